@@ -1,0 +1,67 @@
+"""Channel formats. A *message* is what the speaker picks; its *signal* is the vector that the listener gets."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from commgscan.config import GameConfig
+from commgscan.errors import UsageError
+
+
+class DiscreteChannel:
+    """`length` positions with `symbols` choices each. Bits are positions with two choices."""
+
+    def __init__(self, length: int, symbols: int) -> None:
+        self.length = length
+        self.symbols = symbols
+        self.signal_size = length * symbols
+        self._one_hot = np.eye(symbols, dtype=np.float32)
+
+    def message_space(self) -> spaces.Space:
+        return spaces.MultiDiscrete([self.symbols] * self.length)
+
+    def signal_space(self) -> spaces.Box:
+        return spaces.Box(0, 1, (self.signal_size,), np.float32)
+
+    def signals(self, messages: np.ndarray) -> np.ndarray:
+        return self._one_hot.take(messages, axis=0).reshape(*messages.shape[:-1], self.signal_size)
+
+    def checked(self, message: Any) -> np.ndarray:
+        symbols = np.asarray(message)
+        whole = symbols.shape == (self.length,) and symbols.dtype.kind in "iu"
+        if not (whole and all(0 <= symbol < self.symbols for symbol in symbols.tolist())):
+            raise UsageError(f"A message is {self.length} integers from 0 to {self.symbols - 1}; got {message!r}.")
+        return symbols
+
+
+class ContinuousChannel:
+    """`length` real numbers, clipped to between -1 and 1."""
+
+    def __init__(self, length: int) -> None:
+        self.length = self.signal_size = length
+
+    def message_space(self) -> spaces.Space:
+        return self.signal_space()
+
+    def signal_space(self) -> spaces.Box:
+        return spaces.Box(-1, 1, (self.length,), np.float32)
+
+    def signals(self, messages: np.ndarray) -> np.ndarray:
+        return messages.clip(-1, 1).astype(np.float32)
+
+    def checked(self, message: Any) -> np.ndarray:
+        numbers = np.asarray(message)
+        if not (numbers.shape == (self.length,) and numbers.dtype.kind in "iuf" and np.isfinite(numbers).all()):
+            raise UsageError(f"A message is {self.length} finite numbers; got {message!r}.")
+        return numbers
+
+
+Channel = DiscreteChannel | ContinuousChannel
+
+
+def channel_of(config: GameConfig) -> Channel:
+    if config.channel == "onehot":
+        return DiscreteChannel(config.slots, config.slot_size)
+    length = config.slots * config.slot_size
+    return DiscreteChannel(length, 2) if config.channel == "binary" else ContinuousChannel(length)

@@ -1,0 +1,145 @@
+"""What defines a world and its channel, checked once, and the named presets."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from commgscan.vocabulary import COLORS, FORCE_VERBS, SHAPES, VERBS
+
+MAX_DISTRACTORS = 30
+# Under strict rules the objects fill a rectangle of colours by shapes, at least two by two.
+STRICT_DISTRACTORS = (3, 5, 7, 8, 11, 15)
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "walk": {},
+    "visual": {"tasks": ("walk", "push", "pull")},
+    "numeral": {"split": "numeral"},
+    "strict-visual": {"rules": "strict", "tasks": ("walk", "push", "pull")},
+    "strict-numeral": {"rules": "strict", "split": "numeral"},
+}
+
+
+def _as_name(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [item for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+AnyCase = BeforeValidator(_as_name)
+Names = Annotated[tuple[Annotated[str, AnyCase], ...], BeforeValidator(_as_list)]
+
+
+def derived(description: str, **limits: Any) -> Any:
+    """A field whose default follows from other fields. Validation fills it in."""
+    return Field(None, description=description, **limits)
+
+
+class Config(BaseModel):
+    """Settings that refuse unknown keys and do not change once checked."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    def _fill(self, **defaults: Any) -> None:
+        self.__dict__.update({name: value for name, value in defaults.items() if self.__dict__[name] is None})
+
+
+class WorldConfig(Config):
+    """World"""
+
+    rules: Annotated[Literal["paper", "strict"], AnyCase] = Field("paper", description="the rule set")
+    split: Annotated[Literal["visual", "numeral"], AnyCase] = Field("visual", description="what is kept from training")
+    tasks: Names = derived("verbs, from walk, push, pull and pickup (walk; push and pull on the numeral split)")
+    withheld: Names = Field(("red square",), description="pairs that the visual split never trains on as targets")
+    validation: bool = Field(False, description="hold out the validation concepts, and never score the test ones")
+    weights: bool = derived("whether objects can be heavy (yes on the numeral split and under strict rules)")
+    grid_size: int = Field(4, ge=2, le=32, description="cells along a side")
+    distractors: tuple[int, int] = derived("how many, or the fewest and the most (2; 3 under strict rules)")
+    max_steps: int = derived("listener steps in an episode (10; 14 under strict rules)", ge=1, le=200)
+    reveal_target: bool = Field(False, description="mark the target's cell for the listener")
+
+    @field_validator("tasks")
+    @classmethod
+    def _known_verbs(cls, tasks: tuple[str, ...]) -> tuple[str, ...]:
+        named = {re.sub(r"[\W_]", "", task) for task in tasks}
+        if not named or not named <= set(VERBS):
+            raise ValueError(f"name one or more of {', '.join(VERBS)}")
+        return tuple(verb for verb in VERBS if verb in named)
+
+    @field_validator("withheld")
+    @classmethod
+    def _known_pairs(cls, pairs: tuple[str, ...]) -> tuple[str, ...]:
+        named = {" ".join(re.findall(r"[^\W_]+", pair)) for pair in pairs}
+        known = [f"{color} {shape}" for color in COLORS for shape in SHAPES]
+        if not named or not named <= set(known):
+            raise ValueError(f"name pairs such as 'red square', from {', '.join(COLORS)} and {', '.join(SHAPES)}")
+        if len(named) > len(known) - 2:
+            raise ValueError("leave at least two pairs, to train and to validate on")
+        return tuple(pair for pair in known if pair in named)
+
+    @field_validator("distractors", mode="before")
+    @classmethod
+    def _as_range(cls, value: Any) -> Any:
+        bounds = _as_list(value)
+        bounds = list(bounds) if isinstance(bounds, list | tuple) else [bounds]
+        return bounds * 2 if len(bounds) == 1 else bounds
+
+    @model_validator(mode="after")
+    def _resolve_world(self) -> Self:
+        numeral = self.split == "numeral"
+        self._fill(
+            tasks=FORCE_VERBS if numeral else ("walk",),
+            weights=numeral or self.strict,
+            distractors=(3, 3) if self.strict else (2, 2),
+            max_steps=14 if self.strict else 10,
+        )
+        if numeral and not (self.weights and set(FORCE_VERBS) <= set(self.tasks)):
+            raise ValueError("The numeral split needs weights, and both push and pull among the tasks.")
+        self._check_room()
+        return self
+
+    def _check_room(self) -> None:
+        fewest, most = self.distractors
+        if not 0 <= fewest <= most <= MAX_DISTRACTORS:
+            raise ValueError(f"distractors must run upwards within 0 to {MAX_DISTRACTORS}; got {fewest} to {most}.")
+        if most + 2 > self.grid_size**2:
+            raise ValueError(
+                f"A grid_size of {self.grid_size} has no room for a listener, a target and {most} distractors. "
+                "Use a larger grid or fewer distractors."
+            )
+        if self.strict and not {fewest, most} <= set(STRICT_DISTRACTORS):
+            raise ValueError(f"Under strict rules distractors must be one of {STRICT_DISTRACTORS}.")
+        finish = 1 + ("weight" in self.attributes) if set(self.tasks) != {"walk"} else 0
+        if self.max_steps < 1 + finish:
+            raise ValueError(f"These tasks need max_steps of at least {1 + finish}; got {self.max_steps}.")
+
+    @property
+    def strict(self) -> bool:
+        return self.rules == "strict"
+
+    @property
+    def action_count(self) -> int:
+        return 8 if self.strict else 7
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        """The attributes that vary between this world's concepts."""
+        weighted = self.weights and any(verb in FORCE_VERBS for verb in self.tasks)
+        return ("verb",) * (len(self.tasks) > 1) + ("color", "shape") + ("weight",) * weighted
+
+
+class GameConfig(WorldConfig):
+    """Channel"""
+
+    channel: Annotated[Literal["onehot", "binary", "continuous"], AnyCase] = Field(
+        "onehot", description="what a slot carries: a symbol, bits or real numbers"
+    )
+    slots: int = derived("slots in a message (one for each attribute that varies)", ge=1, le=16)
+    slot_size: int = derived("symbols, bits or numbers in a slot (4 symbols; 2 bits or numbers)", ge=1, le=64)
+
+    @model_validator(mode="after")
+    def _resolve_channel(self) -> Self:
+        self._fill(slots=len(self.attributes), slot_size=4 if self.channel == "onehot" else 2)
+        return self

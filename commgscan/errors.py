@@ -1,0 +1,33 @@
+"""The error for a user's mistake, and plain wording for pydantic's."""
+
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class UsageError(ValueError):
+    """Bad input. The message names the cause and the remedy, so the command line shows no traceback."""
+
+
+def validated(model: type[Model], values: Any) -> Model:
+    """Build `model` from users' values, or raise a UsageError with one line per mistake."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        lines = [_explain(mistake, list(model.model_fields)) for mistake in error.errors()]
+        raise UsageError("\n".join(dict.fromkeys(lines))) from None
+
+
+def _explain(mistake: Any, known: list[str]) -> str:
+    name = ".".join(str(part) for part in mistake["loc"])
+    if mistake["type"] == "extra_forbidden":
+        close = get_close_matches(name.lower(), known, n=1)
+        remedy = f"Did you mean {close[0]!r}?" if close else f"Known settings: {', '.join(known)}."
+        return f"Unknown setting {name!r}. {remedy}"
+    if mistake["type"] == "missing":
+        return f"{name} is missing."
+    reason = mistake["msg"].removeprefix("Value error, ")
+    return f"{name} = {mistake['input']!r}: {reason}" if name else reason

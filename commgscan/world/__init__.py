@@ -1,0 +1,1 @@
+"""The grid world, on arrays over many episodes."""

@@ -1,0 +1,36 @@
+"""Questions about one episode's grid, compiled for the rules, the generator and the views."""
+
+from typing import Any
+
+from numba import njit
+
+from commgscan.world.state import COL_STEP, ROW_STEP
+
+
+@njit(cache=True, inline="always")
+def object_at(objects: Any, row: int, col: int) -> int:
+    """The index of the object on a cell of the grid, or -1."""
+    for index in range(len(objects)):
+        if objects[index].row == row and objects[index].col == col:
+            return index
+    return -1
+
+
+@njit(cache=True, inline="always")
+def inside(row: int, col: int, grid_size: int) -> bool:
+    return 0 <= row < grid_size and 0 <= col < grid_size
+
+
+@njit(cache=True, inline="always")
+def can_slide(objects: Any, index: int, direction: int, grid_size: int) -> bool:
+    """Whether the cell next to an object, in a compass direction, is free."""
+    row, col = objects[index].row + ROW_STEP[direction], objects[index].col + COL_STEP[direction]
+    return inside(row, col, grid_size) and object_at(objects, row, col) < 0
+
+
+@njit(cache=True, inline="always")
+def offset(episode: Any, thing: Any) -> tuple[int, int]:
+    """How far an object lies ahead of the listener, and to its right."""
+    rows, cols = thing.row - episode.row, thing.col - episode.col
+    row_step, col_step = ROW_STEP[episode.facing], COL_STEP[episode.facing]
+    return rows * row_step + cols * col_step, rows * col_step - cols * row_step

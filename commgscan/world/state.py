@@ -1,0 +1,19 @@
+"""How episodes are laid out in memory. Words are indices into `commgscan.vocabulary`."""
+
+import numpy as np
+
+# `force` counts pushes (above zero) or pulls (below) in a row on the object underfoot.
+EPISODE = np.dtype(
+    [(name, np.int16) for name in ("row", "col", "facing", "force", "verb", "target", "steps", "status")]
+)
+OBJECT = np.dtype([(name, np.int16) for name in ("row", "col", "color", "shape", "size", "weight")])
+
+ABSENT = -1  # The row and col of an object that was picked up, or that only pads the array.
+
+RUNNING, SOLVED, FAILED, TIMED_OUT = range(4)
+LEFT, RIGHT, FORWARD, BACKWARD, PUSH, PULL, PICKUP, DONE = range(8)
+WALK_TASK, PUSH_TASK, PULL_TASK, PICKUP_TASK = range(4)
+
+# One step forward, by facing: east, south, west, north.
+ROW_STEP = (0, 1, 0, -1)
+COL_STEP = (1, 0, -1, 0)
