@@ -115,6 +115,10 @@ class WorldConfig(Config):
         if self.max_steps < 1 + finish:
             raise ValueError(f"These tasks need max_steps of at least {1 + finish}; got {self.max_steps}.")
 
+    def world_only(self) -> "WorldConfig":
+        """Without the fields that subclasses add."""
+        return WorldConfig(**self.model_dump(include=set(WorldConfig.model_fields)))
+
     @property
     def strict(self) -> bool:
         return self.rules == "strict"

@@ -1,0 +1,1 @@
+"""Learning on Comm-gSCAN: networks, intrinsic rewards and RLlib algorithms. Only `adapters` imports RLlib."""

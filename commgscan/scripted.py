@@ -1,0 +1,67 @@
+"""The floor: how well a good script does when it is told the verb, but neither the target nor its weight."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from commgscan.config import WorldConfig
+from commgscan.splits import draw, split_of
+from commgscan.world.batch import World
+from commgscan.world.solver import solve
+from commgscan.world.state import PULL, PUSH, RUNNING, SOLVED
+
+_ONLY = np.array([0])
+
+
+@lru_cache(maxsize=32)
+def floor(config: WorldConfig, episodes: int, seed: int = 0) -> float:
+    """The script's success on training concepts."""
+    rng, split = np.random.default_rng(seed), split_of(config)
+    world = World.generate(config, split.table[draw(split.train, episodes, rng)], rng)
+    return sum(tour(world.copy(np.array([row]))) for row in range(episodes)) / episodes
+
+
+def tour(world: World) -> bool:
+    """Try the task on each object that could be the target, quickest first, in a world of one episode."""
+    suspects = _suspects(world)
+    while world.episodes["status"][0] == RUNNING:
+        plans = {index: plan for index in suspects if (plan := _plan(world, index))}
+        if not plans:
+            return False
+        quickest = min(plans, key=lambda index: len(plans[index]))
+        suspects.remove(quickest)
+        for action in plans[quickest]:
+            _take(world, action)
+    return bool(world.episodes["status"][0] == SOLVED)
+
+
+def _suspects(world: World) -> list[int]:
+    """Objects that the generator could have made the target, in reading order, since their own order gives it away."""
+    split, things = split_of(world.config), world.objects[0]
+    trained = split.table[split.train & (split.table[:, 0] == world.episodes["verb"][0])]
+    pairs = {(color, shape) for _, color, shape, _ in trained.tolist()}
+    looks = {index: (int(each["color"]), int(each["shape"])) for index, each in enumerate(things) if each["row"] >= 0}
+    return [
+        index
+        for index in sorted(looks, key=lambda index: (things[index]["row"], things[index]["col"]))
+        if looks[index] in pairs and (world.config.strict or _resembles_all(index, looks))
+    ]
+
+
+def _resembles_all(index: int, looks: dict[int, tuple[int, int]]) -> bool:
+    color, shape = looks[index]
+    return all((color == other[0]) != (shape == other[1]) for at, other in looks.items() if at != index)
+
+
+def _plan(world: World, suspect: int) -> list[int] | None:
+    imagined = world.copy(_ONLY)
+    imagined.episodes["target"], imagined.objects["weight"] = suspect, 0
+    return solve(imagined)
+
+
+def _take(world: World, action: int) -> None:
+    before = world.objects.tobytes()
+    world.step(_ONLY, np.array([action]))
+    # Under paper rules a heavy object shows itself by not moving.
+    if action in (PUSH, PULL) and not world.config.strict and world.objects.tobytes() == before:
+        world.step(_ONLY, np.array([action]))

@@ -1,0 +1,1 @@
+"""Thin RLlib classes around the networks, the rewards and the world."""

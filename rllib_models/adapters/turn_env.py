@@ -1,0 +1,51 @@
+"""The PettingZoo env, for RLlib's stock sampler."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from ray.rllib.env.multi_agent_env import MultiAgentEnv
+
+from commgscan.env import LISTENER, SPEAKER, CommGscanEnv
+from rllib_models.networks.listeners import CHOOSING, sub_policies
+from rllib_models.rollout import held_option
+
+
+class TurnEnv(MultiAgentEnv):
+    """Asks only the agent whose turn it is, so no ignored action enters a loss, and holds the master's choice."""
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.game = CommGscanEnv(config["settings"], observation="objects")
+        self.possible_agents = [SPEAKER, LISTENER]
+        self.agents = [SPEAKER, LISTENER]
+        self._to_choose_from = len(sub_policies(config["settings"]))
+        option = spaces.Box(0, self._to_choose_from, (), np.int64)
+        listener = spaces.Dict({**self.game.observation_spaces[LISTENER].spaces, "option": option})  # type: ignore[attr-defined]
+        self.observation_spaces = {SPEAKER: self.game.observation_space(SPEAKER), LISTENER: listener}
+        self.action_spaces = self.game.action_spaces
+        self.observation_space = spaces.Dict(self.observation_spaces)
+        self.action_space = spaces.Dict(self.action_spaces)
+        self.rng: np.random.Generator | None = None
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
+        # RLlib's own seeds overlap between runs, so they are ignored in favour of `rng`.
+        self.rng = self.rng or np.random.default_rng(0)
+        self._seen, _ = self.game.reset(int(self.rng.integers(2**63)), options)
+        self._option = np.array(CHOOSING)
+        return {SPEAKER: self._seen[SPEAKER]}, {}
+
+    def step(self, actions: dict) -> tuple[dict, dict, dict, dict, dict]:
+        reward, terminated, truncated = 0.0, False, False
+        if LISTENER in actions and self._to_choose_from and self._option == CHOOSING:
+            assert self.rng
+            self._option = held_option(np.array([actions[LISTENER]]), self._to_choose_from, self.rng).reshape(())
+        else:
+            self._seen, *results, _ = self.game.step(actions)
+            reward, terminated, truncated = (result[LISTENER] for result in results)
+        seen = {LISTENER: self._seen[LISTENER] | {"option": self._option}}
+        if terminated or truncated:
+            seen[SPEAKER] = self._seen[SPEAKER]
+        flagged = [*seen, "__all__"]
+        return seen, dict.fromkeys(seen, reward), dict.fromkeys(flagged, terminated), dict.fromkeys(flagged, truncated), {}

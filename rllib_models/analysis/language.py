@@ -1,0 +1,67 @@
+"""The speaker's language, over all of a world's concepts, withheld ones too."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from commgscan import metrics
+from commgscan.instructions import describe
+from rllib_models.networks.agents import Agents
+
+_PERMUTATIONS = 100
+_SUMMARY = ("topsim", "topsim_hamming", "distinct_messages")
+_DETAILS = ("posdis", "bosdis", "topsim_chance", "topsim_chance_95", "slot_information", "collisions")
+
+
+def language_summary(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
+    """The figures that are logged in training. A continuous channel has no symbols, so they are None there."""
+    if agents.settings.channel == "continuous":
+        return dict.fromkeys(_SUMMARY)
+    return _summary(agents.split.varying, _lexicon(agents, rng))
+
+
+def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
+    concepts, messages = agents.split.varying, _lexicon(agents, rng)
+    instructions = [describe(concept) for concept in agents.split.concepts]
+    report = {
+        "concepts": len(concepts),
+        "attributes": list(agents.settings.attributes),
+        "lexicon": dict(zip(instructions, messages.tolist(), strict=True)),
+        "topsim_perfect": metrics.topsim(concepts, concepts),
+    }
+    if agents.settings.channel == "continuous":
+        return report | dict.fromkeys(_SUMMARY + _DETAILS)
+    chance = [metrics.topsim(concepts, rng.permutation(messages)) for _ in range(_PERMUTATIONS)]
+    meanings = defaultdict(list)
+    for instruction, message in zip(instructions, messages.tolist(), strict=True):
+        meanings[tuple(message)].append(instruction)
+    return (
+        report
+        | _summary(concepts, messages)
+        | {
+            "posdis": _defined(metrics.posdis(concepts, messages)),
+            "bosdis": _defined(metrics.bosdis(concepts, messages)),
+            "topsim_chance": _defined(np.mean(chance)),
+            "topsim_chance_95": _defined(np.percentile(chance, 95)),
+            "slot_information": metrics.slot_information(concepts, messages).tolist(),
+            "collisions": [shared for shared in meanings.values() if len(shared) > 1],
+        }
+    )
+
+
+def _lexicon(agents: Agents, rng: np.random.Generator) -> np.ndarray:
+    return agents.lexicon(np.arange(len(agents.split.concepts)), rng)
+
+
+def _summary(concepts: np.ndarray, messages: np.ndarray) -> dict[str, Any]:
+    return {
+        "topsim": _defined(metrics.topsim(concepts, messages)),
+        "topsim_hamming": _defined(metrics.topsim(concepts, messages, message_distance="hamming")),
+        "distinct_messages": len(np.unique(messages, axis=0)),
+    }
+
+
+def _defined(value: Any) -> float | None:
+    return None if math.isnan(value) else float(value)

@@ -1,0 +1,1 @@
+"""Rewards, losses and the curriculum, which need no Ray."""

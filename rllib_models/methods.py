@@ -1,0 +1,42 @@
+"""Methods are named sets of settings. This module layers them over a preset, and a user's values over both."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from commgscan.config import PRESETS
+from commgscan.errors import UsageError, validated
+from rllib_models.settings import Settings
+
+NO_INTRINSIC_REWARD = {"lambda1": 0.0, "lambda2": 0.0, "lambda3": 0.0}
+
+METHODS: dict[str, dict[str, Any]] = {
+    "intrinsic": {},
+    "simple": NO_INTRINSIC_REWARD,
+    "perfect": NO_INTRINSIC_REWARD | {"speaker": "perfect"},
+    "oracle": NO_INTRINSIC_REWARD | {"speaker": "perfect", "reveal_target": True},
+    "mute": NO_INTRINSIC_REWARD | {"speaker": "mute"},
+    "random": NO_INTRINSIC_REWARD | {"speaker": "random"},
+    "aligned": {"speaker": "modular", "listener": "modular", "speaker_entropy": 0.3, "discriminator": "matching", "coverage_to": "speaker", "speaker_gradient": "score", "lambda1": 1.0, "lambda3": 0.0},
+}
+
+# How each preset is trained, whatever the method.
+PRESET_TRAINING: dict[str, dict[str, Any]] = {
+    "walk": {},
+    "visual": {"listener": "hierarchical"},
+    "numeral": {"listener": "hierarchical"},
+    "strict-visual": {},
+    "strict-numeral": {},
+}
+
+
+def resolve(values: Mapping[str, Any]) -> Settings:
+    """Checked settings from a user's values. Raises UsageError, naming each mistake."""
+    preset, method = _named(values, "preset", PRESETS), _named(values, "method", METHODS)
+    return validated(Settings, PRESETS[preset] | PRESET_TRAINING[preset] | METHODS[method] | dict(values))
+
+
+def _named(values: Mapping[str, Any], key: str, known: Mapping[str, Any]) -> str:
+    name = str(values.get(key, Settings.model_fields[key].default))
+    if name.strip().lower() not in known:
+        raise UsageError(f"Unknown {key} {name!r}. Choose from: {', '.join(known)}.")
+    return name.strip().lower()

@@ -1,0 +1,1 @@
+"""Plain torch modules, which need no Ray."""

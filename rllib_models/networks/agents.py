@@ -1,0 +1,63 @@
+"""A run's networks together, built from its settings."""
+
+import hashlib
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from commgscan.splits import split_of
+from rllib_models.networks.discriminators import DISCRIMINATORS
+from rllib_models.networks.listeners import LISTENERS
+from rllib_models.networks.speakers import SPEAKERS
+from rllib_models.networks.voices import voice_of
+from rllib_models.settings import Settings
+from rllib_models.streams import torch_stream
+
+_KINDS = {"speaker": SPEAKERS, "listener": LISTENERS, "discriminator": DISCRIMINATORS}
+
+
+def build_network(settings: Settings, role: str) -> nn.Module:
+    """A fresh speaker, listener or discriminator. Each has its own stream, so none changes another's weights."""
+    with torch_stream(settings.seed, role):
+        return _KINDS[role][getattr(settings, role)](settings)
+
+
+class Agents(nn.Module):
+    concepts: Tensor
+
+    def __init__(self, settings: Settings, speaker: nn.Module, listener: nn.Module, discriminator: nn.Module) -> None:
+        super().__init__()
+        self.settings = settings
+        self.split = split_of(settings)
+        self.voice = voice_of(settings)
+        self.speaker, self.listener, self.discriminator = speaker, listener, discriminator
+        self.device = next(listener.parameters()).device
+        self.register_buffer("concepts", self.tensor(self.split.varying), persistent=False)
+
+    @classmethod
+    def build(cls, settings: Settings) -> Self:
+        return cls(settings, *(build_network(settings, role) for role in _KINDS))
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def speaker_table(self) -> tuple[Tensor, Tensor]:
+        """The speaker's outputs and values for every concept, by id. It runs once a concept, not once an episode."""
+        raw, values = self.speaker(self.concepts)
+        return self.voice.outputs(raw), values
+
+    def lexicon(self, ids: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The messages used in evaluation: the likeliest ones, except from the speaker whose point is to be random."""
+        with torch.no_grad():
+            outputs = self.speaker_table()[0].numpy(force=True)[ids]
+        return self.voice.pick(outputs, rng if self.settings.speaker == "random" else None)
+
+    def weights_sha256(self) -> str:
+        """A fingerprint of the speaker's and the listener's weights."""
+        digest = hashlib.sha256()
+        for name, weights in sorted(self.state_dict().items()):
+            if not name.startswith("discriminator."):
+                digest.update(name.encode() + weights.numpy(force=True).tobytes())
+        return digest.hexdigest()

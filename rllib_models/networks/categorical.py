@@ -1,0 +1,31 @@
+"""Categorical distributions over the last axis, when that axis is short."""
+
+import numpy as np
+from torch import Tensor
+
+# The logit of a choice that is ruled out. Finite, so that entropies and divergences stay numbers.
+NEVER = -1e4
+
+
+def log_softmax(logits: Tensor) -> Tensor:
+    # On a CPU, torch is about six times as fast over the first axis as over a short last one.
+    return logits.movedim(-1, 0).log_softmax(0).movedim(0, -1)
+
+
+def softmax(logits: Tensor) -> Tensor:
+    return logits.movedim(-1, 0).softmax(0).movedim(0, -1)
+
+
+def chosen(values: Tensor, choices: Tensor) -> Tensor:
+    """`values[..., choice]` for each row's own choice."""
+    return values.gather(-1, choices.unsqueeze(-1)).squeeze(-1)
+
+
+def entropy(log_probs: Tensor) -> Tensor:
+    return -(log_probs.exp() * log_probs).sum(-1)
+
+
+def sample(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One draw from each distribution, by the Gumbel-max trick."""
+    uniform = np.maximum(rng.random(logits.shape, dtype=np.float32), np.float32(1e-12))
+    return (logits - np.log(-np.log(uniform))).argmax(-1)

@@ -1,0 +1,64 @@
+"""Discriminators guess the concept from the signal. `forward` gives their loss on each ⟨signal, concept⟩ pair.
+
+Shapes: `signals` is [pair, size] and `concepts` is [pair, attribute].
+"""
+
+import numpy as np
+import torch
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor, nn
+
+from commgscan.channel import channel_of
+from rllib_models.networks import categorical
+from rllib_models.networks.speakers import VALUES
+from rllib_models.settings import Settings
+
+
+class MlpDiscriminator(nn.Module):
+    """The paper's q(c|m). Its loss is the cross-entropy in nats, summed over attributes."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Linear(channel_of(settings).signal_size, settings.hidden_size),
+            nn.ReLU(),
+            nn.Linear(settings.hidden_size, len(settings.attributes) * VALUES),
+        )
+
+    def forward(self, signals: Tensor, concepts: Tensor) -> Tensor:
+        logits = self.layers(signals.detach()).unflatten(-1, (-1, VALUES))
+        return -categorical.chosen(categorical.log_softmax(logits), concepts).sum(-1)
+
+
+class MatchingDiscriminator(nn.Module):
+    """Reads each attribute from one slot and each value from one symbol, by whichever matching fits the speaker best.
+
+    Its loss is the number of attributes that it misreads. Merged values and synonyms both cost reward.
+    """
+
+    # For each attribute and value, the place in the signal that stands for it; -1 before the first fit.
+    places: Tensor
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.slots, self.symbols = settings.slots, settings.slot_size
+        self.register_buffer("places", torch.full((len(settings.attributes), VALUES), -1))
+
+    def forward(self, signals: Tensor, concepts: Tensor) -> Tensor:
+        places = self.places.T.gather(0, concepts)
+        return (1 - signals.detach().gather(1, places.clamp(min=0)) * (places >= 0)).sum(-1)
+
+    def fit(self, signals: Tensor, concepts: Tensor) -> None:
+        values = nn.functional.one_hot(concepts, VALUES).flatten(1).float()
+        counts = (values.T @ signals).cpu().numpy().reshape(-1, VALUES, self.slots, self.symbols)
+        hits = np.zeros((len(counts), self.slots))
+        symbols = np.zeros((*hits.shape, VALUES), dtype=np.int64)
+        for attribute, slot in np.ndindex(hits.shape):
+            table = counts[attribute, :, slot]
+            _, symbols[attribute, slot] = linear_sum_assignment(table, maximize=True)
+            hits[attribute, slot] = table[np.arange(VALUES), symbols[attribute, slot]].sum()
+        attributes, slots = linear_sum_assignment(hits, maximize=True)
+        self.places.copy_(torch.as_tensor(slots[:, None] * self.symbols + symbols[attributes, slots]))
+
+
+DISCRIMINATORS: dict[str, type[nn.Module]] = {"mlp": MlpDiscriminator, "matching": MatchingDiscriminator}

@@ -1,0 +1,92 @@
+"""Listeners. Each scores one view against several signals, so pseudo-messages share one encoding of the grid.
+
+Shapes: `view` is [row, object, feature], `signals` [row, signal, size] and `option` [row].
+The results are logits [row, signal, action] and values [row, signal].
+"""
+
+import torch
+from torch import Tensor, nn
+
+from commgscan.channel import channel_of
+from commgscan.world.views import HERE, OBJECT_FEATURES
+from rllib_models.networks.categorical import NEVER
+from rllib_models.networks.layers import CONTENT_SIZE, Attention, Conv1x1, logits_and_values, policy_head, rows_last
+from rllib_models.networks.modular import ModularListener
+from rllib_models.settings import Settings
+
+CHOOSING = 0  # The option while the master has yet to choose; sub-policies count from 1.
+
+_KEY_SIZE = 16
+
+
+class GridAttention(Attention):
+    """A 1×1 convolution over the occupied cells, read by dot-product attention from the projected message."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings.grid_size)
+        self.keys = Conv1x1(OBJECT_FEATURES, _KEY_SIZE)
+        self.contents = Conv1x1(OBJECT_FEATURES - HERE, CONTENT_SIZE)
+        self.query = Conv1x1(channel_of(settings).signal_size, _KEY_SIZE)
+
+    def scores(self, cells: Tensor, heard: Tensor) -> Tensor:
+        return (self.keys(cells) * self.query(heard)[:, None]).sum(0)
+
+    def read(self, view: Tensor, heard: Tensor) -> Tensor:
+        """What a policy sees: the attended cells' contents, then the message."""
+        cells, weights = self(view, heard)
+        # Looks only steer attention. What is read is where an object is, which carries over to new objects.
+        return torch.cat([(self.contents(cells[HERE:]).relu() * weights).sum(1), heard])
+
+
+class SingleListener(nn.Module):
+    """One policy for all tasks."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.attention = GridAttention(settings)
+        inputs = CONTENT_SIZE + channel_of(settings).signal_size
+        self.head = policy_head(inputs, settings.hidden_size, settings.action_count)
+
+    def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
+        return logits_and_values(self.head(self.attention.read(view, rows_last(signals))))
+
+
+class HierarchicalListener(nn.Module):
+    """A master reads the message and picks a sub-policy, or NULL, as the listener's first action of an episode."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        count, actions = len(sub_policies(settings)), settings.action_count
+        signal_size, hidden = channel_of(settings).signal_size, settings.hidden_size
+        self.attention = GridAttention(settings)
+        self.master = policy_head(signal_size, hidden, count + 1)
+        self.heads = nn.ModuleList(policy_head(CONTENT_SIZE + signal_size, hidden, actions) for _ in range(count))
+        self.unused_choices = actions - count - 1
+
+    def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
+        heard = rows_last(signals)
+        choosing = option == CHOOSING
+        if choosing.all():
+            return logits_and_values(self._choose(heard))
+        inputs = self.attention.read(view, heard)
+        outputs = self.heads[0](inputs)
+        for index in range(1, len(self.heads)):
+            outputs = self.heads[index](inputs).where(option == index + 1, outputs)
+        if choosing.any():
+            rows = choosing.nonzero()[:, 0]
+            outputs = outputs.index_copy(2, rows, self._choose(heard.index_select(2, rows)))
+        return logits_and_values(outputs)
+
+    def _choose(self, heard: Tensor) -> Tensor:
+        outputs = self.master(heard)
+        return torch.cat([outputs[:-1], outputs.new_full((self.unused_choices, *heard.shape[1:]), NEVER), outputs[-1:]])
+
+
+def sub_policies(settings: Settings) -> tuple[str, ...]:
+    """The paper's names for the master's choices. Nothing ties one to its verb: the master learns what each is for."""
+    if settings.listener != "hierarchical":
+        return ()
+    return ("push", "pull") + ("pickup",) * ("pickup" in settings.tasks) + ("walk",) * settings.strict
+
+
+LISTENERS: dict[str, type[nn.Module]] = {"single": SingleListener, "hierarchical": HierarchicalListener, "modular": ModularListener}

@@ -1,0 +1,58 @@
+"""A listener made of small modules, each of which learns to keep to the few slots that it needs.
+
+A module that reads the whole message picks up the gaps in the training set ("red is never a square", "heavy is
+never pulled") and acts on them at test time. Which slot serves which module is learnt, not given.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from commgscan.world.views import COLOR, FORCE_COUNT, FORCE_DIRECTION, HERE, OBJECT_FEATURES, SHAPE, SIZE
+from rllib_models.networks.layers import CONTENT_SIZE, Attention, Conv1x1, logits_and_values, SparseReader, policy_head, rows_last
+from rllib_models.settings import Settings
+
+_READ_SIZE = 8
+
+
+def _reader(settings: Settings, outputs: int) -> SparseReader:
+    return SparseReader(settings.slots, settings.slot_size, outputs, settings.sharpness)
+
+
+class AttributeAttention(Attention):
+    """One reader asks for a colour and another for a shape."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings.grid_size)
+        self.color, self.shape = _reader(settings, SHAPE - COLOR), _reader(settings, SIZE - SHAPE)
+        self.salience = Conv1x1(OBJECT_FEATURES, 1)
+
+    def scores(self, cells: Tensor, heard: Tensor) -> Tensor:
+        query = torch.cat([self.color(heard), self.shape(heard)])
+        return (cells[COLOR:SIZE] * query[:, None]).sum(0) + self.salience(cells)[0]
+
+
+class ModularListener(nn.Module):
+    """One module steers, blind to the force built up. Under strict rules another, blind to its direction, stops."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.strict = settings.strict
+        self.attention = AttributeAttention(settings)
+        self.contents = Conv1x1(FORCE_DIRECTION - HERE, CONTENT_SIZE)
+        self.steer_reader = _reader(settings, _READ_SIZE)
+        self.steer = policy_head(CONTENT_SIZE + _READ_SIZE, settings.hidden_size, settings.action_count - self.strict)
+        if self.strict:
+            self.stop_reader = _reader(settings, _READ_SIZE)
+            self.stop = policy_head(CONTENT_SIZE + OBJECT_FEATURES - FORCE_COUNT + _READ_SIZE, settings.hidden_size, 1)
+
+    def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
+        heard = rows_last(signals)
+        cells, weights = self.attention(view, heard)
+        place = (self.contents(cells[HERE:FORCE_DIRECTION]).relu() * weights).sum(1)
+        steer = self.steer(torch.cat([place, self.steer_reader(heard)]))
+        if not self.strict:
+            return logits_and_values(steer)
+        count = cells[FORCE_COUNT:, 0].expand(-1, *heard.shape[1:])
+        stop = self.stop(torch.cat([place, count, self.stop_reader(heard)]))
+        # Stopping starts out about as likely as any other action, and its odds do not depend on the steering.
+        return logits_and_values(torch.cat([steer[:-1].log_softmax(0), stop[:1] - 2, steer[-1:] + stop[1:]]))

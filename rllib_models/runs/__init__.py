@@ -1,0 +1,1 @@
+"""Runs: their folders, and the loop that fills them."""

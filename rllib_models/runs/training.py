@@ -1,0 +1,127 @@
+"""Trains one run into its folder, so that it can be stopped at any moment and resumed."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from commgscan.errors import UsageError, validated
+from rllib_models.analysis.evaluation import evaluate_agents
+from rllib_models.errors import TrainingError
+from rllib_models.learning.state import State
+from rllib_models.runs import folders
+from rllib_models.runs.logbook import Record, updates
+from rllib_models.runs.run_folder import KIND, RunFolder, episodes_in
+from rllib_models.settings import Settings
+
+CHECKPOINT_SECONDS = 10
+# These say how long and where a run trains, not what it learns.
+CHANGEABLE_ON_RESUME = ("episodes", "workers", "worker_resource", "worker_patience", "device", "threads", "log_every")
+
+Watcher = Callable[[int, Record | None], None]
+
+
+def resumed_settings(path: Path, values: Mapping[str, Any]) -> Settings:
+    """A saved run's settings with a user's `values` on top, if those leave it the same run."""
+    saved = RunFolder(path).settings()
+    settings = validated(Settings, saved.model_dump() | dict(values))
+    for name, value in settings:
+        if name not in CHANGEABLE_ON_RESUME and value != getattr(saved, name):
+            raise UsageError(
+                f"{path} was trained with {name} = {getattr(saved, name)!r}, not {value!r}. "
+                f"--resume can change only {', '.join(CHANGEABLE_ON_RESUME)}."
+            )
+    return settings
+
+
+def train(
+    settings: Settings, path: Path, resume: bool = False, address: str | None = None, watch: Watcher | None = None
+) -> dict[str, Any]:
+    """Train to `settings.episodes` and return the evaluation. `watch` hears of each update's episodes and record.
+
+    Ctrl-C and SIGTERM save a checkpoint and raise KeyboardInterrupt.
+    """
+    if settings.device == "cuda" and not torch.cuda.is_available():
+        raise UsageError("device = 'cuda', but torch finds no GPU. Use --device cpu.")
+    run = RunFolder(path)
+    with folders.claimed(path, KIND, resume):
+        state = run.checkpoint() if run.checkpoint_file.exists() or run.records() else None
+        if state and episodes_in(state) > settings.episodes:
+            raise UsageError(f"{path} has already trained {episodes_in(state):,} episodes; --episodes cannot be fewer.")
+        if not resume:
+            run.write_settings(settings)
+        try:
+            _train_on_ray(settings, run, state, address, watch or (lambda episodes, record: None))
+        except UsageError:
+            if not resume:
+                run.discard_if_untrained()
+            raise
+        evaluation = evaluate_agents(*run.agents())
+        folders.write_json(run.evaluation_file, evaluation)
+    return evaluation
+
+
+def _train_on_ray(settings: Settings, run: RunFolder, state: State | None, address: str | None, watch: Watcher) -> None:
+    # Imported late, so that a mistake in the settings or the folder is reported without waiting for them.
+    from tensorboardX import SummaryWriter
+
+    from rllib_models.launcher import ray_session, require_room
+
+    with ray_session(address, run.path / folders.RAY_LOG), ExitStack() as stack:
+        require_room(settings)
+        from rllib_models.adapters.build import build_algorithm
+
+        algorithm = build_algorithm(settings)
+        stack.callback(algorithm.stop)
+        if state:
+            algorithm.load_tensors(state)
+        run.write_settings(settings)
+        run.write_checkpoint(algorithm.tensors())
+        run.rewind_records(algorithm.episodes)
+        run.evaluation_file.unlink(missing_ok=True)
+        # Resolved, because tensorboardX reads a leading "s3:" or "gs:" as a remote store.
+        events = SummaryWriter(str(run.path.resolve() / "tensorboard"), purge_step=algorithm.episodes + 1)
+        stack.enter_context(closing(events))
+        stop = stack.enter_context(_stop_requests())
+        saved_at = time.monotonic()
+        try:
+            for record in updates(algorithm):
+                if record:
+                    run.append_record(record)
+                    for name, value in record.items():
+                        if value is not None:
+                            events.add_scalar(name, value, algorithm.episodes)
+                watch(algorithm.episodes, record)
+                if stop.is_set():
+                    break
+                if time.monotonic() > saved_at + CHECKPOINT_SECONDS:
+                    run.write_checkpoint(algorithm.tensors())
+                    saved_at = time.monotonic()
+        except TrainingError:
+            run.write_checkpoint(algorithm.tensors())
+            raise
+        run.write_checkpoint(algorithm.tensors())
+        if stop.is_set():
+            raise KeyboardInterrupt
+
+
+@contextmanager
+def _stop_requests() -> Iterator[threading.Event]:
+    """Turn the first Ctrl-C or SIGTERM into a flag, so that an update is never cut in half. A second one acts at once."""
+    requested = threading.Event()
+
+    def request(number: int, frame: Any) -> None:
+        if requested.is_set():
+            raise KeyboardInterrupt
+        requested.set()
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, request))
+        yield requested

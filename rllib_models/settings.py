@@ -1,0 +1,141 @@
+"""The one settings model: it is the TOML file, the flags and the saved record of a run."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from commgscan.config import AnyCase, Config, GameConfig, derived
+from commgscan.splits import Split
+
+# Numbers that one batch may hold at its widest point; about 2 GB as floats.
+MAX_BATCH_NUMBERS = 500_000_000
+
+
+class RunSettings(Config):
+    """Run"""
+
+    preset: Annotated[str, AnyCase] = Field("walk", description="a named world")
+    method: Annotated[str, AnyCase] = Field("intrinsic", description="a named set of settings")
+    seed: int = Field(0, ge=0, lt=2**63, description="the seed of every random stream")
+    episodes: int = Field(200_000, ge=1, le=10**10, description="episodes to train on")
+    log_every: int = Field(10_240, ge=1, description="episodes between lines of the metrics file")
+    workers: int = Field(0, ge=0, le=512, description="rollout workers; with 0 the learner's process samples")
+    worker_resource: str = Field("", description="a custom Ray resource that a worker's node must have")
+    worker_patience: float = Field(120, gt=0, description="seconds to wait when no worker is left")
+    sampler: Annotated[Literal["batched", "stock"], AnyCase] = Field("batched", description="ours, or RLlib's own")
+    stock_envs: int = Field(64, ge=1, le=4096, description="envs that the stock sampler steps together")
+    device: Annotated[Literal["cpu", "cuda"], AnyCase] = Field("cpu", description="where the learner runs")
+    threads: int = Field(1, ge=1, le=256, description="torch threads in each process")
+
+
+class AgentSettings(Config):
+    """Agents"""
+
+    speaker: Annotated[Literal["lstm", "modular", "perfect", "mute", "random"], AnyCase] = Field(
+        "lstm", description="the paper's LSTM, one whose slots each read few attributes, or a fixed speaker"
+    )
+    listener: Annotated[Literal["single", "hierarchical", "modular"], AnyCase] = Field(
+        "single", description="one policy, a master with sub-policies, or modules that each read few slots"
+    )
+    sharpness: float = Field(4.0, ge=0, le=32, description="how firmly a module keeps to its strongest inputs")
+    hidden_size: int = Field(64, ge=1, le=1024, description="width of the hidden layers")
+    temperature: float = Field(1.0, gt=0, description="softens the straight-through gradient of discrete channels")
+    channel_noise: float = Field(0.3, gt=0, description="standard deviation of continuous messages in training")
+
+
+class RewardSettings(Config):
+    """Rewards"""
+
+    task_reward: float = Field(1.0, ge=0, description="weight of the environment's reward")
+    lambda1: float = Field(0.1, ge=0, description="weight of the coverage reward")
+    lambda2: float = derived("offset in λ1·(λ2 − discriminator loss) (the entropy of the concepts)", ge=0)
+    lambda3: float = Field(0.01, ge=0, description="weight of the influence reward")
+    coverage_to: Annotated[Literal["both", "speaker"], AnyCase] = Field("both", description="who is paid for coverage")
+    pseudo_messages: int = Field(4, ge=1, le=256, description="k in the influence reward")
+    discriminator: Annotated[Literal["mlp", "matching"], AnyCase] = Field(
+        "mlp", description="the paper's network, or a one-to-one matching of slots and symbols to meanings"
+    )
+    discriminator_period: int = Field(2, ge=1, description="updates of the agents for each of the discriminator")
+    discriminator_batch: int = Field(512, ge=1, le=65_536, description="pairs in a discriminator update")
+    discriminator_buffer: int = Field(2048, ge=1, le=100_000, description="latest ⟨concept, message⟩ pairs kept")
+    discriminator_rate: float = Field(0.01, gt=0, le=1, description="the discriminator's learning rate")
+
+
+class LearningSettings(Config):
+    """Learning"""
+
+    algorithm: Annotated[Literal["reinforce", "ppo"], AnyCase] = Field("reinforce", description="how agents learn")
+    speaker_gradient: Annotated[Literal["straight-through", "score", "both"], AnyCase] = derived(
+        "how credit reaches the speaker (both; score outside REINFORCE)"
+    )
+    batch_episodes: int = Field(256, ge=1, le=16_384, description="episodes in an update")
+    learning_rate: float = Field(0.005, gt=0, le=1, description="Adam's rate for the listener")
+    speaker_rate: float = Field(0.003, gt=0, le=1, description="Adam's rate for the speaker")
+    gamma: float = Field(0.9, gt=0, le=1, description="discount")
+    gae_lambda: float = Field(1.0, ge=0, le=1, description="1 takes advantages from whole returns")
+    value_weight: float = Field(0.5, ge=0, description="weight of the value baseline's loss")
+    listener_entropy: float = Field(0.02, ge=0, description="entropy bonus of the listener, at the start")
+    speaker_entropy: float = Field(0.02, ge=0, description="entropy bonus of the speaker, at the start")
+    anneal_episodes: int = derived("episodes over which rates and bonuses fall to their final share (all)", ge=1)
+    final_share: float = Field(0.1, ge=0, le=1, description="what is left of rates and bonuses after annealing")
+    ppo_epochs: int = Field(3, ge=1, le=100, description="PPO's passes over a batch")
+    ppo_clip: float = Field(0.2, gt=0, description="PPO's clipping range")
+    curriculum: bool = Field(True, description="draw tasks by learning progress, where there are several")
+    curriculum_period: int = Field(20, ge=1, description="updates between measurements of learning progress")
+    curriculum_floor: float = Field(0.5, ge=0, le=1, description="share of episodes spread evenly over tasks")
+    curriculum_warmup: int = Field(2560, ge=0, le=10**6, description="episodes in each single-task run at the start")
+
+
+class Settings(LearningSettings, RewardSettings, AgentSettings, GameConfig, RunSettings):
+    """Everything about a run. `rllib_models.methods.resolve` builds it from a preset, a method and overrides."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_truth_for_numbers(cls, value: Any, info: Any) -> Any:
+        if isinstance(value, bool) and cls.model_fields[info.field_name].annotation is not bool:
+            raise ValueError("this setting is not a yes or no")
+        return value
+
+    @model_validator(mode="after")
+    def _resolve_learning(self) -> Self:
+        reinforce = self.algorithm == "reinforce"
+        self._fill(speaker_gradient="both" if reinforce else "score", anneal_episodes=self.episodes)
+        self._fill(lambda2=round(math.log(len(Split(self).concepts)), 2))
+        if not reinforce and self.speaker_gradient != "score":
+            raise ValueError(f"{self.algorithm} trains each agent apart, so speaker_gradient must be 'score'.")
+        if self.workers > self.batch_episodes:
+            raise ValueError(f"{self.workers} workers cannot share {self.batch_episodes} batch_episodes.")
+        self._check_channel()
+        self._check_batch_size()
+        return self
+
+    def _check_channel(self) -> None:
+        wanted = len(self.attributes)
+        if not self.speaker_learns and self.channel != "onehot":
+            raise ValueError(f"The {self.speaker} speaker is defined on the onehot channel only.")
+        if self.listener == "modular" and self.channel != "onehot":
+            raise ValueError("The modular listener is defined on the onehot channel only.")
+        roomy = self.channel == "onehot" and self.slots >= wanted and self.slot_size >= 4
+        if not roomy and (self.speaker == "perfect" or self.discriminator == "matching"):
+            part = "perfect speaker" if self.speaker == "perfect" else "matching discriminator"
+            raise ValueError(f"The {part} needs a onehot channel of at least {wanted} slots with 4 symbols each.")
+
+    def _check_batch_size(self) -> None:
+        signal = self.slots * self.slot_size * (2 if self.channel == "binary" else 1)
+        passes = 3 + (self.pseudo_messages if self.lambda3 else 0)
+        width = 64 * (self.distractors[1] + 1) + passes * (signal + 4 * self.hidden_size)
+        numbers = self.batch_episodes * self.max_steps * width
+        if numbers > MAX_BATCH_NUMBERS:
+            raise ValueError(
+                f"A batch could hold {numbers:,} numbers, and the limit is {MAX_BATCH_NUMBERS:,}. "
+                "Lower batch_episodes, max_steps, pseudo_messages, hidden_size or the channel's size."
+            )
+
+    @property
+    def speaker_learns(self) -> bool:
+        return self.speaker not in ("perfect", "mute", "random")
+
+    def annealed(self, episodes: int) -> float:
+        """The share of rates and entropy bonuses in force after so many episodes."""
+        return 1 - (1 - self.final_share) * min(1, episodes / self.anneal_episodes)
