@@ -41,7 +41,7 @@ def ray_session(address: str | None = None, log: Path | None = None, cpus: int |
     with ExitStack() as stack:
         stack.enter_context(chatter_to(log or Path(os.devnull)))
         if not ray.is_initialized():
-            stack.enter_context(_joined(address) if address else _embedded(cpus))
+            stack.enter_context(_joined(str(address)) if address not in (None, "local") else _embedded(cpus))
         yield
 
 
@@ -70,6 +70,8 @@ def require_room(settings: Settings, learner_cpus: int = 0) -> None:
             f"A run with {settings.workers} workers{learner} needs {settings.workers + learner_cpus} CPUs, "
             f"but Ray has {cpus}. Lower --workers, or join a larger cluster with --address."
         )
+    if settings.device == "cuda" and learner_cpus and not any(node.get("GPU") for node in nodes):
+        raise UsageError("device = 'cuda', but Ray has no GPU. Use --device cpu.")
     name = settings.worker_resource
     if name and settings.workers > (marked := sum(int(node.get("CPU", 0)) for node in nodes if name in node)):
         raise UsageError(f"Nodes with the resource {name!r} have {marked} CPUs, too few for {settings.workers} workers.")

@@ -16,7 +16,23 @@ METHODS: dict[str, dict[str, Any]] = {
     "oracle": NO_INTRINSIC_REWARD | {"speaker": "perfect", "reveal_target": True},
     "mute": NO_INTRINSIC_REWARD | {"speaker": "mute"},
     "random": NO_INTRINSIC_REWARD | {"speaker": "random"},
-    "aligned": {"speaker": "modular", "listener": "modular", "speaker_entropy": 0.3, "discriminator": "matching", "coverage_to": "speaker", "speaker_gradient": "score", "lambda1": 1.0, "lambda3": 0.0},
+    "aligned": {
+        "speaker": "modular",
+        "listener": "modular",
+        "discriminator": "matching",
+        "coverage_to": "speaker",
+        "speaker_gradient": "score",
+        "lambda1": 1.0,
+        "lambda3": 0.0,
+        "listener_entropy": 0.04,
+        "curriculum": False,
+        "grace_episodes": 150_000,
+    },
+    "ippo": NO_INTRINSIC_REWARD | {"algorithm": "ppo"},
+    "mappo": NO_INTRINSIC_REWARD | {"algorithm": "mappo"},
+    "iql": NO_INTRINSIC_REWARD | {"algorithm": "iql"},
+    "vdn": NO_INTRINSIC_REWARD | {"algorithm": "vdn"},
+    "qmix": NO_INTRINSIC_REWARD | {"algorithm": "qmix"},
 }
 
 # How each preset is trained, whatever the method.

@@ -1,5 +1,6 @@
 """A listener plays a batch of episodes to their ends. Training and evaluation share this loop."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,9 +8,10 @@ import torch
 
 from commgscan.world.batch import World
 from commgscan.world.state import RUNNING
-from rllib_models.networks import categorical
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.listeners import CHOOSING, sub_policies
+
+Chooser = Callable[[np.ndarray], np.ndarray]
 
 
 class Steps(NamedTuple):
@@ -24,14 +26,18 @@ class Steps(NamedTuple):
     status: np.ndarray  # After the action.
 
 
+def greedy(logits: np.ndarray) -> np.ndarray:
+    return logits.argmax(-1)
+
+
 def held_option(choices: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """The option that runs after each of the master's choices. The last choice is NULL, which draws one at random."""
     return 1 + np.where(choices < count, choices, rng.integers(count, size=len(choices)))
 
 
 @torch.inference_mode()
-def play(agents: Agents, world: World, signals: np.ndarray, rng: np.random.Generator, explore: bool) -> Steps:
-    """Finish every episode of `world`. Without `explore` the listener takes its likeliest action."""
+def play(agents: Agents, world: World, signals: np.ndarray, rng: np.random.Generator, choose: Chooser = greedy) -> Steps:
+    """Finish every episode of `world`. `choose` turns the listener's outputs into actions."""
     live = np.arange(len(world))
     options = np.full(len(world), CHOOSING)
     to_choose_from = len(sub_policies(agents.settings))
@@ -40,7 +46,7 @@ def play(agents: Agents, world: World, signals: np.ndarray, rng: np.random.Gener
         view, option = world.objects_view(live), options[live]
         outputs = agents.listener(agents.tensor(view), agents.tensor(signals[live, None]), agents.tensor(option))
         logits, values = (output.numpy(force=True)[:, 0] for output in outputs)
-        actions = categorical.sample(logits, rng) if explore else logits.argmax(-1)
+        actions = choose(logits)
         if to_choose_from and not rounds:
             options = held_option(actions, to_choose_from, rng)
             statuses = np.full(len(live), RUNNING, np.int8)

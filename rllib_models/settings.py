@@ -10,6 +10,7 @@ from commgscan.splits import Split
 
 # Numbers that one batch may hold at its widest point; about 2 GB as floats.
 MAX_BATCH_NUMBERS = 500_000_000
+Q_LEARNERS = ("iql", "vdn", "qmix")
 
 
 class RunSettings(Config):
@@ -20,6 +21,7 @@ class RunSettings(Config):
     seed: int = Field(0, ge=0, lt=2**63, description="the seed of every random stream")
     episodes: int = Field(200_000, ge=1, le=10**10, description="episodes to train on")
     log_every: int = Field(10_240, ge=1, description="episodes between lines of the metrics file")
+    grace_episodes: int = Field(80_000, ge=0, description="episodes before a search may stop a run early")
     workers: int = Field(0, ge=0, le=512, description="rollout workers; with 0 the learner's process samples")
     worker_resource: str = Field("", description="a custom Ray resource that a worker's node must have")
     worker_patience: float = Field(120, gt=0, description="seconds to wait when no worker is left")
@@ -38,7 +40,7 @@ class AgentSettings(Config):
     listener: Annotated[Literal["single", "hierarchical", "modular"], AnyCase] = Field(
         "single", description="one policy, a master with sub-policies, or modules that each read few slots"
     )
-    sharpness: float = Field(4.0, ge=0, le=32, description="how firmly a module keeps to its strongest inputs")
+    sharpness: float = Field(2.0, ge=0, le=32, description="how firmly a module keeps to its strongest inputs")
     hidden_size: int = Field(64, ge=1, le=1024, description="width of the hidden layers")
     temperature: float = Field(1.0, gt=0, description="softens the straight-through gradient of discrete channels")
     channel_noise: float = Field(0.3, gt=0, description="standard deviation of continuous messages in training")
@@ -48,7 +50,7 @@ class RewardSettings(Config):
     """Rewards"""
 
     task_reward: float = Field(1.0, ge=0, description="weight of the environment's reward")
-    lambda1: float = Field(0.1, ge=0, description="weight of the coverage reward")
+    lambda1: float = Field(1.0, ge=0, description="weight of the coverage reward")
     lambda2: float = derived("offset in λ1·(λ2 − discriminator loss) (the entropy of the concepts)", ge=0)
     lambda3: float = Field(0.01, ge=0, description="weight of the influence reward")
     coverage_to: Annotated[Literal["both", "speaker"], AnyCase] = Field("both", description="who is paid for coverage")
@@ -65,22 +67,27 @@ class RewardSettings(Config):
 class LearningSettings(Config):
     """Learning"""
 
-    algorithm: Annotated[Literal["reinforce", "ppo"], AnyCase] = Field("reinforce", description="how agents learn")
+    algorithm: Annotated[Literal["reinforce", "ppo", "mappo", "iql", "vdn", "qmix"], AnyCase] = Field("reinforce", description="how agents learn")
     speaker_gradient: Annotated[Literal["straight-through", "score", "both"], AnyCase] = derived(
         "how credit reaches the speaker (both; score outside REINFORCE)"
     )
     batch_episodes: int = Field(256, ge=1, le=16_384, description="episodes in an update")
-    learning_rate: float = Field(0.005, gt=0, le=1, description="Adam's rate for the listener")
-    speaker_rate: float = Field(0.003, gt=0, le=1, description="Adam's rate for the speaker")
+    learning_rate: float = Field(0.01, gt=0, le=1, description="Adam's rate for the listener")
+    speaker_rate: float = Field(0.01, gt=0, le=1, description="Adam's rate for the speaker")
     gamma: float = Field(0.9, gt=0, le=1, description="discount")
     gae_lambda: float = Field(1.0, ge=0, le=1, description="1 takes advantages from whole returns")
     value_weight: float = Field(0.5, ge=0, description="weight of the value baseline's loss")
     listener_entropy: float = Field(0.02, ge=0, description="entropy bonus of the listener, at the start")
-    speaker_entropy: float = Field(0.02, ge=0, description="entropy bonus of the speaker, at the start")
+    speaker_entropy: float = derived("entropy bonus of the speaker, at the start (0.02 + 0.4·λ1)", ge=0)
     anneal_episodes: int = derived("episodes over which rates and bonuses fall to their final share (all)", ge=1)
     final_share: float = Field(0.1, ge=0, le=1, description="what is left of rates and bonuses after annealing")
     ppo_epochs: int = Field(3, ge=1, le=100, description="PPO's passes over a batch")
     ppo_clip: float = Field(0.2, gt=0, description="PPO's clipping range")
+    replay_batches: int = Field(32, ge=1, le=1024, description="latest batches that the Q-learners replay from")
+    replay_updates: int = Field(2, ge=1, le=100, description="replayed batches for each new one")
+    target_period: int = Field(4, ge=1, description="new batches between copies to the target networks")
+    exploration_share: float = Field(0.5, gt=0, le=1, description="share of the annealing over which ε falls from 1")
+    final_epsilon: float = Field(0.05, ge=0, le=1, description="the Q-learners' chance of a random choice after that")
     curriculum: bool = Field(True, description="draw tasks by learning progress, where there are several")
     curriculum_period: int = Field(20, ge=1, description="updates between measurements of learning progress")
     curriculum_floor: float = Field(0.5, ge=0, le=1, description="share of episodes spread evenly over tasks")
@@ -101,14 +108,24 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, GameConfig, RunS
     def _resolve_learning(self) -> Self:
         reinforce = self.algorithm == "reinforce"
         self._fill(speaker_gradient="both" if reinforce else "score", anneal_episodes=self.episodes)
+        # A strong coverage reward fixes the first code that it finds, unless the speaker explores in proportion.
+        self._fill(speaker_entropy=round(0.02 + 0.4 * self.lambda1, 6))
         self._fill(lambda2=round(math.log(len(Split(self).concepts)), 2))
         if not reinforce and self.speaker_gradient != "score":
             raise ValueError(f"{self.algorithm} trains each agent apart, so speaker_gradient must be 'score'.")
+        if self.algorithm in Q_LEARNERS:
+            self._check_q_learning()
         if self.workers > self.batch_episodes:
             raise ValueError(f"{self.workers} workers cannot share {self.batch_episodes} batch_episodes.")
         self._check_channel()
         self._check_batch_size()
         return self
+
+    def _check_q_learning(self) -> None:
+        if self.lambda1 or self.lambda3:
+            raise ValueError(f"The intrinsic rewards need a stochastic policy: with {self.algorithm}, λ1 and λ3 must be 0.")
+        if self.channel == "continuous" or self.sampler == "stock" or self.listener == "modular":
+            raise ValueError(f"{self.algorithm} needs a discrete channel, the batched sampler and a non-modular listener.")
 
     def _check_channel(self) -> None:
         wanted = len(self.attributes)
@@ -125,6 +142,8 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, GameConfig, RunS
         signal = self.slots * self.slot_size * (2 if self.channel == "binary" else 1)
         passes = 3 + (self.pseudo_messages if self.lambda3 else 0)
         width = 64 * (self.distractors[1] + 1) + passes * (signal + 4 * self.hidden_size)
+        if self.algorithm in Q_LEARNERS:
+            width += self.replay_batches * (8 * (self.distractors[1] + 1) + signal)
         numbers = self.batch_episodes * self.max_steps * width
         if numbers > MAX_BATCH_NUMBERS:
             raise ValueError(
@@ -136,6 +155,21 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, GameConfig, RunS
     def speaker_learns(self) -> bool:
         return self.speaker not in ("perfect", "mute", "random")
 
+    def channel_warning(self) -> str | None:
+        if self.channel == "continuous" or not self.speaker_learns:
+            return None
+        messages = (self.slot_size if self.channel == "onehot" else 2**self.slot_size) ** self.slots
+        concepts = len(Split(self).concepts)
+        if messages >= concepts:
+            return None
+        return f"The channel has {messages} messages for {concepts} concepts, so some concepts must share one."
+
     def annealed(self, episodes: int) -> float:
         """The share of rates and entropy bonuses in force after so many episodes."""
         return 1 - (1 - self.final_share) * min(1, episodes / self.anneal_episodes)
+
+    def epsilon(self, episodes: int) -> float | None:
+        """A Q-learner's chance of a random choice after so many episodes. Other algorithms sample their policy."""
+        if self.algorithm not in Q_LEARNERS:
+            return None
+        return max(self.final_epsilon, 1 - episodes / (self.exploration_share * self.anneal_episodes))

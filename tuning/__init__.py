@@ -1,0 +1,1 @@
+"""Experiments: searches, comparisons, reproduction, reports, benchmarks and the command line."""

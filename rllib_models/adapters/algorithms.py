@@ -11,7 +11,7 @@ from ray.rllib.utils.sgd import standardized
 
 from commgscan.env import LISTENER, SPEAKER
 from rllib_models.adapters.base_algorithm import CommAlgorithm
-from rllib_models.adapters.policies import ActingPolicy, PpoPolicy
+from rllib_models.adapters.policies import PpoPolicy
 from rllib_models.learning import columns
 from rllib_models.learning.reinforce import reinforce_loss
 
@@ -19,20 +19,12 @@ from rllib_models.learning.reinforce import reinforce_loss
 class Reinforce(CommAlgorithm):
     """The paper's algorithm. One loss covers both agents, so a gradient can pass straight through the message."""
 
-    @classmethod
-    def get_default_config(cls) -> AlgorithmConfig:
-        return AlgorithmConfig(algo_class=cls)
-
-    @classmethod
-    def get_default_policy_class(cls, config: Any) -> type:
-        return ActingPolicy
-
     def learn(self, speaker: SampleBatch, listener: SampleBatch, rng: np.random.Generator) -> None:
         self.descend(reinforce_loss(self.agents, speaker, listener, self.settings.annealed(self.episodes), rng))
 
 
 class Ppo(CommAlgorithm):
-    """RLlib's PPO loss, for each agent on its own."""
+    """RLlib's PPO loss, for each agent on its own. Under `mappo` the values come from the centralised critic."""
 
     @classmethod
     def get_default_config(cls) -> AlgorithmConfig:

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 from ray.rllib.algorithms.algorithm import Algorithm
+from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.policy.sample_batch import SampleBatch
 
 from commgscan.env import LISTENER, SPEAKER
 from rllib_models.adapters.models import agents_of
+from rllib_models.adapters.policies import ActingPolicy
 from rllib_models.adapters.workers import Workers
 from rllib_models.analysis.episodes import success
 from rllib_models.errors import DivergedError
@@ -30,6 +32,14 @@ _MAIN_RUN = 0  # The first counter of a batch's streams. The curriculum's single
 
 class CommAlgorithm(Algorithm):
     """curriculum → episodes, with the callback's rewards → update the agents → update the discriminator."""
+
+    @classmethod
+    def get_default_config(cls) -> AlgorithmConfig:
+        return AlgorithmConfig(algo_class=cls)
+
+    @classmethod
+    def get_default_policy_class(cls, config: Any) -> type:
+        return ActingPolicy
 
     def setup(self, config: Any) -> None:
         self.settings: Settings = config.env_config["settings"]
@@ -108,7 +118,8 @@ class CommAlgorithm(Algorithm):
 
     def _update(self, episodes: int, concept_weights: np.ndarray, run: int = _MAIN_RUN) -> dict[str, float]:
         settings = self.settings
-        batch = self.rollout_workers.sample(Order(episodes, concept_weights, (run, self.updates)))
+        order = Order(episodes, concept_weights, (run, self.updates), settings.epsilon(self.episodes))
+        batch = self.rollout_workers.sample(order)
         speaker, listener = batch[SPEAKER], batch[LISTENER]
         figures = {
             "sampled_success": float(listener[columns.TASK].sum()) / episodes,

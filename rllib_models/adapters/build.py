@@ -11,10 +11,11 @@ from rllib_models.adapters.base_algorithm import CommAlgorithm
 from rllib_models.adapters.batched_sampler import make_batched_sampler
 from rllib_models.adapters.callback import IntrinsicRewards
 from rllib_models.adapters.models import ListenerModel, SpeakerModel
+from rllib_models.adapters.q_learning import QLearning
 from rllib_models.adapters.turn_env import TurnEnv
-from rllib_models.settings import Settings
+from rllib_models.settings import Q_LEARNERS, Settings
 
-ALGORITHMS: dict[str, type[CommAlgorithm]] = {"reinforce": Reinforce, "ppo": Ppo}
+ALGORITHMS: dict[str, type[CommAlgorithm]] = {"reinforce": Reinforce, "ppo": Ppo, "mappo": Ppo} | dict.fromkeys(Q_LEARNERS, QLearning)
 
 
 def build_algorithm(settings: Settings) -> CommAlgorithm:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.splits import split_of
 from rllib_models.learning import columns
-from rllib_models.networks.agents import Agents, build_network
+from rllib_models.networks.agents import Agents, build_critic, build_network
 from rllib_models.networks.voices import voice_of
 from rllib_models.settings import Settings
 
@@ -52,16 +52,24 @@ class SpeakerModel(_AgentModel):
 
 
 class ListenerModel(_AgentModel):
+    """Also holds the centralised critic or mixer, which plays no part in choosing an action."""
+
     role = LISTENER
+
+    def __init__(self, *args: Any, settings: Settings) -> None:
+        super().__init__(*args, settings=settings)
+        self.critic = build_critic(settings)
 
     def forward(self, input_dict: Mapping, state: list, seq_lens: Any) -> tuple[Tensor, list]:
         seen = input_dict[columns.OBS]
         logits, values = self.network(seen["objects"], seen["message"][:, None], seen["option"])
         self._values = values[:, 0]
+        if self.critic and columns.CONCEPT in input_dict:
+            self._values = self.critic(seen["objects"], input_dict[columns.CONCEPT])
         return logits[:, 0], state
 
 
 def agents_of(policies: Mapping[str, Any]) -> Agents:
     """The networks inside a process's policies: the same modules, not copies."""
     speaker, listener = policies[SPEAKER].model, policies[LISTENER].model
-    return Agents(speaker.settings, speaker.network, listener.network, speaker.discriminator)
+    return Agents(speaker.settings, speaker.network, listener.network, speaker.discriminator, listener.critic)

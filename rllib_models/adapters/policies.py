@@ -18,7 +18,8 @@ class _PolicyParts:
 
     def optimizer(self) -> torch.optim.Optimizer:
         # The algorithm sets the rate before each update. A group may be empty: fixed speakers have no weights.
-        self.adam = torch.optim.Adam([{"params": list(self.model.network.parameters())}], fused=True)
+        weights = [each for name, each in self.model.named_parameters() if not name.startswith("discriminator.")]
+        self.adam = torch.optim.Adam([{"params": weights}], fused=True)
         return self.adam
 
     def postprocess_trajectory(self, sample_batch: SampleBatch, *args: Any, **kwargs: Any) -> SampleBatch:

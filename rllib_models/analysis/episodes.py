@@ -29,7 +29,7 @@ def play_messages(
     agents: Agents, world: World, ids: np.ndarray, messages: np.ndarray, rng: np.random.Generator
 ) -> Played:
     signals = agents.voice.channel.signals(messages)
-    steps = play(agents, world, signals, rng, explore=False)
+    steps = play(agents, world, signals, rng)
     return Played(ids, signals, world.episodes["status"] == SOLVED, steps)
 
 

@@ -20,6 +20,7 @@ LOG_PROB = "action_logp"
 VALUES = "vf_preds"
 ADVANTAGES = "advantages"
 RETURNS = "value_targets"
+CONCEPT = "critic_concept"  # On the listener's rows, for MAPPO's critic alone.
 
 # The parts of the reward, which the callback keeps apart for the log.
 TASK = "task_reward"

@@ -19,6 +19,13 @@ def shape(agents: Agents, speaker: Batch, listener: Batch, rng: np.random.Genera
     listener[columns.INFLUENCE] = influence = _influence(agents, listener, last, rng)
     speaker[columns.COVERAGE] = coverage = _coverage(agents, speaker)
 
+    if settings.algorithm == "mappo":
+        listener[columns.CONCEPT] = concepts = _concepts(agents, speaker)[columns.episode_of_rows(last)]
+        assert agents.critic
+        values = agents.critic(agents.tensor(listener[columns.OBS]["objects"]), agents.tensor(concepts))
+        listener[columns.VALUES] = values.numpy(force=True)
+        speaker[columns.VALUES] = listener[columns.VALUES][first]
+
     without_coverage = settings.task_reward * task + influence
     shaped = without_coverage.copy()
     shaped[last] += coverage
@@ -43,13 +50,16 @@ def pseudo_signals(agents: Agents, episodes: int, rng: np.random.Generator) -> n
     return agents.voice.channel.signals(agents.voice.pick(outputs, rng))
 
 
+def _concepts(agents: Agents, speaker: Batch) -> np.ndarray:
+    return agents.split.varying[agents.split.ids(speaker[columns.OBS])]
+
+
 def _coverage(agents: Agents, speaker: Batch) -> np.ndarray:
     settings = agents.settings
     if not settings.lambda1:
         return np.zeros(len(speaker[columns.ACTIONS]), np.float32)
     signals = agents.tensor(agents.voice.channel.signals(speaker[columns.ACTIONS]))
-    concepts = agents.tensor(agents.split.varying[agents.split.ids(speaker[columns.OBS])])
-    loss = agents.discriminator(signals, concepts)
+    loss = agents.discriminator(signals, agents.tensor(_concepts(agents, speaker)))
     return rewards.coverage(loss, settings.lambda1, settings.lambda2).numpy(force=True)
 
 

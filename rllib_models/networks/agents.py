@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.splits import split_of
+from rllib_models.networks.critics import CRITICS
 from rllib_models.networks.discriminators import DISCRIMINATORS
 from rllib_models.networks.listeners import LISTENERS
 from rllib_models.networks.speakers import SPEAKERS
@@ -24,21 +25,27 @@ def build_network(settings: Settings, role: str) -> nn.Module:
         return _KINDS[role][getattr(settings, role)](settings)
 
 
+def build_critic(settings: Settings) -> nn.Module | None:
+    """MAPPO's critic or QMIX's mixer. Other algorithms have none."""
+    with torch_stream(settings.seed, "critic"):
+        return CRITICS[settings.algorithm](settings) if settings.algorithm in CRITICS else None
+
+
 class Agents(nn.Module):
     concepts: Tensor
 
-    def __init__(self, settings: Settings, speaker: nn.Module, listener: nn.Module, discriminator: nn.Module) -> None:
+    def __init__(self, settings: Settings, speaker: nn.Module, listener: nn.Module, discriminator: nn.Module, critic: nn.Module | None) -> None:
         super().__init__()
         self.settings = settings
         self.split = split_of(settings)
         self.voice = voice_of(settings)
-        self.speaker, self.listener, self.discriminator = speaker, listener, discriminator
+        self.speaker, self.listener, self.discriminator, self.critic = speaker, listener, discriminator, critic
         self.device = next(listener.parameters()).device
         self.register_buffer("concepts", self.tensor(self.split.varying), persistent=False)
 
     @classmethod
     def build(cls, settings: Settings) -> Self:
-        return cls(settings, *(build_network(settings, role) for role in _KINDS))
+        return cls(settings, *(build_network(settings, role) for role in _KINDS), build_critic(settings))
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
@@ -58,6 +65,6 @@ class Agents(nn.Module):
         """A fingerprint of the speaker's and the listener's weights."""
         digest = hashlib.sha256()
         for name, weights in sorted(self.state_dict().items()):
-            if not name.startswith("discriminator."):
+            if name.startswith(("speaker.", "listener.")):
                 digest.update(name.encode() + weights.numpy(force=True).tobytes())
         return digest.hexdigest()

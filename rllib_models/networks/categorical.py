@@ -29,3 +29,9 @@ def sample(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """One draw from each distribution, by the Gumbel-max trick."""
     uniform = np.maximum(rng.random(logits.shape, dtype=np.float32), np.float32(1e-12))
     return (logits - np.log(-np.log(uniform))).argmax(-1)
+
+
+def epsilon_greedy(values: np.ndarray, epsilon: float, rng: np.random.Generator) -> np.ndarray:
+    """The best choice, or with chance `epsilon` any that is not ruled out."""
+    any_allowed = (rng.random(values.shape) * (values > NEVER)).argmax(-1)
+    return np.where(rng.random(any_allowed.shape) < epsilon, any_allowed, values.argmax(-1))

@@ -22,11 +22,11 @@ _KEY_SIZE = 16
 class GridAttention(Attention):
     """A 1×1 convolution over the occupied cells, read by dot-product attention from the projected message."""
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings.grid_size)
+    def __init__(self, grid_size: int, signal_size: int) -> None:
+        super().__init__(grid_size)
         self.keys = Conv1x1(OBJECT_FEATURES, _KEY_SIZE)
         self.contents = Conv1x1(OBJECT_FEATURES - HERE, CONTENT_SIZE)
-        self.query = Conv1x1(channel_of(settings).signal_size, _KEY_SIZE)
+        self.query = Conv1x1(signal_size, _KEY_SIZE)
 
     def scores(self, cells: Tensor, heard: Tensor) -> Tensor:
         return (self.keys(cells) * self.query(heard)[:, None]).sum(0)
@@ -43,9 +43,9 @@ class SingleListener(nn.Module):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self.attention = GridAttention(settings)
-        inputs = CONTENT_SIZE + channel_of(settings).signal_size
-        self.head = policy_head(inputs, settings.hidden_size, settings.action_count)
+        signal_size = channel_of(settings).signal_size
+        self.attention = GridAttention(settings.grid_size, signal_size)
+        self.head = policy_head(CONTENT_SIZE + signal_size, settings.hidden_size, settings.action_count)
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
         return logits_and_values(self.head(self.attention.read(view, rows_last(signals))))
@@ -58,7 +58,7 @@ class HierarchicalListener(nn.Module):
         super().__init__()
         count, actions = len(sub_policies(settings)), settings.action_count
         signal_size, hidden = channel_of(settings).signal_size, settings.hidden_size
-        self.attention = GridAttention(settings)
+        self.attention = GridAttention(settings.grid_size, signal_size)
         self.master = policy_head(signal_size, hidden, count + 1)
         self.heads = nn.ModuleList(policy_head(CONTENT_SIZE + signal_size, hidden, actions) for _ in range(count))
         self.unused_choices = actions - count - 1

@@ -4,7 +4,7 @@ import json
 import os
 import platform
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from itertools import count
@@ -111,3 +111,26 @@ def read_toml(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
     raise UsageError(f"{path} is over the limit of {MAX_TOML_BYTES:,} bytes for a settings file.")
+
+
+def read_lines(path: Path) -> list[Any]:
+    """A JSON Lines file, without a last line that a killed process left unfinished."""
+    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    try:
+        return [json.loads(line) for line in lines]
+    except ValueError as error:
+        raise UsageError(f"{path} is damaged: {error}. Remove the broken line.") from None
+
+
+def write_lines(path: Path, entries: Iterable[Any]) -> None:
+    write_atomically(path, b"".join(map(_line, entries)))
+
+
+def append_line(path: Path, entry: Any) -> None:
+    """Call `write_lines` once before appending to an old file, in case its last line is unfinished."""
+    with path.open("ab") as file:
+        file.write(_line(entry))
+
+
+def _line(entry: Any) -> bytes:
+    return json.dumps(entry, separators=(",", ":")).encode() + b"\n"

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Record = dict[str, Any]
 
-_SCENES = 512
+_SCENES, _FINAL_SCENES = 512, 2048
 
 
 def updates(algorithm: "CommAlgorithm") -> Iterator[Record | None]:
@@ -35,12 +35,13 @@ def updates(algorithm: "CommAlgorithm") -> Iterator[Record | None]:
 def _record(algorithm: "CommAlgorithm") -> Record:
     agents = algorithm.agents
     rng = stream(agents.settings.seed, "log")
+    scenes = _SCENES if algorithm.episodes < agents.settings.episodes else _FINAL_SCENES
     record = {
         "episodes": algorithm.episodes,
         "seconds": algorithm.seconds,
-        "train_success": success(agents, agents.split.train, _SCENES, rng),
+        "train_success": success(agents, agents.split.train, scenes, rng),
     }
     # The test concepts are never scored while anything could still be steered by them.
     if agents.settings.validation:
-        record["validation_success"] = success(agents, agents.split.test, _SCENES, rng)
+        record["validation_success"] = success(agents, agents.split.test, scenes, rng)
     return record | language_summary(agents, rng)

@@ -1,6 +1,5 @@
 """A run's folder. It holds tensors, JSON and TOML only, and opens without Ray."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -33,12 +32,6 @@ class RunFolder:
     def settings(self) -> Settings:
         return validated(Settings, folders.read_manifest(self.path, KIND).get("settings"))
 
-    def discard_if_untrained(self) -> None:
-        """Leave the folder free for another try, after a start that failed."""
-        if not self.checkpoint_file.exists():
-            self.settings_file.unlink(missing_ok=True)
-            (self.path / folders.MANIFEST).unlink(missing_ok=True)
-
     def write_checkpoint(self, state: State) -> None:
         folders.write_atomically(self.checkpoint_file, safetensors.torch.save(state))
 
@@ -62,26 +55,12 @@ class RunFolder:
         return agents, episodes_in(state)
 
     def records(self) -> list[dict[str, Any]]:
-        """The lines of the metrics file, without one that a killed process left unfinished."""
-        lines = self.metrics_file.read_bytes().split(b"\n")[:-1] if self.metrics_file.exists() else []
-        try:
-            return [json.loads(line) for line in lines]
-        except ValueError as error:
-            raise UsageError(f"{self.metrics_file} is damaged: {error}. Remove the broken line.") from None
-
-    def append_record(self, record: dict[str, Any]) -> None:
-        with self.metrics_file.open("ab") as file:
-            file.write(_line(record))
+        return folders.read_lines(self.metrics_file)
 
     def rewind_records(self, episodes: int) -> None:
         """Drop the lines after a checkpoint, which resuming writes again."""
-        kept = [record for record in self.records() if record["episodes"] <= episodes]
-        folders.write_atomically(self.metrics_file, b"".join(map(_line, kept)))
+        folders.write_lines(self.metrics_file, [record for record in self.records() if record["episodes"] <= episodes])
 
 
 def episodes_in(state: State) -> int:
     return int(state["counters"][0])
-
-
-def _line(record: dict[str, Any]) -> bytes:
-    return json.dumps(record).encode() + b"\n"

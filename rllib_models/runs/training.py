@@ -17,6 +17,7 @@ from rllib_models.learning.state import State
 from rllib_models.runs import folders
 from rllib_models.runs.logbook import Record, updates
 from rllib_models.runs.run_folder import KIND, RunFolder, episodes_in
+from rllib_models.runs.start import started_ray
 from rllib_models.settings import Settings
 
 CHECKPOINT_SECONDS = 10
@@ -54,28 +55,21 @@ def train(
         if state and episodes_in(state) > settings.episodes:
             raise UsageError(f"{path} has already trained {episodes_in(state):,} episodes; --episodes cannot be fewer.")
         if not resume:
-            run.write_settings(settings)
-        try:
-            _train_on_ray(settings, run, state, address, watch or (lambda episodes, record: None))
-        except UsageError:
-            if not resume:
-                run.discard_if_untrained()
-            raise
+            folders.write_manifest(path, KIND, settings=settings.model_dump(mode="json"))
+        with started_ray(path, address, settings, new=not resume):
+            _train_on_ray(settings, run, state, watch or (lambda episodes, record: None))
         evaluation = evaluate_agents(*run.agents())
         folders.write_json(run.evaluation_file, evaluation)
     return evaluation
 
 
-def _train_on_ray(settings: Settings, run: RunFolder, state: State | None, address: str | None, watch: Watcher) -> None:
+def _train_on_ray(settings: Settings, run: RunFolder, state: State | None, watch: Watcher) -> None:
     # Imported late, so that a mistake in the settings or the folder is reported without waiting for them.
     from tensorboardX import SummaryWriter
 
-    from rllib_models.launcher import ray_session, require_room
+    from rllib_models.adapters.build import build_algorithm
 
-    with ray_session(address, run.path / folders.RAY_LOG), ExitStack() as stack:
-        require_room(settings)
-        from rllib_models.adapters.build import build_algorithm
-
+    with ExitStack() as stack:
         algorithm = build_algorithm(settings)
         stack.callback(algorithm.stop)
         if state:
@@ -92,7 +86,7 @@ def _train_on_ray(settings: Settings, run: RunFolder, state: State | None, addre
         try:
             for record in updates(algorithm):
                 if record:
-                    run.append_record(record)
+                    folders.append_line(run.metrics_file, record)
                     for name, value in record.items():
                         if value is not None:
                             events.add_scalar(name, value, algorithm.episodes)

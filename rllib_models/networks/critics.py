@@ -1,0 +1,74 @@
+"""What the centralised baselines use in training only: networks that see the concept and the grid together.
+
+Shapes: `view` is [row, object, feature] and `concepts` is [row, attribute].
+"""
+
+import torch
+from torch import Tensor, nn
+
+from rllib_models.networks.layers import CONTENT_SIZE, policy_head, rows_last
+from rllib_models.networks.listeners import GridAttention
+from rllib_models.networks.speakers import VALUES
+from rllib_models.settings import Settings
+
+_MIXING_SIZE = 16
+
+
+class StateEncoder(nn.Module):
+    """The listener's encoder, with the concept in place of the message: [size, 1, row]."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        concept_size = VALUES * len(settings.attributes)
+        self.attention = GridAttention(settings.grid_size, concept_size)
+        self.size = CONTENT_SIZE + concept_size
+
+    def forward(self, view: Tensor, concepts: Tensor) -> Tensor:
+        words = nn.functional.one_hot(concepts, VALUES).flatten(1).float()
+        return self.attention.read(view, rows_last(words[:, None]))
+
+
+class CentralCritic(nn.Module):
+    """MAPPO's value of the global state."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.encoder = StateEncoder(settings)
+        self.head = policy_head(self.encoder.size, settings.hidden_size, choices=0)
+
+    def forward(self, view: Tensor, concepts: Tensor) -> Tensor:
+        return self.head(self.encoder(view, concepts)).flatten()
+
+
+class MonotonicMixer(nn.Module):
+    """QMIX (Rashid et al., 2018): a team value that rises with each agent's, by weights that the state sets."""
+
+    def __init__(self, state_size: int) -> None:
+        super().__init__()
+        self.hyper = nn.Linear(state_size, 4 * _MIXING_SIZE)
+        self.offset = nn.Sequential(nn.Linear(state_size, _MIXING_SIZE), nn.ReLU(), nn.Linear(_MIXING_SIZE, 1))
+
+    def forward(self, values: Tensor, states: Tensor) -> Tensor:
+        """[row, 2], [row, size] → [row]."""
+        first, second, bias, outer = self.hyper(states).chunk(4, dim=-1)
+        hidden = nn.functional.elu(torch.addcmul(bias, values[:, :1], first.abs()) + values[:, 1:] * second.abs())
+        return (hidden * outer.abs()).sum(-1) + self.offset(states).squeeze(-1)
+
+
+def summed(values: Tensor, states: Tensor | None = None) -> Tensor:
+    """VDN (Sunehag et al., 2018): the team's value is the sum of the agents'."""
+    return values.sum(-1)
+
+
+class GridMixer(nn.Module):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.encoder = StateEncoder(settings)
+        # One more input tells the speaker's turn from the listener's first, which has the same grid.
+        self.mixer = MonotonicMixer(self.encoder.size + 1)
+
+    def forward(self, values: Tensor, view: Tensor, concepts: Tensor, speaking: Tensor) -> Tensor:
+        return self.mixer(values, torch.cat([self.encoder(view, concepts)[:, 0], speaking[None]]).T)
+
+
+CRITICS: dict[str, type[nn.Module]] = {"mappo": CentralCritic, "qmix": GridMixer}

@@ -1,0 +1,98 @@
+"""Flags made from the settings models, and the options that several commands share."""
+
+import os
+import shlex
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel
+
+from commgscan.config import PRESETS, GameConfig, WorldConfig
+from commgscan.errors import UsageError
+from rllib_models.errors import TrainingError
+from rllib_models.methods import METHODS
+from rllib_models.runs import folders
+from rllib_models.settings import AgentSettings, LearningSettings, RewardSettings, RunSettings, Settings
+
+SETTINGS_GROUPS = (RunSettings, WorldConfig, GameConfig, AgentSettings, RewardSettings, LearningSettings)
+
+
+def own_fields(model: type[BaseModel]) -> dict[str, Any]:
+    """A model's documented fields, without those that it inherits."""
+    return {name: field for name, field in model.model_fields.items() if name in model.__annotations__ and field.description}
+
+
+def choices(name: str, field: Any) -> tuple[str, ...]:
+    named = {"preset": tuple(PRESETS), "method": tuple(METHODS)}
+    return get_args(field.annotation) if get_origin(field.annotation) is Literal else named.get(name, ())
+
+
+def add_model(parser: ArgumentParser, model: type[BaseModel], without: tuple[str, ...] = ()) -> None:
+    """One flag for each field. Values stay text, so flags and TOML get the same checks and the same messages."""
+    group = parser.add_argument_group(model.__doc__)
+    for name, field in own_fields(model).items():
+        if name in without:
+            continue
+        default = ",".join(field.default) if isinstance(field.default, tuple) else field.default
+        text = field.description + (f": {', '.join(options)}" if (options := choices(name, field)) else "")
+        shape: dict[str, Any] = {"metavar": "N" if field.annotation in (int, float) else "NAME"}
+        if field.annotation is bool:
+            shape = {"action": BooleanOptionalAction}
+        elif get_origin(field.annotation) is tuple:
+            shape = {"metavar": "A[,B]", "nargs": "+"}
+        flag = f"--{name.replace('_', '-')}"
+        group.add_argument(flag, default=SUPPRESS, help=text + ("" if default in (None, "") else f" ({default})"), **shape)
+
+
+def add_settings(parser: ArgumentParser, without: tuple[str, ...] = ()) -> None:
+    parser.add_argument("--config", type=Path, metavar="F.toml", help="settings from a file; flags override them")
+    for model in SETTINGS_GROUPS:
+        add_model(parser, model, without)
+
+
+def add_output(parser: ArgumentParser, parallel: bool = True) -> None:
+    parser.add_argument("--out", type=_folder, metavar="DIR", help="where results go (a new folder in runs/)")
+    parser.add_argument("--resume", action="store_true", help="continue what --out holds")
+    address = os.environ.get("RAY_ADDRESS") or None
+    parser.add_argument("--address", default=address, metavar="ADDR", help="a Ray cluster to use (RAY_ADDRESS)")
+    if parallel:
+        parser.add_argument("--parallel", type=positive, metavar="N", help="most trials at once (as many as fit)")
+
+
+def positive(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"give a whole number of at least 1, not {text!r}")
+    return int(text)
+
+
+def _folder(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def flag_values(given: Namespace, model: type[BaseModel] = Settings) -> dict[str, Any]:
+    values = {name: value for name, value in vars(given).items() if name in model.model_fields}
+    return {name: ",".join(value) if isinstance(value, list) else value for name, value in values.items()}
+
+
+def file_values(given: Namespace) -> dict[str, Any]:
+    return folders.read_toml(given.config) if given.config else {}
+
+
+def require_out_to_resume(given: Namespace) -> None:
+    if given.resume and not given.out:
+        raise UsageError("--resume needs --out DIR, the folder to continue.")
+
+
+@contextmanager
+def resumable(command: str, path: Path, address: str | None) -> Iterator[None]:
+    """Tell the user how to go on, if the block is interrupted or fails after it has saved something."""
+    try:
+        yield
+    except (KeyboardInterrupt, TrainingError) as error:
+        if (path / folders.MANIFEST).exists():
+            words = ["commgscan", command, "--out", str(path), "--resume", *(["--address", address] if address else [])]
+            error.add_note(f"Progress is saved. To resume: {shlex.join(words)}")
+        raise

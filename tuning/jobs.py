@@ -1,0 +1,35 @@
+"""What passes between an experiment and the Tune trials that run it."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from rllib_models.settings import Settings
+
+
+@dataclass(frozen=True)
+class Job:
+    """Runs that one trial trains in turn. It reports every record, or, with `evaluate`, each finished run."""
+
+    number: int
+    runs: tuple[Settings, ...]
+    evaluate: bool
+
+
+@dataclass(frozen=True)
+class Report:
+    run: int
+    records: list[dict[str, Any]]
+    evaluation: dict[str, Any] | None = None
+    checkpoint: dict[str, Any] | None = None
+    diverged: str | None = None
+
+
+class Campaign(Protocol):
+    def next_job(self) -> Job | None:
+        """None when there are no more."""
+
+    def hear(self, job: Job, report: Report) -> bool:
+        """Take a report, and say whether to stop the job early."""
+
+    def crashed(self, job: Job, error: str) -> None:
+        """The job failed, retries and all."""

@@ -1,0 +1,89 @@
+"""A search's tables and plot."""
+
+from pathlib import Path
+from typing import Any
+
+from rllib_models.runs import folders
+from tuning.reports.tables import Table, cell_text
+from tuning.search.exploration import TRIALS_FILE, Trial
+
+OUTCOME_FILE = "outcome.json"
+
+_FIGURES = ("score", "validation_success", "train_success", "topsim", "distinct_messages", "collapsed", "episodes")
+_SHORT = {"score": "score", "train_success": "train", "topsim": "topsim", "distinct_messages": "messages"}
+
+
+def trials_table(trials: list[Trial], title: str = "Trials") -> Table:
+    names = _setting_names(trials)
+    rows = [
+        [trial["number"], trial["role"], *map(trial["point"].get, names), *map(trial.get, _SHORT), _state(trial)]
+        for trial in trials
+    ]
+    return Table(title, ["trial", "role", *names, *_SHORT.values(), "status"], rows)
+
+
+def search_tables(path: Path) -> list[Table]:
+    tables = [trials_table(_trials(path))]
+    if outcome := read_outcome(path):
+        tables.append(trials_table(outcome["finalists"], "Finalists on fresh seeds"))
+    return tables
+
+
+def read_outcome(path: Path) -> dict[str, Any] | None:
+    return folders.read_json(path / OUTCOME_FILE) if (path / OUTCOME_FILE).exists() else None
+
+
+def outcome_lines(outcome: dict[str, Any]) -> list[str]:
+    winner, test = outcome["winner"], outcome["test"]
+    point = ", ".join(f"{name} = {cell_text(value)}" for name, value in winner["point"].items())
+    lines = [f"Best: trial {winner['number']} ({point})."]
+    if winner["status"] != "finished":
+        lines.append("Every finalist failed on a fresh seed, so this one is best only by its first trial.")
+    elif winner["collapsed"]:
+        lines.append("Every language collapsed on fresh seeds, so this is only the best of them. Try more episodes or other ranges.")
+    if test:
+        interval = "" if test["low"] is None else f", 95% interval {test['low']:.3f} to {test['high']:.3f}"
+        failed = f" ({test['failed']} failed and count as 0)" if test["failed"] else ""
+        seeds = len(test["zero_shot_success"])
+        lines.append(f"Zero-shot success on the test split: {test['value']:.3f}{interval}, over {seeds} seeds{failed}.")
+    return lines
+
+
+def scores_figure(path: Path) -> Any:
+    from tuning.reports import figures
+
+    scored = [trial for trial in _trials(path) if trial["status"] in ("finished", "stopped")]
+    panels = {
+        name: {
+            state: [(trial["point"][name], trial["score"]) for trial in scored if _state(trial) == state and name in trial["point"]]
+            for state in dict.fromkeys(map(_state, scored))
+        }
+        for name in _setting_names(scored)
+    }
+    return figures.scatters(panels, "score on validation") if panels else None
+
+
+def write_search_files(path: Path) -> None:
+    if not (trials := _trials(path)):
+        return
+    names = _setting_names(trials)
+    rows = [
+        [trial["number"], trial["role"], *map(trial["point"].get, names), *map(trial.get, (*_FIGURES, "status", "error"))]
+        for trial in trials
+    ]
+    table = Table("Trials", ["trial", "role", *names, *_FIGURES, "status", "error"], rows)
+    folders.write_atomically(path / "trials.csv", table.csv().encode())
+    if figure := scores_figure(path):
+        figure.savefig(path / "scores.svg")
+
+
+def _trials(path: Path) -> list[Trial]:
+    return sorted(folders.read_lines(path / TRIALS_FILE), key=lambda trial: trial["number"])
+
+
+def _setting_names(trials: list[Trial]) -> list[str]:
+    return sorted({name for trial in trials for name in trial["point"]})
+
+
+def _state(trial: Trial) -> str:
+    return "collapsed" if trial.get("collapsed") and trial["status"] == "finished" else trial["status"]

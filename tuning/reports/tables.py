@@ -1,0 +1,70 @@
+"""One table type, and its forms as CSV, LaTeX and Markdown. Every cell is plain text in each of them."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass
+from typing import Any
+
+_LATEX = {char: rf"\{char}" for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "λ": r"$\lambda$",
+    "≥": r"$\geq$",
+    "≤": r"$\leq$",
+    "−": "$-$",
+    "–": "--",
+    "\n": " ",
+}
+
+
+def cell_text(value: Any) -> str:
+    if value is None:
+        return "–"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.3f}" if value == 0 or abs(value) >= 0.01 else f"{value:.2g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+@dataclass
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[Any]]
+    note: str = ""
+
+    def text_rows(self) -> list[list[str]]:
+        return [[cell_text(value) for value in row] for row in self.rows]
+
+    def csv(self) -> str:
+        """Numbers keep all their digits. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+        buffer = io.StringIO()
+        csv.writer(buffer).writerows([map(_inert, row) for row in [self.header, *self.rows]])
+        return buffer.getvalue()
+
+    def latex(self) -> str:
+        header, *rows = (
+            " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in row) + r" \\"
+            for row in [self.header, *self.text_rows()]
+        )
+        lines = [rf"\begin{{tabular}}{{{'l' * len(self.header)}}}", r"\hline", header, r"\hline", *rows, r"\hline"]
+        return "\n".join([*lines, r"\end{tabular}", ""])
+
+    def markdown(self) -> str:
+        header, *rows = (
+            "| " + " | ".join(re.sub(r"([\\|*`<]|\](?=\())", r"\\\1", " ".join(cell.split())) for cell in row) + " |"
+            for row in [self.header, *self.text_rows()]
+        )
+        return "\n".join([header, "|" + "---|" * len(self.header), *rows] + ["", self.note] * bool(self.note))
+
+
+def _inert(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value

@@ -1,0 +1,115 @@
+"""Tables and progress in the terminal. Results go to standard output, progress and warnings to standard error."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import rich.table
+from rich import box
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from rllib_models.settings import Settings
+from tuning.reports.search_report import trials_table
+from tuning.reports.tables import Table, cell_text
+from tuning.search.plan import Plan
+
+_PIPED_WIDTH = 200
+
+
+def show(tables: Iterable[Table]) -> None:
+    console = _console(sys.stdout)
+    for table in tables:
+        console.print(table.title, style="bold")
+        console.print(_drawn(table), *filter(None, [table.note]), "", sep="\n")
+
+
+def warn_of(settings: Settings) -> None:
+    if warning := settings.channel_warning():
+        print(f"Warning: {warning}", file=sys.stderr)
+
+
+@contextmanager
+def training_progress(episodes: int) -> Iterator[Callable[[int, Any], None]]:
+    with _progress_console() as console, _progress(console) as progress:
+        task = progress.add_task("starting", total=episodes)
+
+        def watch(done: int, record: Any) -> None:
+            progress.update(task, completed=done)
+            if record:
+                text = f"success {cell_text(record['train_success'])}  topsim {cell_text(record['topsim'])}"
+                progress.update(task, description=text)
+                if not console.is_terminal:
+                    console.print(f"{done:,}/{episodes:,} episodes  {text}")
+
+        yield watch
+
+
+@contextmanager
+def runs_progress() -> Iterator[Callable[[int, int], None]]:
+    with _progress_console() as console, _progress(console) as progress:
+        watch = _stage_watcher(progress)
+        yield lambda done, total: watch("runs", done, total)
+
+
+@contextmanager
+def search_progress(plan: Plan) -> Iterator[tuple[Callable, Callable]]:
+    """A live table of the latest trials, and a bar for each stage."""
+    with _progress_console() as console:
+        progress = _progress(console)
+        watch_stage = _stage_watcher(progress)
+        with Live(progress, console=console, transient=True, redirect_stdout=False, redirect_stderr=False) as live:
+
+            def watch_trials(trials: list[dict[str, Any]]) -> None:
+                watch_stage("trials", sum(trial["status"] != "running" for trial in trials), plan.trials)
+                live.update(Group(_drawn(trials_table(trials[-max(console.height - 8, 4) :])), progress))
+
+            yield watch_trials, watch_stage
+
+
+def _stage_watcher(progress: Progress) -> Callable[[str, int, int], None]:
+    def watch(stage: str, done: int, total: int) -> None:
+        known = {task.description: task for task in progress.tasks}
+        if not progress.console.is_terminal and (stage not in known or known[stage].completed != done):
+            progress.console.print(f"{stage}: {done}/{total}")
+        progress.update(known[stage].id if stage in known else progress.add_task(stage), completed=done, total=total)
+
+    return watch
+
+
+def _console(file: Any) -> Console:
+    # Users' text is never markup, and a pipe gets whole lines.
+    return Console(file=file, markup=False, emoji=False, highlight=False, width=None if file.isatty() else _PIPED_WIDTH)
+
+
+@contextmanager
+def _progress_console() -> Iterator[Console]:
+    # A copy of the stream, since a Ray session points the original at its log.
+    with os.fdopen(os.dup(2), "w", errors="backslashreplace") as file:
+        yield _console(file)
+
+
+def _progress(console: Console) -> Progress:
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+
+
+def _drawn(table: Table) -> rich.table.Table:
+    drawn = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in table.header:
+        drawn.add_column(name, overflow="fold")
+    for row in table.text_rows():
+        drawn.add_row(*row)
+    return drawn

@@ -1,0 +1,114 @@
+"""A search's first stage: the controls, then a grid or Optuna's proposals, with early stopping."""
+
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from commgscan.errors import UsageError
+from rllib_models.runs import folders
+from tuning.jobs import Job, Report
+from tuning.search.plan import Plan
+from tuning.search.scoring import FAILED, judge
+
+# `status` is running, finished, stopped, diverged, crashed or invalid. The figures are those of `Score`.
+Trial = dict[str, Any]
+
+TRIALS_FILE = "trials.jsonl"
+STOPPING_MARGIN = 0.05
+_FEWEST_RIVALS = 3
+_RANDOM_PROPOSALS = 5
+
+
+class Exploration:
+    """Each trial is written down as it ends, which is all that resuming needs."""
+
+    def __init__(self, plan: Plan, path: Path, watch: Callable[[list[Trial]], None]) -> None:
+        self.plan, self.file, self.watch = plan, path / TRIALS_FILE, watch
+        ended = [trial for trial in folders.read_lines(self.file) if trial["status"] != "crashed"]
+        self.trials: dict[int, Trial] = {trial["number"]: trial for trial in ended}
+        self.waiting = [number for number in range(plan.trials) if number not in self.trials]
+        self._latest: dict[int, dict[int, dict[str, Any]]] = {}
+        self._optuna: Any = None
+
+    def run(self, parallel: int | None) -> None:
+        import optuna
+        from ray.tune.search.optuna import OptunaSearch
+
+        from tuning.campaign import conduct
+
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        # A resumed search must not propose its first points again.
+        seed = (self.plan.base.seed + len(self.trials)) % 2**32
+        space = {name: allowed.distribution() for name, allowed in self.plan.ranges.items()}
+        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_PROPOSALS)
+        self._optuna = OptunaSearch(space, metric="objective", mode="max", sampler=sampler)
+        for trial in self.trials.values():
+            self._teach(trial)
+        folders.write_lines(self.file, self.trials.values())
+        conduct(self, self.plan.base, parallel)
+
+    def next_job(self) -> Job | None:
+        while self.waiting:
+            number = self.waiting.pop(0)
+            listed = self.plan.listed
+            role, point = listed[number] if number < len(listed) else ("optuna", self._optuna.suggest(str(number)))
+            trial = {"number": number, "role": role, "point": point, "status": "running", "episodes": 0, "rungs": {}}
+            self.trials[number] = trial
+            try:
+                return Job(number, self.plan.runs(point, "trials"), evaluate=False)
+            except UsageError as error:  # Values that are fine apart can clash.
+                self._end(trial, "invalid", str(error))
+        return None
+
+    def hear(self, job: Job, report: Report) -> bool:
+        trial, settings = self.trials[job.number], job.runs[report.run]
+        if trial["status"] != "running":
+            return True
+        if report.diverged:
+            self._end(trial, "diverged", report.diverged)
+            return False
+        record = report.records[-1]
+        latest = self._latest.setdefault(job.number, {})
+        latest[report.run] = record
+        seeds = [latest[run] for run in range(report.run + 1)]
+        trial.update(judge(seeds, settings, self.plan.search.score)._asdict())
+        trial["episodes"] = sum(each["episodes"] for each in seeds)
+        run_ended = record["episodes"] == settings.episodes
+        if run_ended and report.run == len(job.runs) - 1:
+            self._end(trial, "finished")
+        elif record["episodes"] >= settings.grace_episodes and self._lags(trial, report.run, run_ended):
+            self._end(trial, "stopped")
+            return True
+        self.watch(list(self.trials.values()))
+        return False
+
+    def crashed(self, job: Job, error: str) -> None:
+        if self.trials[job.number]["status"] == "running":
+            self._end(self.trials[job.number], "crashed", error)
+
+    def _lags(self, trial: Trial, run: int, run_ended: bool) -> bool:
+        """The median rule, applied when the grace period ends and after each seed. Controls always finish."""
+        rung = f"seed {run}" if run_ended else "grace"
+        if rung in trial["rungs"]:
+            return False
+        rivals = [other["rungs"][rung] for other in self.trials.values() if rung in other["rungs"]]
+        trial["rungs"][rung] = trial["objective"]
+        if trial["role"] in self.plan.controls or len(rivals) < _FEWEST_RIVALS:
+            return False
+        return trial["objective"] < median(rivals) - STOPPING_MARGIN
+
+    def _end(self, trial: Trial, status: str, error: str | None = None) -> None:
+        trial.update(status=status, error=error)
+        if error:
+            trial["objective"] = FAILED
+        folders.append_line(self.file, trial)
+        if trial["role"] == "optuna":
+            self._optuna.on_trial_complete(str(trial["number"]), trial)
+        else:
+            self._teach(trial)
+        self.watch(list(self.trials.values()))
+
+    def _teach(self, trial: Trial) -> None:
+        if self.plan.covers(trial["point"]):
+            self._optuna.add_evaluated_point({name: trial["point"][name] for name in self.plan.ranges}, trial["objective"])

@@ -1,0 +1,113 @@
+"""What a search will try, checked before Ray starts."""
+
+from collections.abc import Mapping
+from itertools import product
+from math import prod
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from commgscan.config import AnyCase, Config
+from commgscan.errors import UsageError, validated
+from rllib_models.methods import NO_INTRINSIC_REWARD, resolve
+from rllib_models.settings import Settings
+from tuning.search.ranges import Choices, Range, read_range
+
+MAX_TRIALS = 10_000
+LAMBDA_RANGES = {"lambda1": "0.03:3:log", "lambda2": "0:6", "lambda3": "0.001:0.3:log"}
+
+# Each stage trains on seeds of its own, counted on from the search's seed.
+_FIRST_SEED = {"trials": 1000, "finalists": 2000, "test": 3000}
+# Varying these would change what is scored, or what a trial asks of Ray.
+_NOT_SEARCHABLE = (
+    *("preset", "method", "seed", "validation", "split", "withheld"),
+    *("workers", "worker_resource", "device", "log_every", "grace_episodes"),
+)
+
+
+class SearchSettings(Config):
+    """Search"""
+
+    trials: int = Field(12, ge=1, le=MAX_TRIALS, description="settings to try, controls included")
+    seeds: int = Field(2, ge=1, le=100, description="seeds for each setting")
+    finalists: int = Field(3, ge=1, le=100, description="best settings to rerun on fresh seeds")
+    finalist_seeds: int = Field(3, ge=1, le=100, description="fresh seeds for each finalist")
+    test_seeds: int = Field(5, ge=0, le=100, description="seeds on which the winner is scored on the test split")
+    score: Annotated[Literal["success", "topsim", "mix"], AnyCase] = Field(
+        "success", description="validation success, topsim, or the mean of the two"
+    )
+    grid: int = Field(0, ge=0, le=100, description="try a grid with this many points a range, in place of Optuna")
+    ranges: dict[str, str | list[Any]] = Field(default_factory=dict)
+
+
+class Plan:
+    """`values` are the user's settings for every run, and `options` those of `SearchSettings`."""
+
+    def __init__(self, values: Mapping[str, Any], options: Mapping[str, Any]) -> None:
+        self.search = validated(SearchSettings, options)
+        self.base = resolve(values)
+        self.values = {name: value for name, value in self.base.model_dump(mode="json").items() if name in values}
+        if self.base.validation:
+            raise UsageError("A search chooses the validation and the test split by itself; leave validation out.")
+        if self.search.score != "success" and self.base.channel == "continuous":
+            raise UsageError("topsim is undefined on the continuous channel. Use --score success.")
+        rewarded = self.base.lambda1 or self.base.lambda3
+        usual = {name: text for name, text in LAMBDA_RANGES.items() if rewarded and name not in values}
+        self.ranges = {name: self._checked(name, given) for name, given in (usual | self.search.ranges).items()}
+        if not self.ranges:
+            raise UsageError(
+                f"Nothing to search: the λs of {self.base.method} are zero or fixed by your settings. "
+                "Name a range, as in --range learning_rate=0.001:0.02:log."
+            )
+        self.controls = self._controls() if self.ranges.keys() & LAMBDA_RANGES else {}
+        self.listed = list(self.controls.items()) + self._listed()
+        self.trials = len(self.listed) if self.search.grid else self.search.trials
+        if self.trials < len(self.controls):
+            raise UsageError(f"--trials counts the {len(self.controls)} controls, so it must be at least that.")
+        if self.search.grid and "trials" in options and self.trials != self.search.trials:
+            raise UsageError(f"This grid and its controls make {self.trials} trials; leave --trials out.")
+
+    def runs(self, point: Mapping[str, Any], stage: str) -> tuple[Settings, ...]:
+        """One run for each of a stage's seeds. Only the last stage ever sees the test split."""
+        search = self.search
+        count = {"trials": search.seeds, "finalists": search.finalist_seeds, "test": search.test_seeds}[stage]
+        first = self.base.seed + _FIRST_SEED[stage]
+        values = self.values | dict(point) | {"validation": stage != "test"}
+        return tuple(resolve(values | {"seed": seed}) for seed in range(first, first + count))
+
+    def covers(self, point: Mapping[str, Any]) -> bool:
+        return all(point[name] in allowed for name, allowed in self.ranges.items())
+
+    def _checked(self, name: str, given: str | list[Any]) -> Range:
+        if name not in Settings.model_fields:
+            resolve({name: None})  # Raises, with the nearest known name.
+        if name in _NOT_SEARCHABLE:
+            raise UsageError(f"{name} cannot join a search. Run one search for each value.")
+        allowed = read_range(name, given)
+        checked = [getattr(resolve(self.values | {name: value}), name) for value in allowed.points(2)]
+        if isinstance(allowed, Choices) and not isinstance(checked[0], tuple):
+            return Choices(tuple(dict.fromkeys(checked)))
+        return allowed
+
+    def _defaults(self) -> dict[str, Any]:
+        return self.base.model_dump(mode="json", include=set(self.ranges))
+
+    def _controls(self) -> dict[str, dict[str, Any]]:
+        usual = resolve({"preset": self.base.preset})
+        coverage = {"lambda1": self.base.lambda1 or usual.lambda1, "lambda2": self.base.lambda2 or usual.lambda2}
+        off = self._defaults() | NO_INTRINSIC_REWARD
+        return {
+            "no reward": off,
+            "coverage only": off | coverage,
+            "influence only": off | {"lambda3": self.base.lambda3 or usual.lambda3},
+        }
+
+    def _listed(self) -> list[tuple[str, dict[str, Any]]]:
+        """The points after the controls that are known beforehand. Optuna proposes the rest."""
+        if not self.search.grid:
+            room = self.search.trials > len(self.controls) + 1
+            return [("default", self._defaults())] if room and self.covers(self._defaults()) else []
+        axes = [allowed.points(self.search.grid) for allowed in self.ranges.values()]
+        if (size := prod(map(len, axes))) > MAX_TRIALS:
+            raise UsageError(f"This grid has {size:,} points, and the limit is {MAX_TRIALS:,}. Lower --grid.")
+        return [("grid", dict(zip(self.ranges, point, strict=True))) for point in product(*axes)]

@@ -1,0 +1,70 @@
+"""The values that a search may give a setting: "LOW:HIGH", "LOW:HIGH:log" or a list of choices."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from commgscan.errors import UsageError
+from rllib_models.settings import Settings
+
+
+@dataclass(frozen=True)
+class Interval:
+    low: float
+    high: float
+    log: bool
+    whole: bool
+
+    def __contains__(self, value: Any) -> bool:
+        return self.low <= value <= self.high
+
+    def points(self, count: int) -> list[Any]:
+        values = (np.geomspace if self.log else np.linspace)(self.low, self.high, count)
+        return list(dict.fromkeys(round(value) if self.whole else float(value) for value in values.tolist()))
+
+    def distribution(self) -> Any:
+        from optuna.distributions import FloatDistribution, IntDistribution
+
+        if self.whole:
+            return IntDistribution(int(self.low), int(self.high), self.log)
+        return FloatDistribution(self.low, self.high, self.log)
+
+
+@dataclass(frozen=True)
+class Choices:
+    values: tuple[Any, ...]
+
+    def __contains__(self, value: Any) -> bool:
+        return value in self.values
+
+    def points(self, count: int) -> list[Any]:
+        return list(self.values)
+
+    def distribution(self) -> Any:
+        from optuna.distributions import CategoricalDistribution
+
+        return CategoricalDistribution(self.values)
+
+
+Range = Interval | Choices
+
+
+def read_range(name: str, given: str | list[Any]) -> Range:
+    if isinstance(given, list) or ":" not in given:
+        values = given if isinstance(given, list) else [value.strip() for value in given.split(",") if value.strip()]
+        if not values or any(isinstance(value, list | dict) for value in values):
+            raise UsageError(f"The range of {name} needs one or more plain values; got {given!r}.")
+        return Choices(tuple(dict.fromkeys(values)))
+    parts = [part.strip().lower() for part in given.split(":")]
+    kind, log = Settings.model_fields[name].annotation, parts[2:] == ["log"]
+    try:
+        low, high = map(float, parts[:2] if log else parts)
+    except ValueError:
+        raise UsageError(f"Write the range of {name} as LOW:HIGH, LOW:HIGH:log or A,B,C; got {given!r}.") from None
+    if kind not in (int, float):
+        raise UsageError(f"{name} is not a number, so list its choices: {name}=A,B.")
+    if not (math.isfinite(high - low) and low < high) or (log and low <= 0):
+        raise UsageError(f"The range of {name} must rise, and start above 0 on a log scale; got {given!r}.")
+    return Interval(low, high, log, kind is int)

@@ -1,0 +1,37 @@
+"""How a setting is judged from its seeds. Shaped return plays no part, since the λs change it directly."""
+
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from commgscan.splits import split_of
+from rllib_models.settings import Settings
+
+# A language with fewer distinct messages than this share of the concepts has collapsed.
+COLLAPSED_SHARE = 0.25
+# More than the whole range of any score, so that no score makes up for a collapse.
+_PENALTY = 3.0
+FAILED = -3 * _PENALTY
+
+
+class Score(NamedTuple):
+    score: float
+    validation_success: float
+    train_success: float
+    topsim: float | None
+    distinct_messages: float | None
+    collapsed: bool
+    objective: float  # What settings are ranked by.
+
+
+def judge(records: list[dict[str, Any]], settings: Settings, kind: str) -> Score:
+    """`records` holds each seed's latest line of metrics."""
+    success = fmean(record["validation_success"] for record in records)
+    trained = fmean(record["train_success"] for record in records)
+    if settings.channel == "continuous":
+        return Score(success, success, trained, None, None, False, success)
+    # Undefined topsim means one message for everything.
+    topsim = fmean(record["topsim"] or 0.0 for record in records)
+    distinct = fmean(record["distinct_messages"] for record in records)
+    score = {"success": success, "topsim": topsim, "mix": (success + topsim) / 2}[kind]
+    collapsed = distinct < COLLAPSED_SHARE * len(split_of(settings).concepts)
+    return Score(score, success, trained, topsim, distinct, collapsed, score - _PENALTY * (collapsed + (distinct == 1)))

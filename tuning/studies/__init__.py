@@ -1,0 +1,1 @@
+"""Many runs side by side: comparisons, and the reproduction of the paper."""
