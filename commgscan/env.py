@@ -47,7 +47,7 @@ class CommGscanEnv(ParallelEnv):
         self.config = config
         self.render_mode = render_mode
         self.possible_agents = [SPEAKER, LISTENER]
-        self.agents = []
+        self.agents: list[str] = []
         self._split = split_of(config)
         self.concept_weights = self._split.train if subset == "train" else self._split.test
         self._channel = channel_of(config)

@@ -17,7 +17,7 @@ from commgscan.errors import UsageError
 MAX_DISTINCT_ROWS = 10_000
 
 _Rows = list[tuple[int, ...]]
-_DISTANCES = {"edit": Levenshtein.distance, "hamming": Hamming.distance}
+_DISTANCES: dict[str, Any] = {"edit": Levenshtein.distance, "hamming": Hamming.distance}
 
 
 def topsim(concepts: Iterable, messages: Iterable, message_distance: str = "edit") -> float:
@@ -27,7 +27,9 @@ def topsim(concepts: Iterable, messages: Iterable, message_distance: str = "edit
     meanings, utterances, _ = _language(concepts, messages)
     repeats = Counter(zip(meanings, utterances, strict=True))
     if len(repeats) > MAX_DISTINCT_ROWS:
-        raise UsageError(f"topsim takes at most {MAX_DISTINCT_ROWS:,} distinct rows; got {len(repeats):,}. Sample some.")
+        raise UsageError(
+            f"topsim takes at most {MAX_DISTINCT_ROWS:,} distinct rows; got {len(repeats):,}. Sample some."
+        )
     if len(repeats) < 2:
         return float("nan")
     distinct_meanings, distinct_utterances = zip(*repeats, strict=True)

@@ -74,7 +74,9 @@ def require_room(settings: Settings, learner_cpus: int = 0) -> None:
         raise UsageError("device = 'cuda', but Ray has no GPU. Use --device cpu.")
     name = settings.worker_resource
     if name and settings.workers > (marked := sum(int(node.get("CPU", 0)) for node in nodes if name in node)):
-        raise UsageError(f"Nodes with the resource {name!r} have {marked} CPUs, too few for {settings.workers} workers.")
+        raise UsageError(
+            f"Nodes with the resource {name!r} have {marked} CPUs, too few for {settings.workers} workers."
+        )
 
 
 @contextmanager

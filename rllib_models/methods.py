@@ -24,7 +24,6 @@ METHODS: dict[str, dict[str, Any]] = {
         "speaker_gradient": "score",
         "lambda1": 1.0,
         "lambda3": 0.0,
-        "listener_entropy": 0.04,
         "curriculum": False,
         "grace_episodes": 150_000,
     },
@@ -40,8 +39,8 @@ PRESET_TRAINING: dict[str, dict[str, Any]] = {
     "walk": {},
     "visual": {"listener": "hierarchical"},
     "numeral": {"listener": "hierarchical"},
-    "strict-visual": {},
-    "strict-numeral": {},
+    "strict-visual": {"episodes": 200_000},
+    "strict-numeral": {"episodes": 200_000},
 }
 
 

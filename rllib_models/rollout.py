@@ -36,12 +36,14 @@ def held_option(choices: np.ndarray, count: int, rng: np.random.Generator) -> np
 
 
 @torch.inference_mode()
-def play(agents: Agents, world: World, signals: np.ndarray, rng: np.random.Generator, choose: Chooser = greedy) -> Steps:
+def play(
+    agents: Agents, world: World, signals: np.ndarray, rng: np.random.Generator, choose: Chooser = greedy
+) -> Steps:
     """Finish every episode of `world`. `choose` turns the listener's outputs into actions."""
     live = np.arange(len(world))
     options = np.full(len(world), CHOOSING)
     to_choose_from = len(sub_policies(agents.settings))
-    rounds = []
+    rounds: list[Steps] = []
     while len(live):
         view, option = world.objects_view(live), options[live]
         outputs = agents.listener(agents.tensor(view), agents.tensor(signals[live, None]), agents.tensor(option))

@@ -19,7 +19,7 @@ class RunSettings(Config):
     preset: Annotated[str, AnyCase] = Field("walk", description="a named world")
     method: Annotated[str, AnyCase] = Field("intrinsic", description="a named set of settings")
     seed: int = Field(0, ge=0, lt=2**63, description="the seed of every random stream")
-    episodes: int = Field(200_000, ge=1, le=10**10, description="episodes to train on")
+    episodes: int = Field(150_000, ge=1, le=10**10, description="episodes to train on")
     log_every: int = Field(10_240, ge=1, description="episodes between lines of the metrics file")
     grace_episodes: int = Field(80_000, ge=0, description="episodes before a search may stop a run early")
     workers: int = Field(0, ge=0, le=512, description="rollout workers; with 0 the learner's process samples")
@@ -40,7 +40,7 @@ class AgentSettings(Config):
     listener: Annotated[Literal["single", "hierarchical", "modular"], AnyCase] = Field(
         "single", description="one policy, a master with sub-policies, or modules that each read few slots"
     )
-    sharpness: float = Field(2.0, ge=0, le=32, description="how firmly a module keeps to its strongest inputs")
+    sparsity: float = Field(0.003, ge=0, description="weight of the penalty on each input that a module reads")
     hidden_size: int = Field(64, ge=1, le=1024, description="width of the hidden layers")
     temperature: float = Field(1.0, gt=0, description="softens the straight-through gradient of discrete channels")
     channel_noise: float = Field(0.3, gt=0, description="standard deviation of continuous messages in training")
@@ -67,7 +67,9 @@ class RewardSettings(Config):
 class LearningSettings(Config):
     """Learning"""
 
-    algorithm: Annotated[Literal["reinforce", "ppo", "mappo", "iql", "vdn", "qmix"], AnyCase] = Field("reinforce", description="how agents learn")
+    algorithm: Annotated[Literal["reinforce", "ppo", "mappo", "iql", "vdn", "qmix"], AnyCase] = Field(
+        "reinforce", description="how agents learn"
+    )
     speaker_gradient: Annotated[Literal["straight-through", "score", "both"], AnyCase] = derived(
         "how credit reaches the speaker (both; score outside REINFORCE)"
     )
@@ -113,6 +115,8 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, GameConfig, RunS
         self._fill(lambda2=round(math.log(len(Split(self).concepts)), 2))
         if not reinforce and self.speaker_gradient != "score":
             raise ValueError(f"{self.algorithm} trains each agent apart, so speaker_gradient must be 'score'.")
+        if not reinforce and self.modular:
+            raise ValueError("The modular agents' sparsity penalty is part of REINFORCE's loss; use that algorithm.")
         if self.algorithm in Q_LEARNERS:
             self._check_q_learning()
         if self.workers > self.batch_episodes:
@@ -123,9 +127,11 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, GameConfig, RunS
 
     def _check_q_learning(self) -> None:
         if self.lambda1 or self.lambda3:
-            raise ValueError(f"The intrinsic rewards need a stochastic policy: with {self.algorithm}, λ1 and λ3 must be 0.")
-        if self.channel == "continuous" or self.sampler == "stock" or self.listener == "modular":
-            raise ValueError(f"{self.algorithm} needs a discrete channel, the batched sampler and a non-modular listener.")
+            raise ValueError(
+                f"The intrinsic rewards need a stochastic policy: with {self.algorithm}, λ1 and λ3 must be 0."
+            )
+        if self.channel == "continuous" or self.sampler == "stock":
+            raise ValueError(f"{self.algorithm} needs a discrete channel and the batched sampler.")
 
     def _check_channel(self) -> None:
         wanted = len(self.attributes)
@@ -150,6 +156,10 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, GameConfig, RunS
                 f"A batch could hold {numbers:,} numbers, and the limit is {MAX_BATCH_NUMBERS:,}. "
                 "Lower batch_episodes, max_steps, pseudo_messages, hidden_size or the channel's size."
             )
+
+    @property
+    def modular(self) -> bool:
+        return "modular" in (self.speaker, self.listener)
 
     @property
     def speaker_learns(self) -> bool:

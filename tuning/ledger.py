@@ -27,13 +27,15 @@ class Ledger:
 
     def missing(self, runs: Iterable[Settings]) -> list[Settings]:
         """The runs still to do. A crash may have been the machine's fault, so it is tried again."""
-        return [run for run in dict.fromkeys(runs) if self.results.get(run, {"status": "crashed"})["status"] == "crashed"]
+        return [
+            run for run in dict.fromkeys(runs) if self.results.get(run, {"status": "crashed"})["status"] == "crashed"
+        ]
 
     def run_folder(self, settings: Settings) -> RunFolder:
         return RunFolder(self.path / self.results[settings]["folder"])
 
     def complete(self, runs: Iterable[Settings], parallel: int | None, watch: Callable[[int, int], None]) -> None:
-        """Train whichever runs are missing, inside a `ray_session`. `watch` hears how many are done, out of how many."""
+        """Train whichever runs are missing, inside a `ray_session`. `watch` hears the count done and the total."""
         if missing := self.missing(runs):
             from tuning.campaign import conduct  # Imports RLlib, which reading a ledger does not need.
 

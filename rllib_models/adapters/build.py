@@ -15,7 +15,9 @@ from rllib_models.adapters.q_learning import QLearning
 from rllib_models.adapters.turn_env import TurnEnv
 from rllib_models.settings import Q_LEARNERS, Settings
 
-ALGORITHMS: dict[str, type[CommAlgorithm]] = {"reinforce": Reinforce, "ppo": Ppo, "mappo": Ppo} | dict.fromkeys(Q_LEARNERS, QLearning)
+ALGORITHMS: dict[str, type[CommAlgorithm]] = {"reinforce": Reinforce, "ppo": Ppo, "mappo": Ppo} | dict.fromkeys(
+    Q_LEARNERS, QLearning
+)
 
 
 def build_algorithm(settings: Settings) -> CommAlgorithm:

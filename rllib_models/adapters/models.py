@@ -37,11 +37,11 @@ class SpeakerModel(_AgentModel):
 
     role = SPEAKER
 
-    def __init__(self, *args: Any, settings: Settings) -> None:
-        super().__init__(*args, settings=settings)
-        self.discriminator = build_network(settings, "discriminator")
-        self.voice = voice_of(settings)
-        self.split = split_of(settings)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.discriminator = build_network(self.settings, "discriminator")
+        self.voice = voice_of(self.settings)
+        self.split = split_of(self.settings)
 
     def forward(self, input_dict: Mapping, state: list, seq_lens: Any) -> tuple[Tensor, list]:
         concepts = input_dict[columns.OBS].long()
@@ -56,9 +56,9 @@ class ListenerModel(_AgentModel):
 
     role = LISTENER
 
-    def __init__(self, *args: Any, settings: Settings) -> None:
-        super().__init__(*args, settings=settings)
-        self.critic = build_critic(settings)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.critic = build_critic(self.settings)
 
     def forward(self, input_dict: Mapping, state: list, seq_lens: Any) -> tuple[Tensor, list]:
         seen = input_dict[columns.OBS]

@@ -48,4 +48,10 @@ class TurnEnv(MultiAgentEnv):
         if terminated or truncated:
             seen[SPEAKER] = self._seen[SPEAKER]
         flagged = [*seen, "__all__"]
-        return seen, dict.fromkeys(seen, reward), dict.fromkeys(flagged, terminated), dict.fromkeys(flagged, truncated), {}
+        return (
+            seen,
+            dict.fromkeys(seen, reward),
+            dict.fromkeys(flagged, terminated),
+            dict.fromkeys(flagged, truncated),
+            {},
+        )

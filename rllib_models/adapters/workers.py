@@ -58,7 +58,9 @@ class Workers:
         # The weights travel with each order: Ray can restart a worker unnoticed, with its initial ones.
         weights = self.group.local_env_runner.get_weights()
         jobs = [
-            partial(_fill_remotely, settings=self.settings, shard=shard, order=_shard(order, shard, count), weights=weights)
+            partial(
+                _fill_remotely, settings=self.settings, shard=shard, order=_shard(order, shard, count), weights=weights
+            )
             for shard in range(count)
         ]
         batches: dict[int, MultiAgentBatch] = {}
@@ -82,7 +84,10 @@ class Workers:
         if not ids:
             return {}
         results = self.group.foreach_env_runner(
-            jobs[: len(ids)], remote_worker_ids=ids, local_env_runner=False, timeout_seconds=self.settings.worker_patience
+            jobs[: len(ids)],
+            remote_worker_ids=ids,
+            local_env_runner=False,
+            timeout_seconds=self.settings.worker_patience,
         )
         for _, result in results:
             if isinstance(result, str):

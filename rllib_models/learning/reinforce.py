@@ -7,6 +7,7 @@ from rllib_models.learning import columns
 from rllib_models.learning.columns import Batch
 from rllib_models.networks import categorical
 from rllib_models.networks.agents import Agents
+from rllib_models.networks.layers import group_lasso
 
 
 def reinforce_loss(
@@ -34,6 +35,10 @@ def reinforce_loss(
     log_probs = categorical.log_softmax(logits.squeeze(1))
     log_prob = categorical.chosen(log_probs, agents.tensor(listener[columns.ACTIONS]))
     bonus = entropy_share * settings.listener_entropy * categorical.entropy(log_probs)
+    if settings.modular:
+        # It grows with success, because it would drown the faint gradients of the first rewards.
+        success = float(listener[columns.TASK].sum()) / len(speaker[columns.OBS])
+        loss = loss + settings.sparsity * success**2 * group_lasso(agents)
     return loss + _actor_critic(agents, listener, log_prob, values.squeeze(1), bonus)
 
 

@@ -34,7 +34,14 @@ def build_critic(settings: Settings) -> nn.Module | None:
 class Agents(nn.Module):
     concepts: Tensor
 
-    def __init__(self, settings: Settings, speaker: nn.Module, listener: nn.Module, discriminator: nn.Module, critic: nn.Module | None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        speaker: nn.Module,
+        listener: nn.Module,
+        discriminator: nn.Module,
+        critic: nn.Module | None,
+    ) -> None:
         super().__init__()
         self.settings = settings
         self.split = split_of(settings)
@@ -45,7 +52,8 @@ class Agents(nn.Module):
 
     @classmethod
     def build(cls, settings: Settings) -> Self:
-        return cls(settings, *(build_network(settings, role) for role in _KINDS), build_critic(settings))
+        speaker, listener, discriminator = (build_network(settings, role) for role in _KINDS)
+        return cls(settings, speaker, listener, discriminator, build_critic(settings))
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)

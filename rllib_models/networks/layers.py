@@ -22,18 +22,21 @@ class Conv1x1(nn.Linear):
 
 
 class SparseReader(nn.Module):
-    """A linear read of one-hot groups, each scaled down by how far its weights trail the strongest group's."""
+    """A linear read of one-hot groups, which `group_lasso` presses to leave out whole groups."""
 
-    def __init__(self, groups: int, group_size: int, outputs: int, sharpness: float) -> None:
+    def __init__(self, groups: int, group_size: int, outputs: int) -> None:
         super().__init__()
-        self.sharpness = sharpness
         self.weight = nn.Parameter(0.01 * torch.randn(outputs, groups, group_size))
 
     def forward(self, inputs: Tensor) -> Tensor:
         contrasts = self.weight - self.weight.mean(2, keepdim=True)
-        strength = torch.linalg.vector_norm(contrasts.detach(), dim=(0, 2), keepdim=True) + 1e-12
-        gated = contrasts * (_GAIN * (strength / strength.max()) ** self.sharpness)
-        return (gated.flatten(1) @ inputs.flatten(1)).view(-1, *inputs.shape[1:])
+        return (_GAIN * contrasts.flatten(1) @ inputs.flatten(1)).view(-1, *inputs.shape[1:])
+
+
+def group_lasso(network: nn.Module) -> Tensor | float:
+    """The summed norms of the groups that a network's sparse readers use."""
+    readers = [module for module in network.modules() if isinstance(module, SparseReader)]
+    return sum((torch.linalg.vector_norm(reader.weight, dim=(0, 2)).sum() for reader in readers), 0.0)
 
 
 def rows_last(tensor: Tensor) -> Tensor:

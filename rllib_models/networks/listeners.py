@@ -89,4 +89,8 @@ def sub_policies(settings: Settings) -> tuple[str, ...]:
     return ("push", "pull") + ("pickup",) * ("pickup" in settings.tasks) + ("walk",) * settings.strict
 
 
-LISTENERS: dict[str, type[nn.Module]] = {"single": SingleListener, "hierarchical": HierarchicalListener, "modular": ModularListener}
+LISTENERS: dict[str, type[nn.Module]] = {
+    "single": SingleListener,
+    "hierarchical": HierarchicalListener,
+    "modular": ModularListener,
+}

@@ -8,14 +8,22 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.world.views import COLOR, FORCE_COUNT, FORCE_DIRECTION, HERE, OBJECT_FEATURES, SHAPE, SIZE
-from rllib_models.networks.layers import CONTENT_SIZE, Attention, Conv1x1, logits_and_values, SparseReader, policy_head, rows_last
+from rllib_models.networks.layers import (
+    CONTENT_SIZE,
+    Attention,
+    Conv1x1,
+    SparseReader,
+    logits_and_values,
+    policy_head,
+    rows_last,
+)
 from rllib_models.settings import Settings
 
 _READ_SIZE = 8
 
 
 def _reader(settings: Settings, outputs: int) -> SparseReader:
-    return SparseReader(settings.slots, settings.slot_size, outputs, settings.sharpness)
+    return SparseReader(settings.slots, settings.slot_size, outputs)
 
 
 class AttributeAttention(Attention):

@@ -38,9 +38,7 @@ class ModularSpeaker(nn.Module):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         attributes, outputs = len(settings.attributes), channel_of(settings).signal_size // settings.slots
-        self.slots = nn.ModuleList(
-            SparseReader(attributes, VALUES, outputs, settings.sharpness) for _ in range(settings.slots)
-        )
+        self.slots = nn.ModuleList(SparseReader(attributes, VALUES, outputs) for _ in range(settings.slots))
         self.value = nn.Linear(attributes * VALUES, 1)
 
     def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:

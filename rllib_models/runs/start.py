@@ -14,7 +14,9 @@ from rllib_models.settings import Settings
 
 
 @contextmanager
-def started_ray(path: Path, address: str | None, settings: Settings, new: bool, learner_cpus: int = 0) -> Iterator[None]:
+def started_ray(
+    path: Path, address: str | None, settings: Settings, new: bool, learner_cpus: int = 0
+) -> Iterator[None]:
     """Ray, with room for a run of `settings`. If the start is refused, a `new` folder is left free for another try."""
     from rllib_models.launcher import ray_session, require_room  # Reading folders never imports Ray.
 

@@ -106,7 +106,7 @@ def _train_on_ray(settings: Settings, run: RunFolder, state: State | None, watch
 
 @contextmanager
 def _stop_requests() -> Iterator[threading.Event]:
-    """Turn the first Ctrl-C or SIGTERM into a flag, so that an update is never cut in half. A second one acts at once."""
+    """Turn a first Ctrl-C or SIGTERM into a flag, so that no update is cut in half. A second one acts at once."""
     requested = threading.Event()
 
     def request(number: int, frame: Any) -> None:

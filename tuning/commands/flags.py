@@ -17,12 +17,15 @@ from rllib_models.methods import METHODS
 from rllib_models.runs import folders
 from rllib_models.settings import AgentSettings, LearningSettings, RewardSettings, RunSettings, Settings
 
+MAX_COUNT = 1000
 SETTINGS_GROUPS = (RunSettings, WorldConfig, GameConfig, AgentSettings, RewardSettings, LearningSettings)
 
 
 def own_fields(model: type[BaseModel]) -> dict[str, Any]:
     """A model's documented fields, without those that it inherits."""
-    return {name: field for name, field in model.model_fields.items() if name in model.__annotations__ and field.description}
+    return {
+        name: field for name, field in model.model_fields.items() if name in model.__annotations__ and field.description
+    }
 
 
 def choices(name: str, field: Any) -> tuple[str, ...]:
@@ -44,7 +47,9 @@ def add_model(parser: ArgumentParser, model: type[BaseModel], without: tuple[str
         elif get_origin(field.annotation) is tuple:
             shape = {"metavar": "A[,B]", "nargs": "+"}
         flag = f"--{name.replace('_', '-')}"
-        group.add_argument(flag, default=SUPPRESS, help=text + ("" if default in (None, "") else f" ({default})"), **shape)
+        group.add_argument(
+            flag, default=SUPPRESS, help=text + ("" if default in (None, "") else f" ({default})"), **shape
+        )
 
 
 def add_settings(parser: ArgumentParser, without: tuple[str, ...] = ()) -> None:
@@ -62,9 +67,13 @@ def add_output(parser: ArgumentParser, parallel: bool = True) -> None:
         parser.add_argument("--parallel", type=positive, metavar="N", help="most trials at once (as many as fit)")
 
 
+def add_seeds(parser: ArgumentParser, default: str) -> None:
+    parser.add_argument("--seeds", type=positive, metavar="N", help=f"seeds for each method ({default})")
+
+
 def positive(text: str) -> int:
-    if not text.strip().isdecimal() or int(text) < 1:
-        raise ArgumentTypeError(f"give a whole number of at least 1, not {text!r}")
+    if not text.strip().isdecimal() or not 1 <= int(text) <= MAX_COUNT:
+        raise ArgumentTypeError(f"give a whole number from 1 to {MAX_COUNT}, not {text!r}")
     return int(text)
 
 

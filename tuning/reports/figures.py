@@ -59,7 +59,9 @@ def scatters(panels: Mapping[str, Mapping[str, Sequence[tuple[Any, float]]]], me
         xs = [x for points in groups.values() for x, _ in points]
         numeric = all(type(x) in (int, float) for x in xs)
         for name, points in groups.items():
-            plot.scatter([x if numeric else str(x) for x, _ in points], [y for _, y in points], label=name, **styles[name])
+            plot.scatter(
+                [x if numeric else str(x) for x, _ in points], [y for _, y in points], label=name, **styles[name]
+            )
         positive = [x for x in xs if numeric and x > 0]
         if positive and min(xs) >= 0 and max(positive) > 20 * min(positive):
             # Logarithmic, but with room for the controls at zero.
@@ -104,7 +106,9 @@ def _styles(names: list[str]) -> dict[str, dict[str, str]]:
 
 
 def _with_legend(figure: Figure) -> Figure:
-    entries = {label: handle for plot in figure.axes for handle, label in zip(*plot.get_legend_handles_labels(), strict=True)}
+    entries = {
+        label: handle for plot in figure.axes for handle, label in zip(*plot.get_legend_handles_labels(), strict=True)
+    }
     columns = 2 * min(len(figure.axes), 3)
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False)
     return figure

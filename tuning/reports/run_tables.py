@@ -27,7 +27,7 @@ def _success(evaluation: Evaluation) -> Table:
         [zero_shot, evaluation["zero_shot_success"]],
         *([f"  {task}", rate] for task, rate in evaluation["zero_shot_by_task"].items()),
     ]
-    note = f"Greedy, on {evaluation['evaluation_episodes']:,} scenes each, after {evaluation['episodes_trained']:,} episodes."
+    note = "Greedy, on {evaluation_episodes:,} scenes each, after {episodes_trained:,} episodes.".format(**evaluation)
     return Table("Success", ["on", "success"], rows, note)
 
 
@@ -51,7 +51,9 @@ def _lexicon(evaluation: Evaluation) -> Table:
     for instruction, message in evaluation["lexicon"].items():
         concept = parse(instruction)
         rows.setdefault((concept.task, concept.color), []).append(message_text(message))
-    return Table("Lexicon", ["task", "colour", *SHAPES], [[*key, *rows[key]] for key in sorted(rows, key=lambda k: k[0])])
+    return Table(
+        "Lexicon", ["task", "colour", *SHAPES], [[*key, *rows[key]] for key in sorted(rows, key=lambda k: k[0])]
+    )
 
 
 def _swaps(evaluation: Evaluation) -> Table | None:
@@ -59,7 +61,9 @@ def _swaps(evaluation: Evaluation) -> Table | None:
     if not rows:
         return None
     header = ["wrong attribute", "none", *(f"slot {slot}" for slot in range(1, len(rows[0]) - 1))]
-    return Table("Slot swaps", header, rows, "Success on a message that is wrong in one attribute, with one slot put right.")
+    return Table(
+        "Slot swaps", header, rows, "Success on a message that is wrong in one attribute, with one slot put right."
+    )
 
 
 def _information(evaluation: Evaluation) -> Table | None:

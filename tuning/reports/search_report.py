@@ -40,7 +40,7 @@ def outcome_lines(outcome: dict[str, Any]) -> list[str]:
     if winner["status"] != "finished":
         lines.append("Every finalist failed on a fresh seed, so this one is best only by its first trial.")
     elif winner["collapsed"]:
-        lines.append("Every language collapsed on fresh seeds, so this is only the best of them. Try more episodes or other ranges.")
+        lines.append("Every language collapsed on fresh seeds, so the best is a poor one. Try more episodes.")
     if test:
         interval = "" if test["low"] is None else f", 95% interval {test['low']:.3f} to {test['high']:.3f}"
         failed = f" ({test['failed']} failed and count as 0)" if test["failed"] else ""
@@ -55,7 +55,11 @@ def scores_figure(path: Path) -> Any:
     scored = [trial for trial in _trials(path) if trial["status"] in ("finished", "stopped")]
     panels = {
         name: {
-            state: [(trial["point"][name], trial["score"]) for trial in scored if _state(trial) == state and name in trial["point"]]
+            state: [
+                (trial["point"][name], trial["score"])
+                for trial in scored
+                if _state(trial) == state and name in trial["point"]
+            ]
             for state in dict.fromkeys(map(_state, scored))
         }
         for name in _setting_names(scored)
@@ -68,7 +72,12 @@ def write_search_files(path: Path) -> None:
         return
     names = _setting_names(trials)
     rows = [
-        [trial["number"], trial["role"], *map(trial["point"].get, names), *map(trial.get, (*_FIGURES, "status", "error"))]
+        [
+            trial["number"],
+            trial["role"],
+            *map(trial["point"].get, names),
+            *map(trial.get, (*_FIGURES, "status", "error")),
+        ]
         for trial in trials
     ]
     table = Table("Trials", ["trial", "role", *names, *_FIGURES, "status", "error"], rows)

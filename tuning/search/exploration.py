@@ -111,4 +111,6 @@ class Exploration:
 
     def _teach(self, trial: Trial) -> None:
         if self.plan.covers(trial["point"]):
-            self._optuna.add_evaluated_point({name: trial["point"][name] for name in self.plan.ranges}, trial["objective"])
+            self._optuna.add_evaluated_point(
+                {name: trial["point"][name] for name in self.plan.ranges}, trial["objective"]
+            )

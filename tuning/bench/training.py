@@ -1,0 +1,92 @@
+"""Training speed on the `walk` preset with both intrinsic rewards. All sides start from the same agents."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from rllib_models.adapters.base_algorithm import CommAlgorithm
+from rllib_models.adapters.build import build_algorithm
+from rllib_models.launcher import ray_session
+from rllib_models.learning.state import State
+from rllib_models.methods import resolve
+from tuning.bench.network_only import network_seconds
+from tuning.bench.timing import medians, seconds
+
+# Episodes get shorter as the agents learn, so the point at which speed is measured matters.
+_WARM_UPDATES, _UPDATES = 200, 40
+_STOCK_ENVS = (4, 16, 64, 256)
+_TENFOLD_GRID = 13  # 169 cells, against 16.
+
+
+def measure_training(repeats: int) -> dict[str, Any]:
+    with ray_session(), ExitStack() as stack:
+
+        def build(**values: Any) -> CommAlgorithm:
+            algorithm = build_algorithm(resolve(values))
+            stack.callback(algorithm.stop)
+            algorithm.train()
+            return algorithm
+
+        batched = build()
+        for _ in range(_WARM_UPDATES):
+            batched.train()
+        start, batch = batched.tensors(), batched.settings.batch_episodes
+        stock = {
+            envs: partial(_update_seconds, build(sampler="stock", stock_envs=envs), start, 1) for envs in _STOCK_ENVS
+        }
+        tried = medians({str(envs): measure for envs, measure in stock.items()}, min(repeats, 3))
+        best = int(min(tried, key=tried.__getitem__))
+        replay = network_seconds(batched, _UPDATES)
+        times = medians(
+            {
+                "batched": partial(_update_seconds, batched, start, _UPDATES),
+                "networks": lambda: replay() / _UPDATES,
+                "stock": stock[best],
+                "batch": partial(_update_seconds, build(batch_episodes=10 * batch), start, _UPDATES // 10),
+                "cells": partial(_update_seconds, build(grid_size=_TENFOLD_GRID), start, _UPDATES // 4),
+            },
+            repeats,
+        )
+        phases = _phases(build(), start)
+    return {
+        "episodes_per_s": batch / times["batched"],
+        "stock_episodes_per_s": batch / times["stock"],
+        "stock_envs": best,
+        "network_only_episodes_per_s": batch / times["networks"],
+        "train_vs_stock_sampler": times["stock"] / times["batched"],
+        "train_vs_network_only": times["networks"] / times["batched"],
+        "cost_of_10x_batch": times["batch"] / times["batched"],
+        "cost_of_10x_cells": times["cells"] / times["batched"],
+        "phase_ms": phases,
+    }
+
+
+def _update_seconds(algorithm: CommAlgorithm, start: State, updates: int) -> float:
+    algorithm.load_tensors(start)
+    return seconds(lambda: [algorithm.train() for _ in range(updates)]) / updates
+
+
+def _phases(algorithm: CommAlgorithm, start: State) -> dict[str, float]:
+    spent: Counter[str] = Counter()
+
+    def timed(phase: str, work: Callable, *args: Any, **kwargs: Any) -> Any:
+        started = time.perf_counter()
+        result = work(*args, **kwargs)
+        spent[phase] += time.perf_counter() - started  # type: ignore[assignment]
+        return result
+
+    worker = algorithm.env_runner
+    for phase, owner, name in (
+        ("episodes", worker.input_reader, "next"),
+        ("intrinsic_rewards", worker.callbacks, "on_postprocess_trajectory"),
+        ("agents_update", algorithm, "learn"),
+        ("discriminator", algorithm.discriminator_trainer, "update"),
+    ):
+        setattr(owner, name, partial(timed, phase, getattr(owner, name)))
+    total = _update_seconds(algorithm, start, _UPDATES)
+    spent["episodes"] -= spent["intrinsic_rewards"]  # The sampler calls the callback.
+    each = {phase: spent[phase] / _UPDATES for phase in spent}
+    return {phase: 1000 * share for phase, share in (each | {"rllib_and_rest": total - sum(each.values())}).items()}

@@ -1,0 +1,36 @@
+"""Rerun the paper's experiments and this project's own, and judge each claim. Run it again to resume."""
+
+from argparse import ArgumentParser, Namespace
+
+from rllib_models.runs import folders
+from tuning.commands import flags
+
+USAGE = "[--out DIR] [--parts PART...] [--seeds N] [--quick] [...]"
+_PARTS = ("paper", "beyond", "baselines")
+_QUICK = {"episodes": 1024, "log_every": 512, "curriculum_warmup": 256}
+
+
+def configure(parser: ArgumentParser) -> None:
+    text = f"any of {', '.join(_PARTS)} (all)"
+    parser.add_argument("--parts", nargs="+", choices=_PARTS, type=str.lower, metavar="PART", help=text)
+    flags.add_seeds(parser, "3 to 10, by arm")
+    parser.add_argument("--quick", action="store_true", help="try the whole path on one seed and a token budget")
+    flags.add_output(parser)
+
+
+def run(given: Namespace) -> None:
+    flags.require_out_to_resume(given)
+
+    from tuning.reports import terminal
+    from tuning.reports.results_page import write_results_page
+    from tuning.studies.experiments import arms
+    from tuning.studies.study import REPRODUCTION, Study, run_study, shared_values
+
+    values = shared_values(given.out, REPRODUCTION, _QUICK if given.quick else {})
+    wanted = arms(given.parts or _PARTS, values, given.seeds or (1 if values else None))
+    if given.resume and not (given.parts or given.seeds):
+        wanted = Study(given.out).arms
+    path = given.out or folders.unused_path("reproduction")
+    with flags.resumable("reproduce", path, given.address), terminal.runs_progress() as watch:
+        study = run_study(path, REPRODUCTION, wanted, values, given.address, given.parallel, watch)
+    print(f"Wrote {write_results_page(study, path)}")

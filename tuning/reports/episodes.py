@@ -1,0 +1,79 @@
+"""Single episodes, step by step, as frames with the message and the listener's attention."""
+
+import io
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from commgscan import render
+from commgscan.instructions import describe
+from commgscan.vocabulary import Concept
+from commgscan.world.batch import World
+from commgscan.world.scenes import scene_of
+from rllib_models.analysis.episodes import play_messages
+from rllib_models.analysis.evidence import attention_weights
+from rllib_models.networks.agents import Agents
+from rllib_models.networks.listeners import sub_policies
+from tuning.reports.run_tables import message_text
+
+_ONLY = np.array([0])
+_CAPTION_PIXELS, _NARROWEST = 58, 256
+_FRAME_MILLISECONDS = 600
+
+
+class Moment(NamedTuple):
+    scene: dict[str, Any]
+    attention: list[float] | None  # For the scene's objects, in their order.
+
+
+class Episode(NamedTuple):
+    instruction: str
+    message: list[Any]
+    moments: list[Moment]
+    solved: bool
+    grid_size: int
+
+
+def record_episode(
+    agents: Agents, concept_id: int, rng: np.random.Generator, message: np.ndarray | None = None
+) -> Episode:
+    """A greedy episode on a fresh scene, with the speaker's own message unless one is given."""
+    ids = np.array([concept_id])
+    world = World.generate(agents.settings, agents.split.table[ids], rng)
+    messages = agents.lexicon(ids, rng) if message is None else message[None]
+    played = play_messages(agents, world.copy(_ONLY), ids, messages, rng)
+    moments = [_moment(agents, world, played.signals)]
+    # A master's choice is a row of the listener's, but no step of the world.
+    for action in played.steps.action[bool(sub_policies(agents.settings)) :]:
+        world.step(_ONLY, np.array([action]))
+        moments.append(_moment(agents, world, played.signals))
+    concept: Concept = agents.split.concepts[concept_id]
+    return Episode(describe(concept), messages[0].tolist(), moments, bool(played.solved[0]), agents.settings.grid_size)
+
+
+def gif(episode: Episode) -> bytes:
+    first, *rest = (_frame(episode, step) for step in range(len(episode.moments)))
+    durations = [_FRAME_MILLISECONDS] * len(rest) + [3 * _FRAME_MILLISECONDS]
+    file = io.BytesIO()
+    first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+    return file.getvalue()
+
+
+def _moment(agents: Agents, world: World, signals: np.ndarray) -> Moment:
+    scene, weights = scene_of(world), attention_weights(agents, world.objects_view(_ONLY), signals)
+    if weights is None:
+        return Moment(scene, None)
+    cells = [(thing["row"], thing["col"]) for thing in scene["objects"]]
+    by_cell = dict(zip(sorted(cell for cell in cells if None not in cell), weights[0].tolist(), strict=False))
+    return Moment(scene, [by_cell.get(cell, 0.0) for cell in cells])
+
+
+def _frame(episode: Episode, step: int) -> Image.Image:
+    grid = render.picture(episode.moments[step].scene, episode.grid_size, episode.moments[step].attention)
+    frame = Image.new("RGB", (max(grid.width, _NARROWEST), grid.height + _CAPTION_PIXELS), "white")
+    frame.paste(grid, (0, _CAPTION_PIXELS))
+    ending = ("  solved" if episode.solved else "  failed") * (step == len(episode.moments) - 1)
+    caption = f"{episode.instruction}\nmessage {message_text(episode.message)}\nstep {step}{ending}"
+    ImageDraw.Draw(frame).multiline_text((4, 2), caption, fill="black", font_size=14)
+    return frame

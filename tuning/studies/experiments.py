@@ -1,0 +1,70 @@
+"""The arms of the reproduction, by part. A label is "PRESET/NAME"."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tuning.studies.study import Arm, tuned
+
+BASELINES = ("ippo", "mappo", "iql", "vdn", "qmix")
+VOCABULARIES = (2, 8, 16)
+OTHER_PAIRS = ("blue diamond", "yellow circle", "green cylinder")
+ALIGNED_PRESETS = ("strict-visual", "strict-numeral", "visual", "numeral")
+
+_MODULAR = {"speaker": "modular", "listener": "modular"}
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "aligned, paper's speaker": {"method": "aligned", "speaker": "lstm"},
+    "aligned, paper's listener": {"method": "aligned", "listener": "single"},
+    "aligned, paper's discriminator": {"method": "aligned", "discriminator": "mlp"},
+    "aligned, no sparsity": {"method": "aligned", "sparsity": 0},
+    "aligned, coverage to both": {"method": "aligned", "coverage_to": "both"},
+    "simple, modular agents": {"method": "simple", **_MODULAR},
+    "intrinsic, modular agents": {"method": "intrinsic", **_MODULAR},
+}
+
+
+def _methods(preset: str, *methods: str) -> dict[str, dict[str, Any]]:
+    return {f"{preset}/{method}": {"method": method} for method in methods}
+
+
+PARTS: dict[str, dict[str, dict[str, Any]]] = {
+    "paper": {
+        **_methods("visual", "intrinsic", "simple", "perfect", "oracle", "mute"),
+        "visual/intrinsic, single policy": {"listener": "single"},
+        **_methods("numeral", "intrinsic", "simple", "perfect", "mute"),
+        **_methods("walk", "intrinsic", "simple", "perfect", "oracle", "mute", "random"),
+        "walk/coverage only": {"lambda3": 0},
+        "walk/influence only": {"lambda1": 0},
+        "walk/no external reward": {"task_reward": 0},
+        **{f"walk/simple, {size} symbols": {"method": "simple", "slot_size": size} for size in VOCABULARIES},
+    },
+    "beyond": {
+        **{f"{preset}/aligned": {"method": "aligned"} for preset in ALIGNED_PRESETS},
+        **{f"strict-visual/aligned, no {pair}": {"method": "aligned", "withheld": pair} for pair in OTHER_PAIRS},
+        **_methods("strict-visual", "intrinsic", "simple", "perfect", "mute"),
+        **_methods("strict-numeral", "intrinsic", "simple", "mute"),
+        **{f"strict-visual/{name}": values for name, values in ABLATIONS.items()},
+    },
+    "baselines": {
+        **{
+            f"walk/{method}, perfect speaker": {"method": method, "speaker": "perfect", "episodes": 50_000}
+            for method in BASELINES
+        },
+        **_methods("visual", *BASELINES),
+        **_methods("strict-visual", *BASELINES),
+    },
+}
+
+
+def arms(parts: Iterable[str], values: Mapping[str, Any], seeds: int | None = None) -> dict[str, Arm]:
+    """`values` and `seeds` override every arm's own."""
+    return {
+        label: Arm(tuned({"preset": label.split("/")[0]} | own | dict(values)), seeds or _usual_seeds(label))
+        for part in parts
+        for label, own in PARTS[part].items()
+    }
+
+
+def _usual_seeds(label: str) -> int:
+    if label.endswith("/aligned"):
+        return 10
+    return 3 if label.endswith((*OTHER_PAIRS, "perfect speaker")) else 5
