@@ -3,7 +3,6 @@
 Left to itself, Ray listens on the machine's public address and queries cloud metadata addresses.
 """
 
-import os
 import secrets
 import site
 import socket
@@ -21,8 +20,7 @@ from ray._private import ray_constants
 from ray.exceptions import AuthenticationError
 
 from commgscan.errors import UsageError
-from rllib_models.chatter import chatter_to
-from rllib_models.process import environment
+from rllib_models.process import environment, stderr_to
 from rllib_models.settings import Settings
 
 _PACKAGES = [str(Path(__file__).parents[1] / name) for name in ("commgscan", "rllib_models", "tuning")]
@@ -36,10 +34,12 @@ _TOKEN = secrets.token_hex(32)
 def ray_session(address: str | None = None, log: Path | None = None, cpus: int | None = None) -> Iterator[None]:
     """Run a block on a private Ray that stays on loopback, or on the cluster at `address`.
 
-    Ray's own messages go to `log`. If this process is already connected to Ray, the block just uses it.
+    Standard error, where Ray chatters, goes to `log`.
+    If this process is already connected to Ray, the block just uses it.
     """
     with ExitStack() as stack:
-        stack.enter_context(chatter_to(log or Path(os.devnull)))
+        if log:
+            stack.enter_context(stderr_to(log))
         if not ray.is_initialized():
             stack.enter_context(_joined(str(address)) if address not in (None, "local") else _embedded(cpus))
         yield

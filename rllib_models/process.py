@@ -3,12 +3,15 @@
 import ctypes
 import os
 import platform
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 
 import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_STDERR = 2
 
 
 def tune_process(threads: int) -> None:
@@ -31,3 +34,16 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
         for name in variables.keys() - before.keys():
             os.environ.pop(name, None)
         os.environ.update(before)
+
+
+@contextmanager
+def stderr_to(log: Path) -> Iterator[None]:
+    """Append all that this process writes to standard error in a block, compiled code included, to a file."""
+    sys.stderr.flush()
+    with log.open("ab") as file, os.fdopen(os.dup(_STDERR), "wb") as original:
+        os.dup2(file.fileno(), _STDERR)
+        try:
+            yield
+        finally:
+            sys.stderr.flush()
+            os.dup2(original.fileno(), _STDERR)

@@ -1,10 +1,12 @@
 """Training speed on the `walk` preset with both intrinsic rewards. All sides start from the same agents."""
 
+import os
 import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from rllib_models.adapters.base_algorithm import CommAlgorithm
@@ -22,7 +24,7 @@ _TENFOLD_GRID = 13  # 169 cells, against 16.
 
 
 def measure_training(repeats: int) -> dict[str, Any]:
-    with ray_session(), ExitStack() as stack:
+    with ray_session(log=Path(os.devnull)), ExitStack() as stack:
 
         def build(**values: Any) -> CommAlgorithm:
             algorithm = build_algorithm(resolve(values))

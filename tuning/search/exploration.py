@@ -37,7 +37,6 @@ class Exploration:
 
         from tuning.campaign import conduct
 
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
         # A resumed search must not propose its first points again.
         seed = (self.plan.base.seed + len(self.trials)) % 2**32
         space = {name: allowed.distribution() for name, allowed in self.plan.ranges.items()}

@@ -1,0 +1,52 @@
+import os
+
+# Set before Ray is imported: a test that forgets the launcher must fail, not start a bare Ray.
+os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
+os.environ.pop("RAY_ADDRESS", None)
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module")
+def ray_running():
+    from rllib_models.launcher import ray_session
+
+    with ray_session(cpus=2):
+        yield
+
+
+@pytest.fixture
+def build(ray_running):
+    """Builds algorithms from settings, and stops them after the test."""
+    from rllib_models.adapters.build import build_algorithm
+    from rllib_models.methods import resolve
+
+    built = []
+
+    def build_one(**values):
+        built.append(build_algorithm(resolve({"curriculum_warmup": 0} | values)))
+        return built[-1]
+
+    yield build_one
+    for algorithm in built:
+        algorithm.stop()
+
+
+@pytest.fixture
+def command(capfd):
+    """Runs the command line in this process, and returns its status, output and errors."""
+    import signal
+
+    from tuning.cli import main
+
+    def run(*arguments):
+        handler = signal.getsignal(signal.SIGTERM)
+        status = main([str(argument) for argument in arguments])
+        signal.signal(signal.SIGTERM, handler)
+        return status, *capfd.readouterr()
+
+    return run

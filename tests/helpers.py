@@ -1,0 +1,75 @@
+import os
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from commgscan.vocabulary import ACTIONS
+
+DATA = Path(__file__).parent / "data"
+ROOT = Path(__file__).parents[1]
+
+
+def thing(row, col, color="red", shape="circle", weight="light"):
+    return {"row": row, "col": col, "shape": shape, "color": color, "size": 2, "weight": weight}
+
+
+def scene(verb, objects, row=1, col=0, facing="east", target=0):
+    return {"verb": verb, "listener": {"row": row, "col": col, "facing": facing}, "objects": objects, "target": target}
+
+
+def act(env, start, actions):
+    """Play named actions from a scene, and return the listener's last observation, reward and flags."""
+    env.reset(options={"scene": start})
+    results = env.step({"speaker": env.action_space("speaker").nvec * 0})
+    for action in actions.split():
+        results = env.step({"listener": ACTIONS.index(action)})
+    return tuple(result["listener"] for result in results[:4])
+
+
+def train_through(algorithm):
+    while algorithm.episodes < algorithm.settings.episodes:
+        algorithm.train()
+    return algorithm
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+
+
+@contextmanager
+def launched(*arguments, program=("-m", "tuning")):
+    """The command line in a process of its own. `survivors()` lists it and whatever it started, while they live."""
+    mark = uuid.uuid4().hex
+    process = subprocess.Popen(
+        [sys.executable, *map(str, (*program, *arguments))],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"COMMGSCAN_TEST_MARK": mark, "SPT_NOENV": "1"},
+        start_new_session=True,
+    )
+
+    def survivors():
+        found = []
+        for other in psutil.process_iter():
+            with suppress(psutil.Error):
+                if other.status() != psutil.STATUS_ZOMBIE and other.environ().get("COMMGSCAN_TEST_MARK") == mark:
+                    found.append(other)
+        return found
+
+    process.survivors = survivors
+    try:
+        yield process
+    finally:
+        for leftover in survivors():
+            with suppress(psutil.NoSuchProcess):
+                leftover.kill()
+        process.communicate()

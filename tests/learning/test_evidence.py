@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from helpers import scene, thing
+
+from commgscan.vocabulary import ACTIONS
+from commgscan.world.scenes import concept_of, world_from_scene
+from commgscan.world.state import SOLVED
+from rllib_models.analysis.episodes import Played
+from rllib_models.analysis.evaluation import evaluate_agents
+from rllib_models.analysis.evidence import failures
+from rllib_models.methods import resolve
+from rllib_models.networks.agents import Agents
+from rllib_models.rollout import play
+
+
+@pytest.mark.parametrize(
+    ("rules", "actions", "kind"),
+    [
+        ("strict", "forward push push done", None),
+        ("strict", "forward push push", "timeout"),
+        ("strict", "forward right forward push push done", "wrong_object"),
+        ("strict", "forward pull pull done", "wrong_verb"),
+        ("strict", "forward push done", "wrong_force"),
+        ("strict", "forward right push push done", "blocked"),
+        ("paper", "forward", "timeout"),
+        ("paper", "forward right forward push", "wrong_object"),
+        ("paper", "forward pull", "wrong_verb"),
+        ("paper", "forward push", "wrong_force"),
+    ],
+)
+def test_failures_are_sorted_by_the_closest_attempt(rules, actions, kind):
+    agents = Agents.build(resolve({"preset": "numeral", "rules": rules, "listener": "single"}))
+    start = scene("push", [thing(1, 1, weight="heavy"), thing(2, 1, "blue")])
+    world, signals = world_from_scene(agents.settings, start), np.zeros((1, 16), np.float32)
+    script = iter(actions.split())
+    steps = play(agents, world, signals, None, lambda logits: np.array([ACTIONS.index(next(script, "left"))]))
+    ids = agents.split.ids(np.array([concept_of(start).indices()]))
+    shares = failures(agents, Played(ids, signals, world.episodes["status"] == SOLVED, steps))
+    assert {name: share for name, share in shares.items() if share} == ({kind: 1} if kind else {})
+
+
+def test_a_mute_speaker_has_no_language_and_no_influence():
+    found = evaluate_agents(Agents.build(resolve({"method": "mute"})), 0)
+    assert (found["distinct_messages"], found["topsim"], found["posdis"], len(found["collisions"][0])) == (
+        1,
+        None,
+        None,
+        16,
+    )
+    assert found["message_dependence"] < 1e-6
+
+
+def test_symbol_metrics_are_null_on_the_continuous_channel():
+    found = evaluate_agents(Agents.build(resolve({"channel": "continuous"})), 0)
+    assert [found[key] for key in ("topsim", "bosdis", "distinct_messages", "slot_information")] == [None] * 4

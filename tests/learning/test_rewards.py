@@ -1,0 +1,145 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from rllib_models.learning import columns, rewards
+from rllib_models.learning.curriculum import Curriculum
+from rllib_models.learning.discriminator_trainer import DiscriminatorTrainer
+from rllib_models.learning.reinforce import reinforce_loss
+from rllib_models.learning.sampling import Order, sample_episodes
+from rllib_models.learning.shaping import pseudo_signals, shape
+from rllib_models.methods import resolve
+from rllib_models.networks.agents import Agents
+
+
+def shaped(agents, episodes=64):
+    rng = np.random.default_rng(0)
+    speaker, listener = sample_episodes(agents, Order(episodes, agents.split.train), rng)
+    shape(agents, speaker, listener, rng)
+    return speaker, listener
+
+
+def gradient_size(module):
+    return sum(float(weights.grad.abs().sum()) for weights in module.parameters() if weights.grad is not None)
+
+
+def test_influence_matches_an_exact_sum():
+    sent, pseudo = torch.tensor([[0.8, 0.2]]), torch.tensor([[[0.5, 0.5], [0.1, 0.9]]])
+    # The pseudo-messages average to (0.3, 0.7).
+    exact = 0.8 * math.log(0.8 / 0.3) + 0.2 * math.log(0.2 / 0.7)
+    assert rewards.influence(sent.log() + 5, pseudo.log()).item() == pytest.approx(exact)
+
+
+def test_influence_is_zero_only_for_a_listener_that_ignores_messages():
+    agents = Agents.build(resolve({"lambda3": 1}))
+    assert shaped(agents)[1][columns.INFLUENCE].mean() > 1e-5
+    with torch.no_grad():
+        agents.listener.attention.query.weight.zero_()
+        agents.listener.head[0].weight[:, -agents.voice.channel.signal_size :] = 0
+    assert shaped(agents)[1][columns.INFLUENCE].max() < 1e-6
+
+
+def test_pseudo_messages_come_from_all_training_concepts_and_no_others():
+    agents = Agents.build(resolve({"speaker": "perfect"}))
+    said = pseudo_signals(agents, 200, np.random.default_rng(0)).reshape(-1, 2, 4).argmax(-1)
+    assert np.unique(said, axis=0).tolist() == agents.split.varying[agents.split.train].tolist()
+
+
+def test_advantages_never_look_past_an_end():
+    last = np.array([False, True, True])
+    found = rewards.advantages(np.float32([0, 1, 0]), np.float32([0.5, 0.25, 9]), last, gamma=0.9, decay=0.5)
+    # One-step errors are 0.9·0.25 − 0.5, 1 − 0.25 and 0 − 9; the first takes 0.9·0.5 of the second.
+    assert found == pytest.approx([-0.275 + 0.45 * 0.75, 0.75, -9])
+
+
+@pytest.mark.parametrize("paid", ["both", "speaker"])
+def test_coverage_lands_on_the_last_step_or_on_the_speaker_alone(paid):
+    agents = Agents.build(resolve({"lambda1": 0.5, "lambda2": 4, "lambda3": 0, "task_reward": 0, "coverage_to": paid}))
+    torch.nn.init.zeros_(agents.discriminator.layers[-1].weight)
+    torch.nn.init.zeros_(agents.discriminator.layers[-1].bias)
+    bonus = 0.5 * (4 - math.log(16))  # A blind guess among 16 concepts.
+    speaker, listener = shaped(agents)
+    last = columns.episode_ends(listener)
+    lengths = np.bincount(columns.episode_of_rows(last))
+    assert listener[columns.REWARDS] == pytest.approx(last * bonus * (paid == "both"), abs=1e-6)
+    assert speaker[columns.RETURNS] == pytest.approx(bonus * 0.9 ** ((lengths - 1) * (paid == "both")), abs=1e-6)
+
+
+def test_the_discriminator_learns_and_gives_the_speaker_no_gradient():
+    agents, rng = Agents.build(resolve({"discriminator_buffer": 16})), np.random.default_rng(0)
+    agents.discriminator(agents.speaker_table()[0], agents.concepts).sum().backward()
+    assert gradient_size(agents.speaker) == 0 < gradient_size(agents.discriminator)
+
+    trainer = DiscriminatorTrainer(agents)
+    trainer.remember(np.zeros(16, int), np.ones((16, 8), np.float32))  # Pushed out by the next pairs.
+    trainer.remember(np.arange(16), agents.voice.channel.signals(agents.split.varying))
+    assert [trainer.update(rng) for _ in range(80)][-1] < 0.1
+
+
+def test_the_matching_discriminator_accepts_any_clean_code_and_counts_merged_values():
+    agents = Agents.build(resolve({"method": "aligned"}))
+    color, shape_ = agents.split.varying.T
+
+    def loss(*slots):
+        signals = torch.from_numpy(agents.voice.channel.signals(np.stack(slots, -1)))
+        agents.discriminator.fit(signals, agents.concepts)
+        return agents.discriminator(signals, agents.concepts).sum()
+
+    assert loss(color, shape_) == loss((shape_ + 1) % 4, 3 - color) == 0
+    assert loss(color, shape_.clip(0, 2)) == 4
+    assert loss(color, (color + shape_) % 4) == 12
+
+
+@pytest.mark.parametrize("channel", ["onehot", "binary", "continuous"])
+@pytest.mark.parametrize("gradient", ["straight-through", "score", "both"])
+def test_each_speaker_gradient_takes_its_own_path(channel, gradient):
+    def reaches_speaker(speaker_advantage, listener_advantage):
+        values = {"channel": channel, "speaker_gradient": gradient}
+        agents = Agents.build(resolve(values | {"speaker_entropy": 0, "listener_entropy": 0, "value_weight": 0}))
+        speaker, listener = shaped(agents)
+        speaker[columns.ADVANTAGES] *= speaker_advantage
+        listener[columns.ADVANTAGES] *= listener_advantage
+        reinforce_loss(agents, speaker, listener, 1, np.random.default_rng(0)).backward()
+        return gradient_size(agents.speaker) > 0
+
+    assert reaches_speaker(1, 0) == (gradient != "straight-through")
+    assert reaches_speaker(0, 1) == (gradient != "score")
+
+
+def test_the_masters_choice_is_held_and_gets_a_gradient():
+    agents = Agents.build(resolve({"preset": "visual", "listener_entropy": 0, "value_weight": 0}))
+    speaker, listener = shaped(agents, 200)
+    episode = columns.episode_of_rows(columns.episode_ends(listener))
+    runs_after = {0: set(), 1: set(), 2: set()}
+    for rows in (np.flatnonzero(episode == each) for each in range(200)):
+        choosing, *held = listener[columns.OBS]["option"][rows]
+        assert choosing == 0
+        assert len(set(held)) == 1
+        runs_after[listener[columns.ACTIONS][rows[0]]].add(held[0])
+    assert runs_after == {0: {1}, 1: {2}, 2: {1, 2}}  # NULL runs either sub-policy.
+    reinforce_loss(agents, speaker, listener, 1, np.random.default_rng(0)).backward()
+    assert all(gradient_size(part) > 0 for part in (agents.listener.master, *agents.listener.heads))
+
+
+def test_pickup_and_strict_rules_each_add_a_sub_policy():
+    def heads(**values):
+        return len(Agents.build(resolve({"listener": "hierarchical", **values})).listener.heads)
+
+    assert (heads(), heads(tasks="push,pickup"), heads(rules="strict")) == (2, 3, 3)
+
+
+def test_curriculum_shares_match_a_worked_example():
+    curriculum = Curriculum(3, floor=0.3)
+    assert curriculum.shares() == pytest.approx([1 / 3] * 3)
+    curriculum.observe(np.array([0.5, 0.5, 0.0]))  # The running means become 0.1, 0.1, 0.
+    curriculum.observe(np.array([0.4, 0.0, 0.0]))  # Progress is 0.3, 0.1, 0.
+    assert curriculum.shares() == pytest.approx([0.1 + 0.7 * 0.75, 0.1 + 0.7 * 0.25, 0.1])
+
+
+def test_task_shares_become_weights_on_training_concepts_only():
+    split = Agents.build(resolve({"preset": "visual"})).split
+    weights = split.task_weights(np.array([0.5, 0.3, 0.2]))
+    assert [weights[split.tasks == task].sum() for task in ("walk", "push", "pull")] == pytest.approx([0.5, 0.3, 0.2])
+    assert not weights[split.test].any()
