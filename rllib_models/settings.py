@@ -43,7 +43,7 @@ class AgentSettings(Config):
     sparsity: float = Field(0.003, ge=0, description="weight of the penalty on each input that a module reads")
     hidden_size: int = Field(64, ge=1, le=1024, description="width of the hidden layers")
     temperature: float = Field(1.0, gt=0, description="softens the straight-through gradient of discrete channels")
-    channel_noise: float = Field(0.3, gt=0, description="standard deviation of continuous messages in training")
+    speaker_noise: float = Field(0.3, gt=0, description="standard deviation of continuous messages in training")
 
 
 class RewardSettings(Config):

@@ -1,6 +1,7 @@
 """The finished runs of an experiment, one to a line, so that none is ever run twice."""
 
 import hashlib
+import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -45,15 +46,16 @@ class Ledger:
 
     def add(self, settings: Settings, status: str, report: Report | None = None, error: str | None = None) -> None:
         result: Result = {"settings": settings.model_dump(mode="json"), "status": status, "error": error}
-        if report and report.checkpoint:
-            fingerprint = hashlib.sha256(settings.model_dump_json().encode()).hexdigest()[:8]
+        if report and report.evaluation:
+            fingerprint = _fingerprint(result["settings"])
             result["folder"] = f"runs/{settings.preset}-{settings.method}-seed{settings.seed}-{fingerprint}"
             _write_run(RunFolder(self.path / result["folder"]), settings, report)
             names = dict.fromkeys(name for record in report.records for name in record)
             result["curves"] = _rounded({name: [record.get(name) for record in report.records] for name in names})
             # These two are long, and the run's own folder has them.
             bulky = ("lexicon", "collisions")
-            result["evaluation"] = _rounded({k: v for k, v in (report.evaluation or {}).items() if k not in bulky})
+            result["evaluation"] = _rounded({k: v for k, v in report.evaluation.items() if k not in bulky})
+            result["lexicon_sha256"] = _fingerprint(report.evaluation["lexicon"])
         folders.append_line(self.file, result)
         self.results[settings] = result
 
@@ -87,6 +89,10 @@ def _write_run(run: RunFolder, settings: Settings, report: Report) -> None:
     folders.write_lines(run.metrics_file, report.records)
     folders.write_json(run.evaluation_file, report.evaluation)
     run.write_settings(settings)
+
+
+def _fingerprint(contents: Any) -> str:
+    return hashlib.sha256(json.dumps(contents).encode()).hexdigest()[:8]
 
 
 def _rounded(value: Any) -> Any:

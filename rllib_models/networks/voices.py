@@ -82,5 +82,5 @@ Voice = SymbolVoice | NumberVoice
 def voice_of(settings: Settings) -> Voice:
     channel = channel_of(settings)
     if isinstance(channel, ContinuousChannel):
-        return NumberVoice(channel, settings.channel_noise)
+        return NumberVoice(channel, settings.speaker_noise)
     return (BitVoice if settings.channel == "binary" else SymbolVoice)(channel, settings.temperature)

@@ -34,21 +34,29 @@ def claimed(path: Path, kind: str, resume: bool) -> Iterator[None]:
     if resume:
         read_manifest(path, kind)
     lock = FileLock(path / _LOCK)
-    try:
+    with writing(path):
         path.mkdir(parents=True, exist_ok=True)
         if not (path / MANIFEST).exists():
             _require_empty(path)
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise UsageError(f"{path} is in use by another process. Wait for it, or choose another --out.") from None
-    except OSError as error:
-        raise UsageError(f"Cannot write to {path}: {error.strerror}. Choose another --out.") from None
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise UsageError(f"{path} is in use by another process. Wait for it, or choose another --out.") from None
     try:
         if not resume:
             _require_empty(path)
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Report a failure to write under `path` as the user's to mend."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"Cannot write to {path}: {error.strerror}. Choose a place that can be written to.") from None
 
 
 def _require_empty(path: Path) -> None:

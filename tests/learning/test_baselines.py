@@ -18,7 +18,7 @@ from rllib_models.streams import stream, torch_stream
 
 @pytest.mark.parametrize(("kind", "known_return"), [("vdn", 7), ("qmix", 8)])
 def test_the_two_step_game(kind, known_return):
-    """From the QMIX paper: agent 1's first action picks a game that always pays 7, or one that pays [[0, 1], [1, 8]]."""
+    """From the QMIX paper: agent 1 first picks a game that always pays 7, or one that pays [[0, 1], [1, 8]]."""
     payoffs = torch.tensor([[[0.0, 0], [0, 0]], [[7, 7], [7, 7]], [[0, 1], [1, 8]]])
     states, first, second = torch.cartesian_prod(torch.arange(3), torch.arange(2), torch.arange(2)).T
     one_hot = torch.eye(3)

@@ -1,12 +1,13 @@
 """Rerun the paper's experiments and this project's own, and judge each claim. Run it again to resume."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from rllib_models.runs import folders
 from tuning.commands import flags
 
 USAGE = "[--out DIR] [--parts PART...] [--seeds N] [--quick] [...]"
-_PARTS = ("paper", "beyond", "baselines")
+_PARTS = ("paper", "beyond", "ablations", "baselines")
 _QUICK = {"episodes": 1024, "log_every": 512, "curriculum_warmup": 256}
 
 
@@ -15,6 +16,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--parts", nargs="+", choices=_PARTS, type=str.lower, metavar="PART", help=text)
     flags.add_seeds(parser, "3 to 10, by arm")
     parser.add_argument("--quick", action="store_true", help="try the whole path on one seed and a token budget")
+    parser.add_argument("--page", type=Path, metavar="F.md", help="where the page of results goes (DIR/results.md)")
     flags.add_output(parser)
 
 
@@ -33,4 +35,4 @@ def run(given: Namespace) -> None:
     path = given.out or folders.unused_path("reproduction")
     with flags.resumable("reproduce", path, given.address), terminal.runs_progress() as watch:
         study = run_study(path, REPRODUCTION, wanted, values, given.address, given.parallel, watch)
-    print(f"Wrote {write_results_page(study, path)}")
+    print(f"Wrote {write_results_page(study, given.page or path / 'results.md')}")

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from tuning import estimates
-from tuning.estimates import Estimate
 from tuning.ledger import Result
 from tuning.reports import figures
 from tuning.reports.tables import Table
@@ -17,11 +16,6 @@ Names = Mapping[str, str]
 
 TARGET_SUCCESS = 0.9
 MEASURES = {"train_success": "success on training concepts", "topsim": "topsim"}
-
-
-def mean_of(study: Study, label: str, *keys: str) -> Estimate | None:
-    values = study.values(label, *keys)
-    return estimates.mean_interval(values) if values else None
 
 
 def seeds_text(study: Study, label: str) -> str:
@@ -39,9 +33,9 @@ def summary_table(study: Study, names: Names, title: str = "Success and language
         [
             name,
             seeds_text(study, label),
-            *(mean_of(study, label, key) for key in ("train_success", "zero_shot_success")),
+            *(study.mean(label, key) for key in ("train_success", "zero_shot_success")),
             _plain_mean(study, label, "shuffled_success"),
-            mean_of(study, label, "topsim_hamming"),
+            study.mean(label, "topsim_hamming"),
             f"{sum(map(_full_protocol, study.results(label)))}/{len(study.results(label))}",
         ]
         for name, label in started(study, names).items()
@@ -64,7 +58,7 @@ def comparison_tables(study: Study, names: Names) -> list[Table]:
         if "evaluation" not in result
     ]
     failures = [Table("Failed runs", ["method", "seed", "status", "error"], failed)] * bool(failed)
-    return [summary, _robust_table(study, names), _head_to_head(study, names), *failures]
+    return [summary, robust_table(study, names), _head_to_head(study, names), *failures]
 
 
 def seed_table(study: Study) -> Table:
@@ -109,7 +103,7 @@ def _full_protocol(result: Result) -> bool:
     return "evaluation" in result and result["evaluation"]["distinct_messages"] == result["evaluation"]["concepts"]
 
 
-def _robust_table(study: Study, names: Names) -> Table:
+def robust_table(study: Study, names: Names) -> Table:
     rows = []
     for name, label in names.items():
         reached = [point for result in study.results(label) if (point := _first_at_target(result))]

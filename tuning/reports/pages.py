@@ -10,7 +10,6 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from commgscan.errors import UsageError
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.runs import folders
 from rllib_models.runs.run_folder import RunFolder
@@ -55,13 +54,11 @@ def write_report(path: Path) -> Path:
     page = templates.get_template("report.html").render(
         title=f"{kind.capitalize()} {path.resolve().name}", blocks=map(_shown, blocks)
     )
-    try:
+    with folders.writing(path):
         (path / "report").mkdir(exist_ok=True)
         for block in blocks:
             _export(block, path / "report")
         folders.write_atomically(path / "report.html", page.encode(errors="replace"))
-    except OSError as error:
-        raise UsageError(f"Cannot write the report in {path}: {error.strerror}.") from None
     return path / "report.html"
 
 

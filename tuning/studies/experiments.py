@@ -10,16 +10,20 @@ VOCABULARIES = (2, 8, 16)
 OTHER_PAIRS = ("blue diamond", "yellow circle", "green cylinder")
 ALIGNED_PRESETS = ("strict-visual", "strict-numeral", "visual", "numeral")
 
-_MODULAR = {"speaker": "modular", "listener": "modular"}
-ABLATIONS: dict[str, dict[str, Any]] = {
-    "aligned, paper's speaker": {"method": "aligned", "speaker": "lstm"},
-    "aligned, paper's listener": {"method": "aligned", "listener": "single"},
-    "aligned, paper's discriminator": {"method": "aligned", "discriminator": "mlp"},
-    "aligned, no sparsity": {"method": "aligned", "sparsity": 0},
-    "aligned, coverage to both": {"method": "aligned", "coverage_to": "both"},
-    "simple, modular agents": {"method": "simple", **_MODULAR},
-    "intrinsic, modular agents": {"method": "intrinsic", **_MODULAR},
+# Ablations decide what `aligned` keeps, so they see neither the test split nor the seeds of its results.
+_DEVELOPMENT = {"method": "aligned", "validation": True, "seed": 100}
+_ABLATED: dict[str, dict[str, Any]] = {
+    "strict-visual/whole": {},
+    "strict-visual/paper's speaker": {"speaker": "lstm"},
+    "strict-visual/paper's listener": {"listener": "single"},
+    "strict-visual/paper's discriminator": {"discriminator": "mlp"},
+    "strict-visual/no sparsity": {"sparsity": 0},
+    "strict-visual/coverage to both": {"coverage_to": "both"},
+    "strict-numeral/whole": {},
+    "strict-numeral/paper's listener": {"listener": "single"},
+    "strict-numeral/no sparsity": {"sparsity": 0},
 }
+_MODULAR = {"speaker": "modular", "listener": "modular"}
 
 
 def _methods(preset: str, *methods: str) -> dict[str, dict[str, Any]]:
@@ -42,8 +46,9 @@ PARTS: dict[str, dict[str, dict[str, Any]]] = {
         **{f"strict-visual/aligned, no {pair}": {"method": "aligned", "withheld": pair} for pair in OTHER_PAIRS},
         **_methods("strict-visual", "intrinsic", "simple", "perfect", "mute"),
         **_methods("strict-numeral", "intrinsic", "simple", "mute"),
-        **{f"strict-visual/{name}": values for name, values in ABLATIONS.items()},
+        **{f"strict-visual/{name}, modular agents": {"method": name, **_MODULAR} for name in ("intrinsic", "simple")},
     },
+    "ablations": {label: _DEVELOPMENT | values for label, values in _ABLATED.items()},
     "baselines": {
         **{
             f"walk/{method}, perfect speaker": {"method": method, "speaker": "perfect", "episodes": 50_000}
@@ -67,4 +72,4 @@ def arms(parts: Iterable[str], values: Mapping[str, Any], seeds: int | None = No
 def _usual_seeds(label: str) -> int:
     if label.endswith("/aligned"):
         return 10
-    return 3 if label.endswith((*OTHER_PAIRS, "perfect speaker")) else 5
+    return 3 if label in _ABLATED or label.endswith((*OTHER_PAIRS, "perfect speaker")) else 5

@@ -11,6 +11,7 @@ from rllib_models.methods import resolve
 from rllib_models.runs import folders
 from rllib_models.runs.start import started_ray
 from rllib_models.settings import Settings
+from tuning.estimates import Estimate, mean_interval
 from tuning.ledger import Ledger, Result
 
 COMPARISON, REPRODUCTION = "comparison", "reproduction"
@@ -52,6 +53,10 @@ class Study:
         """An arm's runs that have ended, well or badly."""
         runs = self.arms[label].runs() if label in self.arms else []
         return [self.ledger.results[run] for run in runs if run in self.ledger.results]
+
+    def mean(self, label: str, key: str) -> Estimate | None:
+        values = self.values(label, key)
+        return mean_interval(values) if values else None
 
     def values(self, label: str, key: str, *inner: str) -> list[Any]:
         """One figure of the evaluation for each seed, where it is defined."""

@@ -1,0 +1,106 @@
+"""The reproduction's Markdown page. Its text needs only the study's two small files."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from rllib_models.runs import folders
+from tuning.estimates import mean_interval
+from tuning.reports import comparison
+from tuning.reports.figures import svg
+from tuning.reports.pages import templates
+from tuning.reports.paper_figures import paper_figures
+from tuning.reports.tables import Table
+from tuning.studies import claims
+from tuning.studies.experiments import BASELINES, PARTS
+from tuning.studies.study import Study
+
+_FIGURES = "figures"
+
+
+def write_results_page(study: Study, page: Path) -> Path:
+    """Its figures go into a folder beside it."""
+    with folders.writing(page.parent):
+        (page.parent / _FIGURES).mkdir(parents=True, exist_ok=True)
+        for name, figure in paper_figures(study):
+            folders.write_atomically(page.parent / _FIGURES / f"{name}.svg", svg(figure).encode())
+        folders.write_atomically(page, results_text(study, page.parent).encode())
+    return page
+
+
+def results_text(study: Study, folder: Path) -> str:
+    def names(preset: str, methods: Iterable[str]) -> dict[str, str]:
+        return comparison.started(study, {method: f"{preset}/{method}" for method in methods})
+
+    def summary(preset: str, methods: Iterable[str]) -> str:
+        return comparison.summary_table(study, names(preset, methods)).markdown()
+
+    def in_part(part: str, preset: str) -> list[str]:
+        return [label.removeprefix(f"{preset}/") for label in PARTS[part] if label.startswith(f"{preset}/")]
+
+    def figure(name: str, caption: str) -> str:
+        return f"![{caption}]({_FIGURES}/{name}.svg)" if (folder / _FIGURES / f"{name}.svg").exists() else ""
+
+    lexicons = [result.get("lexicon_sha256") for result in study.results("strict-visual/aligned")]
+    results = [result for label in study.arms for result in study.results(label)]
+    return templates.get_template("results.md").render(
+        versions=study.manifest["versions"],
+        overrides=study.manifest["values"],
+        runs=len(results),
+        failed=sum("evaluation" not in result for result in results),
+        budgets=_budgets(study).markdown(),
+        claims=_claims(study).markdown(),
+        table_1=_table_1(study).markdown(),
+        attention=_attention(study).markdown(),
+        goals=_goals(study).markdown(),
+        lexicons=len(set(lexicons) - {None}),
+        aligned_seeds=len(lexicons),
+        baselines=list(BASELINES),
+        summary=summary,
+        in_part=in_part,
+        figure=figure,
+        against=lambda preset, methods: _against(study, names(preset, methods)).markdown(),
+    )
+
+
+def _budgets(study: Study) -> Table:
+    rows = [
+        [label.split("/")[0], arm.settings.episodes, floors[0]]
+        for label, arm in study.arms.items()
+        if label.endswith("/mute") and (floors := study.values(label, "scripted_floor"))
+    ]
+    return Table("Budgets", ["preset", "episodes in a run", "floor: a script with no message"], rows)
+
+
+def _claims(study: Study) -> Table:
+    rows = [[claim.text, claim.needs, claim.figure, claim.verdict] for claim in claims.paper_claims(study)]
+    return Table("Claims", ["claim", "needs", "measured", "verdict"], rows)
+
+
+def _goals(study: Study) -> Table:
+    rows = [[goal.text, goal.needs, goal.figure, goal.met] for goal in claims.goals(study)]
+    return Table("Goals", ["figure", "goal", "measured", "met"], rows)
+
+
+def _table_1(study: Study) -> Table:
+    rows = [
+        [f"{method}, in the paper", *(row.paper[method] for row in claims.TABLE_1.values())]
+        for method in ("intrinsic", "simple")
+    ]
+    for method in ("intrinsic", "simple", "aligned", "perfect", "mute"):
+        scores = [claims.row_scores(study, row, method) for row in claims.TABLE_1.values()]
+        rows.append([method, *(mean_interval(each) if each else None for each in scores)])
+    return Table("Table 1", ["method", *claims.TABLE_1], rows)
+
+
+def _attention(study: Study) -> Table:
+    rows = []
+    for concepts, name in (("train", "training"), ("zero_shot", "zero-shot")):
+        shares = [claims.attention_shares(study, concepts, end) for end in ("successes", "failures")]
+        rows.append([name, *(mean_interval(each) if each else None for each in shares)])
+    return Table("Attention", ["concepts", "on target in successes", "on target in failures"], rows)
+
+
+def _against(study: Study, names: comparison.Names) -> Table:
+    """Without seconds, which depend on the machine and on what else it ran."""
+    table = comparison.robust_table(study, names)
+    return Table(table.title, table.header[:-1], [row[:-1] for row in table.rows])

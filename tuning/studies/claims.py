@@ -1,0 +1,128 @@
+"""The paper's claims and this project's goals, each as a measured figure and the range that it needs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tuning import estimates
+from tuning.estimates import Estimate
+from tuning.studies.experiments import OTHER_PAIRS
+from tuning.studies.study import Study
+
+
+class TableRow(NamedTuple):
+    preset: str
+    task: str
+    paper: dict[str, float]
+
+
+TABLE_1 = {
+    "walk to a red square": TableRow("visual", "walk", {"intrinsic": 0.8024, "simple": 0.7343}),
+    "push a red square": TableRow("visual", "push", {"intrinsic": 0.7245, "simple": 0.6717}),
+    "pull a red square": TableRow("visual", "pull", {"intrinsic": 0.7329, "simple": 0.6680}),
+    "pull a red square twice": TableRow("numeral", "pull twice (red square)", {"intrinsic": 0.6977, "simple": 0.6525}),
+}
+CORRELATED = ("visual/intrinsic", "visual/simple", "visual/intrinsic, single policy")
+
+_ABOVE_ZERO = math.ulp(0)
+
+
+class Claim(NamedTuple):
+    text: str
+    figure: Estimate | None
+    low: float = -math.inf
+    high: float = math.inf
+
+    @property
+    def needs(self) -> str:
+        if self.high == math.inf:
+            return "> 0" if self.low == _ABOVE_ZERO else f"≥ {self.low:g}"
+        return f"≤ {self.high:g}" if self.low == -math.inf else f"{self.low:g} to {self.high:g}"
+
+    @property
+    def verdict(self) -> str:
+        """It holds if the whole interval lies in the range, and does not if none of it does."""
+        if self.figure is None or self.figure.low is None or self.figure.high is None:
+            return "unclear"
+        if self.low <= self.figure.low and self.figure.high <= self.high:
+            return "holds"
+        return "does not hold" if self.figure.high < self.low or self.figure.low > self.high else "unclear"
+
+    @property
+    def met(self) -> bool | None:
+        return self.figure and self.low <= self.figure.value <= self.high
+
+
+def row_scores(study: Study, row: TableRow, method: str) -> list[float]:
+    return study.values(f"{row.preset}/{method}", "zero_shot_by_task", row.task)
+
+
+def topsim_and_zero_shot(study: Study, label: str) -> list[tuple[float, float]]:
+    evaluations = [result["evaluation"] for result in study.results(label) if "evaluation" in result]
+    return [(each["topsim"], each["zero_shot_success"]) for each in evaluations if each["topsim"] is not None]
+
+
+def attention_shares(study: Study, concepts: str, outcome: str) -> list[float]:
+    """For each seed of `intrinsic` that has such episodes, how often attention peaked on the target."""
+    counts = study.values("visual/intrinsic", f"{concepts}_attention", outcome)
+    return [each["on_target"] / each["episodes"] for each in counts if each["episodes"]]
+
+
+def paper_claims(study: Study) -> Iterator[Claim]:
+    def gap(first: str, second: str, key: str) -> Estimate | None:
+        return _difference(study.values(first, key), study.values(second, key))
+
+    for name, row in TABLE_1.items():
+        for method, published in row.paper.items():
+            yield Claim(f"{method} reaches Table 1 on {name}", _mean(row_scores(study, row, method)), published)
+    for name, row in TABLE_1.items():
+        lead = _difference(row_scores(study, row, "intrinsic"), row_scores(study, row, "simple"))
+        yield Claim(f"intrinsic beats simple on {name}", lead, _ABOVE_ZERO)
+    yield Claim("intrinsic's topsim is near 0.9 (walk)", study.mean("walk/intrinsic", "topsim"), 0.8, 1)
+    yield Claim("near 0.6 with no external reward (walk)", study.mean("walk/no external reward", "topsim"), 0.5, 0.7)
+    for preset in ("walk", "visual"):
+        for key, measure in (("train_success", "training success"), ("topsim", "topsim")):
+            lead = gap(f"{preset}/intrinsic", f"{preset}/simple", key)
+            yield Claim(f"intrinsic beats simple in {measure} ({preset})", lead, _ABOVE_ZERO)
+    for key, measure in (("train_success", "training"), ("zero_shot_success", "zero-shot")):
+        lag = gap("walk/intrinsic", "walk/perfect", key)
+        yield Claim(f"intrinsic matches perfect in {measure} success (walk)", lag, -0.02)
+    narrow = study.mean("walk/simple", "topsim")
+    yield Claim("a narrow channel alone gives no compositionality: simple's topsim (walk)", narrow, high=0.8)
+    lead = gap("visual/intrinsic", "visual/intrinsic, single policy", "train_success")
+    yield Claim("hierarchical beats single policy in training success (visual)", lead, _ABOVE_ZERO)
+    points = [point for label in CORRELATED for point in topsim_and_zero_shot(study, label)]
+    together = estimates.correlation([x for x, _ in points], [y for _, y in points])
+    yield Claim("topsim correlates with zero-shot success (visual; the paper has 0.75)", together, _ABOVE_ZERO)
+    found = _mean(attention_shares(study, "zero_shot", "failures"))
+    yield Claim("attention finds the target in almost all zero-shot failures (visual)", found, 0.8)
+
+
+def goals(study: Study) -> Iterator[Claim]:
+    main = "strict-visual/aligned"
+    scores, distinct = study.values(main, "zero_shot_success"), study.values(main, "distinct_messages")
+    yield Claim("strict-visual: zero-shot success", _mean(scores), 0.97)
+    yield Claim("strict-visual: the worst seed's", _least(scores), 0.9)
+    yield Claim("strict-visual: Hamming topsim", study.mean(main, "topsim_hamming"), 0.95)
+    shares = [count / concepts for count, concepts in zip(distinct, study.values(main, "concepts"), strict=True)]
+    yield Claim("strict-visual: messages per concept, worst seed", _least(shares), 1)
+    for pair in OTHER_PAIRS:
+        yield Claim(f"strict-visual: zero-shot, {pair}", study.mean(f"{main}, no {pair}", "zero_shot_success"), 0.95)
+    for name, row in TABLE_1.items():
+        yield Claim(f"{row.preset}: {name}", _mean(row_scores(study, row, "aligned")), 0.97)
+    yield Claim("strict-numeral: zero-shot success", study.mean("strict-numeral/aligned", "zero_shot_success"), 0.9)
+    yield Claim("strict-visual: scripted floor", _least(study.values(main, "scripted_floor")), high=0.3)
+    yield Claim("strict-visual: mute's training success", study.mean("strict-visual/mute", "train_success"), high=0.3)
+    yield Claim("strict-visual: success with messages shuffled", study.mean(main, "shuffled_success"), high=0.3)
+
+
+def _mean(values: Sequence[float]) -> Estimate | None:
+    return estimates.mean_interval(values) if values else None
+
+
+def _least(values: Sequence[float]) -> Estimate | None:
+    return Estimate(min(values), None, None) if values else None
+
+
+def _difference(first: Sequence[float], second: Sequence[float]) -> Estimate | None:
+    return estimates.difference(first, second) if first and second else None
