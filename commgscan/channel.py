@@ -12,7 +12,8 @@ from commgscan.errors import UsageError
 class DiscreteChannel:
     """`length` positions with `symbols` choices each. Bits are positions with two choices."""
 
-    def __init__(self, length: int, symbols: int) -> None:
+    def __init__(self, length: int, symbols: int, noise: float) -> None:
+        self.noise = noise
         self.length = length
         self.symbols = symbols
         self.signal_size = length * symbols
@@ -27,6 +28,13 @@ class DiscreteChannel:
     def signals(self, messages: np.ndarray) -> np.ndarray:
         return self._one_hot.take(messages, axis=0).reshape(*messages.shape[:-1], self.signal_size)
 
+    def received(self, messages: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The signals after the channel's noise."""
+        if self.noise:
+            garbled = rng.random(messages.shape) < self.noise
+            messages = np.where(garbled, rng.integers(self.symbols, size=messages.shape), messages)
+        return self.signals(messages)
+
     def checked(self, message: Any) -> np.ndarray:
         symbols = np.asarray(message)
         whole = symbols.shape == (self.length,) and symbols.dtype.kind in "iu"
@@ -38,7 +46,8 @@ class DiscreteChannel:
 class ContinuousChannel:
     """`length` real numbers, clipped to between -1 and 1."""
 
-    def __init__(self, length: int) -> None:
+    def __init__(self, length: int, noise: float) -> None:
+        self.noise = noise
         self.length = self.signal_size = length
 
     def message_space(self) -> spaces.Space:
@@ -49,6 +58,11 @@ class ContinuousChannel:
 
     def signals(self, messages: np.ndarray) -> np.ndarray:
         return messages.clip(-1, 1).astype(np.float32)
+
+    def received(self, messages: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The signals after the channel's noise."""
+        signals = self.signals(messages)
+        return self.signals(signals + rng.normal(0, self.noise, signals.shape)) if self.noise else signals
 
     def checked(self, message: Any) -> np.ndarray:
         numbers = np.asarray(message)
@@ -62,6 +76,6 @@ Channel = DiscreteChannel | ContinuousChannel
 
 def channel_of(config: GameConfig) -> Channel:
     if config.channel == "onehot":
-        return DiscreteChannel(config.slots, config.slot_size)
-    length = config.slots * config.slot_size
-    return DiscreteChannel(length, 2) if config.channel == "binary" else ContinuousChannel(length)
+        return DiscreteChannel(config.slots, config.slot_size, config.channel_noise)
+    length, noise = config.slots * config.slot_size, config.channel_noise
+    return DiscreteChannel(length, 2, noise) if config.channel == "binary" else ContinuousChannel(length, noise)

@@ -1,12 +1,14 @@
 """What defines a world and its channel, checked once, and the named presets."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from itertools import product
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from commgscan.vocabulary import COLORS, FORCE_VERBS, SHAPES, VERBS
+from commgscan.vocabulary import COLORS, FORCE_VERBS, PAPER_LOOKS, SHAPES, VERBS, words_by_attribute
 
+ENV_VERSION = 0  # Rises whenever a change to scenes, rules or views could change what is learnt.
 MAX_DISTRACTORS = 30
 # Under strict rules the objects fill a rectangle of colours by shapes, at least two by two.
 STRICT_DISTRACTORS = (3, 5, 7, 8, 11, 15)
@@ -49,6 +51,8 @@ class Config(BaseModel):
 class WorldConfig(Config):
     """World"""
 
+    usual_observation: ClassVar[str] = "grid"
+
     rules: Annotated[Literal["paper", "strict"], AnyCase] = Field("paper", description="the rule set")
     split: Annotated[Literal["visual", "numeral"], AnyCase] = Field("visual", description="what is kept from training")
     tasks: Names = derived("verbs, from walk, push, pull and pickup (walk; push and pull on the numeral split)")
@@ -57,8 +61,19 @@ class WorldConfig(Config):
     weights: bool = derived("whether objects can be heavy (yes on the numeral split and under strict rules)")
     grid_size: int = Field(4, ge=2, le=32, description="cells along a side")
     distractors: tuple[int, int] = derived("how many, or the fewest and the most (2; 3 under strict rules)")
-    max_steps: int = derived("listener steps in an episode (10; 14 under strict rules)", ge=1, le=200)
+    max_steps: int = derived(
+        "listener steps in an episode (10; 14 under strict rules; doubled in a maze)", ge=1, le=200
+    )
     reveal_target: bool = Field(False, description="mark the target's cell for the listener")
+    colors: int = Field(PAPER_LOOKS, ge=PAPER_LOOKS, le=len(COLORS), description="how many colours there are")
+    shapes: int = Field(PAPER_LOOKS, ge=PAPER_LOOKS, le=len(SHAPES), description="how many shapes there are")
+    relative_sizes: bool = Field(False, description="the target has a twin, and is called the small or the big one")
+    obstacles: int = Field(0, ge=0, description="cells that block the listener and objects")
+    maze: bool = Field(False, description="walls that leave one path between any two open cells")
+    observation: Annotated[Literal["grid", "objects", "pixels"], AnyCase] = derived(
+        "what the listener sees (objects in training; grid in the PettingZoo env)"
+    )
+    lights_out: float = Field(0.0, ge=0, le=1, description="share of episodes whose pixels are dimmed")
 
     @field_validator("tasks")
     @classmethod
@@ -70,14 +85,8 @@ class WorldConfig(Config):
 
     @field_validator("withheld")
     @classmethod
-    def _known_pairs(cls, pairs: tuple[str, ...]) -> tuple[str, ...]:
-        named = {" ".join(re.findall(r"[^\W_]+", pair)) for pair in pairs}
-        known = [f"{color} {shape}" for color in COLORS for shape in SHAPES]
-        if not named or not named <= set(known):
-            raise ValueError(f"name pairs such as 'red square', from {', '.join(COLORS)} and {', '.join(SHAPES)}")
-        if len(named) > len(known) - 2:
-            raise ValueError("leave at least two pairs, to train and to validate on")
-        return tuple(pair for pair in known if pair in named)
+    def _tidy_pairs(cls, pairs: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(sorted({" ".join(re.findall(r"[^\W_]+", pair)) for pair in pairs}))
 
     @field_validator("distractors", mode="before")
     @classmethod
@@ -93,21 +102,41 @@ class WorldConfig(Config):
             tasks=FORCE_VERBS if numeral else ("walk",),
             weights=numeral or self.strict,
             distractors=(3, 3) if self.strict else (2, 2),
-            max_steps=14 if self.strict else 10,
+            max_steps=(14 if self.strict else 10) * (1 + self.maze),
+            observation=self.usual_observation,
         )
         if numeral and not (self.weights and set(FORCE_VERBS) <= set(self.tasks)):
             raise ValueError("The numeral split needs weights, and both push and pull among the tasks.")
+        self._check_withheld()
         self._check_room()
+        self._check_extras()
         return self
+
+    def _check_withheld(self) -> None:
+        if not self.withheld or not set(self.withheld) <= set(self.pairs):
+            colors, shapes = (", ".join(self.words[name]) for name in ("color", "shape"))
+            given = ", ".join(self.withheld)
+            raise ValueError(f"withheld = {given!r}: name pairs such as 'red square', from {colors} and {shapes}.")
+        if len(self.withheld) > len(self.pairs) - 2:
+            raise ValueError("withheld must leave at least two pairs, to train and to validate on.")
+
+    def _check_extras(self) -> None:
+        if self.relative_sizes and (self.strict or not self.distractors[0]):
+            raise ValueError("relative_sizes needs paper rules, and at least one distractor to be the target's twin.")
+        if self.lights_out and self.observation != "pixels":
+            raise ValueError("lights_out dims pictures, so it needs observation = 'pixels'.")
+        if self.reveal_target and self.observation == "pixels":
+            raise ValueError("Pixels have no place for the mark of reveal_target. Use another observation.")
 
     def _check_room(self) -> None:
         fewest, most = self.distractors
         if not 0 <= fewest <= most <= MAX_DISTRACTORS:
             raise ValueError(f"distractors must run upwards within 0 to {MAX_DISTRACTORS}; got {fewest} to {most}.")
-        if most + 2 > self.grid_size**2:
+        # A maze can take up half of the cells.
+        if most + 2 + self.obstacles > self.grid_size**2 // (1 + self.maze):
             raise ValueError(
-                f"A grid_size of {self.grid_size} has no room for a listener, a target and {most} distractors. "
-                "Use a larger grid or fewer distractors."
+                f"A grid_size of {self.grid_size} has no room for a listener, a target and {most} distractors"
+                f"{' between its walls' * self.walled}. Use a larger grid, or put less on it."
             )
         if self.strict and not {fewest, most} <= set(STRICT_DISTRACTORS):
             raise ValueError(f"Under strict rules distractors must be one of {STRICT_DISTRACTORS}.")
@@ -124,6 +153,25 @@ class WorldConfig(Config):
         return self.rules == "strict"
 
     @property
+    def walled(self) -> bool:
+        return self.maze or self.obstacles > 0
+
+    @property
+    def words(self) -> dict[str, tuple[str, ...]]:
+        """The words that each column of a concept can hold."""
+        known = words_by_attribute(self.colors, self.shapes)
+        return {name: words for name, words in known.items() if name != "size" or self.relative_sizes}
+
+    @property
+    def pairs(self) -> list[str]:
+        return [f"{color} {shape}" for color, shape in product(self.words["color"], self.words["shape"])]
+
+    @property
+    def most_values(self) -> int:
+        """Of any one attribute."""
+        return max(self.colors, self.shapes)
+
+    @property
     def action_count(self) -> int:
         return 8 if self.strict else 7
 
@@ -131,7 +179,8 @@ class WorldConfig(Config):
     def attributes(self) -> tuple[str, ...]:
         """The attributes that vary between this world's concepts."""
         weighted = self.weights and any(verb in FORCE_VERBS for verb in self.tasks)
-        return ("verb",) * (len(self.tasks) > 1) + ("color", "shape") + ("weight",) * weighted
+        varies = {"verb": len(self.tasks) > 1, "weight": weighted}
+        return tuple(name for name in self.words if varies.get(name, True))
 
 
 class GameConfig(WorldConfig):
@@ -141,9 +190,13 @@ class GameConfig(WorldConfig):
         "onehot", description="what a slot carries: a symbol, bits or real numbers"
     )
     slots: int = derived("slots in a message (one for each attribute that varies)", ge=1, le=16)
-    slot_size: int = derived("symbols, bits or numbers in a slot (4 symbols; 2 bits or numbers)", ge=1, le=64)
+    slot_size: int = derived("symbols, bits or numbers in a slot (just enough for an attribute)", ge=1, le=64)
+    channel_noise: float = Field(
+        0.0, ge=0, le=1, description="chance that a symbol or bit arrives as a random one; for numbers, a deviation"
+    )
 
     @model_validator(mode="after")
     def _resolve_channel(self) -> Self:
-        self._fill(slots=len(self.attributes), slot_size=4 if self.channel == "onehot" else 2)
+        bits = (self.most_values - 1).bit_length()
+        self._fill(slots=len(self.attributes), slot_size=self.most_values if self.channel == "onehot" else bits)
         return self

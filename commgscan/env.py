@@ -8,41 +8,36 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from commgscan.channel import channel_of
-from commgscan.config import GameConfig
+from commgscan.config import ENV_VERSION, GameConfig, WorldConfig
 from commgscan.errors import UsageError, validated
 from commgscan.instructions import describe, parse
 from commgscan.splits import draw, split_of
-from commgscan.vocabulary import ATTRIBUTES
+from commgscan.vocabulary import Concept
 from commgscan.world.batch import World
+from commgscan.world.layout import TILE_PIXELS, layout_of
 from commgscan.world.scenes import concept_of, scene_of, world_from_scene
 from commgscan.world.state import FAILED, RUNNING, SOLVED, TIMED_OUT
-from commgscan.world.views import GRID_CHANNELS, OBJECT_FEATURES
 
 SPEAKER, LISTENER = "speaker", "listener"
 _ONLY = np.array([0])
 
 
-def parallel_env(
-    *, subset: str = "train", observation: str = "grid", render_mode: str | None = None, **settings: Any
-) -> "CommGscanEnv":
+def parallel_env(*, subset: str = "train", render_mode: str | None = None, **settings: Any) -> "CommGscanEnv":
     """Make the environment. `settings` are the fields of `commgscan.config.GameConfig`."""
-    return CommGscanEnv(validated(GameConfig, settings), subset, observation, render_mode)
+    return CommGscanEnv(validated(GameConfig, settings), subset, render_mode)
 
 
 class CommGscanEnv(ParallelEnv):
     """The speaker's first action is its message, while the listener waits. From then on only the listener acts."""
 
     metadata: ClassVar[dict[str, Any]] = {  # type: ignore[misc]
-        "name": "commgscan_v0",
+        "name": f"commgscan_v{ENV_VERSION}",
         "render_modes": ["ansi", "rgb_array", "human"],
         "render_fps": 2,
     }
 
-    def __init__(
-        self, config: GameConfig, subset: str = "train", observation: str = "grid", render_mode: str | None = None
-    ) -> None:
+    def __init__(self, config: GameConfig, subset: str = "train", render_mode: str | None = None) -> None:
         _require("subset", subset, ["train", "test"])
-        _require("observation", observation, ["grid", "objects"])
         _require("render_mode", render_mode, [None, *self.metadata["render_modes"]])
         self.config = config
         self.render_mode = render_mode
@@ -51,12 +46,13 @@ class CommGscanEnv(ParallelEnv):
         self._split = split_of(config)
         self.concept_weights = self._split.train if subset == "train" else self._split.test
         self._channel = channel_of(config)
-        self._sees_grid = observation == "grid"
+        # The objects view holds the force itself.
+        self._feels_force = config.strict and config.observation != "objects"
         self._rng = np.random.default_rng()
         self._world: World | None = None
         self.observation_spaces = {
-            SPEAKER: spaces.MultiDiscrete([len(words) for words in ATTRIBUTES.values()]),
-            LISTENER: self._listener_space(),
+            SPEAKER: spaces.MultiDiscrete([len(words) for words in config.words.values()]),
+            LISTENER: spaces.Dict(self._listener_spaces()),
         }
         self.action_spaces = {SPEAKER: self._channel.message_space(), LISTENER: spaces.Discrete(config.action_count)}
 
@@ -74,11 +70,11 @@ class CommGscanEnv(ParallelEnv):
         if "scene" in options and "instruction" in options:
             raise UsageError("Give an instruction or a scene, not both: a scene names its own verb and target.")
         if "scene" in options:
-            self._world = self._load(options["scene"])
-            concept = concept_of(self.scene())
+            self._world = world_from_scene(self.config, options["scene"])
+            concept = concept_of(self.scene(), self.config.relative_sizes)
         else:
             if "instruction" in options:
-                concept = parse(options["instruction"])
+                concept = self._read(options["instruction"])
             else:
                 concept = self._split.concepts[draw(self.concept_weights, 1, self._rng)[0]]
             self._world = World.generate(self.config, np.array([concept.indices()]), self._rng)
@@ -97,7 +93,7 @@ class CommGscanEnv(ParallelEnv):
         if self._spoken:
             status = self.world.step(_ONLY, self._checked_action(actions[LISTENER])).item()
         else:
-            self._signal = self._channel.signals(self._channel.checked(actions[SPEAKER]))
+            self._signal = self._channel.received(self._channel.checked(actions[SPEAKER]), self._rng)
             self._spoken, status = True, RUNNING
         if status != RUNNING:
             self.agents = []
@@ -127,38 +123,41 @@ class CommGscanEnv(ParallelEnv):
             print(render.text(self.scene(), self.config.grid_size), end="\n\n")
         return None
 
-    def _listener_space(self) -> spaces.Dict:
-        size, message = self.config.grid_size, self._channel.signal_space()
-        if not self._sees_grid:
-            shape = (self.config.distractors[1] + 1, OBJECT_FEATURES)
-            return spaces.Dict(objects=spaces.Box(0, size - 1, shape, np.int8), message=message)
-        parts = {"grid": spaces.Box(0, 1, (size, size, GRID_CHANNELS), np.int8), "message": message}
-        if self.config.strict:
-            parts["force"] = spaces.Box(-self.config.max_steps, self.config.max_steps, (1,), np.int16)
-        return spaces.Dict(dict(parts))
+    def _listener_spaces(self) -> dict[str, spaces.Space]:
+        config = self.config
+        parts = {config.observation: view_space(config), "message": self._channel.signal_space()}
+        if self._feels_force:
+            parts["force"] = spaces.Box(-config.max_steps, config.max_steps, (1,), np.int16)
+        return dict(parts)
 
     def _observe(self) -> dict[str, Any]:
-        seen = {"message": self._signal.copy()}
-        if self._sees_grid:
-            seen["grid"] = self.world.grid_view(_ONLY)[0]
-            if self.config.strict:
-                seen["force"] = self.world.episodes["force"].copy()
-        else:
-            seen["objects"] = self.world.objects_view(_ONLY)[0]
+        seen = {self.config.observation: self.world.view(_ONLY)[0], "message": self._signal.copy()}
+        if self._feels_force:
+            seen["force"] = self.world.episodes["force"].copy()
         return {SPEAKER: self._concept.copy(), LISTENER: seen}
 
-    def _load(self, scene: Any) -> World:
-        world = world_from_scene(self.config, scene)
-        needed = world.objects.shape[1] - 1
-        if not self._sees_grid and needed > self.config.distractors[1]:
-            raise UsageError(f"This scene does not fit the objects view. Make the env with distractors={needed}.")
-        return world
+    def _read(self, instruction: str) -> Concept:
+        concept = parse(instruction, self.config.colors, self.config.shapes)
+        if concept.size and not self.config.relative_sizes:
+            raise UsageError(f"{concept.size!r} needs an env made with relative_sizes=True.")
+        if self.config.relative_sizes and not concept.size:
+            raise UsageError("In this env the target has a twin, so say 'small' or 'big'.")
+        return concept
 
     def _checked_action(self, action: Any) -> np.ndarray:
         number = action.item() if getattr(action, "size", None) == 1 else action
         if not (isinstance(number, Integral) and 0 <= int(number) < self.config.action_count):
             raise UsageError(f"An action is an integer from 0 to {self.config.action_count - 1}; got {action!r}.")
         return np.array([int(number)])
+
+
+def view_space(config: WorldConfig) -> spaces.Box:
+    size, layout = config.grid_size, layout_of(config)
+    if config.observation == "pixels":
+        return spaces.Box(0, 255, (size * TILE_PIXELS, size * TILE_PIXELS, 3), np.uint8)
+    if config.observation == "grid":
+        return spaces.Box(0, 1, (size, size, layout.grid_channels), np.int8)
+    return spaces.Box(0, size - 1, (config.distractors[1] + 1, layout.object_features), np.int8)
 
 
 def _both(value: Any) -> dict[str, Any]:

@@ -1,23 +1,31 @@
 """Scenes as text and as pictures."""
 
+import math
 from typing import Any
 
 from PIL import Image, ImageDraw
 
-from commgscan.vocabulary import FACINGS
+from commgscan.vocabulary import COLORS, FACINGS, SHAPES
 from commgscan.world.state import COL_STEP, ROW_STEP
 
 CELL_PIXELS = 64
+DIMMING = 4  # With the lights out, brightness is divided by this.
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-_PAINTS = {"red": "#d55e00", "blue": "#0072b2", "yellow": "#f0e442", "green": "#009e73"}
-_GLYPHS = {"circle": "●", "square": "■", "cylinder": "▮", "diamond": "◆"}
+# Mostly Okabe and Ito's palette, which colour-blind readers can tell apart.
+_PAINTS = dict(
+    zip(COLORS, ("#d55e00", "#0072b2", "#f0e442", "#009e73", "#663399", "#e69f00", "#56b4e9", "#000000"), strict=True)
+)
+_INITIALS = dict(zip(COLORS, "rbygpock", strict=True))
+_GLYPHS = dict(zip(SHAPES, "●■▮◆▲✚★○", strict=True))
 _ARROWS = dict(zip(FACINGS, "→↓←↑", strict=True))
+# Each corner's distance from the centre, clockwise from the top at equal angles.
+_CORNERS: dict[str, Any] = {"diamond": [1] * 4, "triangle": [1] * 3, "cross": [1, 0.3] * 4, "star": [1, 0.45] * 5}
 
 
 def text(scene: dict[str, Any], grid_size: int) -> str:
-    """One line a row. An object is its colour's initial and its shape; the listener is an arrow."""
-    cells = {(thing["row"], thing["col"]): thing["color"][0] + _GLYPHS[thing["shape"]] for thing in scene["objects"]}
+    """One line a row. An object is its colour's initial and its shape, a wall is ##, and the listener is an arrow."""
+    cells = dict.fromkeys(scene.get("walls", ()), "##")
+    cells |= {(thing["row"], thing["col"]): symbol(thing) for thing in scene["objects"]}
     listener = scene["listener"]
     arrows = {(listener["row"], listener["col"]): _ARROWS[listener["facing"]]}
     return "\n".join(
@@ -26,10 +34,16 @@ def text(scene: dict[str, Any], grid_size: int) -> str:
     )
 
 
+def symbol(thing: dict[str, Any]) -> str:
+    return _INITIALS[thing["color"]] + _GLYPHS[thing["shape"]]
+
+
 def picture(scene: dict[str, Any], grid_size: int, shading: list[float] | None = None) -> Image.Image:
     """The grid from above. `shading` darkens each object's cell, from 0 to 1, in the scene's order."""
     image = Image.new("RGB", (grid_size * CELL_PIXELS,) * 2, "white")
     pen = ImageDraw.Draw(image)
+    for row, col in scene.get("walls", ()):
+        pen.rectangle(_box({"row": row, "col": col}, 0.5, 0.5), fill="#4a3728")
     for thing, shade in zip(scene["objects"], shading or [0.0] * len(scene["objects"]), strict=True):
         if thing["row"] is not None:
             pen.rectangle(_box(thing, 0.5, 0.5), fill=(round(255 - 170 * shade),) * 3)
@@ -39,7 +53,7 @@ def picture(scene: dict[str, Any], grid_size: int, shading: list[float] | None =
         pen.line([(edge, 0), (edge, image.height)], fill="#bbbbbb")
         pen.line([(0, edge), (image.width, edge)], fill="#bbbbbb")
     _draw_listener(pen, scene["listener"])
-    return image
+    return image.point(lambda level: level // DIMMING) if scene.get("dark") else image
 
 
 def _point(cell: dict[str, Any], across: float, down: float) -> tuple[float, float]:
@@ -51,22 +65,24 @@ def _box(cell: dict[str, Any], half_width: float, half_height: float) -> list[tu
 
 
 def _draw_object(pen: ImageDraw.ImageDraw, thing: dict[str, Any]) -> None:
-    radius = 0.18 + 0.06 * thing["size"]
+    radius, shape = 0.18 + 0.06 * thing["size"], thing["shape"]
     paint: dict[str, Any] = {"fill": _PAINTS[thing["color"]], "outline": "black"}
-    if thing["shape"] == "circle":
+    if shape == "circle":
         pen.ellipse(_box(thing, radius, radius), **paint)
-    elif thing["shape"] == "square":
+    elif shape == "ring":
+        pen.ellipse(_box(thing, radius, radius), outline=paint["fill"], width=CELL_PIXELS // 8)
+    elif shape == "square":
         pen.rectangle(_box(thing, radius, radius), **paint)
-    elif thing["shape"] == "cylinder":
+    elif shape == "cylinder":
         pen.rounded_rectangle(_box(thing, radius / 2, radius), radius * CELL_PIXELS / 3, **paint)
     else:
-        corners = [_point(thing, radius * col, radius * row) for row, col in zip(ROW_STEP, COL_STEP, strict=True)]
-        pen.polygon(corners, **paint)
+        polar = [(radius * far, math.tau * at / len(_CORNERS[shape])) for at, far in enumerate(_CORNERS[shape])]
+        pen.polygon([_point(thing, far * math.sin(angle), -far * math.cos(angle)) for far, angle in polar], **paint)
 
 
 def _draw_listener(pen: ImageDraw.ImageDraw, listener: dict[str, Any]) -> None:
     facing = FACINGS.index(listener["facing"])
     down, across = ROW_STEP[facing], COL_STEP[facing]
-    corners = [(0.28, 0.0), (-0.2, 0.2), (-0.2, -0.2)]
+    corners = [(0.34, 0.0), (-0.26, 0.24), (-0.1, 0.0), (-0.26, -0.24)]
     points = [_point(listener, ahead * across - side * down, ahead * down + side * across) for ahead, side in corners]
     pen.polygon(points, fill="#cc79a7", outline="black")

@@ -39,18 +39,19 @@ def _suspects(world: World) -> list[int]:
     """Objects that the generator could have made the target, in reading order, since their own order gives it away."""
     split, things = split_of(world.config), world.objects[0]
     trained = split.table[split.train & (split.table[:, 0] == world.episodes["verb"][0])]
-    pairs = {(color, shape) for _, color, shape, _ in trained.tolist()}
+    pairs = {(color, shape) for color, shape in trained[:, 1:3].tolist()}
     looks = {index: (int(each["color"]), int(each["shape"])) for index, each in enumerate(things) if each["row"] >= 0}
     return [
         index
         for index in sorted(looks, key=lambda index: (things[index]["row"], things[index]["col"]))
-        if looks[index] in pairs and (world.config.strict or _resembles_all(index, looks))
+        if looks[index] in pairs and (world.config.strict or _resembles_all(index, looks, world.config.relative_sizes))
     ]
 
 
-def _resembles_all(index: int, looks: dict[int, tuple[int, int]]) -> bool:
+def _resembles_all(index: int, looks: dict[int, tuple[int, int]], has_twin: bool) -> bool:
     color, shape = looks[index]
-    return all((color == other[0]) != (shape == other[1]) for at, other in looks.items() if at != index)
+    shared = [(color == other[0]) + (shape == other[1]) for at, other in looks.items() if at != index]
+    return 0 not in shared and shared.count(2) == has_twin
 
 
 def _plan(world: World, suspect: int) -> list[int] | None:

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from commgscan.config import WorldConfig
-from commgscan.vocabulary import ATTRIBUTES, COLORS, FORCE_VERBS, SHAPES, WEIGHTS, Concept
+from commgscan.vocabulary import FORCE_VERBS, Concept
 
 
 class Split:
@@ -16,13 +16,12 @@ class Split:
     """
 
     def __init__(self, config: WorldConfig) -> None:
+        every = (Concept(*words) for words in product(*(config.words | {"verb": config.tasks}).values()))
         self.concepts = [
-            Concept(verb, color, shape, weight)
-            for verb, color, shape, weight in product(config.tasks, COLORS, SHAPES, WEIGHTS)
-            if weight == "light" or (config.weights and verb in FORCE_VERBS)
+            each for each in every if each.weight == "light" or (config.weights and each.verb in FORCE_VERBS)
         ]
         self.table = np.array([concept.indices() for concept in self.concepts])
-        self.varying = self.table[:, [list(ATTRIBUTES).index(name) for name in config.attributes]]
+        self.varying = self.table[:, [list(config.words).index(name) for name in config.attributes]]
         self.tasks = np.array([concept.task for concept in self.concepts])
         self.pairs = np.array([f"{concept.color} {concept.shape}" for concept in self.concepts])
         if config.split == "numeral":
@@ -30,10 +29,10 @@ class Split:
             self.train = ~self.test
         else:
             withheld = np.isin(self.pairs, config.withheld)
-            self.test = self.pairs == validation_pair(config.withheld) if config.validation else withheld
+            self.test = self.pairs == validation_pair(config) if config.validation else withheld
             self.train = ~(withheld | self.test)
         self.train_tasks: list[str] = list(dict.fromkeys(self.tasks[self.train].tolist()))
-        self._ids = np.full([len(words) for words in ATTRIBUTES.values()], -1)
+        self._ids = np.full([len(words) for words in config.words.values()], -1)
         self._ids[tuple(self.table.T)] = np.arange(len(self.table))
 
     def ids(self, concepts: np.ndarray) -> np.ndarray:
@@ -51,10 +50,10 @@ def split_of(config: WorldConfig) -> Split:
     return Split(config)
 
 
-def validation_pair(withheld: tuple[str, ...]) -> str:
+def validation_pair(config: WorldConfig) -> str:
     """The pair that shares the fewest words with the withheld ones: the blue circle, by default."""
-    words = " ".join(withheld).split()
-    free = [f"{color} {shape}" for color in COLORS for shape in SHAPES if f"{color} {shape}" not in withheld]
+    words = " ".join(config.withheld).split()
+    free = [pair for pair in config.pairs if pair not in config.withheld]
     return min(free, key=lambda pair: sum(words.count(word) for word in pair.split()))
 
 

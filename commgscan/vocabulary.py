@@ -1,18 +1,23 @@
 """The words of the world. Arrays hold a word as its index in these tuples."""
 
-from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 VERBS = ("walk", "push", "pull", "pickup")
-COLORS = ("red", "blue", "yellow", "green")
-SHAPES = ("circle", "square", "cylinder", "diamond")
+COLORS = ("red", "blue", "yellow", "green", "purple", "orange", "cyan", "black")
+SHAPES = ("circle", "square", "cylinder", "diamond", "triangle", "cross", "star", "ring")
 WEIGHTS = ("light", "heavy")
+RELATIVE_SIZES = ("small", "big")
 SIZES = (1, 2, 3, 4)
 FACINGS = ("east", "south", "west", "north")
 ACTIONS = ("left", "right", "forward", "backward", "push", "pull", "pickup", "done")
 
-ATTRIBUTES = {"verb": VERBS, "color": COLORS, "shape": SHAPES, "weight": WEIGHTS}
+ATTRIBUTES = {"verb": VERBS, "color": COLORS, "shape": SHAPES, "weight": WEIGHTS, "size": RELATIVE_SIZES}
 FORCE_VERBS = ("push", "pull")
+PAPER_LOOKS = 4  # The paper has the first four colours and the first four shapes.
+
+
+def words_by_attribute(colors: int, shapes: int) -> dict[str, tuple[str, ...]]:
+    return ATTRIBUTES | {"color": COLORS[:colors], "shape": SHAPES[:shapes]}
 
 
 class Concept(NamedTuple):
@@ -22,13 +27,11 @@ class Concept(NamedTuple):
     color: str
     shape: str
     weight: str = "light"
-
-    @classmethod
-    def from_indices(cls, indices: Iterable[int]) -> Self:
-        return cls(*(words[index] for words, index in zip(ATTRIBUTES.values(), indices, strict=True)))
+    size: str | None = None
 
     def indices(self) -> tuple[int, ...]:
-        return tuple(words.index(word) for words, word in zip(ATTRIBUTES.values(), self, strict=True))
+        """Four of them, and a fifth if the concept has a size."""
+        return tuple(words.index(word) for words, word in zip(ATTRIBUTES.values(), self, strict=True) if word)
 
     @property
     def task(self) -> str:

@@ -7,7 +7,7 @@ import secrets
 import site
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from ipaddress import ip_address
 from pathlib import Path
@@ -31,17 +31,19 @@ _TOKEN = secrets.token_hex(32)
 
 
 @contextmanager
-def ray_session(address: str | None = None, log: Path | None = None, cpus: int | None = None) -> Iterator[None]:
+def ray_session(
+    address: str | None = None, log: Path | None = None, cpus: int | None = None, code: Sequence[str] = ()
+) -> Iterator[None]:
     """Run a block on a private Ray that stays on loopback, or on the cluster at `address`.
 
-    Standard error, where Ray chatters, goes to `log`.
+    Standard error, where Ray chatters, goes to `log`. A cluster gets this project's packages, and those in `code`.
     If this process is already connected to Ray, the block just uses it.
     """
     with ExitStack() as stack:
         if log:
             stack.enter_context(stderr_to(log))
         if not ray.is_initialized():
-            stack.enter_context(_joined(str(address)) if address not in (None, "local") else _embedded(cpus))
+            stack.enter_context(_joined(str(address), code) if address not in (None, "local") else _embedded(cpus))
         yield
 
 
@@ -119,13 +121,13 @@ def _ray_processes(earlier: set[psutil.Process]) -> list[psutil.Process]:
 
 
 @contextmanager
-def _joined(address: str) -> Iterator[None]:
+def _joined(address: str, code: Sequence[str]) -> Iterator[None]:
     with ExitStack() as stack:
         if address != "auto" and _reach(address):
             stack.enter_context(_loopback_addresses())
         stack.callback(ray.shutdown)
         try:
-            _init(address=address, runtime_env={"py_modules": _PACKAGES})
+            _init(address=address, runtime_env={"py_modules": list(dict.fromkeys([*_PACKAGES, *code]))})
         except (ConnectionError, AuthenticationError) as error:
             raise UsageError(f"Could not join a Ray cluster at {address!r}: {error}") from None
         yield

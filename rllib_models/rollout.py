@@ -45,7 +45,7 @@ def play(
     to_choose_from = len(sub_policies(agents.settings))
     rounds: list[Steps] = []
     while len(live):
-        view, option = world.objects_view(live), options[live]
+        view, option = world.view(live), options[live]
         outputs = agents.listener(agents.tensor(view), agents.tensor(signals[live, None]), agents.tensor(option))
         logits, values = (output.numpy(force=True)[:, 0] for output in outputs)
         actions = choose(logits)

@@ -1,16 +1,21 @@
 """The one settings model: it is the TOML file, the flags and the saved record of a run."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from commgscan.config import AnyCase, Config, GameConfig, derived
 from commgscan.splits import Split
+from commgscan.world.layout import TILE_PIXELS, layout_of
+from rllib_models.plugins import is_import_path
 
 # Numbers that one batch may hold at its widest point; about 2 GB as floats.
 MAX_BATCH_NUMBERS = 500_000_000
 Q_LEARNERS = ("iql", "vdn", "qmix")
+FIXED_SPEAKERS = ("perfect", "mute", "random")
+BUILT_IN = {"speaker": ("lstm", "modular", *FIXED_SPEAKERS), "listener": ("single", "hierarchical", "modular")}
 
 
 class RunSettings(Config):
@@ -34,12 +39,10 @@ class RunSettings(Config):
 class AgentSettings(Config):
     """Agents"""
 
-    speaker: Annotated[Literal["lstm", "modular", "perfect", "mute", "random"], AnyCase] = Field(
-        "lstm", description="the paper's LSTM, one whose slots each read few attributes, or a fixed speaker"
-    )
-    listener: Annotated[Literal["single", "hierarchical", "modular"], AnyCase] = Field(
-        "single", description="one policy, a master with sub-policies, or modules that each read few slots"
-    )
+    speaker: str = Field("lstm", description="a plug-in as module:Class, or a built-in one")
+    listener: str = Field("single", description="a plug-in as module:Class, or a built-in one")
+    frozen_speaker: str = Field("", description="a run folder whose speaker is used and never trained")
+    plugin_folder: str = derived("a further place to look for plug-ins (the folder where the run starts)")
     sparsity: float = Field(0.003, ge=0, description="weight of the penalty on each input that a module reads")
     hidden_size: int = Field(64, ge=1, le=1024, description="width of the hidden layers")
     temperature: float = Field(1.0, gt=0, description="softens the straight-through gradient of discrete channels")
@@ -62,6 +65,8 @@ class RewardSettings(Config):
     discriminator_batch: int = Field(512, ge=1, le=65_536, description="pairs in a discriminator update")
     discriminator_buffer: int = Field(2048, ge=1, le=100_000, description="latest ⟨concept, message⟩ pairs kept")
     discriminator_rate: float = Field(0.01, gt=0, le=1, description="the discriminator's learning rate")
+    reward: str = Field("", description="a further intrinsic reward: a plug-in, as module:function")
+    reward_weight: float = Field(1.0, ge=0, description="weight of that reward")
 
 
 class LearningSettings(Config):
@@ -99,6 +104,8 @@ class LearningSettings(Config):
 class Settings(LearningSettings, RewardSettings, AgentSettings, GameConfig, RunSettings):
     """Everything about a run. `rllib_models.methods.resolve` builds it from a preset, a method and overrides."""
 
+    usual_observation: ClassVar[str] = "objects"
+
     @field_validator("*", mode="before")
     @classmethod
     def _no_truth_for_numbers(cls, value: Any, info: Any) -> Any:
@@ -106,8 +113,24 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, GameConfig, RunS
             raise ValueError("this setting is not a yes or no")
         return value
 
+    @field_validator("speaker", "listener", "reward")
+    @classmethod
+    def _built_in_or_plugin(cls, name: str, info: Any) -> str:
+        name, known = name.strip(), BUILT_IN.get(info.field_name, ("",))
+        if name.lower() not in known and not is_import_path(name):
+            raise ValueError(
+                "give " + " or ".join(filter(None, (", ".join(known), "an import path, as in module:Name")))
+            )
+        return name.lower() if name.lower() in known else name
+
+    @field_validator("frozen_speaker", "plugin_folder")
+    @classmethod
+    def _from_any_folder(cls, path: str) -> str:
+        return path and str(Path(path).expanduser().absolute())
+
     @model_validator(mode="after")
     def _resolve_learning(self) -> Self:
+        self._fill(plugin_folder=str(Path.cwd()) if self.plugins else "")
         reinforce = self.algorithm == "reinforce"
         self._fill(speaker_gradient="both" if reinforce else "score", anneal_episodes=self.episodes)
         # A strong coverage reward fixes the first code that it finds, unless the speaker explores in proportion.
@@ -121,6 +144,7 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, GameConfig, RunS
             self._check_q_learning()
         if self.workers > self.batch_episodes:
             raise ValueError(f"{self.workers} workers cannot share {self.batch_episodes} batch_episodes.")
+        self._check_agents()
         self._check_channel()
         self._check_batch_size()
         return self
@@ -133,23 +157,38 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, GameConfig, RunS
         if self.channel == "continuous" or self.sampler == "stock":
             raise ValueError(f"{self.algorithm} needs a discrete channel and the batched sampler.")
 
+    def _check_agents(self) -> None:
+        if self.observation == "grid":
+            raise ValueError(
+                "The agents read the grid as a list of its objects: use observation 'objects' or 'pixels'."
+            )
+        if self.observation == "pixels" and (self.strict or self.listener == "modular"):
+            raise ValueError("Training on pixels needs paper rules, and a listener other than the modular one.")
+        if self.frozen_speaker and self.speaker in FIXED_SPEAKERS:
+            raise ValueError(f"The {self.speaker} speaker has no weights to freeze. Leave frozen_speaker out.")
+
     def _check_channel(self) -> None:
-        wanted = len(self.attributes)
-        if not self.speaker_learns and self.channel != "onehot":
+        wanted, symbols = len(self.attributes), self.most_values
+        if self.speaker in FIXED_SPEAKERS and self.channel != "onehot":
             raise ValueError(f"The {self.speaker} speaker is defined on the onehot channel only.")
         if self.listener == "modular" and self.channel != "onehot":
             raise ValueError("The modular listener is defined on the onehot channel only.")
-        roomy = self.channel == "onehot" and self.slots >= wanted and self.slot_size >= 4
+        roomy = self.channel == "onehot" and self.slots >= wanted and self.slot_size >= symbols
         if not roomy and (self.speaker == "perfect" or self.discriminator == "matching"):
             part = "perfect speaker" if self.speaker == "perfect" else "matching discriminator"
-            raise ValueError(f"The {part} needs a onehot channel of at least {wanted} slots with 4 symbols each.")
+            raise ValueError(
+                f"The {part} needs a onehot channel of at least {wanted} slots with {symbols} symbols each."
+            )
 
     def _check_batch_size(self) -> None:
         signal = self.slots * self.slot_size * (2 if self.channel == "binary" else 1)
         passes = 3 + (self.pseudo_messages if self.lambda3 else 0)
-        width = 64 * (self.distractors[1] + 1) + passes * (signal + 4 * self.hidden_size)
+        view = (self.distractors[1] + 1) * layout_of(self).object_features
+        if self.observation == "pixels":
+            view = 3 * (TILE_PIXELS * self.grid_size) ** 2
+        width = 2 * view + passes * (signal + 4 * self.hidden_size)
         if self.algorithm in Q_LEARNERS:
-            width += self.replay_batches * (8 * (self.distractors[1] + 1) + signal)
+            width += self.replay_batches * (view // 4 + signal)
         numbers = self.batch_episodes * self.max_steps * width
         if numbers > MAX_BATCH_NUMBERS:
             raise ValueError(
@@ -163,7 +202,11 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, GameConfig, RunS
 
     @property
     def speaker_learns(self) -> bool:
-        return self.speaker not in ("perfect", "mute", "random")
+        return self.speaker not in FIXED_SPEAKERS and not self.frozen_speaker
+
+    @property
+    def plugins(self) -> list[str]:
+        return [name for name in (self.speaker, self.listener, self.reward) if is_import_path(name)]
 
     def channel_warning(self) -> str | None:
         if self.channel == "continuous" or not self.speaker_learns:

@@ -8,6 +8,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import redirect_stdout
+from dataclasses import replace
 from typing import Any
 
 from ray import tune
@@ -18,6 +19,7 @@ from rllib_models.adapters.build import build_algorithm
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.errors import DivergedError
 from rllib_models.process import environment
+from rllib_models.runs.frozen import frozen_weights
 from rllib_models.runs.logbook import updates
 from rllib_models.settings import Settings
 from tuning.jobs import Campaign, Job, Report
@@ -63,7 +65,7 @@ def _trial(config: dict[str, Job]) -> None:
 
 def _reports(job: Job) -> Iterator[Report]:
     for index, settings in enumerate(job.runs):
-        algorithm = build_algorithm(settings)
+        algorithm = build_algorithm(settings, job.frozen)
         records = []
         try:
             for record in filter(None, updates(algorithm)):
@@ -93,7 +95,7 @@ class _Hook:
 class _JobSource(_Hook, Searcher):
     def suggest(self, trial_id: str) -> dict[str, Job] | str:
         job = self.campaign.next_job()
-        return {"job": job} if job else Searcher.FINISHED
+        return {"job": replace(job, frozen=frozen_weights(job.runs[0]))} if job else Searcher.FINISHED
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """The campaign has heard from `_ReportSink` already."""

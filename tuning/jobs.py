@@ -13,6 +13,7 @@ class Job:
     number: int
     runs: tuple[Settings, ...]
     evaluate: bool
+    frozen: dict[str, Any] | None = None  # A frozen speaker's weights, since a trial may not see its folder.
 
 
 @dataclass(frozen=True)

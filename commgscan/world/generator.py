@@ -1,143 +1,164 @@
 """Random scenes for given concepts, each solvable within the step limit."""
 
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
 from commgscan.config import STRICT_DISTRACTORS, WorldConfig
 from commgscan.errors import UsageError
-from commgscan.vocabulary import COLORS, SHAPES, SIZES, VERBS
-from commgscan.world.geometry import can_slide, object_at, offset
-from commgscan.world.state import ABSENT, EPISODE, OBJECT, PICKUP_TASK, PULL_TASK, PUSH_TASK, WALK_TASK
+from commgscan.vocabulary import SIZES, VERBS
+from commgscan.world.chance import below
+from commgscan.world.geometry import can_slide, is_open, object_at, offset
+from commgscan.world.looks import dress_as_rectangle, dress_as_twin, dress_like_target
+from commgscan.world.state import ABSENT, NO_ROUTE, PICKUP_TASK, PULL_TASK, PUSH_TASK, WALK_TASK, blank
+from commgscan.world.walls import build_walls, steps_around
 
-_COLORS, _SHAPES, _SIZES = len(COLORS), len(SHAPES), len(SIZES)
+_SIZES = len(SIZES)
 _MAX_LAYOUTS = 200_000
-_NO_ROUTE = 10_000
 
 
-def generate(config: WorldConfig, concepts: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Episodes and their objects, for concepts given as rows of word indices. The target is object 0."""
-    fewest, most = config.distractors
-    counts = [count + 1 for count in range(fewest, most + 1) if not config.strict or count in STRICT_DISTRACTORS]
-    episodes = np.zeros(len(concepts), EPISODE)
-    objects = np.zeros((len(concepts), most + 1), OBJECT)
-    verbs = np.array([VERBS.index(task) for task in config.tasks])
-    rules = (config.grid_size, config.max_steps, config.strict, config.weights)
-    if not _fill(episodes, objects, concepts, np.array(counts), verbs, *rules, rng):
+class _Recipe(NamedTuple):
+    """The settings of the same names, in a form that compiled code takes."""
+
+    grid_size: int
+    max_steps: int
+    strict: bool
+    weights: bool
+    colors: int
+    shapes: int
+    relative_sizes: bool
+    maze: bool
+    obstacles: int
+    lights_out: float
+
+
+def generate(config: WorldConfig, concepts: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """Episodes, objects and walls, for concepts given as rows of word indices. The target is object 0."""
+    most = config.distractors[1]
+    arrays = blank(len(concepts), most + 1, config.grid_size * config.walled)
+    if not _fill(*arrays, concepts, *_prepared(config), rng):
         raise UsageError(
             f"Found no scene with {most} distractors on a grid_size of {config.grid_size} that can be solved in "
-            f"{config.max_steps} steps. Raise max_steps, or change the grid or the distractors."
+            f"{config.max_steps} steps. Raise max_steps, or change the grid, its walls or the distractors."
         )
-    return episodes, objects
+    return arrays
+
+
+@lru_cache(maxsize=64)
+def _prepared(config: WorldConfig) -> tuple[np.ndarray, np.ndarray, _Recipe]:
+    fewest, most = config.distractors
+    counts = [count + 1 for count in range(fewest, most + 1) if not config.strict or count in STRICT_DISTRACTORS]
+    verbs = [VERBS.index(task) for task in config.tasks]
+    return np.array(counts), np.array(verbs), _Recipe(*(getattr(config, name) for name in _Recipe._fields))
 
 
 @njit(cache=True)
 def _fill(
     episodes: Any,
     objects: Any,
+    walls: np.ndarray,
     concepts: np.ndarray,
     counts: np.ndarray,
     verbs: np.ndarray,
-    grid_size: int,
-    max_steps: int,
-    strict: bool,
-    weights: bool,
+    recipe: _Recipe,
     rng: np.random.Generator,
 ) -> bool:
     for row in range(len(episodes)):
-        episode, count = episodes[row], counts[_below(rng, len(counts))]
-        for padding in objects[row, count:]:
+        episode, things = episodes[row], objects[row, : counts[below(rng, len(counts))]]
+        for padding in objects[row, len(things) :]:
             padding.row = padding.col = ABSENT
-        things = objects[row, :count]
-        for thing in things:
-            thing.size = 1 + _below(rng, _SIZES)
-            thing.weight = _below(rng, 2) if weights else 0
-        episode.verb, things[0].color, things[0].shape, things[0].weight = concepts[row]
-        if strict:
-            _dress_as_rectangle(things, rng)
-        else:
-            _dress_like_target(things, rng)
-        for _ in range(_MAX_LAYOUTS):
-            _scatter(episode, things, grid_size, rng)
-            if _fits(episode, things, verbs, grid_size, max_steps, strict, weights):
-                break
-        else:
+        episode.verb = concepts[row, 0]
+        _dress(things, concepts[row], recipe, rng)
+        if recipe.lights_out:
+            episode.dark = rng.random() < recipe.lights_out
+        if not _lay_out(episode, things, walls[row], verbs, recipe, rng):
             return False
     return True
 
 
-@njit(cache=True, inline="always")
-def _below(rng: np.random.Generator, limit: int) -> int:
-    return int(rng.random() * limit)
+@njit(cache=True)
+def _dress(things: Any, concept: np.ndarray, recipe: _Recipe, rng: np.random.Generator) -> None:
+    for thing in things:
+        thing.size = 1 + below(rng, _SIZES)
+        thing.weight = below(rng, 2) if recipe.weights else 0
+    things[0].color, things[0].shape, things[0].weight = concept[1], concept[2], concept[3]
+    if recipe.strict:
+        dress_as_rectangle(things, recipe.colors, recipe.shapes, rng)
+    else:
+        dress_like_target(things, recipe.colors, recipe.shapes, rng)
+    if recipe.relative_sizes:
+        dress_as_twin(things[0], things[1], concept[4] == 1, rng)
 
 
 @njit(cache=True)
-def _dress_like_target(things: Any, rng: np.random.Generator) -> None:
-    for thing in things[1:]:
-        thing.color, thing.shape = things[0].color, things[0].shape
-        if _below(rng, 2):
-            thing.color = (thing.color + 1 + _below(rng, _COLORS - 1)) % _COLORS
-        else:
-            thing.shape = (thing.shape + 1 + _below(rng, _SHAPES - 1)) % _SHAPES
+def _lay_out(
+    episode: Any, things: Any, walls: np.ndarray, verbs: np.ndarray, recipe: _Recipe, rng: np.random.Generator
+) -> bool:
+    # Walls make each try dearer, so a hopeless world gets fewer before it is refused.
+    for _ in range(_MAX_LAYOUTS // (1 + len(walls))):
+        if walls.size:
+            build_walls(walls, recipe.maze, recipe.obstacles, rng)
+            if walls.size - walls.sum() <= len(things):
+                continue
+        _scatter(episode, things, walls, recipe.grid_size, rng)
+        if _fits(episode, things, walls, verbs, recipe):
+            return True
+    return False
 
 
 @njit(cache=True)
-def _dress_as_rectangle(things: Any, rng: np.random.Generator) -> None:
-    width = 1
-    while not (width > 1 and len(things) % width == 0 and 2 <= len(things) // width <= _COLORS):
-        width = 1 + _below(rng, _SHAPES)
-    colors, shapes = _shuffled_after(things[0].color, _COLORS, rng), _shuffled_after(things[0].shape, _SHAPES, rng)
-    for index in range(len(things)):
-        things[index].color, things[index].shape = colors[index // width], shapes[index % width]
-
-
-@njit(cache=True)
-def _shuffled_after(first: int, count: int, rng: np.random.Generator) -> np.ndarray:
-    values = (first + np.arange(count)) % count
-    for index in range(1, count - 1):
-        other = index + _below(rng, count - index)
-        values[index], values[other] = values[other], values[index]
-    return values
-
-
-@njit(cache=True)
-def _scatter(episode: Any, things: Any, grid_size: int, rng: np.random.Generator) -> None:
-    episode.row, episode.col, episode.facing = _below(rng, grid_size), _below(rng, grid_size), _below(rng, 4)
+def _scatter(episode: Any, things: Any, walls: np.ndarray, grid_size: int, rng: np.random.Generator) -> None:
+    episode.row, episode.col = _open_cell(walls, grid_size, rng)
+    episode.facing = below(rng, 4)
     for index in range(len(things)):
         row, col = episode.row, episode.col
         while (row == episode.row and col == episode.col) or object_at(things[:index], row, col) >= 0:
-            row, col = _below(rng, grid_size), _below(rng, grid_size)
+            row, col = _open_cell(walls, grid_size, rng)
         things[index].row, things[index].col = row, col
 
 
+@njit(cache=True, inline="always")
+def _open_cell(walls: np.ndarray, grid_size: int, rng: np.random.Generator) -> tuple[int, int]:
+    row = col = ABSENT
+    while not is_open(walls, row, col, grid_size):
+        row, col = below(rng, grid_size), below(rng, grid_size)
+    return row, col
+
+
 @njit(cache=True)
-def _fits(
-    episode: Any, things: Any, verbs: np.ndarray, grid_size: int, max_steps: int, strict: bool, weights: bool
-) -> bool:
-    if not strict:
-        return _direct_steps(episode, things, 0, episode.verb, things[0].weight, grid_size) <= max_steps
+def _fits(episode: Any, things: Any, walls: np.ndarray, verbs: np.ndarray, recipe: _Recipe) -> bool:
+    routes = steps_around(episode, walls) if walls.size else None
+    if not recipe.strict:
+        steps = _direct_steps(episode, things, walls, routes, 0, episode.verb, things[0].weight, recipe.grid_size)
+        return steps <= recipe.max_steps
     # Every task on every object, at the greater weight, so that the layout gives no hint.
-    heavy = max(int(weights), things[0].weight)
+    heavy = max(int(recipe.weights), things[0].weight)
     for verb in (WALK_TASK, PUSH_TASK, PULL_TASK, PICKUP_TASK):
         if verb == episode.verb or verb in verbs:
             for index in range(len(things)):
-                if _direct_steps(episode, things, index, verb, heavy, grid_size) + (verb != PICKUP_TASK) > max_steps:
+                steps = _direct_steps(episode, things, walls, routes, index, verb, heavy, recipe.grid_size)
+                if steps + (verb != PICKUP_TASK) > recipe.max_steps:
                     return False
     return True
 
 
 @njit(cache=True)
-def _direct_steps(episode: Any, things: Any, index: int, verb: int, weight: int, grid_size: int) -> int:
+def _direct_steps(
+    episode: Any, things: Any, walls: np.ndarray, routes: Any, index: int, verb: int, weight: int, grid_size: int
+) -> int:
     """Steps to go straight to an object and act on it, moving nothing else. The solver's plan is never longer."""
-    ahead, right = offset(episode, things[index])
-    moves = abs(ahead) + abs(right)
-    if verb in (WALK_TASK, PICKUP_TASK):
-        return moves + (right != 0) + (verb == PICKUP_TASK)
-    fewest_turns = _NO_ROUTE
+    thing, forced = things[index], verb in (PUSH_TASK, PULL_TASK)
+    ahead, right = offset(episode, thing)
+    fewest = NO_ROUTE
     for quarter in range(4):
-        direction = (episode.facing + quarter + 2 * (verb == PULL_TASK)) % 4
-        if can_slide(things, index, direction, grid_size):
+        facing = (episode.facing + quarter) % 4
+        if forced and not can_slide(things, walls, index, (facing + 2 * (verb == PULL_TASK)) % 4, grid_size):
+            continue
+        if walls.size:
+            fewest = min(fewest, routes[thing.row, thing.col, facing])
+        else:
             turns = 1 if quarter % 2 else 2 * (quarter == 2 or right != 0)
-            fewest_turns = min(fewest_turns, turns)
-    return moves + fewest_turns + 1 + weight
+            fewest = min(fewest, abs(ahead) + abs(right) + turns)
+    return fewest + (1 + weight if forced else int(verb == PICKUP_TASK))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numba import njit
 
 from commgscan.world.state import COL_STEP, ROW_STEP
@@ -22,10 +23,15 @@ def inside(row: int, col: int, grid_size: int) -> bool:
 
 
 @njit(cache=True, inline="always")
-def can_slide(objects: Any, index: int, direction: int, grid_size: int) -> bool:
+def is_open(walls: np.ndarray, row: int, col: int, grid_size: int) -> bool:
+    return inside(row, col, grid_size) and not (len(walls) > 0 and walls[row, col])
+
+
+@njit(cache=True, inline="always")
+def can_slide(objects: Any, walls: np.ndarray, index: int, direction: int, grid_size: int) -> bool:
     """Whether the cell next to an object, in a compass direction, is free."""
     row, col = objects[index].row + ROW_STEP[direction], objects[index].col + COL_STEP[direction]
-    return inside(row, col, grid_size) and object_at(objects, row, col) < 0
+    return is_open(walls, row, col, grid_size) and object_at(objects, row, col) < 0
 
 
 @njit(cache=True, inline="always")

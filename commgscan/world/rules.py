@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from commgscan.world.geometry import can_slide, inside, object_at
+from commgscan.world.geometry import can_slide, is_open, object_at
 from commgscan.world.state import (
     ABSENT,
     BACKWARD,
@@ -31,14 +31,21 @@ from commgscan.world.state import (
 
 @njit(cache=True)
 def step(
-    episodes: Any, objects: Any, rows: np.ndarray, actions: np.ndarray, grid_size: int, max_steps: int, strict: bool
+    episodes: Any,
+    objects: Any,
+    walls: np.ndarray,
+    rows: np.ndarray,
+    actions: np.ndarray,
+    grid_size: int,
+    max_steps: int,
+    strict: bool,
 ) -> np.ndarray:
     """Apply one action to each episode in `rows`, in place, and return their statuses. Ended ones stay as they are."""
     statuses = np.empty(len(rows), np.int8)
     for position, row in enumerate(rows):
         episode = episodes[row]
         if episode.status == RUNNING:
-            episode.status = _act(episode, objects[row], actions[position], grid_size, strict)
+            episode.status = _act(episode, objects[row], walls[row], actions[position], grid_size, strict)
             episode.steps += 1
             if episode.status == RUNNING and episode.steps >= max_steps:
                 episode.status = TIMED_OUT
@@ -47,13 +54,13 @@ def step(
 
 
 @njit(cache=True)
-def _act(episode: Any, objects: Any, action: int, grid_size: int, strict: bool) -> int:
+def _act(episode: Any, objects: Any, walls: np.ndarray, action: int, grid_size: int, strict: bool) -> int:
     force, episode.force = episode.force, 0
     if action in (LEFT, RIGHT):
         episode.facing = (episode.facing + (1 if action == RIGHT else 3)) % 4
         return RUNNING
     if action in (FORWARD, BACKWARD):
-        moved = _walk(episode, _direction(episode, action == FORWARD), grid_size)
+        moved = _walk(episode, walls, _direction(episode, action == FORWARD), grid_size)
         entered = moved and object_at(objects, episode.row, episode.col) == episode.target
         return SOLVED if entered and episode.verb == WALK_TASK and not strict else RUNNING
 
@@ -76,7 +83,7 @@ def _act(episode: Any, objects: Any, action: int, grid_size: int, strict: bool) 
         done_as_told = episode.verb == WALK_TASK
     else:
         named = episode.verb == (PUSH_TASK if force > 0 else PULL_TASK)
-        done_as_told = _shove(episode, objects, underfoot, force, grid_size) and named
+        done_as_told = _shove(episode, objects, walls, underfoot, force, grid_size) and named
     if on_target and done_as_told:
         return SOLVED
     return FAILED if strict else RUNNING
@@ -88,21 +95,21 @@ def _direction(episode: Any, forward: bool) -> int:
 
 
 @njit(cache=True)
-def _walk(episode: Any, direction: int, grid_size: int) -> bool:
+def _walk(episode: Any, walls: np.ndarray, direction: int, grid_size: int) -> bool:
     row, col = episode.row + ROW_STEP[direction], episode.col + COL_STEP[direction]
-    if not inside(row, col, grid_size):
+    if not is_open(walls, row, col, grid_size):
         return False
     episode.row, episode.col = row, col
     return True
 
 
 @njit(cache=True)
-def _shove(episode: Any, objects: Any, index: int, force: int, grid_size: int) -> bool:
+def _shove(episode: Any, objects: Any, walls: np.ndarray, index: int, force: int, grid_size: int) -> bool:
     """Move the listener and an object together, if the force fits its weight and the way is free."""
     direction = _direction(episode, force > 0)
-    if abs(force) != 1 + objects[index].weight or not can_slide(objects, index, direction, grid_size):
+    if abs(force) != 1 + objects[index].weight or not can_slide(objects, walls, index, direction, grid_size):
         return False
-    _walk(episode, direction, grid_size)
+    _walk(episode, walls, direction, grid_size)
     objects[index].row, objects[index].col = episode.row, episode.col
     episode.force = 0
     return True

@@ -9,7 +9,7 @@ from commgscan.config import AnyCase, WorldConfig
 from commgscan.errors import UsageError, validated
 from commgscan.vocabulary import COLORS, FACINGS, SHAPES, VERBS, WEIGHTS, Concept
 from commgscan.world.batch import World
-from commgscan.world.state import ABSENT, EPISODE, OBJECT
+from commgscan.world.state import ABSENT, blank
 
 
 def _one_of(words: tuple[str, ...]) -> Any:
@@ -37,23 +37,29 @@ class _Scene(BaseModel):
     objects: list[_Object] = Field(min_length=1, max_length=1024)
     target: int = Field(ge=0)
     grid_size: int | None = None
+    walls: list[tuple[int, int]] = []
+    dark: bool = False
 
 
 def world_from_scene(config: WorldConfig, description: Any) -> World:
     """A world of one episode. Keys that a scene does not need are ignored."""
     scene = validated(_Scene, description)
     _check_layout(scene, config.grid_size)
-    episodes = np.zeros(1, EPISODE)
+    _check_visible(scene, config)
+    count = max(len(scene.objects), config.distractors[1] + 1)
+    episodes, objects, walls = blank(1, count, config.grid_size * config.walled)
     episodes["row"], episodes["col"] = scene.listener.row, scene.listener.col
     episodes["facing"] = FACINGS.index(scene.listener.facing)
     episodes["verb"], episodes["target"] = VERBS.index(scene.verb), scene.target
-    objects = np.zeros((1, max(len(scene.objects), config.distractors[1] + 1)), OBJECT)
+    episodes["dark"] = scene.dark
+    for row, col in scene.walls:
+        walls[0, row, col] = True
     objects["row"] = objects["col"] = ABSENT
     for index, thing in enumerate(scene.objects):
         cell = (ABSENT, ABSENT) if thing.row is None else (thing.row, thing.col)
         looks = (COLORS.index(thing.color), SHAPES.index(thing.shape), thing.size)
         objects[0, index] = (*cell, *looks, WEIGHTS.index(thing.weight))
-    return World(config, episodes, objects)
+    return World(config, episodes, objects, walls)
 
 
 def _check_layout(scene: _Scene, grid_size: int) -> None:
@@ -62,17 +68,32 @@ def _check_layout(scene: _Scene, grid_size: int) -> None:
     if scene.target >= len(scene.objects):
         raise UsageError(f"The scene's target is {scene.target}, but its objects are 0 to {len(scene.objects) - 1}.")
     cells = [(thing.row, thing.col) for thing in scene.objects if (thing.row, thing.col) != (None, None)]
-    for cell in [(scene.listener.row, scene.listener.col), *cells]:
+    taken = [(scene.listener.row, scene.listener.col), *cells]
+    for cell in [*taken, *scene.walls]:
         if not all(coordinate in range(grid_size) for coordinate in cell):
             raise UsageError(f"The scene's cell {cell} is off the grid; rows and cols run from 0 to {grid_size - 1}.")
     if len(set(cells)) < len(cells):
         raise UsageError(f"The scene has two objects on cell {max(cells, key=cells.count)}; give each its own.")
+    if buried := set(taken) & set(scene.walls):
+        raise UsageError(f"The scene has a wall on cell {buried.pop()}, where the listener or an object is.")
+
+
+def _check_visible(scene: _Scene, config: WorldConfig) -> None:
+    """Refuse what this world's views have no place for."""
+    if scene.walls and not config.walled:
+        raise UsageError("The scene has walls. Make the env with maze=True or some obstacles.")
+    if config.observation == "objects" and len(scene.objects) > config.distractors[1] + 1:
+        raise UsageError(f"The objects view is too small. Make the env with distractors={len(scene.objects) - 1}.")
+    for thing in scene.objects:
+        if thing.color not in config.words["color"] or thing.shape not in config.words["shape"]:
+            raise UsageError(f"This world has no {thing.color} {thing.shape}. Make the env with more colors or shapes.")
 
 
 def scene_of(world: World, row: int = 0) -> dict[str, Any]:
     """The present state of one episode. A picked-up object's row and col are None."""
     episode = world.episodes[row]
-    return {
+    extras = {"walls": np.argwhere(world.walls[row]).tolist(), "dark": bool(episode["dark"])}
+    return {name: value for name, value in extras.items() if value} | {
         "verb": VERBS[episode["verb"]],
         "listener": {"row": int(episode["row"]), "col": int(episode["col"]), "facing": FACINGS[episode["facing"]]},
         "objects": [
@@ -91,6 +112,12 @@ def scene_of(world: World, row: int = 0) -> dict[str, Any]:
     }
 
 
-def concept_of(scene: dict[str, Any]) -> Concept:
+def concept_of(scene: dict[str, Any], relative_sizes: bool = False) -> Concept:
     target = scene["objects"][scene["target"]]
-    return Concept(scene["verb"], target["color"], target["shape"], target["weight"])
+    concept = Concept(scene["verb"], target["color"], target["shape"], target["weight"])
+    if not relative_sizes:
+        return concept
+    alike = sorted(each["size"] for each in scene["objects"] if (each["color"], each["shape"]) == concept[1:3])
+    if len(alike) < 2 or alike.count(target["size"]) > 1 or target["size"] not in (alike[0], alike[-1]):
+        raise UsageError("With relative_sizes, the target must be the smallest or biggest of two or more like it.")
+    return concept._replace(size="small" if target["size"] == alike[0] else "big")

@@ -4,7 +4,7 @@ import numpy as np
 
 # `force` counts pushes (above zero) or pulls (below) in a row on the object underfoot.
 EPISODE = np.dtype(
-    [(name, np.int16) for name in ("row", "col", "facing", "force", "verb", "target", "steps", "status")]
+    [(name, np.int16) for name in ("row", "col", "facing", "force", "verb", "target", "steps", "status", "dark")]
 )
 OBJECT = np.dtype([(name, np.int16) for name in ("row", "col", "color", "shape", "size", "weight")])
 
@@ -17,3 +17,11 @@ WALK_TASK, PUSH_TASK, PULL_TASK, PICKUP_TASK = range(4)
 # One step forward, by facing: east, south, west, north.
 ROW_STEP = (0, 1, 0, -1)
 COL_STEP = (1, 0, -1, 0)
+
+NO_ROUTE = 10_000  # More steps than any episode has.
+
+
+def blank(episodes: int, objects: int, wall_side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Arrays of [episode], [episode, object] and wall flags [episode, row, col]. A world with no walls has side 0."""
+    walls = np.zeros((episodes, wall_side, wall_side), bool)
+    return np.zeros(episodes, EPISODE), np.zeros((episodes, objects), OBJECT), walls

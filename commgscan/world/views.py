@@ -1,73 +1,87 @@
-"""What the listener sees. Neither view depends on the verb, the target, weights or the order of objects."""
+"""What the listener sees, as features. Neither view depends on the verb, the target, weights or objects' order."""
 
 from typing import Any
 
 import numpy as np
 from numba import njit
 
-from commgscan.world.geometry import can_slide, offset
-from commgscan.world.state import ABSENT
-
-# Both views start with how an object looks. MARK is the oracle's bit on the target.
-COLOR, SHAPE, SIZE, MARK = 0, 4, 8, 12
-
-# The grid view adds the listener, one-hot by facing.
-LISTENER, GRID_CHANNELS = 13, 17
-
-# The objects view adds where the object is, in the listener's own frame of reference.
-PRESENT = 13
-HERE = 14
-SIDE = 15  # One flag each for ahead, right, behind and left.
-DISTANCE = 19  # Cells ahead, right, behind and left.
-BLOCKED = 23  # Whether the object's neighbour ahead, right, behind and left is an edge or an object.
-FORCE_DIRECTION = 27  # Pushing, pulling: strict rules only, and the same on every row.
-FORCE_COUNT = 29  # At least one, two, three units.
-OBJECT_FEATURES = 32
-
-
-@njit(cache=True, inline="always")
-def _draw_looks(features: np.ndarray, thing: Any, marked: bool) -> None:
-    features[COLOR + thing.color] = features[SHAPE + thing.shape] = features[SIZE + thing.size - 1] = 1
-    features[MARK] = marked
+from commgscan.world.geometry import can_slide, is_open, offset
+from commgscan.world.layout import FORCE_UNITS, Layout
+from commgscan.world.state import ABSENT, COL_STEP, ROW_STEP
 
 
 @njit(cache=True)
-def grid_view(episodes: Any, objects: Any, rows: np.ndarray, grid_size: int, reveal: bool) -> np.ndarray:
-    """The bird's-eye view: [episode, row, col, GRID_CHANNELS]."""
-    views = np.zeros((len(rows), grid_size, grid_size, GRID_CHANNELS), np.int8)
+def grid_view(
+    episodes: Any, objects: Any, walls: np.ndarray, rows: np.ndarray, layout: Layout, grid_size: int, reveal: bool
+) -> np.ndarray:
+    """The bird's-eye view: [episode, row, col, channel]."""
+    views = np.zeros((len(rows), grid_size, grid_size, layout.grid_channels), np.int8)
     for position, row in enumerate(rows):
         episode = episodes[row]
-        views[position, episode.row, episode.col, LISTENER + episode.facing] = 1
+        views[position, episode.row, episode.col, layout.listener + episode.facing] = 1
         for index, thing in enumerate(objects[row]):
             if thing.row != ABSENT:
-                _draw_looks(views[position, thing.row, thing.col], thing, reveal and index == episode.target)
+                _draw_looks(views[position, thing.row, thing.col], layout, thing, reveal and index == episode.target)
+        if walls.size:
+            views[position, :, :, layout.wall] = walls[row]
     return views
 
 
 @njit(cache=True)
 def objects_view(
-    episodes: Any, objects: Any, rows: np.ndarray, grid_size: int, reveal: bool, strict: bool
+    episodes: Any,
+    objects: Any,
+    walls: np.ndarray,
+    rows: np.ndarray,
+    layout: Layout,
+    grid_size: int,
+    reveal: bool,
+    strict: bool,
 ) -> np.ndarray:
-    """The grid's occupied cells in reading order, then rows of zeros: [episode, object, OBJECT_FEATURES]."""
-    views = np.zeros((len(rows), objects.shape[1], OBJECT_FEATURES), np.int8)
+    """The grid's objects in reading order, then rows of zeros: [episode, object, feature]."""
+    views = np.zeros((len(rows), objects.shape[1], layout.object_features), np.int8)
     for position, row in enumerate(rows):
-        episode, things = episodes[row], objects[row]
+        episode, things, own_walls = episodes[row], objects[row], walls[row]
         for index, thing in enumerate(things):
             if thing.row == ABSENT:
                 continue
-            rank = 0
-            for other in things:
-                rank += other.row != ABSENT and (other.row, other.col) < (thing.row, thing.col)
-            features = views[position, rank]
-            _draw_looks(features, thing, reveal and index == episode.target)
+            features = views[position, reading_rank(things, index)]
+            _draw_looks(features, layout, thing, reveal and index == episode.target)
             ahead, right = offset(episode, thing)
-            features[PRESENT] = 1
-            features[HERE] = ahead == 0 and right == 0
+            features[layout.present] = 1
+            features[layout.here] = ahead == 0 and right == 0
             for side, distance in enumerate((ahead, right, -ahead, -right)):
-                features[SIDE + side] = distance > 0
-                features[DISTANCE + side] = max(distance, 0)
-                features[BLOCKED + side] = not can_slide(things, index, (episode.facing + side) % 4, grid_size)
+                direction = (episode.facing + side) % 4
+                features[layout.side + side] = distance > 0
+                features[layout.distance + side] = max(distance, 0)
+                features[layout.blocked + side] = not can_slide(things, own_walls, index, direction, grid_size)
+            if walls.size:
+                _draw_walls(features[layout.walls :], episode, own_walls, layout.wall_reach)
             if strict and episode.force != 0:
-                features[FORCE_DIRECTION + (episode.force < 0)] = 1
-                features[FORCE_COUNT : FORCE_COUNT + min(abs(episode.force), 3)] = 1
+                features[layout.force_direction + (episode.force < 0)] = 1
+                features[layout.force_count : layout.force_count + min(abs(episode.force), FORCE_UNITS)] = 1
     return views
+
+
+@njit(cache=True, inline="always")
+def reading_rank(things: Any, index: int) -> int:
+    """An object's row in the objects view."""
+    rank = 0
+    for other in things:
+        rank += other.row != ABSENT and (other.row, other.col) < (things[index].row, things[index].col)
+    return rank
+
+
+@njit(cache=True, inline="always")
+def _draw_looks(features: np.ndarray, layout: Layout, thing: Any, marked: bool) -> None:
+    features[thing.color] = features[layout.shape + thing.shape] = features[layout.size + thing.size - 1] = 1
+    features[layout.mark] = marked
+
+
+@njit(cache=True)
+def _draw_walls(features: np.ndarray, episode: Any, walls: np.ndarray, reach: int) -> None:
+    row_step, col_step, width = ROW_STEP[episode.facing], COL_STEP[episode.facing], 2 * reach + 1
+    for place in range(width**2):
+        ahead, right = place // width - reach, place % width - reach
+        row, col = episode.row + ahead * row_step + right * col_step, episode.col + ahead * col_step - right * row_step
+        features[place] = not is_open(walls, row, col, len(walls))

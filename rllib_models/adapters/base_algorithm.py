@@ -127,6 +127,8 @@ class CommAlgorithm(Algorithm):
             columns.COVERAGE: float(speaker[columns.COVERAGE].sum()) / episodes,
             columns.INFLUENCE: float(listener[columns.INFLUENCE].sum()) / episodes,
         }
+        if settings.reward:
+            figures[columns.PLUGIN] = float(listener[columns.PLUGIN].sum()) / episodes
         for agent, rate in ((SPEAKER, settings.speaker_rate), (LISTENER, settings.learning_rate)):
             self.optimizers[agent].param_groups[0]["lr"] = rate * settings.annealed(self.episodes)
         rng = stream(settings.seed, "learning", run, self.updates)

@@ -13,6 +13,8 @@ from rllib_models.adapters.callback import IntrinsicRewards
 from rllib_models.adapters.models import ListenerModel, SpeakerModel
 from rllib_models.adapters.q_learning import QLearning
 from rllib_models.adapters.turn_env import TurnEnv
+from rllib_models.learning.state import State
+from rllib_models.runs.frozen import frozen_weights
 from rllib_models.settings import Q_LEARNERS, Settings
 
 ALGORITHMS: dict[str, type[CommAlgorithm]] = {"reinforce": Reinforce, "ppo": Ppo, "mappo": Ppo} | dict.fromkeys(
@@ -20,8 +22,11 @@ ALGORITHMS: dict[str, type[CommAlgorithm]] = {"reinforce": Reinforce, "ppo": Ppo
 )
 
 
-def build_algorithm(settings: Settings) -> CommAlgorithm:
-    """Call this inside `rllib_models.launcher.ray_session`, and `stop()` the algorithm afterwards."""
+def build_algorithm(settings: Settings, frozen: State | None = None) -> CommAlgorithm:
+    """Call this inside `rllib_models.launcher.ray_session`, and `stop()` the algorithm afterwards.
+
+    `frozen` holds a frozen speaker's weights, where this process cannot read them from its folder.
+    """
     if not ray.is_initialized():
         # RLlib would start a Ray that listens on every interface and calls cloud metadata addresses.
         raise RuntimeError("Ray is not running. Build algorithms inside rllib_models.launcher.ray_session().")
@@ -55,7 +60,10 @@ def build_algorithm(settings: Settings) -> CommAlgorithm:
         .experimental(_disable_preprocessor_api=True, _disable_action_flattening=True)
         .debugging(log_sys_usage=False)
     )
-    return config.build_algo()
+    algorithm = config.build_algo()
+    if settings.frozen_speaker:
+        algorithm.agents.speaker.load_state_dict(frozen or frozen_weights(settings))
+    return algorithm
 
 
 def _own_policy(agent: str, *args: Any, **kwargs: Any) -> str:

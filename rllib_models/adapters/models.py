@@ -62,10 +62,10 @@ class ListenerModel(_AgentModel):
 
     def forward(self, input_dict: Mapping, state: list, seq_lens: Any) -> tuple[Tensor, list]:
         seen = input_dict[columns.OBS]
-        logits, values = self.network(seen["objects"], seen["message"][:, None], seen["option"])
+        logits, values = self.network(seen[columns.VIEW], seen["message"][:, None], seen["option"])
         self._values = values[:, 0]
         if self.critic and columns.CONCEPT in input_dict:
-            self._values = self.critic(seen["objects"], input_dict[columns.CONCEPT])
+            self._values = self.critic(seen[columns.VIEW], input_dict[columns.CONCEPT])
         return logits[:, 0], state
 
 

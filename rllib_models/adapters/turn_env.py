@@ -8,6 +8,7 @@ from gymnasium import spaces
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
 from commgscan.env import LISTENER, SPEAKER, CommGscanEnv
+from rllib_models.learning.columns import VIEW
 from rllib_models.networks.listeners import CHOOSING, sub_policies
 from rllib_models.rollout import held_option
 
@@ -17,12 +18,12 @@ class TurnEnv(MultiAgentEnv):
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
-        self.game = CommGscanEnv(config["settings"], observation="objects")
+        self.game = CommGscanEnv(config["settings"])
         self.possible_agents = [SPEAKER, LISTENER]
         self.agents = [SPEAKER, LISTENER]
         self._to_choose_from = len(sub_policies(config["settings"]))
         option = spaces.Box(0, self._to_choose_from, (), np.int64)
-        listener = spaces.Dict({**self.game.observation_spaces[LISTENER].spaces, "option": option})  # type: ignore[attr-defined]
+        listener = spaces.Dict(self._listener_parts(self.game.observation_space(LISTENER), option))
         self.observation_spaces = {SPEAKER: self.game.observation_space(SPEAKER), LISTENER: listener}
         self.action_spaces = self.game.action_spaces
         self.observation_space = spaces.Dict(self.observation_spaces)
@@ -44,7 +45,7 @@ class TurnEnv(MultiAgentEnv):
         else:
             self._seen, *results, _ = self.game.step(actions)
             reward, terminated, truncated = (result[LISTENER] for result in results)
-        seen = {LISTENER: self._seen[LISTENER] | {"option": self._option}}
+        seen = {LISTENER: self._listener_parts(self._seen[LISTENER], self._option)}
         if terminated or truncated:
             seen[SPEAKER] = self._seen[SPEAKER]
         flagged = [*seen, "__all__"]
@@ -55,3 +56,6 @@ class TurnEnv(MultiAgentEnv):
             dict.fromkeys(flagged, truncated),
             {},
         )
+
+    def _listener_parts(self, parts: Any, option: Any) -> dict[str, Any]:
+        return {VIEW: parts[self.game.config.observation], "message": parts["message"], "option": option}

@@ -6,14 +6,11 @@ import numpy as np
 import torch
 
 from commgscan.splits import draw
-from commgscan.vocabulary import ATTRIBUTES
-from commgscan.world import views
 from commgscan.world.batch import World
-from commgscan.world.state import DONE, PICKUP, PICKUP_TASK, PULL, PULL_TASK, PUSH, PUSH_TASK, WALK_TASK
-from rllib_models.analysis.episodes import Played, play_messages
+from commgscan.world.state import ABSENT, DONE, PICKUP, PICKUP_TASK, PULL, PULL_TASK, PUSH, PUSH_TASK, WALK_TASK
+from rllib_models.analysis.episodes import Played, play_messages, replay
 from rllib_models.learning.rewards import influence
 from rllib_models.networks.agents import Agents
-from rllib_models.networks.listeners import CHOOSING
 
 FAILURES = ("timeout", "wrong_object", "wrong_verb", "wrong_force", "blocked")
 
@@ -37,12 +34,12 @@ def slot_swaps(agents: Agents, episodes: int, rng: np.random.Generator) -> dict[
 
 
 def _swaps(agents: Agents, attribute: str, episodes: int, rng: np.random.Generator) -> list[float] | None:
-    split, column = agents.split, list(ATTRIBUTES).index(attribute)
+    split, column = agents.split, list(agents.settings.words).index(attribute)
     # Most random neighbours are unusable, so draw plenty.
     ids = draw(split.train, 16 * episodes, rng)
     concepts = split.table[ids]
     others = concepts.copy()
-    others[:, column] = rng.integers(len(ATTRIBUTES[attribute]), size=len(ids))
+    others[:, column] = rng.integers(len(agents.settings.words[attribute]), size=len(ids))
     other_ids = split.ids(others)
     usable = (other_ids >= 0) & (other_ids != ids) & split.train[other_ids]
     ids, other_ids, others = ids[usable], other_ids[usable], others[usable]
@@ -55,8 +52,9 @@ def _swaps(agents: Agents, attribute: str, episodes: int, rng: np.random.Generat
         return None
     right, wrong = (agents.lexicon(each[rows], rng) for each in (ids, other_ids))
     slot_of = np.arange(right.shape[1]) * agents.settings.slots // right.shape[1]
+    tempted = world.copy(rows)
     heard = [np.where(slot_of == slot, right, wrong) for slot in range(-1, agents.settings.slots)]
-    return [float(play_messages(agents, world.copy(rows), ids[rows], each, rng).solved.mean()) for each in heard]
+    return [float(play_messages(agents, tempted, ids[rows], each, rng).solved.mean()) for each in heard]
 
 
 @torch.inference_mode()
@@ -70,20 +68,27 @@ def message_dependence(agents: Agents, played: Played, rng: np.random.Generator)
 
 
 @torch.inference_mode()
-def attention_weights(agents: Agents, views: np.ndarray, signals: np.ndarray) -> np.ndarray | None:
-    """[row, object], or None for a listener without attention."""
+def attention_on_objects(agents: Agents, world: World, signals: np.ndarray) -> np.ndarray | None:
+    """[episode, object], in the world's own order of objects. None for a listener without attention."""
     attention: Any = getattr(agents.listener, "attention", None)
-    return attention.weights(agents.tensor(views), agents.tensor(signals)).numpy(force=True) if attention else None
+    if not hasattr(attention, "weights"):
+        return None
+    weights = attention.weights(agents.tensor(world.view(np.arange(len(world)))), agents.tensor(signals))
+    there = world.objects["row"] != ABSENT
+    cells = np.where(there, world.objects["row"] * world.config.grid_size + world.objects["col"], -1).astype(int)
+    if world.config.observation == "objects":
+        cells = ((cells[:, None] < cells[..., None]) & there[:, None]).sum(-1)
+    return np.take_along_axis(weights.numpy(force=True), cells, axis=1) * there
 
 
 def attention_on_target(agents: Agents, played: Played) -> dict[str, Any] | None:
-    """How often attention peaks on the target in the first view, in successes and in failures."""
-    first_views = played.steps.view[np.unique(played.steps.episode, return_index=True)[1]]
-    weights = attention_weights(agents, first_views, played.signals)
+    """How often the target gets more attention than any other object in the first view, by outcome."""
+    weights = attention_on_objects(agents, played.start, played.signals)
     if weights is None:
         return None
-    peaks = first_views[np.arange(len(weights)), weights.argmax(axis=1)]
-    hits = _looks_like(peaks, agents.split.table[played.ids])
+    # Ties must not count for the target just because it is stored first.
+    on_target = np.take_along_axis(weights, played.start.episodes["target"][:, None], axis=1)
+    hits = (weights >= on_target).sum(axis=1) == 1
     return {
         name: {"episodes": int(among.sum()), "on_target": int(hits[among].sum())}
         for name, among in (("successes", played.solved), ("failures", ~played.solved))
@@ -92,28 +97,25 @@ def attention_on_target(agents: Agents, played: Played) -> dict[str, Any] | None
 
 def failures(agents: Agents, played: Played) -> dict[str, float]:
     """Failed episodes, as shares of all, by the closest that any attempt in them came."""
-    settings, steps = agents.settings, played.steps
-    concepts = agents.split.table[played.ids][steps.episode]
-    verb, units = concepts[:, 0], 1 + concepts[:, 3]
-    underfoot = (steps.view * steps.view[..., views.HERE, None]).sum(axis=1)
-    acting = (steps.option != CHOOSING) | (settings.listener != "hierarchical")
-    on_object = acting & (underfoot[:, views.HERE] > 0)
-    if settings.strict:
-        attempt = on_object & np.isin(steps.action, (DONE, PICKUP))
-        pushing, pulling = underfoot[:, views.FORCE_DIRECTION : views.FORCE_COUNT].T > 0
-        right_force = underfoot[:, views.FORCE_COUNT :].sum(axis=1) == units
-    else:
-        attempt = on_object & (np.isin(steps.action, (PUSH, PULL, PICKUP)) | (verb == WALK_TASK))
-        pushing, pulling = steps.action == PUSH, steps.action == PULL
-        right_force = (units == 1) | (steps.action == np.roll(steps.action, 1))
-    deed = np.select([steps.action == PICKUP, pushing, pulling], [PICKUP_TASK, PUSH_TASK, PULL_TASK], WALK_TASK)
-    stages = [attempt, _looks_like(underfoot, concepts), deed == verb, right_force]
     closest = np.zeros(len(played.ids), int)
-    np.maximum.at(closest, steps.episode, np.cumprod(stages, axis=0).sum(axis=0))
+    for world, rows, actions in replay(agents, played):
+        closest[rows] = np.maximum(closest[rows], _closeness(world.copy(rows), actions))
     counts = np.bincount(closest[~played.solved], minlength=len(FAILURES))
     return dict(zip(FAILURES, (counts / len(played.ids)).tolist(), strict=True))
 
 
-def _looks_like(features: np.ndarray, concepts: np.ndarray) -> np.ndarray:
-    rows = np.arange(len(features))
-    return (features[rows, views.COLOR + concepts[:, 1]] > 0) & (features[rows, views.SHAPE + concepts[:, 2]] > 0)
+def _closeness(world: World, actions: np.ndarray) -> np.ndarray:
+    """Each action's place in `FAILURES`: whether it is an attempt, on the target, with its verb, and with its force."""
+    episodes, things = world.episodes, world.objects
+    underfoot = (things["row"] == episodes["row"][:, None]) & (things["col"] == episodes["col"][:, None])
+    target = (np.arange(len(world)), episodes["target"])
+    force, units = episodes["force"], 1 + things["weight"][target]
+    if world.config.strict:
+        attempt, right_force = np.isin(actions, (DONE, PICKUP)), abs(force) == units
+    else:
+        attempt = np.isin(actions, (PUSH, PULL, PICKUP)) | (episodes["verb"] == WALK_TASK)
+        unit = np.select([actions == PUSH, actions == PULL], [1, -1])
+        force, right_force = unit, (units == 1) | (force * unit > 0)
+    deed = np.select([actions == PICKUP, force > 0, force < 0], [PICKUP_TASK, PUSH_TASK, PULL_TASK], WALK_TASK)
+    stages = [attempt & underfoot.any(axis=1), underfoot[target], deed == episodes["verb"], right_force]
+    return np.cumprod(stages, axis=0).sum(axis=0)

@@ -11,6 +11,7 @@ import numpy as np
 Batch = MutableMapping[str, Any]
 
 OBS = "obs"
+VIEW = "view"  # Within the listener's observation, beside "message" and "option".
 ACTIONS = "actions"
 REWARDS = "rewards"
 TERMINATED = "terminateds"
@@ -26,6 +27,7 @@ CONCEPT = "critic_concept"  # On the listener's rows, for MAPPO's critic alone.
 TASK = "task_reward"
 COVERAGE = "coverage_reward"
 INFLUENCE = "influence_reward"
+PLUGIN = "plugin_reward"
 
 
 def episode_ends(batch: Batch) -> np.ndarray:

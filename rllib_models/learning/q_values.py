@@ -32,7 +32,7 @@ def transitions(agents: Agents, target: Agents, speaker: Batch, listener: Batch)
     first = np.flatnonzero(np.append(True, last[:-1]))
     episode = columns.episode_of_rows(last)
     ids = agents.split.ids(speaker[columns.OBS])
-    view, signals, option = (agents.tensor(listener[columns.OBS][key]) for key in ("objects", "message", "option"))
+    view, signals, option = (agents.tensor(listener[columns.OBS][key]) for key in (columns.VIEW, "message", "option"))
     concepts = agents.concepts[ids[episode]]
 
     outputs, speaker_waits = agents.speaker_table()

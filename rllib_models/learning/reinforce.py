@@ -31,7 +31,7 @@ def reinforce_loss(
             episode = agents.tensor(columns.episode_of_rows(columns.episode_ends(listener)))
             signals = signals + (relaxed - relaxed.detach()).index_select(0, episode)
 
-    logits, values = agents.listener(agents.tensor(seen["objects"]), signals[:, None], agents.tensor(seen["option"]))
+    logits, values = agents.listener(agents.tensor(seen[columns.VIEW]), signals[:, None], agents.tensor(seen["option"]))
     log_probs = categorical.log_softmax(logits.squeeze(1))
     log_prob = categorical.chosen(log_probs, agents.tensor(listener[columns.ACTIONS]))
     bonus = entropy_share * settings.listener_entropy * categorical.entropy(log_probs)

@@ -41,12 +41,12 @@ def sample_episodes(agents: Agents, order: Order, rng: np.random.Generator) -> t
         messages = choose(outputs.reshape(len(ids), agents.voice.channel.length, -1))
     else:
         messages = agents.voice.pick(outputs, rng)
-    signals = agents.voice.channel.signals(messages)
+    signals = agents.voice.channel.received(messages, rng)
     steps = play(agents, world, signals, rng, choose)
     solved = steps.status == SOLVED
     speaker = {columns.OBS: concepts, columns.ACTIONS: messages, columns.OUTPUTS: outputs, columns.VALUES: values}
     listener = {
-        columns.OBS: {"objects": steps.view, "message": signals.take(steps.episode, axis=0), "option": steps.option},
+        columns.OBS: {columns.VIEW: steps.view, "message": signals.take(steps.episode, axis=0), "option": steps.option},
         columns.ACTIONS: steps.action,
         columns.OUTPUTS: steps.logits,
         columns.VALUES: steps.value,

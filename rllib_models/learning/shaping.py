@@ -6,6 +6,7 @@ import torch
 from commgscan.splits import draw
 from rllib_models.learning import columns, rewards
 from rllib_models.learning.columns import Batch
+from rllib_models.learning.plugin_reward import plugin_reward
 from rllib_models.networks.agents import Agents
 
 
@@ -17,16 +18,17 @@ def shape(agents: Agents, speaker: Batch, listener: Batch, rng: np.random.Genera
     first = np.append(True, last[:-1])
     listener[columns.TASK] = task = listener[columns.REWARDS].astype(np.float32)
     listener[columns.INFLUENCE] = influence = _influence(agents, listener, last, rng)
+    listener[columns.PLUGIN] = extra = plugin_reward(agents, speaker, listener)
     speaker[columns.COVERAGE] = coverage = _coverage(agents, speaker)
 
     if settings.algorithm == "mappo":
         listener[columns.CONCEPT] = concepts = _concepts(agents, speaker)[columns.episode_of_rows(last)]
         assert agents.critic
-        values = agents.critic(agents.tensor(listener[columns.OBS]["objects"]), agents.tensor(concepts))
+        values = agents.critic(agents.tensor(listener[columns.OBS][columns.VIEW]), agents.tensor(concepts))
         listener[columns.VALUES] = values.numpy(force=True)
         speaker[columns.VALUES] = listener[columns.VALUES][first]
 
-    without_coverage = settings.task_reward * task + influence
+    without_coverage = settings.task_reward * task + influence + extra
     shaped = without_coverage.copy()
     shaped[last] += coverage
     if settings.coverage_to == "both":
@@ -47,7 +49,7 @@ def pseudo_signals(agents: Agents, episodes: int, rng: np.random.Generator) -> n
     """What the speaker might have said of other training concepts: [episode, k, size]."""
     ids = draw(agents.split.train, episodes * agents.settings.pseudo_messages, rng).reshape(episodes, -1)
     outputs = agents.speaker_table()[0].numpy(force=True).take(ids, axis=0)
-    return agents.voice.channel.signals(agents.voice.pick(outputs, rng))
+    return agents.voice.channel.received(agents.voice.pick(outputs, rng), rng)
 
 
 def _concepts(agents: Agents, speaker: Batch) -> np.ndarray:
@@ -68,6 +70,8 @@ def _influence(agents: Agents, listener: Batch, last: np.ndarray, rng: np.random
         return np.zeros(len(last), np.float32)
     signals = pseudo_signals(agents, int(last.sum()), rng).take(columns.episode_of_rows(last), axis=0)
     seen = listener[columns.OBS]
-    logits, _ = agents.listener(agents.tensor(seen["objects"]), agents.tensor(signals), agents.tensor(seen["option"]))
+    logits, _ = agents.listener(
+        agents.tensor(seen[columns.VIEW]), agents.tensor(signals), agents.tensor(seen["option"])
+    )
     divergence = rewards.influence(agents.tensor(listener[columns.OUTPUTS]), logits)
     return agents.settings.lambda3 * divergence.numpy(force=True)

@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from commgscan.errors import UsageError
 from commgscan.splits import split_of
+from rllib_models import plugins
 from rllib_models.networks.critics import CRITICS
 from rllib_models.networks.discriminators import DISCRIMINATORS
 from rllib_models.networks.listeners import LISTENERS
@@ -21,8 +23,13 @@ _KINDS = {"speaker": SPEAKERS, "listener": LISTENERS, "discriminator": DISCRIMIN
 
 def build_network(settings: Settings, role: str) -> nn.Module:
     """A fresh speaker, listener or discriminator. Each has its own stream, so none changes another's weights."""
+    name = getattr(settings, role)
+    kind = _KINDS[role].get(name) or plugins.load(name, settings.plugin_folder)
+    if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
+        raise UsageError(f"A plug-in {role} is a subclass of torch.nn.Module, and {name} is not.")
     with torch_stream(settings.seed, role):
-        return _KINDS[role][getattr(settings, role)](settings)
+        network = kind(settings)
+    return network.requires_grad_(False) if role == "speaker" and settings.frozen_speaker else network
 
 
 def build_critic(settings: Settings) -> nn.Module | None:
@@ -47,7 +54,7 @@ class Agents(nn.Module):
         self.split = split_of(settings)
         self.voice = voice_of(settings)
         self.speaker, self.listener, self.discriminator, self.critic = speaker, listener, discriminator, critic
-        self.device = next(listener.parameters()).device
+        self.device = next(listener.parameters(), torch.empty(0)).device
         self.register_buffer("concepts", self.tensor(self.split.varying), persistent=False)
 
     @classmethod
@@ -76,3 +83,17 @@ class Agents(nn.Module):
             if name.startswith(("speaker.", "listener.")):
                 digest.update(name.encode() + weights.numpy(force=True).tobytes())
         return digest.hexdigest()
+
+
+def check_outputs(agents: Agents, views: np.ndarray) -> None:
+    """Refuse plug-in networks whose outputs have the wrong shapes, which broadcasting might otherwise hide."""
+    rows, concepts, size = len(views), len(agents.concepts), agents.voice.channel.signal_size
+    heard = (agents.tensor(views), torch.zeros(rows, 2, size), torch.zeros(rows, dtype=torch.int64))
+    for role, outputs, wanted in (
+        ("speaker", agents.speaker(agents.concepts), [(concepts, size), (concepts,)]),
+        ("listener", agents.listener(*heard), [(rows, 2, agents.settings.action_count), (rows, 2)]),
+    ):
+        found = [tuple(each.shape) for each in (outputs if isinstance(outputs, tuple | list) else [outputs])]
+        if found != wanted:
+            name = getattr(agents.settings, role)
+            raise UsageError(f"The {role} {name} must return logits and values of shapes {wanted}; got {found}.")

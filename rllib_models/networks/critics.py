@@ -6,9 +6,8 @@ Shapes: `view` is [row, object, feature] and `concepts` is [row, attribute].
 import torch
 from torch import Tensor, nn
 
-from rllib_models.networks.layers import CONTENT_SIZE, policy_head, rows_last
-from rllib_models.networks.listeners import GridAttention
-from rllib_models.networks.speakers import VALUES
+from rllib_models.networks.encoders import encoder_of
+from rllib_models.networks.layers import policy_head, rows_last
 from rllib_models.settings import Settings
 
 _MIXING_SIZE = 16
@@ -19,12 +18,12 @@ class StateEncoder(nn.Module):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        concept_size = VALUES * len(settings.attributes)
-        self.attention = GridAttention(settings.grid_size, concept_size)
-        self.size = CONTENT_SIZE + concept_size
+        self.values = settings.most_values
+        self.attention = encoder_of(settings, self.values * len(settings.attributes))
+        self.size = self.attention.size
 
     def forward(self, view: Tensor, concepts: Tensor) -> Tensor:
-        words = nn.functional.one_hot(concepts, VALUES).flatten(1).float()
+        words = nn.functional.one_hot(concepts, self.values).flatten(1).float()
         return self.attention.read(view, rows_last(words[:, None]))
 
 

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from commgscan.channel import channel_of
 from rllib_models.networks import categorical
-from rllib_models.networks.speakers import VALUES
 from rllib_models.settings import Settings
 
 
@@ -19,14 +18,15 @@ class MlpDiscriminator(nn.Module):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
+        self.values = settings.most_values
         self.layers = nn.Sequential(
             nn.Linear(channel_of(settings).signal_size, settings.hidden_size),
             nn.ReLU(),
-            nn.Linear(settings.hidden_size, len(settings.attributes) * VALUES),
+            nn.Linear(settings.hidden_size, len(settings.attributes) * self.values),
         )
 
     def forward(self, signals: Tensor, concepts: Tensor) -> Tensor:
-        logits = self.layers(signals.detach()).unflatten(-1, (-1, VALUES))
+        logits = self.layers(signals.detach()).unflatten(-1, (-1, self.values))
         return -categorical.chosen(categorical.log_softmax(logits), concepts).sum(-1)
 
 
@@ -41,22 +41,22 @@ class MatchingDiscriminator(nn.Module):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self.slots, self.symbols = settings.slots, settings.slot_size
-        self.register_buffer("places", torch.full((len(settings.attributes), VALUES), -1))
+        self.slots, self.symbols, self.values = settings.slots, settings.slot_size, settings.most_values
+        self.register_buffer("places", torch.full((len(settings.attributes), self.values), -1))
 
     def forward(self, signals: Tensor, concepts: Tensor) -> Tensor:
         places = self.places.T.gather(0, concepts)
         return (1 - signals.detach().gather(1, places.clamp(min=0)) * (places >= 0)).sum(-1)
 
     def fit(self, signals: Tensor, concepts: Tensor) -> None:
-        values = nn.functional.one_hot(concepts, VALUES).flatten(1).float()
-        counts = (values.T @ signals).cpu().numpy().reshape(-1, VALUES, self.slots, self.symbols)
+        values = nn.functional.one_hot(concepts, self.values).flatten(1).float()
+        counts = (values.T @ signals).cpu().numpy().reshape(-1, self.values, self.slots, self.symbols)
         hits = np.zeros((len(counts), self.slots))
-        symbols = np.zeros((*hits.shape, VALUES), dtype=np.int64)
+        symbols = np.zeros((*hits.shape, self.values), dtype=np.int64)
         for attribute, slot in np.ndindex(hits.shape):
             table = counts[attribute, :, slot]
             _, symbols[attribute, slot] = linear_sum_assignment(table, maximize=True)
-            hits[attribute, slot] = table[np.arange(VALUES), symbols[attribute, slot]].sum()
+            hits[attribute, slot] = table[np.arange(self.values), symbols[attribute, slot]].sum()
         attributes, slots = linear_sum_assignment(hits, maximize=True)
         self.places.copy_(torch.as_tensor(slots[:, None] * self.symbols + symbols[attributes, slots]))
 

@@ -6,11 +6,6 @@ Their tensors have features first and rows last, which lets a CPU's vector units
 import torch
 from torch import Tensor, nn
 
-from commgscan.world.views import DISTANCE, OBJECT_FEATURES, PRESENT
-from rllib_models.networks.categorical import NEVER
-
-CONTENT_SIZE = 32
-
 _GAIN = 4.0  # Lets one layer's weights grow as fast as a product of two layers' does.
 
 
@@ -50,27 +45,3 @@ def logits_and_values(outputs: Tensor) -> tuple[Tensor, Tensor]:
 def policy_head(inputs: int, hidden: int, choices: int) -> nn.Sequential:
     """Its last output is the value baseline."""
     return nn.Sequential(Conv1x1(inputs, hidden), nn.ReLU(), Conv1x1(hidden, choices + 1))
-
-
-class Attention(nn.Module):
-    """Weighs the occupied cells by how well each fits the message. Subclasses give the scores."""
-
-    scale: Tensor
-
-    def __init__(self, grid_size: int) -> None:
-        super().__init__()
-        scale = torch.ones(OBJECT_FEATURES, 1, 1, 1)
-        scale[DISTANCE : DISTANCE + 4] = 1 / (grid_size - 1)
-        self.register_buffer("scale", scale, persistent=False)
-
-    def scores(self, cells: Tensor, heard: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def forward(self, view: Tensor, heard: Tensor) -> tuple[Tensor, Tensor]:
-        """For `heard` [size, signal, row]: cells [feature, object, 1, row] and their weights [object, signal, row]."""
-        cells = rows_last(view)[:, :, None] * self.scale
-        return cells, self.scores(cells, heard).masked_fill(cells[PRESENT] == 0, NEVER).softmax(0)
-
-    def weights(self, view: Tensor, signals: Tensor) -> Tensor:
-        """Attention as [row, object], for one signal a row."""
-        return self(view, rows_last(signals[:, None]))[1][:, 0].T

@@ -8,34 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
-from commgscan.world.views import HERE, OBJECT_FEATURES
 from rllib_models.networks.categorical import NEVER
-from rllib_models.networks.layers import CONTENT_SIZE, Attention, Conv1x1, logits_and_values, policy_head, rows_last
+from rllib_models.networks.encoders import encoder_of
+from rllib_models.networks.layers import logits_and_values, policy_head, rows_last
 from rllib_models.networks.modular import ModularListener
 from rllib_models.settings import Settings
 
 CHOOSING = 0  # The option while the master has yet to choose; sub-policies count from 1.
-
-_KEY_SIZE = 16
-
-
-class GridAttention(Attention):
-    """A 1×1 convolution over the occupied cells, read by dot-product attention from the projected message."""
-
-    def __init__(self, grid_size: int, signal_size: int) -> None:
-        super().__init__(grid_size)
-        self.keys = Conv1x1(OBJECT_FEATURES, _KEY_SIZE)
-        self.contents = Conv1x1(OBJECT_FEATURES - HERE, CONTENT_SIZE)
-        self.query = Conv1x1(signal_size, _KEY_SIZE)
-
-    def scores(self, cells: Tensor, heard: Tensor) -> Tensor:
-        return (self.keys(cells) * self.query(heard)[:, None]).sum(0)
-
-    def read(self, view: Tensor, heard: Tensor) -> Tensor:
-        """What a policy sees: the attended cells' contents, then the message."""
-        cells, weights = self(view, heard)
-        # Looks only steer attention. What is read is where an object is, which carries over to new objects.
-        return torch.cat([(self.contents(cells[HERE:]).relu() * weights).sum(1), heard])
 
 
 class SingleListener(nn.Module):
@@ -44,8 +23,8 @@ class SingleListener(nn.Module):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         signal_size = channel_of(settings).signal_size
-        self.attention = GridAttention(settings.grid_size, signal_size)
-        self.head = policy_head(CONTENT_SIZE + signal_size, settings.hidden_size, settings.action_count)
+        self.attention = encoder_of(settings, signal_size)
+        self.head = policy_head(self.attention.size, settings.hidden_size, settings.action_count)
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
         return logits_and_values(self.head(self.attention.read(view, rows_last(signals))))
@@ -58,9 +37,9 @@ class HierarchicalListener(nn.Module):
         super().__init__()
         count, actions = len(sub_policies(settings)), settings.action_count
         signal_size, hidden = channel_of(settings).signal_size, settings.hidden_size
-        self.attention = GridAttention(settings.grid_size, signal_size)
+        self.attention = encoder_of(settings, signal_size)
         self.master = policy_head(signal_size, hidden, count + 1)
-        self.heads = nn.ModuleList(policy_head(CONTENT_SIZE + signal_size, hidden, actions) for _ in range(count))
+        self.heads = nn.ModuleList(policy_head(self.attention.size, hidden, actions) for _ in range(count))
         self.unused_choices = actions - count - 1
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,16 +7,10 @@ never pulled") and acts on them at test time. Which slot serves which module is 
 import torch
 from torch import Tensor, nn
 
-from commgscan.world.views import COLOR, FORCE_COUNT, FORCE_DIRECTION, HERE, OBJECT_FEATURES, SHAPE, SIZE
-from rllib_models.networks.layers import (
-    CONTENT_SIZE,
-    Attention,
-    Conv1x1,
-    SparseReader,
-    logits_and_values,
-    policy_head,
-    rows_last,
-)
+from commgscan.vocabulary import SIZES
+from commgscan.world.layout import FORCE_UNITS
+from rllib_models.networks.encoders import CONTENT_SIZE, ObjectAttention
+from rllib_models.networks.layers import Conv1x1, SparseReader, logits_and_values, policy_head, rows_last
 from rllib_models.settings import Settings
 
 _READ_SIZE = 8
@@ -26,17 +20,18 @@ def _reader(settings: Settings, outputs: int) -> SparseReader:
     return SparseReader(settings.slots, settings.slot_size, outputs)
 
 
-class AttributeAttention(Attention):
-    """One reader asks for a colour and another for a shape."""
+class AttributeAttention(ObjectAttention):
+    """One reader asks for a colour, another for a shape and, where instructions name one, a third for a size."""
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__(settings.grid_size)
-        self.color, self.shape = _reader(settings, SHAPE - COLOR), _reader(settings, SIZE - SHAPE)
-        self.salience = Conv1x1(OBJECT_FEATURES, 1)
+        super().__init__(settings)
+        self.color, self.shape = _reader(settings, settings.colors), _reader(settings, settings.shapes)
+        self.salience = Conv1x1(self.layout.object_features, 1)
+        self.size = _reader(settings, len(SIZES)) if settings.relative_sizes else None
 
     def scores(self, cells: Tensor, heard: Tensor) -> Tensor:
-        query = torch.cat([self.color(heard), self.shape(heard)])
-        return (cells[COLOR:SIZE] * query[:, None]).sum(0) + self.salience(cells)[0]
+        query = torch.cat([reader(heard) for reader in (self.color, self.shape, self.size) if reader])
+        return (cells[: len(query)] * query[:, None]).sum(0) + self.salience(cells)[0]
 
 
 class ModularListener(nn.Module):
@@ -46,21 +41,22 @@ class ModularListener(nn.Module):
         super().__init__()
         self.strict = settings.strict
         self.attention = AttributeAttention(settings)
-        self.contents = Conv1x1(FORCE_DIRECTION - HERE, CONTENT_SIZE)
+        self.place = slice(self.attention.layout.here, self.attention.layout.force_direction)
+        self.contents = Conv1x1(self.place.stop - self.place.start, CONTENT_SIZE)
         self.steer_reader = _reader(settings, _READ_SIZE)
         self.steer = policy_head(CONTENT_SIZE + _READ_SIZE, settings.hidden_size, settings.action_count - self.strict)
         if self.strict:
             self.stop_reader = _reader(settings, _READ_SIZE)
-            self.stop = policy_head(CONTENT_SIZE + OBJECT_FEATURES - FORCE_COUNT + _READ_SIZE, settings.hidden_size, 1)
+            self.stop = policy_head(CONTENT_SIZE + FORCE_UNITS + _READ_SIZE, settings.hidden_size, 1)
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
         heard = rows_last(signals)
         cells, weights = self.attention(view, heard)
-        place = (self.contents(cells[HERE:FORCE_DIRECTION]).relu() * weights).sum(1)
+        place = (self.contents(cells[self.place]).relu() * weights).sum(1)
         steer = self.steer(torch.cat([place, self.steer_reader(heard)]))
         if not self.strict:
             return logits_and_values(steer)
-        count = cells[FORCE_COUNT:, 0].expand(-1, *heard.shape[1:])
+        count = cells[self.attention.layout.force_count :, 0].expand(-1, *heard.shape[1:])
         stop = self.stop(torch.cat([place, count, self.stop_reader(heard)]))
         # Stopping starts out about as likely as any other action, and its odds do not depend on the steering.
         return logits_and_values(torch.cat([steer[:-1].log_softmax(0), stop[:1] - 2, steer[-1:] + stop[1:]]))

@@ -6,9 +6,8 @@ from torch import Tensor, nn
 from commgscan.channel import channel_of
 from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.layers import SparseReader
-from rllib_models.settings import Settings
+from rllib_models.settings import FIXED_SPEAKERS, Settings
 
-VALUES = 4  # The most values that an attribute has.
 _TOKEN_SIZE = 16
 
 
@@ -19,9 +18,9 @@ class LstmSpeaker(nn.Module):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        attributes = len(settings.attributes)
-        self.register_buffer("offsets", VALUES * torch.arange(attributes), persistent=False)
-        self.tokens = nn.Embedding(VALUES * attributes, _TOKEN_SIZE)
+        attributes, values = len(settings.attributes), settings.most_values
+        self.register_buffer("offsets", values * torch.arange(attributes), persistent=False)
+        self.tokens = nn.Embedding(values * attributes, _TOKEN_SIZE)
         self.lstm = nn.LSTM(_TOKEN_SIZE, settings.hidden_size, batch_first=True)
         self.message = nn.Linear(settings.hidden_size, channel_of(settings).signal_size)
         self.value = nn.Linear(settings.hidden_size, 1)
@@ -38,11 +37,12 @@ class ModularSpeaker(nn.Module):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         attributes, outputs = len(settings.attributes), channel_of(settings).signal_size // settings.slots
-        self.slots = nn.ModuleList(SparseReader(attributes, VALUES, outputs) for _ in range(settings.slots))
-        self.value = nn.Linear(attributes * VALUES, 1)
+        self.values = settings.most_values
+        self.slots = nn.ModuleList(SparseReader(attributes, self.values, outputs) for _ in range(settings.slots))
+        self.value = nn.Linear(attributes * self.values, 1)
 
     def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
-        words = nn.functional.one_hot(concepts, VALUES).flatten(1).float()
+        words = nn.functional.one_hot(concepts, self.values).flatten(1).float()
         return torch.cat([slot(words.T) for slot in self.slots]).T, self.value(words).squeeze(-1)
 
 
@@ -62,5 +62,5 @@ class FixedSpeaker(nn.Module):
 
 
 SPEAKERS: dict[str, type[nn.Module]] = {"lstm": LstmSpeaker, "modular": ModularSpeaker} | dict.fromkeys(
-    ("perfect", "mute", "random"), FixedSpeaker
+    FIXED_SPEAKERS, FixedSpeaker
 )

@@ -17,12 +17,17 @@ from rllib_models.settings import Settings
 class SymbolVoice:
     """A categorical distribution at each position."""
 
-    def __init__(self, channel: DiscreteChannel, temperature: float) -> None:
+    def __init__(self, channel: DiscreteChannel, temperature: float, frozen: bool) -> None:
+        self.frozen = frozen
         self.channel = channel
         self.temperature = temperature
 
     def outputs(self, raw: Tensor) -> Tensor:
-        return raw
+        if not self.frozen:
+            return raw
+        # A frozen speaker says just what it said in evaluation.
+        likeliest = torch.nn.functional.one_hot(self._logits(raw).argmax(-1), self.channel.symbols)
+        return categorical.NEVER * (1.0 - likeliest.flatten(-2))
 
     def pick(self, outputs: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
         """A sampled message, or the likeliest one if there is no `rng`."""
@@ -83,4 +88,6 @@ def voice_of(settings: Settings) -> Voice:
     channel = channel_of(settings)
     if isinstance(channel, ContinuousChannel):
         return NumberVoice(channel, settings.speaker_noise)
-    return (BitVoice if settings.channel == "binary" else SymbolVoice)(channel, settings.temperature)
+    return (BitVoice if settings.channel == "binary" else SymbolVoice)(
+        channel, settings.temperature, bool(settings.frozen_speaker)
+    )

@@ -13,6 +13,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from commgscan.config import ENV_VERSION
 from commgscan.errors import UsageError
 
 FORMAT = 1
@@ -68,7 +69,9 @@ def _require_empty(path: Path) -> None:
 
 def write_manifest(path: Path, kind: str, **contents: Any) -> None:
     versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
-    write_json(path / MANIFEST, {"kind": kind, "format": FORMAT, "versions": versions, **contents})
+    write_json(
+        path / MANIFEST, {"kind": kind, "format": FORMAT, "env_version": ENV_VERSION, "versions": versions, **contents}
+    )
 
 
 def read_manifest(path: Path, *kinds: str) -> dict[str, Any]:

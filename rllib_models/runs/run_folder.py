@@ -8,6 +8,7 @@ import tomli_w
 from safetensors import SafetensorError
 
 from commgscan.errors import UsageError, validated
+from rllib_models import plugins
 from rllib_models.learning.state import State, part
 from rllib_models.networks.agents import Agents
 from rllib_models.runs import folders
@@ -30,7 +31,7 @@ class RunFolder:
         folders.write_atomically(self.settings_file, tomli_w.dumps(values).encode())
 
     def settings(self) -> Settings:
-        return validated(Settings, folders.read_manifest(self.path, KIND).get("settings"))
+        return saved_settings(self.path, folders.read_manifest(self.path, KIND).get("settings"))
 
     def write_checkpoint(self, state: State) -> None:
         folders.write_atomically(self.checkpoint_file, safetensors.torch.save(state))
@@ -60,6 +61,16 @@ class RunFolder:
     def rewind_records(self, episodes: int) -> None:
         """Drop the lines after a checkpoint, which resuming writes again."""
         folders.write_lines(self.metrics_file, [record for record in self.records() if record["episodes"] <= episodes])
+
+
+def saved_settings(folder: Path, values: Any) -> Settings:
+    """Settings that `folder` holds. It may come from anyone, so it may not bring code of its own."""
+    settings = validated(Settings, values)
+    for name in settings.plugins:
+        for source in plugins.sources(name, settings.plugin_folder):
+            if source.is_relative_to(folder.resolve()):
+                raise UsageError(f"{folder} would run its own {source}. If you trust it, move it out of that folder.")
+    return settings
 
 
 def episodes_in(state: State) -> int:

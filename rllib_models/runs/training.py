@@ -13,7 +13,7 @@ import torch
 from commgscan.errors import UsageError, validated
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.errors import TrainingError
-from rllib_models.learning.state import State
+from rllib_models.learning.state import State, part
 from rllib_models.runs import folders
 from rllib_models.runs.logbook import Record, updates
 from rllib_models.runs.run_folder import KIND, RunFolder, episodes_in
@@ -56,7 +56,7 @@ def train(
             raise UsageError(f"{path} has already trained {episodes_in(state):,} episodes; --episodes cannot be fewer.")
         if not resume:
             folders.write_manifest(path, KIND, settings=settings.model_dump(mode="json"))
-        with started_ray(path, address, settings, new=not resume):
+        with started_ray(path, address, [settings], new=not resume):
             _train_on_ray(settings, run, state, watch or (lambda episodes, record: None))
         evaluation = evaluate_agents(*run.agents())
         folders.write_json(run.evaluation_file, evaluation)
@@ -70,7 +70,7 @@ def _train_on_ray(settings: Settings, run: RunFolder, state: State | None, watch
     from rllib_models.adapters.build import build_algorithm
 
     with ExitStack() as stack:
-        algorithm = build_algorithm(settings)
+        algorithm = build_algorithm(settings, state and part("agents.speaker", state))
         stack.callback(algorithm.stop)
         if state:
             algorithm.load_tensors(state)

@@ -10,13 +10,13 @@ from commgscan import parallel_env
 from commgscan.config import PRESETS, WorldConfig
 from commgscan.scripted import floor, tour
 from commgscan.splits import draw, split_of
-from commgscan.vocabulary import COLORS, SHAPES, VERBS
+from commgscan.vocabulary import VERBS
 from commgscan.world.batch import World
 from commgscan.world.scenes import concept_of, world_from_scene
 from commgscan.world.solver import solve
 from commgscan.world.state import SOLVED
 
-PAIRS = [f"{color} {shape}" for color in COLORS for shape in SHAPES]
+PAIRS = WorldConfig().pairs
 
 
 def generated(count, **settings):

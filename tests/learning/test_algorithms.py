@@ -65,7 +65,8 @@ def test_both_samplers_give_the_same_rewards_and_returns(build, monkeypatch, pre
     expected = sample(stock, 40)
     starts = worlds[-41:-1]  # The stock sampler has already reset for its next episode.
     world = World(
-        batched.settings, *(np.concatenate([getattr(w, part) for w in starts]) for part in ("episodes", "objects"))
+        batched.settings,
+        *(np.concatenate([getattr(w, part) for w in starts]) for part in ("episodes", "objects", "walls")),
     )
     rows = expected[LISTENER]
     episode = columns.episode_of_rows(columns.episode_ends(rows))
@@ -107,7 +108,7 @@ def test_no_two_seeds_updates_or_shards_share_an_episode_stream(build, sampler):
         for key in ((0, 0), (0, 1), (0, 1, 1), (1, 0)):
             rows = sample(algorithm, 8, key)[LISTENER]
             first = np.append(True, columns.episode_ends(rows)[:-1])
-            openings += [view.tobytes() for view in rows[columns.OBS]["objects"][first]]
+            openings += [view.tobytes() for view in rows[columns.OBS][columns.VIEW][first]]
     assert len(set(openings)) == len(openings) == 64
 
 

@@ -33,9 +33,10 @@ def test_failures_are_sorted_by_the_closest_attempt(rules, actions, kind):
     start = scene("push", [thing(1, 1, weight="heavy"), thing(2, 1, "blue")])
     world, signals = world_from_scene(agents.settings, start), np.zeros((1, 16), np.float32)
     script = iter(actions.split())
+    before = world.copy()
     steps = play(agents, world, signals, None, lambda logits: np.array([ACTIONS.index(next(script, "left"))]))
     ids = agents.split.ids(np.array([concept_of(start).indices()]))
-    shares = failures(agents, Played(ids, signals, world.episodes["status"] == SOLVED, steps))
+    shares = failures(agents, Played(before, ids, signals, world.episodes["status"] == SOLVED, steps))
     assert {name: share for name, share in shares.items() if share} == ({kind: 1} if kind else {})
 
 

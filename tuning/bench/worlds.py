@@ -51,7 +51,7 @@ def _batched() -> Callable[[], float]:
         for chosen in actions:
             ended = np.flatnonzero(world.step(rows, chosen) != RUNNING)
             world.restart(ended, split.table[draw(split.train, len(ended), rng)], rng)
-            world.grid_view(rows)
+            world.view(rows)
 
     return lambda: actions.size / seconds(play)
 

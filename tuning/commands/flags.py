@@ -15,7 +15,7 @@ from commgscan.errors import UsageError
 from rllib_models.errors import TrainingError
 from rllib_models.methods import METHODS
 from rllib_models.runs import folders
-from rllib_models.settings import AgentSettings, LearningSettings, RewardSettings, RunSettings, Settings
+from rllib_models.settings import BUILT_IN, AgentSettings, LearningSettings, RewardSettings, RunSettings, Settings
 
 MAX_COUNT = 1000
 SETTINGS_GROUPS = (RunSettings, WorldConfig, GameConfig, AgentSettings, RewardSettings, LearningSettings)
@@ -29,7 +29,7 @@ def own_fields(model: type[BaseModel]) -> dict[str, Any]:
 
 
 def choices(name: str, field: Any) -> tuple[str, ...]:
-    named = {"preset": tuple(PRESETS), "method": tuple(METHODS)}
+    named = {"preset": tuple(PRESETS), "method": tuple(METHODS)} | BUILT_IN
     return get_args(field.annotation) if get_origin(field.annotation) is Literal else named.get(name, ())
 
 

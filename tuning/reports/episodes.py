@@ -8,16 +8,13 @@ from PIL import Image, ImageDraw
 
 from commgscan import render
 from commgscan.instructions import describe
-from commgscan.vocabulary import Concept
 from commgscan.world.batch import World
 from commgscan.world.scenes import scene_of
-from rllib_models.analysis.episodes import play_messages
-from rllib_models.analysis.evidence import attention_weights
+from rllib_models.analysis.episodes import play_messages, replay
+from rllib_models.analysis.evidence import attention_on_objects
 from rllib_models.networks.agents import Agents
-from rllib_models.networks.listeners import sub_policies
 from tuning.reports.run_tables import message_text
 
-_ONLY = np.array([0])
 _CAPTION_PIXELS, _NARROWEST = 58, 256
 _FRAME_MILLISECONDS = 600
 
@@ -40,16 +37,15 @@ def record_episode(
 ) -> Episode:
     """A greedy episode on a fresh scene, with the speaker's own message unless one is given."""
     ids = np.array([concept_id])
-    world = World.generate(agents.settings, agents.split.table[ids], rng)
+    start = World.generate(agents.settings, agents.split.table[ids], rng)
     messages = agents.lexicon(ids, rng) if message is None else message[None]
-    played = play_messages(agents, world.copy(_ONLY), ids, messages, rng)
-    moments = [_moment(agents, world, played.signals)]
-    # A master's choice is a row of the listener's, but no step of the world.
-    for action in played.steps.action[bool(sub_policies(agents.settings)) :]:
-        world.step(_ONLY, np.array([action]))
+    played = play_messages(agents, start, ids, messages, rng)
+    moments = []
+    for world, _, _ in replay(agents, played):
         moments.append(_moment(agents, world, played.signals))
-    concept: Concept = agents.split.concepts[concept_id]
-    return Episode(describe(concept), messages[0].tolist(), moments, bool(played.solved[0]), agents.settings.grid_size)
+    moments.append(_moment(agents, world, played.signals))
+    instruction = describe(agents.split.concepts[concept_id])
+    return Episode(instruction, messages[0].tolist(), moments, bool(played.solved[0]), agents.settings.grid_size)
 
 
 def gif(episode: Episode) -> bytes:
@@ -61,12 +57,8 @@ def gif(episode: Episode) -> bytes:
 
 
 def _moment(agents: Agents, world: World, signals: np.ndarray) -> Moment:
-    scene, weights = scene_of(world), attention_weights(agents, world.objects_view(_ONLY), signals)
-    if weights is None:
-        return Moment(scene, None)
-    cells = [(thing["row"], thing["col"]) for thing in scene["objects"]]
-    by_cell = dict(zip(sorted(cell for cell in cells if None not in cell), weights[0].tolist(), strict=False))
-    return Moment(scene, [by_cell.get(cell, 0.0) for cell in cells])
+    scene, weights = scene_of(world), attention_on_objects(agents, world, signals)
+    return Moment(scene, None if weights is None else weights[0, : len(scene["objects"])].tolist())
 
 
 def _frame(episode: Episode, step: int) -> Image.Image:

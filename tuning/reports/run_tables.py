@@ -3,7 +3,7 @@
 from typing import Any
 
 from commgscan.instructions import parse
-from commgscan.vocabulary import SHAPES
+from commgscan.vocabulary import COLORS, SHAPES
 from tuning.reports.tables import Table
 
 Evaluation = dict[str, Any]
@@ -47,13 +47,13 @@ def _language(evaluation: Evaluation) -> Table:
 
 
 def _lexicon(evaluation: Evaluation) -> Table:
-    rows: dict[tuple[str, str], list[str]] = {}
+    rows: dict[tuple[str, str], dict[str, str]] = {}
     for instruction, message in evaluation["lexicon"].items():
-        concept = parse(instruction)
-        rows.setdefault((concept.task, concept.color), []).append(message_text(message))
-    return Table(
-        "Lexicon", ["task", "colour", *SHAPES], [[*key, *rows[key]] for key in sorted(rows, key=lambda k: k[0])]
-    )
+        concept = parse(instruction, len(COLORS), len(SHAPES))
+        adjectives = " ".join(filter(None, (concept.size, concept.color)))
+        rows.setdefault((concept.task, adjectives), {})[concept.shape] = message_text(message)
+    by_task = sorted(rows, key=lambda key: key[0])
+    return Table("Lexicon", ["task", "colour", *rows[by_task[0]]], [[*key, *rows[key].values()] for key in by_task])
 
 
 def _swaps(evaluation: Evaluation) -> Table | None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from itertools import product
 from math import prod
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -10,6 +11,7 @@ from pydantic import Field
 from commgscan.config import AnyCase, Config
 from commgscan.errors import UsageError, validated
 from rllib_models.methods import NO_INTRINSIC_REWARD, resolve
+from rllib_models.plugins import is_import_path
 from rllib_models.settings import Settings
 from tuning.search.ranges import Choices, Range, read_range
 
@@ -21,7 +23,7 @@ _FIRST_SEED = {"trials": 1000, "finalists": 2000, "test": 3000}
 # Varying these would change what is scored, or what a trial asks of Ray.
 _NOT_SEARCHABLE = (
     *("preset", "method", "seed", "validation", "split", "withheld"),
-    *("workers", "worker_resource", "device", "log_every", "grace_episodes"),
+    *("workers", "worker_resource", "device", "log_every", "grace_episodes", "frozen_speaker", "plugin_folder"),
 )
 
 
@@ -47,6 +49,9 @@ class Plan:
         self.search = validated(SearchSettings, options)
         self.base = resolve(values)
         self.values = {name: value for name, value in self.base.model_dump(mode="json").items() if name in values}
+        if any(map(is_import_path, map(str, self._choices()))) or self.base.plugins:
+            # Kept with the search, so that it resumes and its best.toml trains from any folder.
+            self.values.setdefault("plugin_folder", str(Path.cwd()))
         if self.base.validation:
             raise UsageError("A search chooses the validation and the test split by itself; leave validation out.")
         if self.search.score != "success" and self.base.channel == "continuous":
@@ -75,6 +80,11 @@ class Plan:
         values = self.values | dict(point) | {"validation": stage != "test"}
         return tuple(resolve(values | {"seed": seed}) for seed in range(first, first + count))
 
+    def extremes(self) -> list[Settings]:
+        """The base settings, and those with one setting at an end of its range or at one of its choices."""
+        points = [{name: value} for name, allowed in self.ranges.items() for value in allowed.points(2)]
+        return [self.base, *(resolve(self.values | point) for point in points)]
+
     def covers(self, point: Mapping[str, Any]) -> bool:
         return all(point[name] in allowed for name, allowed in self.ranges.items())
 
@@ -88,6 +98,9 @@ class Plan:
         if isinstance(allowed, Choices) and not isinstance(checked[0], tuple):
             return Choices(tuple(dict.fromkeys(checked)))
         return allowed
+
+    def _choices(self) -> list[Any]:
+        return [value for given in self.search.ranges.values() if isinstance(given, list) for value in given]
 
     def _defaults(self) -> dict[str, Any]:
         return self.base.model_dump(mode="json", include=set(self.ranges))

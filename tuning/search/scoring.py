@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 from commgscan.splits import split_of
 from rllib_models.settings import Settings
 
-# A language with fewer distinct messages than this share of the concepts has collapsed.
-COLLAPSED_SHARE = 0.25
 # More than the whole range of any score, so that no score makes up for a collapse.
 _PENALTY = 3.0
 FAILED = -3 * _PENALTY
@@ -33,5 +31,6 @@ def judge(records: list[dict[str, Any]], settings: Settings, kind: str) -> Score
     topsim = fmean(record["topsim"] or 0.0 for record in records)
     distinct = fmean(record["distinct_messages"] for record in records)
     score = {"success": success, "topsim": topsim, "mix": (success + topsim) / 2}[kind]
-    collapsed = distinct < COLLAPSED_SHARE * len(split_of(settings).concepts)
+    # Too few messages to carry half of a concept's bits.
+    collapsed = distinct**2 < len(split_of(settings).concepts)
     return Score(score, success, trained, topsim, distinct, collapsed, score - _PENALTY * (collapsed + (distinct == 1)))

@@ -47,7 +47,7 @@ def search(
     with folders.claimed(path, KIND, resume), ExitStack() as stack:
         if not resume:
             folders.write_manifest(path, KIND, values=plan.values, options=plan.search.model_dump(exclude_unset=True))
-        stack.enter_context(started_ray(path, address, plan.base, new=not resume, learner_cpus=1))
+        stack.enter_context(started_ray(path, address, plan.extremes(), new=not resume, learner_cpus=1))
         exploration = Exploration(plan, path, watch_trials)
         if exploration.waiting:
             exploration.run(parallel)

@@ -6,9 +6,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from commgscan.errors import UsageError, validated
+from commgscan.errors import UsageError
 from rllib_models.methods import resolve
 from rllib_models.runs import folders
+from rllib_models.runs.run_folder import saved_settings
 from rllib_models.runs.start import started_ray
 from rllib_models.settings import Settings
 from tuning.estimates import Estimate, mean_interval
@@ -44,7 +45,7 @@ class Study:
         self.path = path
         self.manifest = folders.read_manifest(path, COMPARISON, REPRODUCTION)
         self.arms = {
-            label: Arm(validated(Settings, arm["settings"]), arm["seeds"])
+            label: Arm(saved_settings(path, arm["settings"]), arm["seeds"])
             for label, arm in self.manifest["arms"].items()
         }
         self.ledger = Ledger(path)
@@ -96,16 +97,17 @@ def run_study(
             folders.write_manifest(path, kind, values=dict(values), arms=saved)
         ledger = Ledger(path)
         if missing := ledger.missing(run for label in arms for run in merged[label].runs()):
-            with started_ray(path, address, missing[0], new=not old, learner_cpus=1):
+            with started_ray(path, address, missing, new=not old, learner_cpus=1):
                 ledger.complete(missing, parallel, watch)
     return Study(path)
 
 
 def shared_values(path: Path | None, kind: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """The user's settings for all of a study's arms. An existing study's cannot change."""
-    checked = resolve(given).model_dump(mode="json", include=set(given))
+    settings = resolve(given)
+    checked = settings.model_dump(mode="json", include=set(given))
     if not (path and (path / folders.MANIFEST).exists()):
-        return checked
+        return checked | ({"plugin_folder": settings.plugin_folder} if settings.plugins else {})
     saved = folders.read_manifest(path, kind)["values"]
     before = resolve(saved).model_dump(mode="json")
     for name, value in checked.items():
