@@ -78,11 +78,12 @@ class CommGscanEnv(ParallelEnv):
             else:
                 concept = self._split.concepts[draw(self.concept_weights, 1, self._rng)[0]]
             self._world = World.generate(self.config, np.array([concept.indices()]), self._rng)
+        self.instruction = describe(concept)  # Not in the infos, which other libraries turn into tensors.
         self._concept = np.array(concept.indices())
         self._signal = np.zeros(self._channel.signal_size, np.float32)
         self._spoken = False
         self.agents = [SPEAKER, LISTENER]
-        return self._observe(), {SPEAKER: {"instruction": describe(concept)}, LISTENER: {}}
+        return self._observe(), {SPEAKER: {}, LISTENER: {}}
 
     def step(self, actions: dict[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
         if not self.agents:

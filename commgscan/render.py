@@ -24,7 +24,7 @@ _CORNERS: dict[str, Any] = {"diamond": [1] * 4, "triangle": [1] * 3, "cross": [1
 
 def text(scene: dict[str, Any], grid_size: int) -> str:
     """One line a row. An object is its colour's initial and its shape, a wall is ##, and the listener is an arrow."""
-    cells = dict.fromkeys(scene.get("walls", ()), "##")
+    cells = dict.fromkeys(map(tuple, scene.get("walls", ())), "##")
     cells |= {(thing["row"], thing["col"]): symbol(thing) for thing in scene["objects"]}
     listener = scene["listener"]
     arrows = {(listener["row"], listener["col"]): _ARROWS[listener["facing"]]}

@@ -7,8 +7,12 @@ from zlib import crc32
 import numpy as np
 import torch
 
+from commgscan.errors import UsageError
+
 
 def stream(seed: int, purpose: str, *counters: int) -> np.random.Generator:
+    if seed < 0:
+        raise UsageError(f"A seed must be 0 or more; got {seed}.")
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(crc32(purpose.encode()), *counters)))
 
 

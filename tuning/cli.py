@@ -7,11 +7,12 @@ from collections.abc import Sequence
 
 from commgscan.errors import UsageError
 from rllib_models.errors import TrainingError
-from tuning.commands import bench, compare, evaluate, report, reproduce, train, tune
+from tuning.commands import bench, compare, evaluate, play, report, reproduce, train, tune
 
 COMMANDS = {
     "train": train,
     "evaluate": evaluate,
+    "play": play,
     "tune": tune,
     "compare": compare,
     "reproduce": reproduce,

@@ -1,6 +1,6 @@
 """Encoders read a view by attention from the message. `read` gives a policy's inputs as [size, signal, row].
 
-`heard` is [signal size, signal, row].
+`heard` is [signal size, signal, row]. `forward` gives the encoded cells, and their weights as [cell, signal, row].
 """
 
 import torch
@@ -11,21 +11,13 @@ from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.layers import Conv1x1, rows_last
 from rllib_models.settings import Settings
 
-CONTENT_SIZE = 32
-
 _KEY_SIZE = 16
-_PATCH_SIZE = 24
+_PATCH_SIZE, _POSES = 16, 8
+# Walls and pixels are many inputs each. At full scale they drown the first faint rewards.
+_WALL_GAIN, _PATCH_GAIN = 0.4, 0.3
 
 
-class Attention(nn.Module):
-    """`forward` gives the encoded cells, and their weights as [cell, signal, row]."""
-
-    def weights(self, view: Tensor, signals: Tensor) -> Tensor:
-        """Attention as [row, cell], for one signal a row."""
-        return self(view, rows_last(signals[:, None]))[1][:, 0].T
-
-
-class ObjectAttention(Attention):
+class ObjectAttention(nn.Module):
     """Over the occupied cells, which are [feature, object, 1, row]. Subclasses score how well each fits the message."""
 
     scale: Tensor
@@ -33,8 +25,10 @@ class ObjectAttention(Attention):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.layout = layout = layout_of(settings)
+        self.content_size = 96 if settings.walled else 32
         scale = torch.ones(layout.object_features, 1, 1, 1)
         scale[layout.distance : layout.blocked] = 1 / (settings.grid_size - 1)
+        scale[layout.walls : layout.force_direction] = _WALL_GAIN
         self.register_buffer("scale", scale, persistent=False)
 
     def scores(self, cells: Tensor, heard: Tensor) -> Tensor:
@@ -44,6 +38,10 @@ class ObjectAttention(Attention):
         cells = rows_last(view)[:, :, None] * self.scale
         return cells, self.scores(cells, heard).masked_fill(cells[self.layout.present] == 0, NEVER).softmax(0)
 
+    def weights(self, view: Tensor, signals: Tensor) -> Tensor:
+        """Attention as [row, object], for one signal a row."""
+        return self(view, rows_last(signals[:, None]))[1][:, 0].T
+
 
 class GridAttention(ObjectAttention):
     """The paper's: a 1×1 convolution, read by dot-product attention from the projected message."""
@@ -51,9 +49,9 @@ class GridAttention(ObjectAttention):
     def __init__(self, settings: Settings, signal_size: int) -> None:
         super().__init__(settings)
         self.keys = Conv1x1(self.layout.object_features, _KEY_SIZE)
-        self.contents = Conv1x1(self.layout.object_features - self.layout.here, CONTENT_SIZE)
+        self.contents = Conv1x1(self.layout.object_features - self.layout.here, self.content_size)
         self.query = Conv1x1(signal_size, _KEY_SIZE)
-        self.size = CONTENT_SIZE + signal_size
+        self.size = self.content_size + signal_size
 
     def scores(self, cells: Tensor, heard: Tensor) -> Tensor:
         return (self.keys(cells) * self.query(heard)[:, None]).sum(0)
@@ -64,37 +62,48 @@ class GridAttention(ObjectAttention):
         return torch.cat([(self.contents(cells[self.layout.here :]).relu() * weights).sum(1), heard])
 
 
-class PixelAttention(Attention):
-    """Embeds each cell's pixels. One head of attention follows the message, and a second finds what it likes."""
-
-    places: Tensor
+class PixelAttention(nn.Module):
+    """Embeds the pixels of each cell that is not blank. One head of attention follows the message, and a second, the
+    anchor, is free. A policy gets the gap between the two, in each of a few poses that the anchor's looks select.
+    """
 
     def __init__(self, settings: Settings, signal_size: int) -> None:
         super().__init__()
-        self.side = side = settings.grid_size
-        self.patches = nn.Linear(3 * TILE_PIXELS**2, _PATCH_SIZE)
+        self.side = settings.grid_size
+        self.most_drawn = self.side**2 if settings.walled else settings.distractors[1] + 2  # Objects and listener.
+        pixels = 3 * TILE_PIXELS**2
+        self.patches = nn.Sequential(nn.LayerNorm(pixels, elementwise_affine=False), nn.Linear(pixels, _PATCH_SIZE))
         self.query = Conv1x1(signal_size, _PATCH_SIZE)
-        self.anchor = Conv1x1(_PATCH_SIZE, 1)
-        self.size = _PATCH_SIZE + 8 + signal_size
-        places = torch.cartesian_prod(torch.arange(side), torch.arange(side)).T.float()
-        self.register_buffer("places", places[:, :, None, None], persistent=False)
+        self.anchor = Conv1x1(_PATCH_SIZE, 1 + _POSES)
+        self.size = 4 * _POSES + _POSES + 4 + signal_size  # See `read`.
 
     def forward(self, view: Tensor, heard: Tensor) -> tuple[Tensor, Tensor]:
-        tiles = (
-            view.view(-1, self.side, TILE_PIXELS, self.side, 3 * TILE_PIXELS).transpose(2, 3).flatten(3).flatten(1, 2)
-        )
-        # Ink on white paper, however dim the light.
-        paper = view.flatten(1).amax(1).float()[:, None, None]
-        cells = rows_last(self.patches(1 - tiles / paper).relu())[:, :, None]
-        return cells, (cells * self.query(heard)[:, None]).sum(0).softmax(0)
+        """The cells are [feature, cell, 1, row]: an embedding, a mask to add to scores, and the cell's number."""
+        strips = view.reshape(-1, self.side, TILE_PIXELS, self.side, 3 * TILE_PIXELS)
+        tiles = strips.transpose(2, 3).flatten(3).flatten(1, 2)
+        ink = tiles.amax(1, keepdim=True) - tiles
+        amounts, numbers = ink.sum(-1, dtype=torch.int32).topk(self.most_drawn)
+        patches = self.patches(ink[torch.arange(len(ink))[:, None], numbers].float()) * _PATCH_GAIN
+        masks = torch.where(amounts > 0, 0.0, NEVER)
+        cells = rows_last(torch.cat([patches, masks[..., None], numbers[..., None]], -1))[:, :, None]
+        return cells, ((cells[:-2] * self.query(heard)[:, None]).sum(0) + cells[-2]).softmax(0)
+
+    def weights(self, view: Tensor, signals: Tensor) -> Tensor:
+        """Attention as [row, cell of the grid], for one signal a row."""
+        cells, weights = self(view, rows_last(signals[:, None]))
+        return weights.new_zeros(len(view), self.side**2).scatter(1, cells[-1, :, 0].T.long(), weights[:, 0].T)
 
     def read(self, view: Tensor, heard: Tensor) -> Tensor:
         cells, weights = self(view, heard)
-        anchor = self.anchor(cells)[0].softmax(0)
-        found, anchored = (self.places * weights).sum(1), (self.places * anchor).sum(1).expand(-1, *heard.shape[1:])
-        gap = found - anchored
-        looks = (cells * anchor).sum(1).expand(-1, *heard.shape[1:])
-        return torch.cat([looks, gap.relu(), (-gap).relu(), found / self.side, anchored / self.side, heard])
+        looks = self.anchor(cells[:-2])
+        anchor = (looks[0] + cells[-2]).softmax(0)
+        places = torch.stack(torch.unravel_index(cells[-1].long(), (self.side, self.side)))
+        found = (places * weights).sum(1)
+        gap = found - (places * anchor).sum(1)
+        gaps = torch.cat([gap, -gap]).relu().tanh()
+        poses = (looks[1:] * anchor).sum(1).softmax(0).expand(-1, *heard.shape[1:])
+        edges = torch.cat([1 - found, found + 2 - self.side]).relu()
+        return torch.cat([4 * (poses[:, None] * gaps).flatten(0, 1), poses, edges, heard])
 
 
 def encoder_of(settings: Settings, signal_size: int) -> GridAttention | PixelAttention:

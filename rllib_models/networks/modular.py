@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from commgscan.vocabulary import SIZES
 from commgscan.world.layout import FORCE_UNITS
-from rllib_models.networks.encoders import CONTENT_SIZE, ObjectAttention
+from rllib_models.networks.encoders import ObjectAttention
 from rllib_models.networks.layers import Conv1x1, SparseReader, logits_and_values, policy_head, rows_last
 from rllib_models.settings import Settings
 
@@ -41,13 +41,14 @@ class ModularListener(nn.Module):
         super().__init__()
         self.strict = settings.strict
         self.attention = AttributeAttention(settings)
+        size = self.attention.content_size
         self.place = slice(self.attention.layout.here, self.attention.layout.force_direction)
-        self.contents = Conv1x1(self.place.stop - self.place.start, CONTENT_SIZE)
+        self.contents = Conv1x1(self.place.stop - self.place.start, size)
         self.steer_reader = _reader(settings, _READ_SIZE)
-        self.steer = policy_head(CONTENT_SIZE + _READ_SIZE, settings.hidden_size, settings.action_count - self.strict)
+        self.steer = policy_head(size + _READ_SIZE, settings.hidden_size, settings.action_count - self.strict)
         if self.strict:
             self.stop_reader = _reader(settings, _READ_SIZE)
-            self.stop = policy_head(CONTENT_SIZE + FORCE_UNITS + _READ_SIZE, settings.hidden_size, 1)
+            self.stop = policy_head(size + FORCE_UNITS + _READ_SIZE, settings.hidden_size, 1)
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
         heard = rows_last(signals)

@@ -69,9 +69,9 @@ def test_the_listener_sees_nothing_of_verb_target_weight_or_order(seed, rules, o
 
 def test_the_speaker_sees_only_the_concept_and_the_first_message_holds():
     env = parallel_env()
-    seen, infos = env.reset(seed=0, options={"instruction": "Pull the red square twice!"})
+    seen, _ = env.reset(seed=0, options={"instruction": "Pull the red square twice!"})
     assert seen["speaker"].tolist() == [2, 0, 1, 1]
-    assert infos["speaker"] == {"instruction": "pull the red square twice"}
+    assert env.instruction == "pull the red square twice"
     assert not seen["listener"]["message"].any()
     env.step({"speaker": [3, 1], "listener": 0})
     seen, *_ = env.step({"speaker": [0, 0], "listener": 0})

@@ -10,7 +10,7 @@ USAGE = "[--json] [--repeats N]"
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
+    flags.add_json(parser)
     parser.add_argument("--repeats", type=flags.positive, default=7, metavar="N", help="timings in each median (7)")
 
 

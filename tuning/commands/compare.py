@@ -2,42 +2,32 @@
 
 from argparse import ArgumentParser, Namespace
 
-from commgscan.errors import UsageError
-from rllib_models.methods import METHODS, resolve
-from rllib_models.runs import folders
+from rllib_models.methods import METHODS
+from tuning import api
 from tuning.commands import flags
+from tuning.resuming import require_out_to_resume
 
 USAGE = "--methods M... [--preset P] [--seeds N] [--out DIR] [...]"
-_USUAL_SEEDS = 5
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--methods", nargs="+", default=[], metavar="M", help=f"any of {', '.join(METHODS)}")
-    flags.add_seeds(parser, str(_USUAL_SEEDS))
+    flags.add_seeds(parser, str(api.USUAL_SEEDS))
     flags.add_output(parser)
     flags.add_settings(parser, without=("method",))
 
 
 def run(given: Namespace) -> None:
-    flags.require_out_to_resume(given)
-    values = flags.file_values(given) | flags.flag_values(given)
-    if "method" in values:
-        raise UsageError(f"{given.config} names a method, and its settings would go to all methods. Remove that line.")
-    methods = [resolve({"method": name}).method for names in given.methods for name in names.split(",") if name]
+    require_out_to_resume(given.out, given.resume)
+    values = flags.settings_values(given)
+    path = api.compare(
+        given.methods, given.out, seeds=given.seeds, address=given.address, parallel=given.parallel, **values
+    )
 
     from tuning.reports import terminal
     from tuning.reports.comparison import comparison_tables
-    from tuning.reports.pages import write_report
-    from tuning.studies.study import COMPARISON, Arm, Study, run_study, shared_values, tuned
+    from tuning.studies.study import Study
 
-    values = shared_values(given.out, COMPARISON, values)
-    old = Study(given.out).arms if given.resume or (given.out and (given.out / folders.MANIFEST).exists()) else {}
-    if not methods and not old:
-        raise UsageError(f"Name the methods to compare, as in --methods intrinsic simple. Known: {', '.join(METHODS)}.")
-    seeds = given.seeds or max((arm.seeds for arm in old.values()), default=_USUAL_SEEDS)
-    arms = {method: Arm(tuned(values | {"method": method}), seeds) for method in [*old, *methods]}
-    path = given.out or folders.unused_path(f"compare-{resolve(values).preset}")
-    with flags.resumable("compare", path, given.address), terminal.runs_progress() as watch:
-        study = run_study(path, COMPARISON, arms, values, given.address, given.parallel, watch)
+    study = Study(path)
     terminal.show(comparison_tables(study, {label: label for label in study.arms}))
-    print(f"Wrote {write_report(path)}")
+    print(f"Wrote {path / 'report.html'}")

@@ -1,10 +1,7 @@
 """Flags made from the settings models, and the options that several commands share."""
 
 import os
-import shlex
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -12,7 +9,6 @@ from pydantic import BaseModel
 
 from commgscan.config import PRESETS, GameConfig, WorldConfig
 from commgscan.errors import UsageError
-from rllib_models.errors import TrainingError
 from rllib_models.methods import METHODS
 from rllib_models.runs import folders
 from rllib_models.settings import BUILT_IN, AgentSettings, LearningSettings, RewardSettings, RunSettings, Settings
@@ -67,6 +63,15 @@ def add_output(parser: ArgumentParser, parallel: bool = True) -> None:
         parser.add_argument("--parallel", type=positive, metavar="N", help="most trials at once (as many as fit)")
 
 
+def add_run(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a run's folder")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="picks the scenes (0)")
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
+
+
 def add_seeds(parser: ArgumentParser, default: str) -> None:
     parser.add_argument("--seeds", type=positive, metavar="N", help=f"seeds for each method ({default})")
 
@@ -86,22 +91,10 @@ def flag_values(given: Namespace, model: type[BaseModel] = Settings) -> dict[str
     return {name: ",".join(value) if isinstance(value, list) else value for name, value in values.items()}
 
 
-def file_values(given: Namespace) -> dict[str, Any]:
-    return folders.read_toml(given.config) if given.config else {}
-
-
-def require_out_to_resume(given: Namespace) -> None:
-    if given.resume and not given.out:
-        raise UsageError("--resume needs --out DIR, the folder to continue.")
-
-
-@contextmanager
-def resumable(command: str, path: Path, address: str | None) -> Iterator[None]:
-    """Tell the user how to go on, if the block is interrupted or fails after it has saved something."""
-    try:
-        yield
-    except (KeyboardInterrupt, TrainingError) as error:
-        if (path / folders.MANIFEST).exists():
-            words = ["commgscan", command, "--out", str(path), "--resume", *(["--address", address] if address else [])]
-            error.add_note(f"Progress is saved. To resume: {shlex.join(words)}")
-        raise
+def settings_values(given: Namespace) -> dict[str, Any]:
+    """The settings file's values, with the flags' on top."""
+    values = (folders.read_toml(given.config) if given.config else {}) | flag_values(given)
+    # These would be taken for the arguments of the same names in `tuning.api`.
+    if misplaced := values.keys() & {"out", "resume", "address", "parallel", "seeds", "methods", "options"}:
+        raise UsageError(f"{given.config} has {misplaced.pop()!r}, which is no setting. Give it as a flag.")
+    return values

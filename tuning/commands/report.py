@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from tuning import api
+
 USAGE = "DIR"
 
 
@@ -11,6 +13,4 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> None:
-    from tuning.reports.pages import write_report
-
-    print(f"Wrote {write_report(given.folder)}")
+    print(f"Wrote {api.report(given.folder)}")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rllib_models.runs import folders
 from tuning.commands import flags
+from tuning.resuming import require_out_to_resume, resumable
 
 USAGE = "[--out DIR] [--parts PART...] [--seeds N] [--quick] [...]"
 _PARTS = ("paper", "beyond", "ablations", "baselines")
@@ -21,7 +22,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> None:
-    flags.require_out_to_resume(given)
+    require_out_to_resume(given.out, given.resume)
 
     from tuning.reports import terminal
     from tuning.reports.results_page import write_results_page
@@ -33,6 +34,6 @@ def run(given: Namespace) -> None:
     if given.resume and not (given.parts or given.seeds):
         wanted = Study(given.out).arms
     path = given.out or folders.unused_path("reproduction")
-    with flags.resumable("reproduce", path, given.address), terminal.runs_progress() as watch:
+    with resumable("reproduce", path, given.address), terminal.runs_progress() as watch:
         study = run_study(path, REPRODUCTION, wanted, values, given.address, given.parallel, watch)
     print(f"Wrote {write_results_page(study, given.page or path / 'results.md')}")

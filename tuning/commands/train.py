@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from rllib_models.methods import resolve
 from rllib_models.runs import folders
+from tuning import api
 from tuning.commands import flags
 
 USAGE = "[--preset P] [--method M] [--config F.toml] [--seed N] [--episodes N] [--out DIR] [--resume] [...]"
@@ -15,19 +15,13 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> None:
-    flags.require_out_to_resume(given)
-    values = flags.file_values(given) | flags.flag_values(given)
+    values = flags.settings_values(given)
     values.pop("search", None)
-    settings = None if given.resume else resolve(values)
+    path = api.train(given.out, resume=given.resume, address=given.address, **values)
 
-    from rllib_models.runs.training import resumed_settings, train
+    from rllib_models.runs.run_folder import RunFolder
     from tuning.reports import terminal
     from tuning.reports.run_tables import run_tables
 
-    settings = settings or resumed_settings(given.out, values)
-    path = given.out or folders.unused_path(f"{settings.preset}-{settings.method}-seed{settings.seed}")
-    terminal.warn_of(settings)
-    with flags.resumable("train", path, given.address), terminal.training_progress(settings.episodes) as watch:
-        evaluation = train(settings, path, given.resume, given.address, watch)
-    terminal.show(run_tables(evaluation, evidence=False))
+    terminal.show(run_tables(folders.read_json(RunFolder(path).evaluation_file), evidence=False))
     print(f"Saved in {path}")

@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from commgscan.errors import UsageError
-from rllib_models.runs import folders
+from tuning import api
 from tuning.commands import flags
-from tuning.search.plan import Plan, SearchSettings
+from tuning.search.plan import SearchSettings
 
 USAGE = "[--preset P] [--method M] [--trials N] [--episodes N] [--range NAME=RANGE] [--out DIR] [--resume] [...]"
 
@@ -20,27 +20,17 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> None:
-    flags.require_out_to_resume(given)
-    values = flags.file_values(given) | flags.flag_values(given)
+    values = flags.settings_values(given)
     options = _options(values.pop("search", {}), given)
-    plan = None if given.resume else Plan(values, options)
+    path = api.search(
+        given.out, options=options, resume=given.resume, address=given.address, parallel=given.parallel, **values
+    )
 
     from tuning.reports import terminal
-    from tuning.reports.search_report import outcome_lines, search_tables, write_search_files
-    from tuning.search.search import resumed_plan, search
+    from tuning.reports.search_report import outcome_lines, search_tables
 
-    plan = plan or resumed_plan(given.out, values, options)
-    path = given.out or folders.unused_path(f"search-{plan.base.preset}-{plan.base.method}")
-    terminal.warn_of(plan.base)
-    try:
-        with flags.resumable("tune", path, given.address), terminal.search_progress(plan) as watchers:
-            outcome = search(plan, path, given.resume, given.address, given.parallel, *watchers)
-    except KeyboardInterrupt:
-        write_search_files(path)
-        raise
-    write_search_files(path)
     terminal.show(search_tables(path))
-    print(*outcome_lines(outcome), f"Wrote {path / 'best.toml'} and {path / 'trials.csv'}", sep="\n")
+    print(*outcome_lines(path), f"Wrote {path / 'best.toml'} and {path / 'trials.csv'}", sep="\n")
 
 
 def _options(from_file: Any, given: Namespace) -> dict[str, Any]:

@@ -92,8 +92,8 @@ def _language_at_work(run: RunFolder, evaluation: dict[str, Any], whose: str) ->
 
 
 def _search(path: Path) -> Iterator[Block]:
-    outcome, manifest = search_report.read_outcome(path), folders.read_manifest(path, "search")
-    yield from search_report.outcome_lines(outcome) if outcome else ["This search has not finished."]
+    manifest = folders.read_manifest(path, "search")
+    yield from search_report.outcome_lines(path)
     if figure := search_report.scores_figure(path):
         yield Plot("Scores", figure)
     yield from search_report.search_tables(path)

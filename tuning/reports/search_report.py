@@ -24,16 +24,18 @@ def trials_table(trials: list[Trial], title: str = "Trials") -> Table:
 
 def search_tables(path: Path) -> list[Table]:
     tables = [trials_table(_trials(path))]
-    if outcome := read_outcome(path):
+    if outcome := _outcome(path):
         tables.append(trials_table(outcome["finalists"], "Finalists on fresh seeds"))
     return tables
 
 
-def read_outcome(path: Path) -> dict[str, Any] | None:
+def _outcome(path: Path) -> dict[str, Any] | None:
     return folders.read_json(path / OUTCOME_FILE) if (path / OUTCOME_FILE).exists() else None
 
 
-def outcome_lines(outcome: dict[str, Any]) -> list[str]:
+def outcome_lines(path: Path) -> list[str]:
+    if not (outcome := _outcome(path)):
+        return ["This search has not finished."]
     winner, test = outcome["winner"], outcome["test"]
     point = ", ".join(f"{name} = {cell_text(value)}" for name, value in winner["point"].items())
     lines = [f"Best: trial {winner['number']} ({point})."]

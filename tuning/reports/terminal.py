@@ -8,9 +8,11 @@ from typing import Any
 
 import rich.table
 from rich import box
+from rich.columns import Columns
 from rich.console import Console, Group
 from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.text import Text
 
 from rllib_models.settings import Settings
 from tuning.reports.search_report import trials_table
@@ -25,6 +27,10 @@ def show(tables: Iterable[Table]) -> None:
     for table in tables:
         console.print(table.title, style="bold")
         console.print(_drawn(table), *filter(None, [table.note]), "", sep="\n")
+
+
+def show_side_by_side(blocks: Iterable[str]) -> None:
+    _console(sys.stdout).print(Columns(map(Text, blocks), padding=(0, 3)))
 
 
 def warn_of(settings: Settings) -> None:

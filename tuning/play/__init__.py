@@ -1,0 +1,1 @@
+"""A person in the loop: type instructions or messages, or take the listener's keys."""

@@ -1,0 +1,131 @@
+"""The prompt of `commgscan play`."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from commgscan import render
+from commgscan.errors import UsageError
+from commgscan.instructions import describe, parse
+from commgscan.splits import draw
+from commgscan.world.batch import World
+from commgscan.world.scenes import scene_of
+from rllib_models.analysis.episodes import success
+from rllib_models.networks.agents import Agents
+from rllib_models.runs import folders
+from rllib_models.streams import stream
+from tuning.play.driving import drive
+from tuning.play.glossary import gloss
+from tuning.reports import terminal
+from tuning.reports.episodes import Episode, gif, record_episode
+from tuning.reports.run_tables import message_text
+
+HELP = """Type one of:
+  an instruction   such as "{example}"; Enter alone repeats it on a new scene
+  say MESSAGE      send the listener your own message, on the same scene
+  drive            take the listener's keys, and try to follow the speaker
+  help, quit"""
+
+_MATCHING_SCENES = 256
+
+
+class Session:
+    def __init__(self, agents: Agents, seed: int = 0, gif_file: Path | None = None) -> None:
+        if gif_file and gif_file.suffix.lower() != ".gif":
+            raise UsageError(f"The animation's name must end in .gif; got {gif_file}.")
+        self.agents, self.seed, self.gif_file = agents, seed, gif_file
+        self.concept_id = int(agents.split.test.argmax())
+        self.scenes = 0
+
+    def prompt(self) -> None:
+        """Answer lines until the user quits. A mistake is explained, and the prompt goes on."""
+        self.answer("help")
+        try:
+            while (line := input("> ").strip()).lower() not in ("quit", "exit"):
+                try:
+                    self.answer(line)
+                except UsageError as error:
+                    print(error)
+        except EOFError:
+            print()
+
+    def answer(self, line: str) -> None:
+        command, _, rest = " ".join(line.lower().split()).partition(" ")
+        if command in ("help", "?"):
+            print(HELP.format(example=self._instruction))
+        elif command == "say":
+            self._show(self._episode(self._message(rest)))
+        elif command == "drive":
+            self._drive()
+        else:
+            self.show(line or self._instruction)
+
+    def record(self, instruction: str) -> Episode:
+        self.concept_id = self._concept_id(instruction)
+        self.scenes += 1
+        return self._episode()
+
+    def show(self, instruction: str) -> None:
+        self._show(self.record(instruction))
+        alone = np.arange(len(self.agents.split.concepts)) == self.concept_id
+        rate = success(self.agents, alone, _MATCHING_SCENES, stream(self.seed, "matching scenes"))
+        print(f"The agents solve {rate:.0%} of {_MATCHING_SCENES} scenes that match this instruction.")
+
+    @property
+    def _instruction(self) -> str:
+        return describe(self.agents.split.concepts[self.concept_id])
+
+    def _concept_id(self, instruction: str) -> int:
+        settings, concepts = self.agents.settings, self.agents.split.concepts
+        concept = parse(instruction, settings.colors, settings.shapes)
+        if concept in concepts:
+            return concepts.index(concept)
+        tasks = ", ".join(dict.fromkeys(each.task for each in concepts))
+        sizes = "each object is called small or big" if settings.relative_sizes else "no object is called small or big"
+        raise UsageError(
+            f"This run has no concept for {describe(concept)!r}. Its tasks are: {tasks}; and {sizes}. "
+            f"Try {self._instruction!r}."
+        )
+
+    def _message(self, text: str) -> np.ndarray:
+        number = float if self.agents.settings.channel == "continuous" else int
+        try:
+            symbols: list | str = [number(word) for word in re.findall(r"[^\s,\[\]]+", text)]
+        except ValueError:
+            symbols = text
+        return self.agents.voice.channel.checked(symbols)
+
+    def _episode(self, message: np.ndarray | None = None) -> Episode:
+        episode = record_episode(self.agents, self.concept_id, stream(self.seed, "play", self.scenes), message)
+        if self.gif_file:
+            with folders.writing(self.gif_file):
+                folders.write_atomically(self.gif_file, gif(episode))
+        return episode
+
+    def _show(self, episode: Episode) -> None:
+        seen = "seen in training" if self.agents.split.train[self.concept_id] else "never seen in training"
+        print(f"{episode.instruction} ({seen})")
+        self._explain(episode.message, episode.moments[0].scene)
+        frames = []
+        for step, (scene, attention) in enumerate(episode.moments):
+            looks = zip(scene["objects"], attention or (), strict=False)
+            weights = [f"{render.symbol(thing)} attention {weight:.2f}" for thing, weight in looks]
+            frames.append("\n".join([f"step {step}", render.text(scene, episode.grid_size), *weights, ""]))
+        terminal.show_side_by_side(frames)
+        print("Solved." if episode.solved else "Failed.", *([f"Saved {self.gif_file}"] if self.gif_file else []))
+
+    def _explain(self, message: list, scene: dict) -> None:
+        print(f"message: {message_text(message)}", *gloss(self.agents, message), sep="\n")
+        if self.agents.settings.relative_sizes:
+            in_order = sorted(scene["objects"], key=lambda thing: (thing["row"], thing["col"]))
+            print("sizes, in reading order:", *(f"{render.symbol(thing)} {thing['size']}" for thing in in_order))
+
+    def _drive(self) -> None:
+        self.scenes += 1
+        agents, rng = self.agents, stream(self.seed, "drive", self.scenes)
+        ids = draw(agents.split.train, 1, rng)
+        world = World.generate(agents.settings, agents.split.table[ids], rng)
+        self._explain(agents.lexicon(ids, rng)[0].tolist(), scene_of(world))
+        outcome = "Solved." if drive(world, input) else "Failed."
+        print(f"{outcome} The instruction was: {describe(agents.split.concepts[ids[0]])}")
