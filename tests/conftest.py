@@ -1,10 +1,13 @@
 import os
+import shutil
+import sys
 
 # Set before Ray is imported: a test that forgets the launcher must fail, not start a bare Ray.
 os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
 os.environ.pop("RAY_ADDRESS", None)
 
 import pytest
+from helpers import DATA
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -50,3 +53,18 @@ def command(capfd):
         return status, *capfd.readouterr()
 
     return run
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    """The present folder, which holds a module of plug-ins that nothing has imported yet."""
+    from rllib_models import plugins
+
+    folder = tmp_path / "lab"
+    folder.mkdir()
+    shutil.copy(DATA / "lab_plugins.py", folder)
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield folder
+    sys.modules.pop("lab_plugins", None)
+    plugins.load.cache_clear()

@@ -6,9 +6,15 @@ import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 
+from commgscan.config import WorldConfig
+from commgscan.splits import split_of
 from commgscan.vocabulary import ACTIONS
+from commgscan.world.batch import World
+from commgscan.world.solver import solve
+from commgscan.world.state import SOLVED
 
 DATA = Path(__file__).parent / "data"
 ROOT = Path(__file__).parents[1]
@@ -29,6 +35,18 @@ def act(env, start, actions):
     for action in actions.split():
         results = env.step({"listener": ACTIONS.index(action)})
     return tuple(result["listener"] for result in results[:4])
+
+
+def generated(count, **settings):
+    config, rng = WorldConfig(**settings), np.random.default_rng(0)
+    table = split_of(config).table
+    return World.generate(config, table[rng.integers(len(table), size=count)], rng)
+
+
+def assert_all_solvable(world):
+    for row in range(len(world)):
+        statuses = [world.step(np.array([row]), np.array([action])) for action in solve(world, row)]
+        assert statuses[-1] == SOLVED
 
 
 def train_through(algorithm):
@@ -73,3 +91,15 @@ def launched(*arguments, program=("-m", "tuning")):
             with suppress(psutil.NoSuchProcess):
                 leftover.kill()
         process.communicate()
+
+
+def finished(*arguments, **options):
+    """The output of a command that must succeed, in a process of its own."""
+    with launched(*arguments, **options) as process:
+        output, errors = process.communicate(timeout=600)
+    assert process.returncode == 0, errors
+    return output
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}

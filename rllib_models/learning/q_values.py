@@ -50,11 +50,16 @@ def transitions(agents: Agents, target: Agents, speaker: Batch, listener: Batch)
         values = torch.cat([said, acted])
         speaker_rewards, speaker_ended = speaker[columns.RETURNS], True
     else:
-        listener_waits = agents.listener(view[first], torch.zeros_like(signals[first, None]), option[first])[1][:, 0]
+        silence = torch.zeros_like(signals[first])
+        listener_waits = agents.listener(view[first], silence[:, None], option[first])[1][:, 0]
         each = torch.stack([torch.cat([said, speaker_waits[ids[episode]]]), torch.cat([listener_waits, acted])], -1)
-        values = _team(agents, each, torch.cat([view[first], view]), torch.cat([concepts[first], concepts]), len(ids))
+        values = _team(
+            agents, each, *map(torch.cat, ([view[first], view], [concepts[first], concepts], [silence, signals]))
+        )
         with torch.no_grad():
-            best = _team(target, torch.stack([target.speaker_table()[1][ids[episode]], best], -1), view, concepts, 0)
+            best = _team(
+                target, torch.stack([target.speaker_table()[1][ids[episode]], best], -1), view, concepts, signals
+            )
         speaker_rewards, speaker_ended = np.zeros(len(ids), np.float32), False
     return Transitions(
         values,
@@ -64,8 +69,5 @@ def transitions(agents: Agents, target: Agents, speaker: Batch, listener: Batch)
     )
 
 
-def _team(agents: Agents, values: Tensor, view: Tensor, concepts: Tensor, speaking_rows: int) -> Tensor:
-    if agents.critic is None:
-        return summed(values)
-    speaking = (torch.arange(len(values), device=values.device) < speaking_rows).float()
-    return agents.critic(values, view, concepts, speaking)
+def _team(agents: Agents, values: Tensor, *state: Tensor) -> Tensor:
+    return agents.critic(values, *state) if agents.critic else summed(values)

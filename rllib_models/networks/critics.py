@@ -6,6 +6,7 @@ Shapes: `view` is [row, object, feature] and `concepts` is [row, attribute].
 import torch
 from torch import Tensor, nn
 
+from commgscan.channel import channel_of
 from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import policy_head, rows_last
 from rllib_models.settings import Settings
@@ -42,10 +43,10 @@ class CentralCritic(nn.Module):
 class MonotonicMixer(nn.Module):
     """QMIX (Rashid et al., 2018): a team value that rises with each agent's, by weights that the state sets."""
 
-    def __init__(self, state_size: int) -> None:
+    def __init__(self, state_size: int, hidden: int) -> None:
         super().__init__()
         self.hyper = nn.Linear(state_size, 4 * _MIXING_SIZE)
-        self.offset = nn.Sequential(nn.Linear(state_size, _MIXING_SIZE), nn.ReLU(), nn.Linear(_MIXING_SIZE, 1))
+        self.offset = nn.Sequential(nn.Linear(state_size, hidden), nn.ReLU(), nn.Linear(hidden, 1))
 
     def forward(self, values: Tensor, states: Tensor) -> Tensor:
         """[row, 2], [row, size] → [row]."""
@@ -63,11 +64,11 @@ class GridMixer(nn.Module):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.encoder = StateEncoder(settings)
-        # One more input tells the speaker's turn from the listener's first, which has the same grid.
-        self.mixer = MonotonicMixer(self.encoder.size + 1)
+        self.mixer = MonotonicMixer(self.encoder.size + channel_of(settings).signal_size, settings.hidden_size)
 
-    def forward(self, values: Tensor, view: Tensor, concepts: Tensor, speaking: Tensor) -> Tensor:
-        return self.mixer(values, torch.cat([self.encoder(view, concepts)[:, 0], speaking[None]]).T)
+    def forward(self, values: Tensor, view: Tensor, concepts: Tensor, signals: Tensor) -> Tensor:
+        """The global state includes what the channel holds, which is zeros on the speaker's turn."""
+        return self.mixer(values, torch.cat([self.encoder(view, concepts)[:, 0].T, signals], -1))
 
 
 CRITICS: dict[str, type[nn.Module]] = {"mappo": CentralCritic, "qmix": GridMixer}

@@ -2,7 +2,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from helpers import scene, thing
+from helpers import assert_all_solvable, generated, scene, thing
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,21 +14,8 @@ from commgscan.vocabulary import VERBS
 from commgscan.world.batch import World
 from commgscan.world.scenes import concept_of, world_from_scene
 from commgscan.world.solver import solve
-from commgscan.world.state import SOLVED
 
 PAIRS = WorldConfig().pairs
-
-
-def generated(count, **settings):
-    config, rng = WorldConfig(**settings), np.random.default_rng(0)
-    table = split_of(config).table
-    return World.generate(config, table[rng.integers(len(table), size=count)], rng)
-
-
-def assert_all_solvable(world):
-    for row in range(len(world)):
-        statuses = [world.step(np.array([row]), np.array([action])) for action in solve(world, row)]
-        assert statuses[-1] == SOLVED
 
 
 @pytest.mark.parametrize("task", VERBS)

@@ -24,7 +24,7 @@ def test_the_two_step_game(kind, known_return):
     one_hot = torch.eye(3)
     with torch_stream(0, "two-step game"):
         table = torch.nn.Parameter(0.1 * torch.randn(3, 2, 2))  # [state, agent, action]
-        mixer = MonotonicMixer(3) if kind == "qmix" else summed
+        mixer = MonotonicMixer(3, 16) if kind == "qmix" else summed
     optimizer = torch.optim.Adam([table, *(mixer.parameters() if kind == "qmix" else ())], lr=0.02)
     for _ in range(1000):
         values = mixer(torch.stack([table[states, 0, first], table[states, 1, second]], -1), one_hot[states])

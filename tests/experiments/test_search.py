@@ -1,0 +1,71 @@
+import csv
+
+import pytest
+
+from rllib_models.methods import resolve
+from rllib_models.runs import folders
+from tuning import api
+from tuning.jobs import Report
+from tuning.ledger import Ledger
+from tuning.search.exploration import Exploration
+from tuning.search.plan import Plan
+from tuning.search.scoring import judge
+
+TINY = {"seeds": 1, "finalists": 1, "finalist_seeds": 1, "test_seeds": 0}
+
+
+def record(success, messages=16, episodes=100):
+    names = ("validation_success", "train_success", "topsim", "distinct_messages", "episodes")
+    return dict(zip(names, (success, success, 0.5, messages, episodes), strict=True))
+
+
+def test_a_collapsed_language_never_beats_a_working_one():
+    def objective(success, messages):
+        return judge([record(success, messages)], resolve({}), "success").objective
+
+    assert objective(0.1, 4) > objective(0, 16) > objective(1, 3) > objective(1, 1)
+
+
+@pytest.mark.parametrize("method", ["intrinsic", "aligned"])
+def test_the_controls_always_come_first(method):
+    plan = Plan({"method": method, "preset": "numeral"}, {"trials": 3})
+    assert [(bool(point["lambda1"]), bool(point["lambda3"])) for _, point in plan.listed] == [
+        (False, False),
+        (True, False),
+        (False, True),
+    ]
+
+
+def test_only_the_last_stage_sees_the_test_split_and_no_stages_share_a_seed():
+    stages = [Plan({}, {}).runs({}, stage) for stage in ("trials", "finalists", "test")]
+    assert [{run.validation for run in runs} for runs in stages] == [{True}, {True}, {False}]
+    seeds = [run.seed for runs in stages for run in runs]
+    assert len(set(seeds)) == len(seeds)
+
+
+def test_a_lagging_trial_is_stopped_only_after_its_grace_period(tmp_path, monkeypatch):
+    plan = Plan({"episodes": 300, "grace_episodes": 200}, TINY | {"grid": 2})
+    exploration = Exploration(plan, tmp_path, lambda trials: None)
+    monkeypatch.setattr(exploration, "_teach", lambda trial: None)
+
+    def stops(success):
+        job = exploration.next_job()
+        return [exploration.hear(job, Report(0, [record(success, episodes=at)])) for at in (100, 200)]
+
+    assert [stops(success) for success in (0.9, 0.8, 0.1, 0.85)] == [[False, False]] * 4
+    assert stops(0.1) == [False, True]
+
+
+@pytest.mark.slow
+def test_a_search_reports_divergence_and_no_trial_depends_on_the_one_before(tmp_path, ray_running, command):
+    ranges = {"lambda1": [1e30, 0.5], "lambda2": [100], "lambda3": [0.01]}
+    path = api.search(tmp_path / "search", options=TINY | {"grid": 1, "ranges": ranges}, parallel=1, episodes=600)
+    trials = list(csv.DictReader((path / "trials.csv").open()))
+    assert [trial["status"] for trial in trials] == ["finished"] * 3 + ["diverged", "finished"]
+
+    [rerun] = Ledger(path).results.values()
+    flags = ("--seed", rerun["settings"]["seed"], "--validation", "--out", tmp_path / "alone")
+    assert command("train", "--config", path / "best.toml", *flags)[0] == 0
+    alone = folders.read_json(tmp_path / "alone" / "evaluation.json")
+    assert alone["weights_sha256"] == rerun["evaluation"]["weights_sha256"]
+    assert "Finalists on fresh seeds" in api.report(path).read_text()

@@ -1,0 +1,56 @@
+import csv
+import io
+import re
+
+import pytest
+from helpers import DATA, ROOT
+
+from tuning import api
+from tuning.reports.comparison import comparison_tables
+from tuning.reports.results_page import results_text
+from tuning.reports.tables import Table
+from tuning.studies.experiments import PARTS, arms
+from tuning.studies.study import Study
+
+
+@pytest.mark.slow
+def test_a_comparison_grows_without_rerunning_and_counts_its_failures(tmp_path, ray_running, command):
+    path = tmp_path / "<b>R&D_$x$"
+    flags = ("--episodes", 300, "--frozen-speaker", DATA / "run-format-1", "--hidden-size", 16, "--parallel", 1)
+    assert command("compare", "--methods", "Simple", "--seeds", 1, *flags, "--out", path)[0] == 0
+    first = (path / "results.jsonl").read_text()
+    status, output, _ = command("compare", "--methods", "vdn", "--seeds", 2, "--out", path, "--parallel", 1)
+    assert (status, "Head to head" in output) == (0, True)
+    lines = (path / "results.jsonl").read_text()
+    assert (lines.startswith(first), lines.count("\n")) == (True, 4)
+    assert "started with episodes = 300" in command("compare", "--episodes", 400, "--out", path)[2]
+
+    page = (path / "report.html").read_text()
+    assert "&lt;b&gt;R&amp;D_$x$" in page
+    assert {link.split(":")[0] for link in re.findall(r'(?:src|href)="([^"]*)', page)} == {"data"}
+    assert {file.suffix for file in (path / "report").iterdir()} == {".csv", ".tex", ".svg", ".pdf"}
+
+    study = Study(path)
+    survivor, casualty = study.arms["vdn"].runs()
+    study.ledger.add(casualty, "diverged", error="The loss became nan")
+    assert study.values("vdn", "train_success") == [study.ledger.results[survivor]["evaluation"]["train_success"], 0]
+    summary, *_, failed = comparison_tables(study, {"vdn": "vdn"})
+    assert (summary.rows[0][1], failed.rows) == ("2, 1 failed", [["vdn", 1, "diverged", "The loss became nan"]])
+    assert "Failed runs" in api.report(path).read_text()
+
+
+def test_names_stay_text_in_every_format():
+    table = Table("T", ["method", "score"], [["=a_b|<i>&\\", -0.5]])
+    assert list(csv.reader(io.StringIO(table.csv())))[1] == ["'=a_b|<i>&\\", "-0.5"]
+    assert r"=a\_b\textbar{}\textless{}i\textgreater{}\&\textbackslash{} & -0.500 \\" in table.latex()
+    assert r"| =a_b\|\<i>&\\ | -0.500 |" in table.markdown()
+
+
+def test_the_results_page_is_made_from_the_committed_results():
+    assert (ROOT / "docs" / "results.md").read_text() == results_text(Study(ROOT / "results"), ROOT / "docs")
+
+
+def test_the_committed_results_are_those_that_reproduce_asks_for_today():
+    study = Study(ROOT / "results")
+    assert study.arms == arms(PARTS, {})
+    assert not study.ledger.missing(run for arm in study.arms.values() for run in arm.runs())
