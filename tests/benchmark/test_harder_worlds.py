@@ -44,7 +44,7 @@ def test_the_env_version_rises_when_episodes_change():
         world, rows = generated(50, **settings), np.arange(50)
         for actions in np.random.default_rng(0).integers(world.config.action_count, size=(14, 50)):
             digest.update(world.step(rows, actions).tobytes() + world.view(rows).tobytes())
-    assert (ENV_VERSION, digest.hexdigest()[:12]) == (0, "DIGEST")
+    assert (ENV_VERSION, digest.hexdigest()[:12]) == (0, "f0b9f23038bc")
 
 
 def test_walls_block_the_listener_and_objects():
@@ -84,9 +84,10 @@ def test_small_and_big_are_relative():
 
 
 def test_pixels_tell_every_cell_apart_even_in_the_dark():
-    tiles = pixels._tiles().reshape(-1, 8 * 8 * 3) // 4
-    # The listener never stands on a wall, but may hide most of an object.
-    assert len(np.unique(tiles, axis=0)) == len(tiles)
+    tiles = pixels._tiles() // 4
+    # The listener can hide a small object that it stands on, so only its facing is sure to show there.
+    for group in (tiles[:, 0], *tiles):
+        assert len(np.unique(group, axis=0)) == len(group)
 
 
 def test_lights_out_dims_some_episodes():

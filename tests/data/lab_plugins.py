@@ -1,6 +1,7 @@
 """A user's own module. Tests copy it into a folder that is not on the import path."""
 
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -49,8 +50,9 @@ def fails_on_a_worker(batch):
 
 
 def signs_the_visitors_book(batch):
-    """Leaves a file named after the node and the process that sample, and holding where this module came from."""
+    """Leaves a file named after the node and the process that sample, which lists the copies of this module."""
     if ray.is_initialized():
+        copies = [folder for folder in sys.path if Path(folder, "lab_plugins.py").exists()]
         name = f"{ray.get_runtime_context().get_node_id()}-{os.getpid()}.visit"
-        Path(batch.agents.settings.plugin_folder, name).write_text(__file__)
+        Path(batch.agents.settings.plugin_folder, name).write_text(repr(copies))
     return 0 * batch.task_reward

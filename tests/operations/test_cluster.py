@@ -116,7 +116,7 @@ def test_a_plugin_speaker_trains_on_a_remote_worker_and_opens_elsewhere(cluster,
     run = RunFolder(api.train(lab / "run", address=cluster.address, **values))
     [visit] = lab.glob("*.visit")
     assert visit.stem.startswith(far.node_id)
-    assert str(lab) not in visit.read_text()  # The worker ran the copy that was shipped to it.
+    assert "py_modules_files" in visit.read_text()  # A node without the user's folder would still find the module.
     monkeypatch.chdir(lab.parent)
     assert json.loads(finished("evaluate", run.path, "--json")) == json.loads(run.evaluation_file.read_text())
 

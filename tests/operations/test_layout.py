@@ -7,6 +7,7 @@ from helpers import DATA, ROOT, finished
 
 from rllib_models.adapters.build import build_algorithm
 from rllib_models.methods import resolve
+from rllib_models.settings import Settings
 from tuning import api
 
 
@@ -33,6 +34,7 @@ def test_a_format_1_run_opens_whole_without_ray(tmp_path):
     script = f"""
 import json, sys
 sys.modules["ray"] = None
+from rllib_models.settings import Settings
 from tuning import api
 api.report({str(run)!r}), api.play({str(run)!r}, "walk to the red square")
 print(json.dumps(api.evaluate({str(run)!r})))
@@ -50,3 +52,10 @@ def test_a_format_1_run_resumes(tmp_path):
     now = json.loads((run / "evaluation.json").read_text())
     assert now["episodes_trained"] == then["episodes_trained"] + 300
     assert now["train_success"] == pytest.approx(then["train_success"], abs=0.05)
+
+
+def test_the_settings_page_has_every_setting_as_it_is_today():
+    rows = {line.split()[1]: line for line in (ROOT / "docs" / "settings.md").read_text().splitlines() if "| " in line}
+    for name, field in Settings.model_fields.items():
+        assert field.description in rows[name]
+        assert type(field.default) not in (int, float) or f"| {field.default} |" in rows[name]
