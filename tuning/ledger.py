@@ -33,7 +33,7 @@ class Ledger:
         ]
 
     def run_folder(self, settings: Settings) -> RunFolder:
-        return RunFolder(self.path / self.results[settings]["folder"])
+        return RunFolder(self.path / self.results[settings]["folder"], study=self.path)
 
     def complete(self, runs: Iterable[Settings], parallel: int | None, watch: Callable[[int, int], None]) -> None:
         """Train whichever runs are missing, inside a `ray_session`. `watch` hears the count done and the total."""

@@ -34,7 +34,8 @@ def pixel_view(episodes: np.ndarray, objects: np.ndarray, walls: np.ndarray, gri
 def _tiles() -> np.ndarray:
     """[what the cell holds, no listener or its facing, y, x, 3]."""
     cell = {"row": 0, "col": 0}
-    contents: list[dict] = [{"objects": []}, {"objects": [], "walls": [[0, 0]]}] + [
+    contents: list[dict] = [{"objects": []}, {"objects": [], "walls": [[0, 0]]}]
+    contents += [
         {"objects": [cell | {"color": color, "shape": shape, "size": size}]}
         for color, shape, size in product(COLORS, SHAPES, SIZES)
     ]

@@ -18,8 +18,10 @@ KIND = "run"
 
 
 class RunFolder:
-    def __init__(self, path: Path | str) -> None:
+    def __init__(self, path: Path | str, study: Path | None = None) -> None:
+        """`study` is the folder that this one came in, if any."""
         self.path = Path(path)
+        self._whole = study or self.path
         self.checkpoint_file = self.path / "checkpoint.safetensors"
         self.metrics_file = self.path / "metrics.jsonl"
         self.settings_file = self.path / "settings.toml"
@@ -31,7 +33,7 @@ class RunFolder:
         folders.write_atomically(self.settings_file, tomli_w.dumps(values).encode())
 
     def settings(self) -> Settings:
-        return saved_settings(self.path, folders.read_manifest(self.path, KIND).get("settings"))
+        return saved_settings(self._whole, folders.read_manifest(self.path, KIND).get("settings"))
 
     def write_checkpoint(self, state: State) -> None:
         folders.write_atomically(self.checkpoint_file, safetensors.torch.save(state))

@@ -10,6 +10,7 @@ import tomli_w
 from commgscan.errors import UsageError
 from rllib_models.errors import TrainingError
 from rllib_models.runs import folders
+from rllib_models.runs.run_folder import saved_settings
 from rllib_models.runs.start import started_ray
 from tuning.estimates import mean_interval
 from tuning.ledger import Ledger
@@ -25,6 +26,8 @@ def resumed_plan(path: Path, values: Mapping[str, Any], options: Mapping[str, An
     """The plan saved in a folder. Whatever the user gives again must agree with it."""
     manifest = folders.read_manifest(path, KIND)
     saved = Plan(manifest["values"], manifest["options"])
+    for settings in saved.extremes():
+        saved_settings(path, settings.model_dump())
     ranges = saved.search.ranges | options.get("ranges", {})
     asked = Plan(saved.values | dict(values), manifest["options"] | dict(options) | {"ranges": ranges})
     before, now = (dict(plan.base) | dict(plan.search) | {"ranges": plan.ranges} for plan in (saved, asked))
