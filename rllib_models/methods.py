@@ -34,9 +34,10 @@ METHODS: dict[str, dict[str, Any]] = {
     "qmix": NO_INTRINSIC_REWARD | {"algorithm": "qmix"},
 }
 
-# How each preset is trained, whatever the method.
+# How each preset is trained, unless the method says otherwise.
 PRESET_TRAINING: dict[str, dict[str, Any]] = {
-    "walk": {},
+    # The winner of the search in docs/search.md, which ran on this preset alone.
+    "walk": {"lambda1": 0.226, "lambda2": 0.0762, "lambda3": 0.00991},
     "visual": {"listener": "hierarchical"},
     "numeral": {"listener": "hierarchical"},
     "strict-visual": {"episodes": 200_000},

@@ -14,7 +14,7 @@ from tuning.estimates import Estimate
 
 Band = tuple[Sequence[float], Sequence[Estimate]]
 
-_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 _MARKERS = "os^Dv<>PX*"
 _PANEL_INCHES = (4.6, 3.4)
 
