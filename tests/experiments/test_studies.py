@@ -46,6 +46,10 @@ def test_names_stay_text_in_every_format():
     assert r"| =a_b\|\<i>&\\ | -0.500 |" in table.markdown()
 
 
+def test_small_numbers_keep_their_digits_and_rounding_errors_do_not():
+    assert Table("T", [], [[0.0015, 4.4e-16, -4.4e-16]]).text_rows() == [["0.0015", "0.000", "0.000"]]
+
+
 def test_the_results_page_is_made_from_the_committed_results():
     assert (ROOT / "docs" / "results.md").read_text() == results_text(Study(ROOT / "results"), ROOT / "docs")
 

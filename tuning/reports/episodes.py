@@ -66,6 +66,7 @@ def _frame(episode: Episode, step: int) -> Image.Image:
     frame = Image.new("RGB", (max(grid.width, _NARROWEST), grid.height + _CAPTION_PIXELS), "white")
     frame.paste(grid, (0, _CAPTION_PIXELS))
     ending = ("  solved" if episode.solved else "  failed") * (step == len(episode.moments) - 1)
-    caption = f"{episode.instruction}\nmessage {message_text(episode.message)}\nstep {step}{ending}"
+    message = message_text(episode.message).replace(" ", "  ")  # The font's spaces are too thin to part symbols.
+    caption = f"{episode.instruction}\nmessage {message}\nstep {step}{ending}"
     ImageDraw.Draw(frame).multiline_text((4, 2), caption, fill="black", font_size=14)
     return frame

@@ -85,7 +85,7 @@ def _language_at_work(run: RunFolder, evaluation: dict[str, Any], whose: str) ->
     agents, _ = run.agents()
     rng, films = stream(0, "report"), []
     for name, among in (("training", agents.split.train), ("zero-shot", agents.split.test)):
-        for concept_id in rng.choice(np.flatnonzero(among), _EPISODES_SHOWN):
+        for concept_id in np.resize(rng.permutation(np.flatnonzero(among)), _EPISODES_SHOWN):
             episode = record_episode(agents, concept_id, rng)
             films.append((f"{name}: {episode.instruction}", gif(episode)))
     yield Films(f"Episodes{whose}", films)

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+_ROUNDING_ERROR = 1e-12
 _LATEX = {char: rf"\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -30,7 +31,7 @@ def cell_text(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:.3f}" if value == 0 or abs(value) >= 0.01 else f"{value:.2g}"
+        return f"{value:.2g}" if _ROUNDING_ERROR < abs(value) < 0.01 else f"{value:z.3f}"
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
