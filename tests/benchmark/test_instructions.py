@@ -9,7 +9,7 @@ from commgscan.vocabulary import ATTRIBUTES, Concept
 
 def test_every_concept_survives_the_round_trip():
     concepts = [Concept(*words) for words in product(*ATTRIBUTES.values())]
-    assert [parse(describe(concept)) for concept in concepts] == concepts
+    assert [parse(describe(concept), colors=8, shapes=8) for concept in concepts] == concepts
 
 
 @pytest.mark.parametrize(
