@@ -37,7 +37,7 @@ METHODS: dict[str, dict[str, Any]] = {
 # How each preset is trained, unless the method says otherwise.
 PRESET_TRAINING: dict[str, dict[str, Any]] = {
     # The winner of the search in docs/search.md, which ran on this preset alone.
-    "walk": {"lambda1": 0.226, "lambda2": 0.0762, "lambda3": 0.00991},
+    "walk": {"lambda1": 0.124, "lambda2": 3.25, "lambda3": 0.00672},
     "visual": {"listener": "hierarchical"},
     "numeral": {"listener": "hierarchical"},
     "strict-visual": {"episodes": 200_000},
