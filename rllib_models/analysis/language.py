@@ -9,21 +9,22 @@ import numpy as np
 from commgscan import metrics
 from commgscan.instructions import describe
 from rllib_models.networks.agents import Agents
+from rllib_models.streams import stream
 
 _PERMUTATIONS = 100
 _SUMMARY = ("topsim", "topsim_hamming", "distinct_messages")
 _DETAILS = ("posdis", "bosdis", "topsim_chance", "topsim_chance_95", "slot_information", "collisions")
 
 
-def language_summary(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
+def language_summary(agents: Agents) -> dict[str, Any]:
     """The figures that are logged in training. A continuous channel has no symbols, so they are None there."""
     if agents.settings.channel == "continuous":
         return dict.fromkeys(_SUMMARY)
-    return _summary(agents.split.varying, _lexicon(agents, rng))
+    return _summary(agents.split.varying, _lexicon(agents))
 
 
 def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
-    concepts, messages = agents.split.varying, _lexicon(agents, rng)
+    concepts, messages = agents.split.varying, _lexicon(agents)
     instructions = [describe(concept) for concept in agents.split.concepts]
     report = {
         "concepts": len(concepts),
@@ -51,8 +52,9 @@ def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
     )
 
 
-def _lexicon(agents: Agents, rng: np.random.Generator) -> np.ndarray:
-    return agents.lexicon(np.arange(len(agents.split.concepts)), rng)
+def _lexicon(agents: Agents) -> np.ndarray:
+    """The random speaker's follows the run's seed, or all seeds would share one draw and its interval would vanish."""
+    return agents.lexicon(np.arange(len(agents.split.concepts)), stream(agents.settings.seed, "lexicon"))
 
 
 def _summary(concepts: np.ndarray, messages: np.ndarray) -> dict[str, Any]:

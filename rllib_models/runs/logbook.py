@@ -44,4 +44,4 @@ def _record(algorithm: "CommAlgorithm") -> Record:
     # The test concepts are never scored while anything could still be steered by them.
     if agents.settings.validation:
         record["validation_success"] = success(agents, agents.split.test, scenes, rng)
-    return record | language_summary(agents, rng)
+    return record | language_summary(agents)

@@ -54,3 +54,8 @@ def test_a_mute_speaker_has_no_language_and_no_influence():
 def test_symbol_metrics_are_null_on_the_continuous_channel():
     found = evaluate_agents(Agents.build(resolve({"channel": "continuous"})), 0)
     assert [found[key] for key in ("topsim", "bosdis", "distinct_messages", "slot_information")] == [None] * 4
+
+
+def test_each_seed_of_the_random_speaker_draws_its_own_lexicon():
+    first, second = (evaluate_agents(Agents.build(resolve({"method": "random", "seed": seed})), 0) for seed in (0, 1))
+    assert first["lexicon"] != second["lexicon"]
