@@ -52,7 +52,7 @@ def write_report(path: Path) -> Path:
     kind = folders.read_manifest(path, *makers)["kind"]
     blocks = list(makers[kind](path))
     page = templates.get_template("report.html").render(
-        title=f"{kind.capitalize()} {path.resolve().name}", blocks=map(_shown, blocks)
+        title=f"{kind.capitalize()}: {path.resolve().name}", blocks=map(_shown, blocks)
     )
     with folders.writing(path):
         (path / "report").mkdir(exist_ok=True)
