@@ -8,7 +8,7 @@ from tuning.commands import flags
 from tuning.resuming import require_out_to_resume, resumable
 
 USAGE = "[--out DIR] [--parts PART...] [--seeds N] [--quick] [...]"
-_PARTS = ("paper", "beyond", "ablations", "baselines")
+_PARTS = ("paper", "beyond", "ablations", "baselines", "longer")
 _QUICK = {"episodes": 1024, "log_every": 512, "curriculum_warmup": 256}
 
 

@@ -24,6 +24,15 @@ _ABLATED: dict[str, dict[str, Any]] = {
     "strict-numeral/no sparsity": {"sparsity": 0},
 }
 _MODULAR = {"speaker": "modular", "listener": "modular"}
+# Methods that are far from solving these presets at the usual budget.
+_LONGER = {
+    f"{preset}/{method}, longer": {"method": method, "episodes": 600_000}
+    for preset, methods in {
+        "numeral": ("simple", "intrinsic"),
+        "strict-visual": ("simple", "intrinsic", "mappo", "perfect"),
+    }.items()
+    for method in methods
+}
 
 
 def _methods(preset: str, *methods: str) -> dict[str, dict[str, Any]]:
@@ -57,6 +66,7 @@ PARTS: dict[str, dict[str, dict[str, Any]]] = {
         **_methods("visual", *BASELINES),
         **_methods("strict-visual", *BASELINES),
     },
+    "longer": _LONGER,
 }
 
 
@@ -72,4 +82,4 @@ def arms(parts: Iterable[str], values: Mapping[str, Any], seeds: int | None = No
 def _usual_seeds(label: str) -> int:
     if label.endswith("/aligned"):
         return 10
-    return 3 if label in _ABLATED or label.endswith((*OTHER_PAIRS, "perfect speaker")) else 5
+    return 3 if label in _ABLATED | _LONGER or label.endswith((*OTHER_PAIRS, "perfect speaker")) else 5
