@@ -49,7 +49,7 @@ def comparison_tables(study: Study, names: Names) -> list[Table]:
     summary = summary_table(study, names)
     summary.note = (
         "Means over seeds at the final checkpoint, with 95% bootstrap intervals. A failed run counts as 0 success. "
-        "A full protocol has a distinct message for every concept."
+        "A full protocol has a distinct message for every concept. Topsim leaves out seeds that have only one message."
     )
     failed = [
         [name, result["settings"]["seed"], result["status"], result["error"]]
