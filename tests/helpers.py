@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -73,6 +74,8 @@ def launched(*arguments, program=("-m", "tuning")):
         text=True,
         env=os.environ | {"COMMGSCAN_TEST_MARK": mark, "SPT_NOENV": "1"},
         start_new_session=True,
+        # A shell's background jobs ignore Ctrl-C, and pass that on.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
     def survivors():

@@ -11,6 +11,7 @@ from contextlib import redirect_stdout
 from dataclasses import replace
 from typing import Any
 
+import ray
 from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
@@ -29,6 +30,8 @@ _TUNE_ENVIRONMENT = {
     "TUNE_DISABLE_AUTO_INIT": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "86400",
+    # Tune would start one actor at a time, at several seconds each. `_JobSource` limits the queue instead.
+    "TUNE_MAX_PENDING_TRIALS_PG": "10000",
 }
 _RETRIES = 2  # For a trial whose process or node is lost.
 
@@ -42,7 +45,7 @@ def conduct(campaign: Campaign, like: Settings, parallel: int | None = None) -> 
         tuner = tune.Tuner(
             tune.with_resources(_trial, resources),
             tune_config=tune.TuneConfig(
-                search_alg=_JobSource(campaign),
+                search_alg=_JobSource(campaign, 1 + like.workers),
                 scheduler=_ReportSink(campaign),
                 num_samples=-1,
                 reuse_actors=True,
@@ -93,12 +96,23 @@ class _Hook:
 
 
 class _JobSource(_Hook, Searcher):
-    def suggest(self, trial_id: str) -> dict[str, Job] | str:
-        job = self.campaign.next_job()
-        return {"job": replace(job, frozen=frozen_weights(job.runs[0]))} if job else Searcher.FINISHED
+    """Keeps one more job out than fits: a freed actor finds work, and Optuna hears all that it can before proposing."""
+
+    def __init__(self, campaign: Campaign, trial_cpus: int) -> None:
+        super().__init__(campaign)
+        self.trial_cpus = trial_cpus
+        self.unfinished: set[str] = set()
+
+    def suggest(self, trial_id: str) -> dict[str, Job] | str | None:
+        if len(self.unfinished) > ray.cluster_resources().get("CPU", 0) // self.trial_cpus:
+            return None
+        if not (job := self.campaign.next_job()):
+            return Searcher.FINISHED
+        self.unfinished.add(trial_id)
+        return {"job": replace(job, frozen=frozen_weights(job.runs[0]))}
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        """The campaign has heard from `_ReportSink` already."""
+        self.unfinished.discard(trial_id)
 
 
 class _ReportSink(_Hook, FIFOScheduler):

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -56,3 +57,12 @@ def signs_the_visitors_book(batch):
         name = f"{ray.get_runtime_context().get_node_id()}-{os.getpid()}.visit"
         Path(batch.agents.settings.plugin_folder, name).write_text(repr(copies))
     return 0 * batch.task_reward
+
+
+def waits_for_a_second_visitor(batch):
+    """So that a quick node cannot finish every trial while another is still starting."""
+    rewards, deadline = signs_the_visitors_book(batch), time.monotonic() + 90
+    while len(list(Path(batch.agents.settings.plugin_folder).glob("*.visit"))) == 1:
+        assert time.monotonic() < deadline, "no other process came"
+        time.sleep(0.1)
+    return rewards

@@ -1,11 +1,13 @@
 import csv
+from types import SimpleNamespace
 
 import pytest
 
 from rllib_models.methods import resolve
 from rllib_models.runs import folders
 from tuning import api
-from tuning.jobs import Report
+from tuning.campaign import conduct
+from tuning.jobs import Job, Report
 from tuning.ledger import Ledger
 from tuning.search.exploration import Exploration
 from tuning.search.plan import Plan
@@ -69,3 +71,11 @@ def test_a_search_reports_divergence_and_no_trial_depends_on_the_one_before(tmp_
     alone = folders.read_json(tmp_path / "alone" / "evaluation.json")
     assert alone["weights_sha256"] == rerun["evaluation"]["weights_sha256"]
     assert "Finalists on fresh seeds" in api.report(path).read_text()
+
+
+@pytest.mark.slow
+def test_every_cpu_gets_a_job_at_once_and_one_more_job_waits(ray_running):
+    settings, events = resolve({"episodes": 1}), []
+    jobs = (events.append("asked") or Job(number, (settings,), evaluate=False) for number in range(5))
+    conduct(SimpleNamespace(next_job=lambda: next(jobs, None), hear=lambda *_: events.append("heard")), settings)
+    assert (events[:4], events.count("heard")) == (["asked"] * 3 + ["heard"], 5)
