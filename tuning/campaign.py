@@ -45,7 +45,7 @@ def conduct(campaign: Campaign, like: Settings, parallel: int | None = None) -> 
         tuner = tune.Tuner(
             tune.with_resources(_trial, resources),
             tune_config=tune.TuneConfig(
-                search_alg=_JobSource(campaign, 1 + like.workers),
+                search_alg=_JobSource(campaign, resources.required_resources),
                 scheduler=_ReportSink(campaign),
                 num_samples=-1,
                 reuse_actors=True,
@@ -98,13 +98,14 @@ class _Hook:
 class _JobSource(_Hook, Searcher):
     """Keeps one more job out than fits: a freed actor finds work, and Optuna hears all that it can before proposing."""
 
-    def __init__(self, campaign: Campaign, trial_cpus: int) -> None:
+    def __init__(self, campaign: Campaign, needs: dict[str, float]) -> None:
         super().__init__(campaign)
-        self.trial_cpus = trial_cpus
+        self.needs = needs
         self.unfinished: set[str] = set()
 
     def suggest(self, trial_id: str) -> dict[str, Job] | str | None:
-        if len(self.unfinished) > ray.cluster_resources().get("CPU", 0) // self.trial_cpus:
+        total = ray.cluster_resources()
+        if len(self.unfinished) > min(total.get(name, 0) // amount for name, amount in self.needs.items()):
             return None
         if not (job := self.campaign.next_job()):
             return Searcher.FINISHED

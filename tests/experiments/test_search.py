@@ -6,7 +6,7 @@ import pytest
 from rllib_models.methods import resolve
 from rllib_models.runs import folders
 from tuning import api
-from tuning.campaign import conduct
+from tuning.campaign import _JobSource, conduct
 from tuning.jobs import Job, Report
 from tuning.ledger import Ledger
 from tuning.search.exploration import Exploration
@@ -79,3 +79,11 @@ def test_every_cpu_gets_a_job_at_once_and_one_more_job_waits(ray_running):
     jobs = (events.append("asked") or Job(number, (settings,), evaluate=False) for number in range(5))
     conduct(SimpleNamespace(next_job=lambda: next(jobs, None), hear=lambda *_: events.append("heard")), settings)
     assert (events[:4], events.count("heard")) == (["asked"] * 3 + ["heard"], 5)
+
+
+def test_the_scarcest_resource_limits_the_jobs_that_are_out(monkeypatch):
+    monkeypatch.setattr("ray.cluster_resources", lambda: {"CPU": 16, "GPU": 1})
+    source = _JobSource(SimpleNamespace(next_job=lambda: Job(0, (resolve({}),), evaluate=False)), {"CPU": 1, "GPU": 1})
+    assert [bool(source.suggest(name)) for name in "abc"] == [True, True, False]
+    source.on_trial_complete("a")
+    assert source.suggest("c")
