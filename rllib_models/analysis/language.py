@@ -20,11 +20,11 @@ def language_summary(agents: Agents) -> dict[str, Any]:
     """The figures that are logged in training. A continuous channel has no symbols, so they are None there."""
     if agents.settings.channel == "continuous":
         return dict.fromkeys(_SUMMARY)
-    return _summary(agents.split.varying, _lexicon(agents))
+    return _summary(agents.split.varying, whole_lexicon(agents))
 
 
 def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
-    concepts, messages = agents.split.varying, _lexicon(agents)
+    concepts, messages = agents.split.varying, whole_lexicon(agents)
     instructions = [describe(concept) for concept in agents.split.concepts]
     report = {
         "concepts": len(concepts),
@@ -52,7 +52,7 @@ def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
     )
 
 
-def _lexicon(agents: Agents) -> np.ndarray:
+def whole_lexicon(agents: Agents) -> np.ndarray:
     """The random speaker's follows the run's seed, or all seeds would share one draw and its interval would vanish."""
     return agents.lexicon(np.arange(len(agents.split.concepts)), stream(agents.settings.seed, "lexicon"))
 

@@ -6,15 +6,15 @@ from pathlib import Path
 from rllib_models.runs import folders
 from tuning.commands import flags
 from tuning.resuming import require_out_to_resume, resumable
+from tuning.studies.experiments import PARTS, arms
 
 USAGE = "[--out DIR] [--parts PART...] [--seeds N] [--quick] [...]"
-_PARTS = ("paper", "beyond", "ablations", "baselines", "longer")
 _QUICK = {"episodes": 1024, "log_every": 512, "curriculum_warmup": 256}
 
 
 def configure(parser: ArgumentParser) -> None:
-    text = f"any of {', '.join(_PARTS)} (all)"
-    parser.add_argument("--parts", nargs="+", choices=_PARTS, type=str.lower, metavar="PART", help=text)
+    text = f"any of {', '.join(PARTS)} (all)"
+    parser.add_argument("--parts", nargs="+", choices=PARTS, type=str.lower, metavar="PART", help=text)
     flags.add_seeds(parser, "3 to 10, by arm")
     parser.add_argument("--quick", action="store_true", help="try the whole path on one seed and a token budget")
     parser.add_argument("--page", type=Path, metavar="F.md", help="where the page of results goes (DIR/results.md)")
@@ -26,11 +26,10 @@ def run(given: Namespace) -> None:
 
     from tuning.reports import terminal
     from tuning.reports.results_page import write_results_page
-    from tuning.studies.experiments import arms
     from tuning.studies.study import REPRODUCTION, Study, run_study, shared_values
 
     values = shared_values(given.out, REPRODUCTION, _QUICK if given.quick else {})
-    wanted = arms(given.parts or _PARTS, values, given.seeds or (1 if values else None))
+    wanted = arms(given.parts or PARTS, values, given.seeds or (1 if values else None))
     if given.resume and not (given.parts or given.seeds):
         wanted = Study(given.out).arms
     path = given.out or folders.unused_path("reproduction")

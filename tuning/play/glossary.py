@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rllib_models.analysis.language import whole_lexicon
 from rllib_models.networks.agents import Agents
 
 
@@ -10,7 +11,7 @@ def gloss(agents: Agents, message: list) -> list[str]:
     settings, split = agents.settings, agents.split
     if settings.channel == "continuous" or settings.speaker == "random":
         return []
-    lexicon = agents.lexicon(np.arange(len(split.concepts)), np.random.default_rng(0))
+    lexicon = whole_lexicon(agents)
     words = [word for name in settings.attributes for word in settings.words[name]]
     holds = np.array([[word in concept for word in words] for concept in split.concepts])
     lines = []

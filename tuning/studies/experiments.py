@@ -1,9 +1,10 @@
 """The arms of the reproduction, by part. A label is "PRESET/NAME"."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tuning.studies.study import Arm, tuned
+if TYPE_CHECKING:
+    from tuning.studies.study import Arm
 
 BASELINES = ("ippo", "mappo", "iql", "vdn", "qmix")
 VOCABULARIES = (2, 8, 16)
@@ -70,8 +71,10 @@ PARTS: dict[str, dict[str, dict[str, Any]]] = {
 }
 
 
-def arms(parts: Iterable[str], values: Mapping[str, Any], seeds: int | None = None) -> dict[str, Arm]:
+def arms(parts: Iterable[str], values: Mapping[str, Any], seeds: int | None = None) -> dict[str, "Arm"]:
     """`values` and `seeds` override every arm's own."""
+    from tuning.studies.study import Arm, tuned  # Imports torch, which listing the parts in --help does not need.
+
     return {
         label: Arm(tuned({"preset": label.split("/")[0]} | own | dict(values)), seeds or _usual_seeds(label))
         for part in parts
