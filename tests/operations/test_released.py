@@ -1,0 +1,86 @@
+"""What release 0.1.0 wrote, and what it offered, keeps working."""
+
+import json
+import shutil
+
+import pytest
+from helpers import DATA, finished
+
+from rllib_models.runs import folders
+from tuning import api
+
+
+@pytest.fixture
+def released(tmp_path):
+    return lambda name: shutil.copytree(DATA / f"{name}-format-1", tmp_path / name)
+
+
+def test_a_format_1_run_opens_whole_without_ray(released):
+    run = released("run")
+    script = f"""
+import json, sys
+sys.modules["ray"] = None
+from tuning import api
+api.report({str(run)!r}), api.play({str(run)!r}, "walk to the red square")
+print(json.dumps(api.evaluate({str(run)!r})))
+"""
+    now, then = json.loads(finished(program=["-c", script])), json.loads((run / "evaluation.json").read_text())
+    for key in ("weights_sha256", "episodes_trained", "lexicon"):
+        assert now[key] == then[key]
+    assert now["train_success"] == pytest.approx(then["train_success"], abs=0.01)
+
+
+def test_a_format_1_run_resumes(released, ray_running):
+    run = released("run")
+    then = json.loads((run / "evaluation.json").read_text())
+    api.train(run, resume=True, episodes=then["episodes_trained"] + 300)
+    now = json.loads((run / "evaluation.json").read_text())
+    assert now["episodes_trained"] == then["episodes_trained"] + 300
+    assert now["train_success"] == pytest.approx(then["train_success"], abs=0.05)
+
+
+def test_a_stopped_format_1_run_goes_on_as_it_would_have(released, ray_running):
+    run = released("stopped-run")
+    assert "after 160 episodes" in api.report(run).read_text()
+    api.train(run, resume=True)
+    now = folders.read_lines(run / "metrics.jsonl")
+    then = folders.read_lines(DATA / "stopped-run-format-1.unbroken.jsonl")
+    assert [line["episodes"] for line in now] == [line["episodes"] for line in then]
+    # Loosely, since other processors round differently. Another reward or a fresh discriminator is far outside this.
+    for key in ("coverage_reward", "discriminator_loss"):
+        assert now[-1][key] == pytest.approx(then[-1][key], abs=0.05)
+
+
+@pytest.mark.slow
+def test_a_format_1_search_reports_and_resumes_with_its_own_settings(released, ray_running):
+    path = released("search")
+    assert "Finalists on fresh seeds" in api.report(path).read_text()
+    trials, outcome = folders.read_lines(path / "trials.jsonl"), folders.read_json(path / "outcome.json")
+    runs = (path / "results.jsonl").read_text()
+    folders.write_lines(path / "trials.jsonl", [trial for trial in trials if trial["role"] != "default"])
+    api.search(path, resume=True, parallel=1)
+    [then] = (trial for trial in trials if trial["role"] == "default")
+    now = folders.read_lines(path / "trials.jsonl")[-1]
+    assert (now["point"], now["status"]) == (then["point"], "finished")
+    assert now["score"] == pytest.approx(then["score"], abs=0.02)
+    assert (path / "results.jsonl").read_text() == runs
+    assert folders.read_json(path / "outcome.json")["test"] == outcome["test"]
+
+
+@pytest.mark.slow
+def test_a_format_1_comparison_reports_and_grows_with_its_own_settings(released, ray_running):
+    path = released("comparison")
+    assert "Lexicon of qmix" in api.report(path).read_text()
+    before = folders.read_lines(path / "results.jsonl")
+    api.compare(out=path, seeds=2, parallel=1)
+    after = folders.read_lines(path / "results.jsonl")
+    assert after[:2] == before
+    for old, new in zip(before, after[2:], strict=True):
+        assert new["status"] == "finished"
+        assert {name: new["settings"][name] for name in old["settings"]} == old["settings"] | {"seed": 1}
+
+
+def test_a_format_1_q_learner_resumes_with_its_replay_buffer(released, ray_running):
+    [run] = (released("comparison") / "runs").glob("*qmix*")
+    api.train(run, resume=True, episodes=160)
+    assert api.evaluate(run)["episodes_trained"] == 160
