@@ -1,1 +1,44 @@
-"""Learning on Comm-gSCAN: networks, intrinsic rewards and RLlib algorithms. Only `adapters` imports RLlib."""
+"""Learning on Comm-gSCAN: a training core that needs no Ray, and the RLlib classes that call it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rllib_models.moved import keep_released_paths
+
+if TYPE_CHECKING:
+    from rllib_models.config.methods import resolve
+    from rllib_models.learning.trainer import Trainer
+    from rllib_models.rllib.callback import IntrinsicRewards
+    from rllib_models.rllib.config import rllib_config
+    from rllib_models.rllib.models import HierarchicalListenerModel, ListenerModel, SpeakerModel
+    from rllib_models.runs.launcher import ray_session
+    from rllib_models.runs.saving import save_run
+
+__all__ = [
+    "HierarchicalListenerModel",
+    "IntrinsicRewards",
+    "ListenerModel",
+    "SpeakerModel",
+    "Trainer",
+    "ray_session",
+    "resolve",
+    "rllib_config",
+    "save_run",
+]
+_HOMES = {
+    "resolve": "config.methods",
+    "Trainer": "learning.trainer",
+    "IntrinsicRewards": "rllib.callback",
+    "rllib_config": "rllib.config",
+    "ray_session": "runs.launcher",
+    "save_run": "runs.saving",
+} | dict.fromkeys(("SpeakerModel", "ListenerModel", "HierarchicalListenerModel"), "rllib.models")
+
+keep_released_paths()
+
+
+def __getattr__(name: str) -> Any:
+    # Torch and RLlib take seconds to import, so they load on first use.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

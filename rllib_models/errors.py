@@ -6,12 +6,12 @@ class TrainingError(RuntimeError):
 
 
 class DivergedError(TrainingError):
-    pass
+    """A loss stopped being a finite number."""
 
 
 class NoWorkersError(TrainingError):
-    pass
+    """No rollout worker answered in time."""
 
 
 class WorkerError(TrainingError):
-    pass
+    """A rollout worker raised an exception."""

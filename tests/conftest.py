@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="module")
 def ray_running():
-    from rllib_models.launcher import ray_session
+    from rllib_models.runs.launcher import ray_session
 
     with ray_session(cpus=2):
         yield
@@ -24,14 +24,13 @@ def ray_running():
 
 @pytest.fixture
 def build(ray_running):
-    """Builds algorithms from settings, and stops them after the test."""
-    from rllib_models.adapters.build import build_algorithm
-    from rllib_models.methods import resolve
+    """Builds RLlib algorithms from a config or from settings, and stops them after the test."""
+    from rllib_models import rllib_config
 
     built = []
 
-    def build_one(**values):
-        built.append(build_algorithm(resolve({"curriculum_warmup": 0} | values)))
+    def build_one(config=None, **values):
+        built.append((config or rllib_config(**{"curriculum_warmup": 0} | values)).build_algo())
         return built[-1]
 
     yield build_one
@@ -57,14 +56,16 @@ def command(capfd):
 
 @pytest.fixture
 def lab(tmp_path, monkeypatch):
-    """The present folder, which holds a module of plug-ins that nothing has imported yet."""
-    from rllib_models import plugins
+    """The present folder, which holds modules of plug-ins that nothing has imported yet."""
+    from rllib_models.config import plugins
 
     folder = tmp_path / "lab"
     folder.mkdir()
-    shutil.copy(DATA / "lab_plugins.py", folder)
+    for module in DATA.glob("lab_*.py"):
+        shutil.copy(module, folder)
     monkeypatch.chdir(folder)
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield folder
-    sys.modules.pop("lab_plugins", None)
+    for module in DATA.glob("lab_*.py"):
+        sys.modules.pop(module.stem, None)
     plugins.load.cache_clear()

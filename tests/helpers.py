@@ -50,10 +50,31 @@ def assert_all_solvable(world):
         assert statuses[-1] == SOLVED
 
 
+def trainer_of(**values):
+    """The training core, with no Ray."""
+    from rllib_models import Trainer, resolve
+
+    return Trainer.build(resolve({"curriculum_warmup": 0} | values))
+
+
+def batch_of(trainer, episodes=64, key=(), epsilon=None):
+    """Training episodes with their rewards, from wherever the trainer gets them."""
+    from rllib_models.learning.sampling import SampleRequest
+
+    return trainer.source(SampleRequest(episodes, trainer.agents.split.train, key, epsilon))
+
+
 def train_through(algorithm):
-    while algorithm.episodes < algorithm.settings.episodes:
-        algorithm.train()
+    while not algorithm.train()["done"]:
+        pass
     return algorithm
+
+
+def assert_same_state(first, second):
+    import torch
+
+    states = ({name: each for name, each in own.state_dict().items() if name != "seconds"} for own in (first, second))
+    torch.testing.assert_close(*states, rtol=0, atol=0)
 
 
 def wait_until(condition, seconds=180):

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from commgscan.errors import UsageError
+from rllib_models.config.methods import METHODS, resolve
 from rllib_models.errors import TrainingError
-from rllib_models.methods import METHODS, resolve
-from rllib_models.runs import folders
-from tuning.resuming import require_out_to_resume, resumable
+from rllib_models.storage import folders
+from tuning.commands.resuming import require_out_to_resume, resumable
 from tuning.search.plan import Plan
 
 if TYPE_CHECKING:
@@ -43,13 +43,13 @@ def trained_agents(run: Folder) -> tuple["Agents", int]:
     path = Path(run).expanduser()
     folders.read_manifest(path, "run")
 
-    from rllib_models.runs.run_folder import RunFolder
+    from rllib_models.storage.run_folder import RunFolder
 
     return RunFolder(path).agents()
 
 
 def evaluate(run: Folder, seed: int = 0) -> dict[str, Any]:
-    """The figures of a run's latest checkpoint, on scenes that `seed` picks."""
+    """The metrics of a run's latest checkpoint, on scenes that `seed` picks."""
     agents, episodes = trained_agents(run)
 
     from rllib_models.analysis.evaluation import evaluate_agents

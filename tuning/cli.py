@@ -23,6 +23,7 @@ FAILED, MISTAKE, INTERRUPTED = 1, 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
     parser = argparse.ArgumentParser("commgscan", description="A speaker and a listener invent a language on a grid.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, module in COMMANDS.items():

@@ -1,4 +1,4 @@
-"""The figures that `commgscan evaluate` reports. docs/evaluation.md defines each."""
+"""The metrics that `commgscan evaluate` reports. docs/evaluation.md defines each."""
 
 from typing import Any
 
@@ -6,21 +6,21 @@ import numpy as np
 
 from commgscan.scripted import floor
 from rllib_models.analysis import evidence
-from rllib_models.analysis.episodes import play_concepts, success
 from rllib_models.analysis.language import language_report
+from rllib_models.learning.sampling import greedy_episodes, success
 from rllib_models.networks.agents import Agents
-from rllib_models.process import tune_process
-from rllib_models.streams import stream
+from rllib_models.runtime.process import tune_process
+from rllib_models.runtime.streams import stream
 
 EPISODES = 2048
 
 
 def evaluate_agents(agents: Agents, episodes_trained: int, seed: int = 0) -> dict[str, Any]:
-    """Every rate is greedy, over `EPISODES` fresh scenes that `seed` picks. Undefined figures are None."""
+    """Every rate is greedy, over `EPISODES` fresh scenes that `seed` picks. Undefined metrics are None."""
     settings, split = agents.settings, agents.split
     tune_process(settings.threads)
-    trained = play_concepts(agents, split.train, EPISODES, stream(seed, "evaluate train"))
-    held_out = play_concepts(agents, split.test, EPISODES, stream(seed, "evaluate held out"))
+    trained = greedy_episodes(agents, split.train, EPISODES, stream(seed, "evaluate train"))
+    held_out = greedy_episodes(agents, split.test, EPISODES, stream(seed, "evaluate held out"))
     rng = stream(seed, "evaluate")
     return {
         "preset": settings.preset,

@@ -8,8 +8,9 @@ import torch
 from commgscan.splits import draw
 from commgscan.world.batch import World
 from commgscan.world.state import ABSENT, DONE, PICKUP, PICKUP_TASK, PULL, PULL_TASK, PUSH, PUSH_TASK, WALK_TASK
-from rllib_models.analysis.episodes import Played, play_messages, replay
+from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.rewards import influence
+from rllib_models.learning.rollout import play, replay
 from rllib_models.networks.agents import Agents
 
 FAILURES = ("timeout", "wrong_object", "wrong_verb", "wrong_force", "blocked")
@@ -18,16 +19,16 @@ _DEPENDENCE_ROWS, _DEPENDENCE_MESSAGES = 1024, 32
 
 
 def shuffled_success(agents: Agents, episodes: int, rng: np.random.Generator) -> float:
-    """Success on training concepts when each listener hears another episode's message."""
+    """Success on training concepts when each listener gets another episode's message."""
     ids = draw(agents.split.train, episodes, rng)
     world = World.generate(agents.settings, agents.split.table[ids], rng)
-    return float(play_messages(agents, world, ids, rng.permutation(agents.lexicon(ids, rng)), rng).solved.mean())
+    return float(play(agents, world, ids, rng.permutation(agents.lexicon(ids, rng)), rng).solved.mean())
 
 
 def slot_swaps(agents: Agents, episodes: int, rng: np.random.Generator) -> dict[str, list[float] | None]:
     """Whether changing one slot changes the listener's behaviour in just one attribute.
 
-    The listener hears the message of a neighbouring concept, wrong in that attribute alone. The first figure is its
+    The listener gets the message of a neighbouring concept, wrong in that attribute alone. The first rate is its
     success like that; each further one is its success with one slot of the right message swapped in.
     """
     return {attribute: _swaps(agents, attribute, episodes, rng) for attribute in agents.settings.attributes}
@@ -53,18 +54,17 @@ def _swaps(agents: Agents, attribute: str, episodes: int, rng: np.random.Generat
     right, wrong = (agents.lexicon(each[rows], rng) for each in (ids, other_ids))
     slot_of = np.arange(right.shape[1]) * agents.settings.slots // right.shape[1]
     tempted = world.copy(rows)
-    heard = [np.where(slot_of == slot, right, wrong) for slot in range(-1, agents.settings.slots)]
-    return [float(play_messages(agents, tempted, ids[rows], each, rng).solved.mean()) for each in heard]
+    sent = [np.where(slot_of == slot, right, wrong) for slot in range(-1, agents.settings.slots)]
+    return [float(play(agents, tempted, ids[rows], each, rng).solved.mean()) for each in sent]
 
 
 @torch.inference_mode()
-def message_dependence(agents: Agents, played: Played, rng: np.random.Generator) -> float:
+def message_dependence(agents: Agents, played: Episodes, rng: np.random.Generator) -> float:
     """The mean KL divergence, in nats, of the listener's policy from its average over other messages."""
-    steps = played.steps
-    rows = rng.integers(len(steps.episode), size=_DEPENDENCE_ROWS)
-    others = played.signals[rng.integers(len(played.ids), size=(_DEPENDENCE_ROWS, _DEPENDENCE_MESSAGES))]
-    logits, _ = agents.listener(*map(agents.tensor, (steps.view[rows], others, steps.option[rows])))
-    return influence(agents.tensor(steps.logits[rows]), logits).mean().item()
+    rows = rng.integers(len(played.views), size=_DEPENDENCE_ROWS)
+    others = played.signals[rng.integers(len(played), size=(_DEPENDENCE_ROWS, _DEPENDENCE_MESSAGES))]
+    logits, _ = agents.listen(*map(agents.tensor, (played.views[rows], others, played.options[rows])))
+    return influence(agents.tensor(played.listener.outputs[rows]), logits).mean().item()
 
 
 @torch.inference_mode()
@@ -81,8 +81,9 @@ def attention_on_objects(agents: Agents, world: World, signals: np.ndarray) -> n
     return np.take_along_axis(weights.numpy(force=True), cells, axis=1) * there
 
 
-def attention_on_target(agents: Agents, played: Played) -> dict[str, Any] | None:
+def attention_on_target(agents: Agents, played: Episodes) -> dict[str, Any] | None:
     """How often the target gets more attention than any other object in the first view, by outcome."""
+    assert played.start
     weights = attention_on_objects(agents, played.start, played.signals)
     if weights is None:
         return None
@@ -95,13 +96,13 @@ def attention_on_target(agents: Agents, played: Played) -> dict[str, Any] | None
     }
 
 
-def failures(agents: Agents, played: Played) -> dict[str, float]:
+def failures(agents: Agents, played: Episodes) -> dict[str, float]:
     """Failed episodes, as shares of all, by the closest that any attempt in them came."""
-    closest = np.zeros(len(played.ids), int)
-    for world, rows, actions in replay(agents, played):
+    closest = np.zeros(len(played), int)
+    for world, rows, actions in replay(played, bool(agents.settings.sub_policies)):
         closest[rows] = np.maximum(closest[rows], _closeness(world.copy(rows), actions))
     counts = np.bincount(closest[~played.solved], minlength=len(FAILURES))
-    return dict(zip(FAILURES, (counts / len(played.ids)).tolist(), strict=True))
+    return dict(zip(FAILURES, (counts / len(played)).tolist(), strict=True))
 
 
 def _closeness(world: World, actions: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from commgscan import metrics
 from commgscan.instructions import describe
 from rllib_models.networks.agents import Agents
-from rllib_models.streams import stream
+from rllib_models.runtime.streams import stream
 
 _PERMUTATIONS = 100
 _SUMMARY = ("topsim", "topsim_hamming", "distinct_messages")
@@ -17,13 +17,14 @@ _DETAILS = ("posdis", "bosdis", "topsim_chance", "topsim_chance_95", "slot_infor
 
 
 def language_summary(agents: Agents) -> dict[str, Any]:
-    """The figures that are logged in training. A continuous channel has no symbols, so they are None there."""
-    if agents.settings.channel == "continuous":
+    """The metrics that are logged in training. A continuous channel has no symbols, so they are None there."""
+    if not agents.settings.symbolic:
         return dict.fromkeys(_SUMMARY)
     return _summary(agents.split.varying, whole_lexicon(agents))
 
 
 def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
+    """The lexicon, and every metric of it that `evaluate` gives."""
     concepts, messages = agents.split.varying, whole_lexicon(agents)
     instructions = [describe(concept) for concept in agents.split.concepts]
     report = {
@@ -32,7 +33,7 @@ def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
         "lexicon": dict(zip(instructions, messages.tolist(), strict=True)),
         "topsim_perfect": metrics.topsim(concepts, concepts),
     }
-    if agents.settings.channel == "continuous":
+    if not agents.settings.symbolic:
         return report | dict.fromkeys(_SUMMARY + _DETAILS)
     chance = [metrics.topsim(concepts, rng.permutation(messages)) for _ in range(_PERMUTATIONS)]
     meanings = defaultdict(list)

@@ -1,1 +1,1 @@
-"""Rewards, losses and the curriculum, which need no Ray."""
+"""The training core, which needs no Ray: episodes, rewards, algorithms and the `Trainer`."""

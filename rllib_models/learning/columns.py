@@ -1,38 +1,73 @@
-"""The columns of a training batch, under RLlib's names where it has them.
+"""`Episodes` as each agent's columns under RLlib's names, which is how batches travel and replay buffers are saved."""
 
-The speaker's batch has one row an episode. The listener's has one row a decision, episode after episode.
-"""
-
-from collections.abc import MutableMapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-Batch = MutableMapping[str, Any]
+from commgscan.env import LISTENER, SPEAKER
+from commgscan.splits import Split
+from commgscan.world.state import FAILED, RUNNING, SOLVED, TIMED_OUT
+from rllib_models.learning.episodes import Decisions, Episodes
 
 OBS = "obs"
-VIEW = "view"  # Within the listener's observation, beside "message" and "option".
+VIEW, MESSAGE, OPTION = "view", "message", "option"  # Within the listener's observation.
 ACTIONS = "actions"
-REWARDS = "rewards"
-TERMINATED = "terminateds"
-TRUNCATED = "truncateds"
 OUTPUTS = "action_dist_inputs"
-LOG_PROB = "action_logp"
 VALUES = "vf_preds"
-ADVANTAGES = "advantages"
+REWARDS = "rewards"
 RETURNS = "value_targets"
-CONCEPT = "critic_concept"  # On the listener's rows, for MAPPO's critic alone.
+ADVANTAGES = "advantages"
+TERMINATED, TRUNCATED = "terminateds", "truncateds"
+TASK, COVERAGE, INFLUENCE, PLUGIN = "task_reward", "coverage_reward", "influence_reward", "plugin_reward"
 
-# The parts of the reward, which the callback keeps apart for the log.
-TASK = "task_reward"
-COVERAGE = "coverage_reward"
-INFLUENCE = "influence_reward"
-PLUGIN = "plugin_reward"
+_DECISIONS = {
+    "actions": ACTIONS,
+    "outputs": OUTPUTS,
+    "values": VALUES,
+    "rewards": REWARDS,
+    "returns": RETURNS,
+    "advantages": ADVANTAGES,
+}
+_REWARD_PARTS = {COVERAGE: SPEAKER, INFLUENCE: LISTENER, PLUGIN: LISTENER}
 
 
-def episode_ends(batch: Batch) -> np.ndarray:
-    return batch[TERMINATED] | batch[TRUNCATED]
+def to_columns(episodes: Episodes, split: Split) -> dict[str, dict[str, Any]]:
+    """Each agent's columns, without those that are yet to be filled."""
+    timed_out = episodes.statuses == TIMED_OUT
+    columns: dict[str, dict[str, Any]] = {
+        SPEAKER: {OBS: split.table[episodes.concept_ids]},
+        LISTENER: {
+            OBS: {VIEW: episodes.views, MESSAGE: episodes.row_signals, OPTION: episodes.options},
+            TERMINATED: episodes.last & ~timed_out,
+            TRUNCATED: timed_out,
+            TASK: episodes.task_reward,
+        },
+    }
+    for agent, decisions in ((SPEAKER, episodes.speaker), (LISTENER, episodes.listener)):
+        columns[agent] |= {name: getattr(decisions, field) for field, name in _DECISIONS.items()}
+    for name, agent in _REWARD_PARTS.items():
+        columns[agent][name] = getattr(episodes, name)
+    return {agent: {name: each for name, each in own.items() if len(each)} for agent, own in columns.items()}
 
 
-def episode_of_rows(last: np.ndarray) -> np.ndarray:
-    return last.cumsum() - last
+def from_columns(columns: Mapping[str, Mapping[str, Any]], split: Split) -> Episodes:
+    """The inverse of `to_columns`. With no column for the task reward, the listener's rewards stand for it."""
+    speaker, listener = columns[SPEAKER], columns[LISTENER]
+    seen, solved = listener[OBS], listener[TASK if TASK in listener else REWARDS] > 0
+    statuses = np.where(listener[TERMINATED], np.where(solved, SOLVED, FAILED), RUNNING)
+    statuses[listener[TRUNCATED]] = TIMED_OUT
+    return Episodes(
+        split.ids(speaker[OBS]),
+        seen[MESSAGE][statuses != RUNNING],
+        seen[VIEW],
+        seen[OPTION],
+        statuses,
+        _decisions(speaker),
+        _decisions(listener),
+        **{name: columns[agent][name] for name, agent in _REWARD_PARTS.items() if name in columns[agent]},
+    )
+
+
+def _decisions(columns: Mapping[str, Any]) -> Decisions:
+    return Decisions(**{field: columns[name] for field, name in _DECISIONS.items() if name in columns})

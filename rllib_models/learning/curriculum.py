@@ -15,10 +15,12 @@ class Curriculum:
         self.progress = np.zeros(tasks)
 
     def observe(self, success: np.ndarray) -> None:
+        """Take a new measurement of each task's success."""
         self.progress = abs(success - self.mean)
         self.mean = self.mean + MEAN_STEP * (success - self.mean)
 
     def shares(self) -> np.ndarray:
+        """Each task's share of the coming episodes."""
         even = np.full(len(self.progress), 1 / len(self.progress))
         total = self.progress.sum()
         return self.floor * even + (1 - self.floor) * self.progress / total if total else even

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from commgscan.errors import UsageError
-from rllib_models import plugins
-from rllib_models.learning import columns
-from rllib_models.learning.columns import Batch
+from rllib_models.config import plugins
+from rllib_models.learning.episodes import Episodes
 from rllib_models.networks.agents import Agents
 
 
@@ -25,17 +24,16 @@ class Trajectories(NamedTuple):
     last: np.ndarray  # [row]; whether its episode ends there.
 
 
-def plugin_reward(agents: Agents, speaker: Batch, listener: Batch) -> np.ndarray:
+def plugin_reward(agents: Agents, episodes: Episodes) -> np.ndarray:
     """The weighted reward for each of the listener's rows."""
-    settings, last = agents.settings, columns.episode_ends(listener)
+    settings, last, listener = agents.settings, episodes.last, episodes.listener
     if not settings.reward:
         return np.zeros(len(last), np.float32)
-    concepts = agents.split.varying[agents.split.ids(speaker[columns.OBS])]
-    rows = (listener[columns.OBS][columns.VIEW], *map(listener.get, (columns.OUTPUTS, columns.ACTIONS, columns.TASK)))
-    # Copies, so that a plug-in cannot change what the learner gets.
-    arrays = map(np.array, (concepts, speaker[columns.ACTIONS], columns.episode_of_rows(last), *rows, last))
+    spoken = (agents.split.varying[episodes.concept_ids], episodes.speaker.actions)
+    rows = (episodes.episode, episodes.views, listener.outputs, listener.actions, episodes.task_reward, last)
     function = plugins.load(settings.reward, settings.plugin_folder)
-    rewards = np.asarray(function(Trajectories(agents, *arrays)), np.float32)
+    # Copies, so that a plug-in cannot change what the learner gets.
+    rewards = np.asarray(function(Trajectories(agents, *map(np.array, (*spoken, *rows)))), np.float32)
     if rewards.shape != last.shape:
         raise UsageError(f"{settings.reward} must return one number a row, {last.shape} here; got {rewards.shape}.")
     return np.float32(settings.reward_weight) * rewards

@@ -1,4 +1,4 @@
-"""A batch of training episodes, from concepts to the columns that the learner reads."""
+"""Episodes on fresh scenes: exploring ones for training, and greedy ones for every success rate."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,50 +8,53 @@ import torch
 
 from commgscan.splits import draw
 from commgscan.world.batch import World
-from commgscan.world.state import FAILED, SOLVED, TIMED_OUT
-from rllib_models.learning import columns
-from rllib_models.learning.columns import Batch
+from rllib_models.learning.episodes import Decisions, Episodes
+from rllib_models.learning.rollout import play
 from rllib_models.networks import categorical
 from rllib_models.networks.agents import Agents
-from rllib_models.rollout import play
+from rllib_models.runtime.streams import stream
 
 
 @dataclass(frozen=True)
-class Order:
-    """A request for episodes. `key` picks their random streams; Q-learners explore by `epsilon`."""
+class SampleRequest:
+    """Which training episodes to play. `key` picks their random streams; Q-learners explore by `epsilon`."""
 
     episodes: int
     concept_weights: np.ndarray
     key: tuple[int, ...] = ()
     epsilon: float | None = None
 
+    def streams(self, seed: int) -> tuple[np.random.Generator, np.random.Generator]:
+        """One for scenes and choices, and one for the influence reward's pseudo-messages."""
+        return stream(seed, "episodes", *self.key), stream(seed, "pseudo-messages", *self.key)
+
 
 @torch.inference_mode()
-def sample_episodes(agents: Agents, order: Order, rng: np.random.Generator) -> tuple[Batch, Batch]:
-    """The speaker's and the listener's rows, with the task reward only."""
-    ids = draw(order.concept_weights, order.episodes, rng)
-    concepts = agents.split.table[ids]
-    world = World.generate(agents.settings, concepts, rng)
+def sample_episodes(agents: Agents, request: SampleRequest, rng: np.random.Generator) -> Episodes:
+    """Episodes in which both agents explore, with the task reward only."""
+    ids = draw(request.concept_weights, request.episodes, rng)
+    world = World.generate(agents.settings, agents.split.table[ids], rng)
     outputs, values = (table.numpy(force=True)[ids] for table in agents.speaker_table())
-    if order.epsilon is None:
+    if request.epsilon is None:
         choose = partial(categorical.sample, rng=rng)
     else:
-        choose = partial(categorical.epsilon_greedy, epsilon=order.epsilon, rng=rng)
-    if order.epsilon is not None and agents.settings.speaker_learns:
-        messages = choose(outputs.reshape(len(ids), agents.voice.channel.length, -1))
+        choose = partial(categorical.epsilon_greedy, epsilon=request.epsilon, rng=rng)
+    if request.epsilon is not None and agents.settings.speaker_learns:
+        messages = choose(outputs.reshape(len(ids), agents.channel.length, -1))
     else:
-        messages = agents.voice.pick(outputs, rng)
-    signals = agents.voice.channel.received(messages, rng)
-    steps = play(agents, world, signals, rng, choose)
-    solved = steps.status == SOLVED
-    speaker = {columns.OBS: concepts, columns.ACTIONS: messages, columns.OUTPUTS: outputs, columns.VALUES: values}
-    listener = {
-        columns.OBS: {columns.VIEW: steps.view, "message": signals.take(steps.episode, axis=0), "option": steps.option},
-        columns.ACTIONS: steps.action,
-        columns.OUTPUTS: steps.logits,
-        columns.VALUES: steps.value,
-        columns.REWARDS: solved.astype(np.float32),
-        columns.TERMINATED: solved | (steps.status == FAILED),
-        columns.TRUNCATED: steps.status == TIMED_OUT,
-    }
-    return speaker, listener
+        messages = agents.distribution.pick(outputs, rng)
+    episodes = play(agents, world, ids, messages, rng, choose)
+    episodes.speaker, episodes.listener.rewards = Decisions(messages, outputs, values), episodes.task_reward
+    return episodes
+
+
+def greedy_episodes(agents: Agents, among: np.ndarray, count: int, rng: np.random.Generator) -> Episodes:
+    """Episodes with no exploration, for concepts drawn from the mask `among`."""
+    ids = draw(among, count, rng)
+    world = World.generate(agents.settings, agents.split.table[ids], rng)
+    return play(agents, world, ids, agents.lexicon(ids, rng), rng)
+
+
+def success(agents: Agents, among: np.ndarray, count: int, rng: np.random.Generator) -> float:
+    """The share of greedy episodes that are solved."""
+    return float(greedy_episodes(agents, among, count, rng).solved.mean())

@@ -4,74 +4,61 @@ import numpy as np
 import torch
 
 from commgscan.splits import draw
-from rllib_models.learning import columns, rewards
-from rllib_models.learning.columns import Batch
+from rllib_models.learning import rewards
+from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.plugin_reward import plugin_reward
 from rllib_models.networks.agents import Agents
+from rllib_models.networks.critics import CentralCritic
 
 
 @torch.inference_mode()
-def shape(agents: Agents, speaker: Batch, listener: Batch, rng: np.random.Generator) -> None:
-    """Rewrite both batches in place. `rng` draws the pseudo-messages."""
+def add_intrinsic_rewards(agents: Agents, episodes: Episodes, rng: np.random.Generator) -> None:
+    """Set the listener's rewards, and those that the speaker alone is paid. `rng` draws the pseudo-messages."""
     settings = agents.settings
-    last = columns.episode_ends(listener)
-    first = np.append(True, last[:-1])
-    listener[columns.TASK] = task = listener[columns.REWARDS].astype(np.float32)
-    listener[columns.INFLUENCE] = influence = _influence(agents, listener, last, rng)
-    listener[columns.PLUGIN] = extra = plugin_reward(agents, speaker, listener)
-    speaker[columns.COVERAGE] = coverage = _coverage(agents, speaker)
-
-    if settings.algorithm == "mappo":
-        listener[columns.CONCEPT] = concepts = _concepts(agents, speaker)[columns.episode_of_rows(last)]
-        assert agents.critic
-        values = agents.critic(agents.tensor(listener[columns.OBS][columns.VIEW]), agents.tensor(concepts))
-        listener[columns.VALUES] = values.numpy(force=True)
-        speaker[columns.VALUES] = listener[columns.VALUES][first]
-
-    without_coverage = settings.task_reward * task + influence + extra
-    shaped = without_coverage.copy()
-    shaped[last] += coverage
+    episodes.influence_reward = _influence(agents, episodes, rng)
+    episodes.plugin_reward = plugin_reward(agents, episodes)
+    episodes.coverage_reward = coverage = _coverage(agents, episodes)
+    team = settings.task_reward * episodes.listener.rewards + episodes.influence_reward + episodes.plugin_reward
     if settings.coverage_to == "both":
-        speaker_return = rewards.discounted_sums(shaped, last, settings.gamma)[first]
-    else:
-        shaped = without_coverage
-        speaker_return = rewards.discounted_sums(shaped, last, settings.gamma)[first] + coverage
+        team[episodes.last] += coverage
+        coverage = np.zeros_like(coverage)
+    episodes.listener.rewards, episodes.speaker.rewards = team, coverage.copy()
 
-    listener[columns.REWARDS] = shaped
-    values = listener[columns.VALUES]
-    listener[columns.ADVANTAGES] = rewards.advantages(shaped, values, last, settings.gamma, settings.gae_lambda)
-    listener[columns.RETURNS] = listener[columns.ADVANTAGES] + values
-    speaker[columns.REWARDS] = speaker[columns.RETURNS] = speaker_return
-    speaker[columns.ADVANTAGES] = speaker_return - speaker[columns.VALUES]
+
+@torch.inference_mode()
+def estimate_advantages(agents: Agents, episodes: Episodes, gamma: float, gae_lambda: float) -> None:
+    """Set both agents' returns and advantages. The speaker's return is the listener's, plus its own reward."""
+    speaker, listener = episodes.speaker, episodes.listener
+    if isinstance(agents.critic, CentralCritic):
+        concepts = agents.concepts[episodes.concept_ids[episodes.episode]]
+        listener.values = agents.critic(agents.tensor(episodes.views), concepts).numpy(force=True)
+        speaker.values = listener.values[episodes.first]
+    listener.advantages = rewards.advantages(listener.rewards, listener.values, episodes.last, gamma, gae_lambda)
+    listener.returns = listener.advantages + listener.values
+    speaker.returns = rewards.discounted_sums(listener.rewards, episodes.last, gamma)[episodes.first] + speaker.rewards
+    speaker.advantages = speaker.returns - speaker.values
 
 
 def pseudo_signals(agents: Agents, episodes: int, rng: np.random.Generator) -> np.ndarray:
     """What the speaker might have said of other training concepts: [episode, k, size]."""
     ids = draw(agents.split.train, episodes * agents.settings.pseudo_messages, rng).reshape(episodes, -1)
     outputs = agents.speaker_table()[0].numpy(force=True).take(ids, axis=0)
-    return agents.voice.channel.received(agents.voice.pick(outputs, rng), rng)
+    return agents.channel.received(agents.distribution.pick(outputs, rng), rng)
 
 
-def _concepts(agents: Agents, speaker: Batch) -> np.ndarray:
-    return agents.split.varying[agents.split.ids(speaker[columns.OBS])]
-
-
-def _coverage(agents: Agents, speaker: Batch) -> np.ndarray:
+def _coverage(agents: Agents, episodes: Episodes) -> np.ndarray:
     settings = agents.settings
     if not settings.lambda1:
-        return np.zeros(len(speaker[columns.ACTIONS]), np.float32)
-    signals = agents.tensor(agents.voice.channel.signals(speaker[columns.ACTIONS]))
-    loss = agents.discriminator(signals, agents.tensor(_concepts(agents, speaker)))
+        return np.zeros(len(episodes), np.float32)
+    sent = agents.tensor(agents.channel.signals(episodes.speaker.actions))
+    loss = agents.discriminator(sent, agents.tensor(agents.split.varying[episodes.concept_ids]))
     return rewards.coverage(loss, settings.lambda1, settings.lambda2).numpy(force=True)
 
 
-def _influence(agents: Agents, listener: Batch, last: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _influence(agents: Agents, episodes: Episodes, rng: np.random.Generator) -> np.ndarray:
     if not agents.settings.lambda3:
-        return np.zeros(len(last), np.float32)
-    signals = pseudo_signals(agents, int(last.sum()), rng).take(columns.episode_of_rows(last), axis=0)
-    seen = listener[columns.OBS]
-    logits, _ = agents.listener(
-        agents.tensor(seen[columns.VIEW]), agents.tensor(signals), agents.tensor(seen["option"])
-    )
-    divergence = rewards.influence(agents.tensor(listener[columns.OUTPUTS]), logits)
+        return np.zeros(len(episodes.last), np.float32)
+    signals = pseudo_signals(agents, len(episodes), rng).take(episodes.episode, axis=0)
+    logits, _ = agents.listen(*map(agents.tensor, (episodes.views, signals, episodes.options)))
+    divergence = rewards.influence(agents.tensor(episodes.listener.outputs), logits)
     return agents.settings.lambda3 * divergence.numpy(force=True)

@@ -1,22 +1,23 @@
 """A run's networks together, built from its settings."""
 
 import hashlib
-from typing import Self
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from commgscan.env import SPEAKER
 from commgscan.errors import UsageError
 from commgscan.splits import split_of
-from rllib_models import plugins
+from rllib_models.config import plugins
+from rllib_models.config.settings import Settings
 from rllib_models.networks.critics import CRITICS
 from rllib_models.networks.discriminators import DISCRIMINATORS
 from rllib_models.networks.listeners import LISTENERS
-from rllib_models.networks.speakers import SPEAKERS
-from rllib_models.networks.voices import voice_of
-from rllib_models.settings import Settings
-from rllib_models.streams import torch_stream
+from rllib_models.networks.messages import MessageDistribution, distribution_of
+from rllib_models.networks.speakers import SPEAKERS, RandomSpeaker
+from rllib_models.runtime.streams import torch_stream
 
 _KINDS = {"speaker": SPEAKERS, "listener": LISTENERS, "discriminator": DISCRIMINATORS}
 
@@ -35,10 +36,12 @@ def build_network(settings: Settings, role: str) -> nn.Module:
 def build_critic(settings: Settings) -> nn.Module | None:
     """MAPPO's critic or QMIX's mixer. Other algorithms have none."""
     with torch_stream(settings.seed, "critic"):
-        return CRITICS[settings.algorithm](settings) if settings.algorithm in CRITICS else None
+        return CRITICS[name](settings) if (name := settings.algorithm_entry.critic) else None
 
 
 class Agents(nn.Module):
+    """The speaker, the listener, and the networks that serve only their training."""
+
     concepts: Tensor
 
     def __init__(
@@ -46,52 +49,73 @@ class Agents(nn.Module):
         settings: Settings,
         speaker: nn.Module,
         listener: nn.Module,
-        discriminator: nn.Module,
+        discriminator: Any,
         critic: nn.Module | None,
     ) -> None:
         super().__init__()
         self.settings = settings
         self.split = split_of(settings)
-        self.voice = voice_of(settings)
+        self.distribution = distribution_of(settings)
+        self.channel = self.distribution.channel
         self.speaker, self.listener, self.discriminator, self.critic = speaker, listener, discriminator, critic
         self.device = next(listener.parameters(), torch.empty(0)).device
         self.register_buffer("concepts", self.tensor(self.split.varying), persistent=False)
 
     @classmethod
-    def build(cls, settings: Settings) -> Self:
+    def build(cls, settings: Settings) -> "Agents":
+        """Untrained agents."""
+        if model := settings.speaker_model or settings.listener_model:
+            if not hasattr(kind := plugins.load(model, settings.plugin_folder), "build_agents"):
+                raise UsageError(f"{model} is not a subclass of rllib_models.SpeakerModel or ListenerModel.")
+            return kind.build_agents(settings)
         speaker, listener, discriminator = (build_network(settings, role) for role in _KINDS)
         return cls(settings, speaker, listener, discriminator, build_critic(settings))
 
+    @property
+    def voice(self) -> MessageDistribution:
+        """Release 0.1.0's name for `distribution`."""
+        return self.distribution
+
     def tensor(self, array: np.ndarray) -> Tensor:
+        """An array on the networks' device."""
         return torch.from_numpy(array).to(self.device)
 
     def speaker_table(self) -> tuple[Tensor, Tensor]:
         """The speaker's outputs and values for every concept, by id. It runs once a concept, not once an episode."""
         raw, values = self.speaker(self.concepts)
-        return self.voice.outputs(raw), values
+        return self.distribution.outputs(raw), values
+
+    def listen(self, views: Tensor, signals: Tensor, options: Tensor) -> tuple[Tensor, Tensor]:
+        """The listener's logits [row, signal, action] and values [row, signal], for signals [row, signal, size]."""
+        return self.listener(views, signals, options)
+
+    def parameters_of(self, agent: str) -> list[nn.Parameter]:
+        """What an agent's optimiser trains. The critic goes with the listener."""
+        networks = [self.speaker] if agent == SPEAKER else [self.listener, self.critic]
+        return [weights for network in networks if network is not None for weights in network.parameters()]
 
     def lexicon(self, ids: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The messages used in evaluation: the likeliest ones, except from the speaker whose point is to be random."""
         with torch.no_grad():
             outputs = self.speaker_table()[0].numpy(force=True)[ids]
-        return self.voice.pick(outputs, rng if self.settings.speaker == "random" else None)
+        return self.distribution.pick(outputs, rng if isinstance(self.speaker, RandomSpeaker) else None)
 
     def weights_sha256(self) -> str:
         """A fingerprint of the speaker's and the listener's weights."""
         digest = hashlib.sha256()
         for name, weights in sorted(self.state_dict().items()):
-            if name.startswith(("speaker.", "listener.")):
+            if name.startswith(("speaker", "listener")) and ".discriminator." not in name:
                 digest.update(name.encode() + weights.numpy(force=True).tobytes())
         return digest.hexdigest()
 
 
 def check_outputs(agents: Agents, views: np.ndarray) -> None:
     """Refuse plug-in networks whose outputs have the wrong shapes, which broadcasting might otherwise hide."""
-    rows, concepts, size = len(views), len(agents.concepts), agents.voice.channel.signal_size
-    heard = (agents.tensor(views), torch.zeros(rows, 2, size), torch.zeros(rows, dtype=torch.int64))
+    rows, concepts, size = len(views), len(agents.concepts), agents.channel.signal_size
+    inputs = (agents.tensor(views), torch.zeros(rows, 2, size), torch.zeros(rows, dtype=torch.int64))
     for role, outputs, wanted in (
         ("speaker", agents.speaker(agents.concepts), [(concepts, size), (concepts,)]),
-        ("listener", agents.listener(*heard), [(rows, 2, agents.settings.action_count), (rows, 2)]),
+        ("listener", agents.listener(*inputs), [(rows, 2, agents.settings.action_count), (rows, 2)]),
     ):
         found = [tuple(each.shape) for each in (outputs if isinstance(outputs, tuple | list) else [outputs])]
         if found != wanted:

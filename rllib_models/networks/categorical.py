@@ -8,11 +8,13 @@ NEVER = -1e4
 
 
 def log_softmax(logits: Tensor) -> Tensor:
+    """Log-probabilities from logits."""
     # On a CPU, torch is about six times as fast over the first axis as over a short last one.
     return logits.movedim(-1, 0).log_softmax(0).movedim(0, -1)
 
 
 def softmax(logits: Tensor) -> Tensor:
+    """Probabilities from logits."""
     return logits.movedim(-1, 0).softmax(0).movedim(0, -1)
 
 
@@ -22,6 +24,7 @@ def chosen(values: Tensor, choices: Tensor) -> Tensor:
 
 
 def entropy(log_probs: Tensor) -> Tensor:
+    """In nats."""
     return -(log_probs.exp() * log_probs).sum(-1)
 
 

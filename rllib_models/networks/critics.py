@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
+from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import policy_head, rows_last
-from rllib_models.settings import Settings
 
 _MIXING_SIZE = 16
 
@@ -17,13 +17,14 @@ _MIXING_SIZE = 16
 class StateEncoder(nn.Module):
     """The listener's encoder, with the concept in place of the message: [size, 1, row]."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
         self.values = settings.most_values
         self.attention = encoder_of(settings, self.values * len(settings.attributes))
         self.size = self.attention.size
 
     def forward(self, view: Tensor, concepts: Tensor) -> Tensor:
+        """What attention from the concept reads."""
         words = nn.functional.one_hot(concepts, self.values).flatten(1).float()
         return self.attention.read(view, rows_last(words[:, None]))
 
@@ -31,12 +32,13 @@ class StateEncoder(nn.Module):
 class CentralCritic(nn.Module):
     """MAPPO's value of the global state."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
         self.encoder = StateEncoder(settings)
         self.head = policy_head(self.encoder.size, settings.hidden_size, choices=0)
 
     def forward(self, view: Tensor, concepts: Tensor) -> Tensor:
+        """One value for each row."""
         return self.head(self.encoder(view, concepts)).flatten()
 
 
@@ -55,13 +57,10 @@ class MonotonicMixer(nn.Module):
         return (hidden * outer.abs()).sum(-1) + self.offset(states).squeeze(-1)
 
 
-def summed(values: Tensor, states: Tensor | None = None) -> Tensor:
-    """VDN (Sunehag et al., 2018): the team's value is the sum of the agents'."""
-    return values.sum(-1)
-
-
 class GridMixer(nn.Module):
-    def __init__(self, settings: Settings) -> None:
+    """QMIX's mixer on this game's global state."""
+
+    def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
         self.encoder = StateEncoder(settings)
         self.mixer = MonotonicMixer(self.encoder.size + channel_of(settings).signal_size, settings.hidden_size)
@@ -71,4 +70,4 @@ class GridMixer(nn.Module):
         return self.mixer(values, torch.cat([self.encoder(view, concepts)[:, 0].T, signals], -1))
 
 
-CRITICS: dict[str, type[nn.Module]] = {"mappo": CentralCritic, "qmix": GridMixer}
+CRITICS: dict[str, type[nn.Module]] = {"central": CentralCritic, "mixer": GridMixer}

@@ -7,16 +7,29 @@ import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from commgscan.channel import channel_of
+from rllib_models.config.settings import AgentSettings
 from rllib_models.networks import categorical
-from rllib_models.settings import Settings
 
 
-class MlpDiscriminator(nn.Module):
+class Discriminator(nn.Module):
+    """One that learns by gradient descent, unless a subclass says otherwise."""
+
+    def learn(self, signals: Tensor, concepts: Tensor, optimizer: Optimizer) -> float:
+        """Take one step, and return the mean loss before it."""
+        loss = self(signals, concepts).mean()
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return loss.item()
+
+
+class MlpDiscriminator(Discriminator):
     """The paper's q(c|m). Its loss is the cross-entropy in nats, summed over attributes."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
         self.values = settings.most_values
         self.layers = nn.Sequential(
@@ -26,11 +39,12 @@ class MlpDiscriminator(nn.Module):
         )
 
     def forward(self, signals: Tensor, concepts: Tensor) -> Tensor:
+        """−log q(concept | signal): [pair]."""
         logits = self.layers(signals.detach()).unflatten(-1, (-1, self.values))
         return -categorical.chosen(categorical.log_softmax(logits), concepts).sum(-1)
 
 
-class MatchingDiscriminator(nn.Module):
+class MatchingDiscriminator(Discriminator):
     """Reads each attribute from one slot and each value from one symbol, by whichever matching fits the speaker best.
 
     Its loss is the number of attributes that it misreads. Merged values and synonyms both cost reward.
@@ -39,16 +53,24 @@ class MatchingDiscriminator(nn.Module):
     # For each attribute and value, the place in the signal that stands for it; -1 before the first fit.
     places: Tensor
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
         self.slots, self.symbols, self.values = settings.slots, settings.slot_size, settings.most_values
         self.register_buffer("places", torch.full((len(settings.attributes), self.values), -1))
 
     def forward(self, signals: Tensor, concepts: Tensor) -> Tensor:
+        """The number of attributes misread: [pair]."""
         places = self.places.T.gather(0, concepts)
         return (1 - signals.detach().gather(1, places.clamp(min=0)) * (places >= 0)).sum(-1)
 
+    def learn(self, signals: Tensor, concepts: Tensor, optimizer: Optimizer) -> float:
+        """Fit the matching anew, and return the mean loss before that."""
+        loss = self(signals, concepts).mean().item()
+        self.fit(signals, concepts)
+        return loss
+
     def fit(self, signals: Tensor, concepts: Tensor) -> None:
+        """Take the matching that reads these pairs best."""
         values = nn.functional.one_hot(concepts, self.values).flatten(1).float()
         counts = (values.T @ signals).cpu().numpy().reshape(-1, self.values, self.slots, self.symbols)
         hits = np.zeros((len(counts), self.slots))

@@ -1,15 +1,15 @@
 """Encoders read a view by attention from the message. `read` gives a policy's inputs as [size, signal, row].
 
-`heard` is [signal size, signal, row]. `forward` gives the encoded cells, and their weights as [cell, signal, row].
+Its `signals` are [size, signal, row]. `forward` gives the encoded cells, and their weights as [cell, signal, row].
 """
 
 import torch
 from torch import Tensor, nn
 
 from commgscan.world.layout import TILE_PIXELS, layout_of
+from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.layers import Conv1x1, rows_last
-from rllib_models.settings import Settings
 
 _KEY_SIZE = 16
 _PATCH_SIZE, _POSES = 16, 8
@@ -22,7 +22,7 @@ class ObjectAttention(nn.Module):
 
     scale: Tensor
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
         self.layout = layout = layout_of(settings)
         self.content_size = 96 if settings.walled else 32
@@ -31,12 +31,14 @@ class ObjectAttention(nn.Module):
         scale[layout.walls : layout.force_direction] = _WALL_GAIN
         self.register_buffer("scale", scale, persistent=False)
 
-    def scores(self, cells: Tensor, heard: Tensor) -> Tensor:
+    def scores(self, cells: Tensor, signals: Tensor) -> Tensor:
+        """Attention's logits: [object, signal, row]."""
         raise NotImplementedError
 
-    def forward(self, view: Tensor, heard: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, view: Tensor, signals: Tensor) -> tuple[Tensor, Tensor]:
+        """The scaled cells, and their weights."""
         cells = rows_last(view)[:, :, None] * self.scale
-        return cells, self.scores(cells, heard).masked_fill(cells[self.layout.present] == 0, NEVER).softmax(0)
+        return cells, self.scores(cells, signals).masked_fill(cells[self.layout.present] == 0, NEVER).softmax(0)
 
     def weights(self, view: Tensor, signals: Tensor) -> Tensor:
         """Attention as [row, object], for one signal a row."""
@@ -46,20 +48,22 @@ class ObjectAttention(nn.Module):
 class GridAttention(ObjectAttention):
     """The paper's: a 1×1 convolution, read by dot-product attention from the projected message."""
 
-    def __init__(self, settings: Settings, signal_size: int) -> None:
+    def __init__(self, settings: AgentSettings, signal_size: int) -> None:
         super().__init__(settings)
         self.keys = Conv1x1(self.layout.object_features, _KEY_SIZE)
         self.contents = Conv1x1(self.layout.object_features - self.layout.here, self.content_size)
         self.query = Conv1x1(signal_size, _KEY_SIZE)
         self.size = self.content_size + signal_size
 
-    def scores(self, cells: Tensor, heard: Tensor) -> Tensor:
-        return (self.keys(cells) * self.query(heard)[:, None]).sum(0)
+    def scores(self, cells: Tensor, signals: Tensor) -> Tensor:
+        """Each key's dot product with the query."""
+        return (self.keys(cells) * self.query(signals)[:, None]).sum(0)
 
-    def read(self, view: Tensor, heard: Tensor) -> Tensor:
-        cells, weights = self(view, heard)
+    def read(self, view: Tensor, signals: Tensor) -> Tensor:
+        """Where the attended object is, and the signal itself."""
+        cells, weights = self(view, signals)
         # Looks only steer attention. What is read is where an object is, which carries over to new objects.
-        return torch.cat([(self.contents(cells[self.layout.here :]).relu() * weights).sum(1), heard])
+        return torch.cat([(self.contents(cells[self.layout.here :]).relu() * weights).sum(1), signals])
 
 
 class PixelAttention(nn.Module):
@@ -67,7 +71,7 @@ class PixelAttention(nn.Module):
     anchor, is free. A policy gets the gap between the two, in each of a few poses that the anchor's looks select.
     """
 
-    def __init__(self, settings: Settings, signal_size: int) -> None:
+    def __init__(self, settings: AgentSettings, signal_size: int) -> None:
         super().__init__()
         self.side = settings.grid_size
         self.most_drawn = self.side**2 if settings.walled else settings.distractors[1] + 2  # Objects and listener.
@@ -77,7 +81,7 @@ class PixelAttention(nn.Module):
         self.anchor = Conv1x1(_PATCH_SIZE, 1 + _POSES)
         self.size = 4 * _POSES + _POSES + 4 + signal_size  # See `read`.
 
-    def forward(self, view: Tensor, heard: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, view: Tensor, signals: Tensor) -> tuple[Tensor, Tensor]:
         """The cells are [feature, cell, 1, row]: an embedding, a mask to add to scores, and the cell's number."""
         strips = view.reshape(-1, self.side, TILE_PIXELS, self.side, 3 * TILE_PIXELS)
         tiles = strips.transpose(2, 3).flatten(3).flatten(1, 2)
@@ -86,25 +90,27 @@ class PixelAttention(nn.Module):
         patches = self.patches(ink[torch.arange(len(ink))[:, None], numbers].float()) * _PATCH_GAIN
         masks = torch.where(amounts > 0, 0.0, NEVER)
         cells = rows_last(torch.cat([patches, masks[..., None], numbers[..., None]], -1))[:, :, None]
-        return cells, ((cells[:-2] * self.query(heard)[:, None]).sum(0) + cells[-2]).softmax(0)
+        return cells, ((cells[:-2] * self.query(signals)[:, None]).sum(0) + cells[-2]).softmax(0)
 
     def weights(self, view: Tensor, signals: Tensor) -> Tensor:
         """Attention as [row, cell of the grid], for one signal a row."""
         cells, weights = self(view, rows_last(signals[:, None]))
         return weights.new_zeros(len(view), self.side**2).scatter(1, cells[-1, :, 0].T.long(), weights[:, 0].T)
 
-    def read(self, view: Tensor, heard: Tensor) -> Tensor:
-        cells, weights = self(view, heard)
+    def read(self, view: Tensor, signals: Tensor) -> Tensor:
+        """The gap in each pose, the pose, the edges beside the attended cell, and the signal itself."""
+        cells, weights = self(view, signals)
         looks = self.anchor(cells[:-2])
         anchor = (looks[0] + cells[-2]).softmax(0)
         places = torch.stack(torch.unravel_index(cells[-1].long(), (self.side, self.side)))
         found = (places * weights).sum(1)
         gap = found - (places * anchor).sum(1)
         gaps = torch.cat([gap, -gap]).relu().tanh()
-        poses = (looks[1:] * anchor).sum(1).softmax(0).expand(-1, *heard.shape[1:])
+        poses = (looks[1:] * anchor).sum(1).softmax(0).expand(-1, *signals.shape[1:])
         edges = torch.cat([1 - found, found + 2 - self.side]).relu()
-        return torch.cat([4 * (poses[:, None] * gaps).flatten(0, 1), poses, edges, heard])
+        return torch.cat([4 * (poses[:, None] * gaps).flatten(0, 1), poses, edges, signals])
 
 
-def encoder_of(settings: Settings, signal_size: int) -> GridAttention | PixelAttention:
+def encoder_of(settings: AgentSettings, signal_size: int) -> GridAttention | PixelAttention:
+    """The one that fits a run's observation."""
     return (PixelAttention if settings.observation == "pixels" else GridAttention)(settings, signal_size)

@@ -13,6 +13,7 @@ class Conv1x1(nn.Linear):
     """A linear layer over the first axis."""
 
     def forward(self, inputs: Tensor) -> Tensor:
+        """[input, ...] → [output, ...]."""
         return torch.addmm(self.bias[:, None], self.weight, inputs.flatten(1)).view(-1, *inputs.shape[1:])
 
 
@@ -24,6 +25,7 @@ class SparseReader(nn.Module):
         self.weight = nn.Parameter(0.01 * torch.randn(outputs, groups, group_size))
 
     def forward(self, inputs: Tensor) -> Tensor:
+        """[groups × group size, ...] → [output, ...]."""
         contrasts = self.weight - self.weight.mean(2, keepdim=True)
         return (_GAIN * contrasts.flatten(1) @ inputs.flatten(1)).view(-1, *inputs.shape[1:])
 
@@ -35,10 +37,12 @@ def group_lasso(network: nn.Module) -> Tensor | float:
 
 
 def rows_last(tensor: Tensor) -> Tensor:
+    """[row, item, feature] → [feature, item, row]."""
     return tensor.permute(2, 1, 0).contiguous()
 
 
 def logits_and_values(outputs: Tensor) -> tuple[Tensor, Tensor]:
+    """A `policy_head`'s outputs as logits [row, signal, action] and values [row, signal]."""
     return outputs[:-1].permute(2, 1, 0), outputs[-1].T
 
 

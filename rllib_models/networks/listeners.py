@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
+from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import logits_and_values, policy_head, rows_last
 from rllib_models.networks.modular import ModularListener
-from rllib_models.settings import Settings
 
 CHOOSING = 0  # The option while the master has yet to choose; sub-policies count from 1.
 
@@ -20,22 +20,23 @@ CHOOSING = 0  # The option while the master has yet to choose; sub-policies coun
 class SingleListener(nn.Module):
     """One policy for all tasks."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
         signal_size = channel_of(settings).signal_size
         self.attention = encoder_of(settings, signal_size)
         self.head = policy_head(self.attention.size, settings.hidden_size, settings.action_count)
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits and values. There is no option to read."""
         return logits_and_values(self.head(self.attention.read(view, rows_last(signals))))
 
 
 class HierarchicalListener(nn.Module):
     """A master reads the message and picks a sub-policy, or NULL, as the listener's first action of an episode."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
-        count, actions = len(sub_policies(settings)), settings.action_count
+        count, actions = len(settings.sub_policies), settings.action_count
         signal_size, hidden = channel_of(settings).signal_size, settings.hidden_size
         self.attention = encoder_of(settings, signal_size)
         self.master = policy_head(signal_size, hidden, count + 1)
@@ -43,29 +44,34 @@ class HierarchicalListener(nn.Module):
         self.unused_choices = actions - count - 1
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
-        heard = rows_last(signals)
+        """The master's logits and values on rows that are choosing, and the running sub-policy's on the rest."""
+        signals = rows_last(signals)
         choosing = option == CHOOSING
         if choosing.all():
-            return logits_and_values(self._choose(heard))
-        inputs = self.attention.read(view, heard)
+            return logits_and_values(self._choose(signals))
+        inputs = self.attention.read(view, signals)
         outputs = self.heads[0](inputs)
         for index in range(1, len(self.heads)):
             outputs = self.heads[index](inputs).where(option == index + 1, outputs)
         if choosing.any():
             rows = choosing.nonzero()[:, 0]
-            outputs = outputs.index_copy(2, rows, self._choose(heard.index_select(2, rows)))
+            outputs = outputs.index_copy(2, rows, self._choose(signals.index_select(2, rows)))
         return logits_and_values(outputs)
 
-    def _choose(self, heard: Tensor) -> Tensor:
-        outputs = self.master(heard)
-        return torch.cat([outputs[:-1], outputs.new_full((self.unused_choices, *heard.shape[1:]), NEVER), outputs[-1:]])
+    def mixture(self, view: Tensor, signals: Tensor) -> tuple[Tensor, Tensor]:
+        """The sub-policies, each weighted by its chance of being the one that runs."""
+        signals = rows_last(signals)
+        chances = self.master(signals)[:-1].softmax(0)
+        weights = (chances[:-1] + chances[-1] / len(self.heads))[:, None]
+        inputs = self.attention.read(view, signals)
+        outputs = torch.stack([head(inputs) for head in self.heads])
+        logits = (outputs[:, :-1].log_softmax(1) + weights.clamp(min=1e-30).log()).logsumexp(0)
+        return logits_and_values(torch.cat([logits, (outputs[:, -1:] * weights).sum(0)]))
 
-
-def sub_policies(settings: Settings) -> tuple[str, ...]:
-    """The paper's names for the master's choices. Nothing ties one to its verb: the master learns what each is for."""
-    if settings.listener != "hierarchical":
-        return ()
-    return ("push", "pull") + ("pickup",) * ("pickup" in settings.tasks) + ("walk",) * settings.strict
+    def _choose(self, signals: Tensor) -> Tensor:
+        outputs = self.master(signals)
+        ruled_out = outputs.new_full((self.unused_choices, *signals.shape[1:]), NEVER)
+        return torch.cat([outputs[:-1], ruled_out, outputs[-1:]])
 
 
 LISTENERS: dict[str, type[nn.Module]] = {

@@ -9,35 +9,36 @@ from torch import Tensor, nn
 
 from commgscan.vocabulary import SIZES
 from commgscan.world.layout import FORCE_UNITS
+from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.encoders import ObjectAttention
 from rllib_models.networks.layers import Conv1x1, SparseReader, logits_and_values, policy_head, rows_last
-from rllib_models.settings import Settings
 
 _READ_SIZE = 8
 
 
-def _reader(settings: Settings, outputs: int) -> SparseReader:
+def _reader(settings: AgentSettings, outputs: int) -> SparseReader:
     return SparseReader(settings.slots, settings.slot_size, outputs)
 
 
 class AttributeAttention(ObjectAttention):
     """One reader asks for a colour, another for a shape and, where instructions name one, a third for a size."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: AgentSettings) -> None:
         super().__init__(settings)
         self.color, self.shape = _reader(settings, settings.colors), _reader(settings, settings.shapes)
         self.salience = Conv1x1(self.layout.object_features, 1)
         self.size = _reader(settings, len(SIZES)) if settings.relative_sizes else None
 
-    def scores(self, cells: Tensor, heard: Tensor) -> Tensor:
-        query = torch.cat([reader(heard) for reader in (self.color, self.shape, self.size) if reader])
+    def scores(self, cells: Tensor, signals: Tensor) -> Tensor:
+        """How well each object's looks match what the readers ask for."""
+        query = torch.cat([reader(signals) for reader in (self.color, self.shape, self.size) if reader])
         return (cells[: len(query)] * query[:, None]).sum(0) + self.salience(cells)[0]
 
 
 class ModularListener(nn.Module):
     """One module steers, blind to the force built up. Under strict rules another, blind to its direction, stops."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
         self.strict = settings.strict
         self.attention = AttributeAttention(settings)
@@ -51,13 +52,14 @@ class ModularListener(nn.Module):
             self.stop = policy_head(size + FORCE_UNITS + _READ_SIZE, settings.hidden_size, 1)
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
-        heard = rows_last(signals)
-        cells, weights = self.attention(view, heard)
+        """Logits and values. There is no option to read."""
+        signals = rows_last(signals)
+        cells, weights = self.attention(view, signals)
         place = (self.contents(cells[self.place]).relu() * weights).sum(1)
-        steer = self.steer(torch.cat([place, self.steer_reader(heard)]))
+        steer = self.steer(torch.cat([place, self.steer_reader(signals)]))
         if not self.strict:
             return logits_and_values(steer)
-        count = cells[self.attention.layout.force_count :, 0].expand(-1, *heard.shape[1:])
-        stop = self.stop(torch.cat([place, count, self.stop_reader(heard)]))
+        count = cells[self.attention.layout.force_count :, 0].expand(-1, *signals.shape[1:])
+        stop = self.stop(torch.cat([place, count, self.stop_reader(signals)]))
         # Stopping starts out about as likely as any other action, and its odds do not depend on the steering.
         return logits_and_values(torch.cat([steer[:-1].log_softmax(0), stop[:1] - 2, steer[-1:] + stop[1:]]))

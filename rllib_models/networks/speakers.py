@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
+from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.layers import SparseReader
-from rllib_models.settings import FIXED_SPEAKERS, Settings
 
 _TOKEN_SIZE = 16
 
@@ -16,7 +16,7 @@ class LstmSpeaker(nn.Module):
 
     offsets: Tensor
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
         attributes, values = len(settings.attributes), settings.most_values
         self.register_buffer("offsets", values * torch.arange(attributes), persistent=False)
@@ -26,6 +26,7 @@ class LstmSpeaker(nn.Module):
         self.value = nn.Linear(settings.hidden_size, 1)
 
     def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
+        """Raw outputs [concept, signal size] and values [concept]."""
         state = self.lstm(self.tokens(concepts + self.offsets))[0][:, -1]
         # Detached, so that fitting the baseline never changes what is said.
         return self.message(state), self.value(state.detach()).squeeze(-1)
@@ -34,7 +35,7 @@ class LstmSpeaker(nn.Module):
 class ModularSpeaker(nn.Module):
     """Each slot is a linear read of the concept, which learns to keep to the attributes that it needs."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
         attributes, outputs = len(settings.attributes), channel_of(settings).signal_size // settings.slots
         self.values = settings.most_values
@@ -42,25 +43,46 @@ class ModularSpeaker(nn.Module):
         self.value = nn.Linear(attributes * self.values, 1)
 
     def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
+        """Raw outputs [concept, signal size] and values [concept]."""
         words = nn.functional.one_hot(concepts, self.values).flatten(1).float()
         return torch.cat([slot(words.T) for slot in self.slots]).T, self.value(words).squeeze(-1)
 
 
-class FixedSpeaker(nn.Module):
-    """`perfect` sends each attribute in its own slot, `mute` always sends zeros, and `random` any message."""
+class PerfectSpeaker(nn.Module):
+    """Sends each attribute in its own slot, and learns nothing."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
-        self.kind, self.slots, self.symbols = settings.speaker, settings.slots, settings.slot_size
+        self.slots, self.symbols = settings.slots, settings.slot_size
 
     def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
-        symbols = concepts.new_zeros(len(concepts), self.slots)
-        if self.kind == "perfect":
-            symbols[:, : concepts.shape[1]] = concepts
-        others = 1.0 - nn.functional.one_hot(symbols, self.symbols).flatten(1)
-        return others * (0 if self.kind == "random" else NEVER), others.new_zeros(len(concepts))
+        """Logits that rule out all other symbols, and values of 0."""
+        message = nn.functional.pad(concepts, (0, self.slots - concepts.shape[1]))
+        logits = NEVER * (1.0 - nn.functional.one_hot(message, self.symbols).flatten(1))
+        return logits, logits.new_zeros(len(concepts))
 
 
-SPEAKERS: dict[str, type[nn.Module]] = {"lstm": LstmSpeaker, "modular": ModularSpeaker} | dict.fromkeys(
-    FIXED_SPEAKERS, FixedSpeaker
-)
+class MuteSpeaker(PerfectSpeaker):
+    """Always sends zeros."""
+
+    def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
+        """The perfect message for a concept with no attributes."""
+        return super().forward(concepts[:, :0])
+
+
+class RandomSpeaker(MuteSpeaker):
+    """Sends any message, in evaluation too."""
+
+    def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
+        """Equal logits, and values of 0."""
+        logits, values = super().forward(concepts)
+        return torch.zeros_like(logits), values
+
+
+SPEAKERS: dict[str, type[nn.Module]] = {
+    "lstm": LstmSpeaker,
+    "modular": ModularSpeaker,
+    "perfect": PerfectSpeaker,
+    "mute": MuteSpeaker,
+    "random": RandomSpeaker,
+}

@@ -1,1 +1,1 @@
-"""Runs: their folders, and the loop that fills them."""
+"""Whole runs: the launcher, and the loop that fills a run's folder."""

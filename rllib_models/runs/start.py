@@ -8,13 +8,13 @@ import numpy as np
 
 from commgscan.splits import split_of
 from commgscan.world.batch import World
-from rllib_models import plugins
-from rllib_models.learning.sampling import Order, sample_episodes
-from rllib_models.learning.shaping import shape
+from rllib_models.config import plugins
+from rllib_models.config.settings import Settings
+from rllib_models.learning.sampling import SampleRequest
+from rllib_models.learning.trainer import collect
 from rllib_models.networks.agents import Agents, check_outputs
-from rllib_models.runs import folders
-from rllib_models.runs.frozen import frozen_weights
-from rllib_models.settings import Settings
+from rllib_models.storage import folders
+from rllib_models.storage.frozen import frozen_weights
 
 _REHEARSAL_EPISODES = 5
 
@@ -31,7 +31,7 @@ def started_ray(
                 if new:  # Later the speaker may be in a checkpoint of this folder's own.
                     frozen_weights(settings)
 
-            from rllib_models.launcher import ray_session, require_room  # Reading folders never imports Ray.
+            from rllib_models.runs.launcher import ray_session, require_room  # Reading folders never imports Ray.
 
             code = {
                 each for run in runs for name in run.plugins for each in plugins.code_to_ship(name, run.plugin_folder)
@@ -52,4 +52,4 @@ def _rehearse(settings: Settings) -> None:
     if settings.plugins:
         agents = Agents.build(settings)
         check_outputs(agents, world.view(np.arange(_REHEARSAL_EPISODES)))
-        shape(agents, *sample_episodes(agents, Order(_REHEARSAL_EPISODES, agents.split.train), rng), rng)
+        collect(agents, SampleRequest(_REHEARSAL_EPISODES, agents.split.train))

@@ -12,13 +12,13 @@ import torch
 
 from commgscan.errors import UsageError, validated
 from rllib_models.analysis.evaluation import evaluate_agents
+from rllib_models.analysis.logbook import Record
+from rllib_models.config.settings import Settings
 from rllib_models.errors import TrainingError
-from rllib_models.learning.state import State, part
-from rllib_models.runs import folders
-from rllib_models.runs.logbook import Record, updates
-from rllib_models.runs.run_folder import KIND, RunFolder, episodes_in
 from rllib_models.runs.start import started_ray
-from rllib_models.settings import Settings
+from rllib_models.storage import folders
+from rllib_models.storage.run_folder import KIND, RunFolder, episodes_in
+from rllib_models.storage.state import State, part
 
 CHECKPOINT_SECONDS = 10
 # These say how long and where a run trains, not what it learns.
@@ -30,6 +30,8 @@ Watcher = Callable[[int, Record | None], None]
 def resumed_settings(path: Path, values: Mapping[str, Any]) -> Settings:
     """A saved run's settings with a user's `values` on top, if those leave it the same run."""
     saved = RunFolder(path).settings()
+    if trained_by := folders.read_manifest(path, KIND).get("trained_by"):
+        raise UsageError(f"{path} was trained by {trained_by}. Resume it from that algorithm's own checkpoint.")
     settings = validated(Settings, saved.model_dump() | dict(values))
     for name, value in settings:
         if name not in CHANGEABLE_ON_RESUME and value != getattr(saved, name):
@@ -67,7 +69,7 @@ def _train_on_ray(settings: Settings, run: RunFolder, state: State | None, watch
     # Imported late, so that a mistake in the settings or the folder is reported without waiting for them.
     from tensorboardX import SummaryWriter
 
-    from rllib_models.adapters.build import build_algorithm
+    from rllib_models.rllib.config import build_algorithm
 
     with ExitStack() as stack:
         algorithm = build_algorithm(settings, state and part("agents.speaker", state))
@@ -84,7 +86,7 @@ def _train_on_ray(settings: Settings, run: RunFolder, state: State | None, watch
         stop = stack.enter_context(_stop_requests())
         saved_at = time.monotonic()
         try:
-            for record in updates(algorithm):
+            for record in algorithm.iterations():
                 if record:
                     folders.append_line(run.metrics_file, record)
                     for name, value in record.items():

@@ -1,8 +1,8 @@
 import pytest
 
-from tuning import estimates
-from tuning.estimates import Estimate
+from tuning.studies import estimates
 from tuning.studies.claims import Claim
+from tuning.studies.estimates import Estimate
 
 
 def test_the_mean_of_two_seeds_can_be_either():

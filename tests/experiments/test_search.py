@@ -3,15 +3,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from rllib_models.methods import resolve
-from rllib_models.runs import folders
+from rllib_models.config.methods import resolve
+from rllib_models.storage import folders
 from tuning import api
-from tuning.campaign import _JobSource, conduct
-from tuning.jobs import Job, Report
-from tuning.ledger import Ledger
 from tuning.search.exploration import Exploration
 from tuning.search.plan import Plan
 from tuning.search.scoring import judge
+from tuning.trials.campaign import _JobSource, run_campaign
+from tuning.trials.jobs import Job, Report
+from tuning.trials.ledger import Ledger
 
 TINY = {"seeds": 1, "finalists": 1, "finalist_seeds": 1, "test_seeds": 0}
 
@@ -52,7 +52,7 @@ def test_a_lagging_trial_is_stopped_only_after_its_grace_period(tmp_path, monkey
 
     def stops(success):
         job = exploration.next_job()
-        return [exploration.hear(job, Report(0, [record(success, episodes=at)])) for at in (100, 200)]
+        return [exploration.receive(job, Report(0, [record(success, episodes=at)])) for at in (100, 200)]
 
     assert [stops(success) for success in (0.9, 0.8, 0.1, 0.85)] == [[False, False]] * 4
     assert stops(0.1) == [False, True]
@@ -77,7 +77,9 @@ def test_a_search_reports_divergence_and_no_trial_depends_on_the_one_before(tmp_
 def test_every_cpu_gets_a_job_at_once_and_one_more_job_waits(ray_running):
     settings, events = resolve({"episodes": 1}), []
     jobs = (events.append("asked") or Job(number, (settings,), evaluate=False) for number in range(5))
-    conduct(SimpleNamespace(next_job=lambda: next(jobs, None), hear=lambda *_: events.append("heard")), settings)
+    run_campaign(
+        SimpleNamespace(next_job=lambda: next(jobs, None), receive=lambda *_: events.append("heard")), settings
+    )
     assert (events[:4], events.count("heard")) == (["asked"] * 3 + ["heard"], 5)
 
 

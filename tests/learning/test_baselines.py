@@ -1,19 +1,59 @@
-import copy
-
 import numpy as np
 import pytest
 import torch
-from helpers import train_through
+from helpers import batch_of, trainer_of
 
-from commgscan.env import LISTENER
-from rllib_models.adapters.q_learning import td_loss
-from rllib_models.adapters.workers import fill_order
-from rllib_models.analysis.episodes import success
-from rllib_models.learning import columns
-from rllib_models.learning.q_values import Transitions
-from rllib_models.learning.sampling import Order
-from rllib_models.networks.critics import MonotonicMixer, summed
-from rllib_models.streams import stream, torch_stream
+from commgscan.world.state import RUNNING, SOLVED, TIMED_OUT
+from rllib_models.learning.algorithms.q_learning import Transitions, td_loss
+from rllib_models.learning.episodes import Decisions, Episodes
+from rllib_models.learning.sampling import success
+from rllib_models.networks.critics import MonotonicMixer
+from rllib_models.runtime.streams import stream, torch_stream
+
+
+def two_episodes(method):
+    """A Q-learner whose values are set by hand, on a win in two steps and a timeout in one."""
+    algorithm = trainer_of(method=method, speaker="lab_plugins:TableSpeaker", listener="lab_plugins:BlindListener")
+    algorithm = algorithm.algorithm
+    with torch.no_grad():
+        for agents, scale in ((algorithm.agents, 1), (algorithm.target, -10)):
+            # Concept c waits for 100·c, and symbol s of either slot is worth c + s.
+            concept = torch.arange(16.0)[:, None]
+            agents.speaker.table.weight[:] = scale * torch.cat([100 * concept, concept + torch.arange(8) % 4], 1)
+            # The listener waits for 0.5. Action a is worth a, and twice that if the first symbol is 1.
+            agents.listener.layer.weight[:] = 0
+            agents.listener.layer.weight[1:, 1] = scale * torch.arange(7.0)
+            agents.listener.layer.bias[:] = scale * torch.tensor([0.5, *range(7)])
+    messages = np.array([[0, 2], [1, 3]])
+    speaker = Decisions(messages, returns=np.float32([0.9, 0]))
+    listener = Decisions(np.array([2, 3, 4]), rewards=np.float32([0, 1, 0]))
+    rows = np.zeros((3, 3, 32), np.int8), np.zeros(3, int), np.array([RUNNING, SOLVED, TIMED_OUT])
+    episodes = Episodes(np.array([2, 3]), algorithm.agents.channel.signals(messages), *rows, speaker, listener)
+    return {name: column.tolist() for name, column in algorithm.transitions(episodes)._asdict().items()}
+
+
+def test_the_transitions_of_iql_match_a_worked_example(lab):
+    steps = two_episodes("iql")
+    # The messages are worth 2 + (0 + 2)/2 and 3 + (1 + 3)/2; the actions 2, 3 and 2·4.
+    assert steps["values"] == [3, 5, 2, 3, 8]
+    assert steps["rewards"] == pytest.approx([0.9, 0, 0, 1, 0])
+    assert steps["ended"] == [1, 1, 0, 1, 1]
+    # The trained network prefers action 6. The target network, which prefers 0, values it.
+    assert steps["next_values"][2] == -60
+
+
+def test_the_transitions_of_vdn_match_a_worked_example(lab):
+    steps = two_episodes("vdn")
+    assert steps["values"] == [3 + 0.5, 5 + 0.5, 200 + 2, 200 + 3, 300 + 8]
+    assert steps["rewards"] == [0, 0, 0, 1, 0]
+    assert steps["ended"] == [0, 0, 0, 1, 1]
+    assert steps["next_values"][:3] == [-2000 - 60, -3000 - 120, -2000 - 60]
+
+
+def test_the_temporal_difference_loss_matches_a_worked_example():
+    steps = Transitions(*torch.tensor([[1.0, 4.0], [1.0, 9.0], [0.0, 1.0], [0.0, 1.0]]))
+    # The errors are 1 − 0.5·1, which is squared and halved, and 4 − 1, which is past Huber's bend.
+    assert td_loss(steps, gamma=0.5).item() == pytest.approx((0.125 + 2.5) / 2)
 
 
 @pytest.mark.parametrize(("kind", "known_return"), [("vdn", 7), ("qmix", 8)])
@@ -24,7 +64,7 @@ def test_the_two_step_game(kind, known_return):
     one_hot = torch.eye(3)
     with torch_stream(0, "two-step game"):
         table = torch.nn.Parameter(0.1 * torch.randn(3, 2, 2))  # [state, agent, action]
-        mixer = MonotonicMixer(3, 16) if kind == "qmix" else summed
+        mixer = MonotonicMixer(3, 16) if kind == "qmix" else lambda values, states: values.sum(-1)
     optimizer = torch.optim.Adam([table, *(mixer.parameters() if kind == "qmix" else ())], lr=0.02)
     for _ in range(1000):
         values = mixer(torch.stack([table[states, 0, first], table[states, 1, second]], -1), one_hot[states])
@@ -39,35 +79,30 @@ def test_the_two_step_game(kind, known_return):
 
 
 @pytest.mark.parametrize("method", ["mappo", "qmix"])
-def test_no_actor_depends_on_the_critic_or_the_mixer(build, method):
-    algorithm = train_through(build(method=method, episodes=256))
-    order = Order(32, algorithm.agents.split.train, epsilon=algorithm.settings.epsilon(256))
-    untrained = build(method=method).agents.critic.state_dict()
-    assert any(not torch.equal(untrained[name], now) for name, now in algorithm.agents.critic.state_dict().items())
-    before = fill_order(algorithm.env_runner, algorithm.settings, order)
-    for weights in algorithm.agents.critic.parameters():
+def test_no_actor_depends_on_the_critic_or_the_mixer(method):
+    trainer = trainer_of(method=method, episodes=256).train()
+    critic, untrained = trainer.agents.critic, trainer_of(method=method).agents.critic.state_dict()
+    assert any(not torch.equal(untrained[name], now) for name, now in critic.state_dict().items())
+    before = batch_of(trainer, epsilon=trainer.settings.epsilon(256))
+    for weights in critic.parameters():
         torch.nn.init.constant_(weights, torch.nan)
-    after = fill_order(algorithm.env_runner, algorithm.settings, order)
-    for agent, rows in before.policy_batches.items():
-        np.testing.assert_equal(after[agent][columns.OUTPUTS], rows[columns.OUTPUTS])
+    after = batch_of(trainer, epsilon=trainer.settings.epsilon(256))
+    np.testing.assert_equal(after.speaker.outputs, before.speaker.outputs)
+    np.testing.assert_equal(after.listener.outputs, before.listener.outputs)
 
 
-def test_the_critics_concept_changes_values_but_never_the_listeners_logits(build):
-    algorithm = build(method="mappo")
-    rows = fill_order(algorithm.env_runner, algorithm.settings, Order(32, algorithm.agents.split.train))[LISTENER]
-    model = algorithm.get_policy(LISTENER).model
-    batch = {columns.OBS: {key: torch.tensor(part) for key, part in rows[columns.OBS].items()}}
-    concepts = torch.tensor(rows[columns.CONCEPT])
-    (logits, values), (other_logits, other_values) = (
-        (model(copy.copy(batch) | {columns.CONCEPT: each})[0], model.value_function())
-        for each in (concepts, 3 - concepts)
-    )
+def test_the_critics_concept_changes_values_but_never_the_listeners_logits():
+    trainer = trainer_of(method="mappo")
+    episodes = batch_of(trainer)
+    logits, values = trainer.algorithm.listen(episodes)
+    episodes.concept_ids = 15 - episodes.concept_ids
+    other_logits, other_values = trainer.algorithm.listen(episodes)
     assert torch.equal(logits, other_logits)
     assert not torch.allclose(values, other_values)
-    assert values.detach().numpy() == pytest.approx(rows[columns.VALUES], abs=1e-6)
+    assert values.detach().numpy() == pytest.approx(episodes.listener.values, abs=1e-6)
 
 
 @pytest.mark.parametrize("method", ["ippo", "mappo", "iql", "vdn", "qmix"])
-def test_no_baseline_is_a_straw_man(build, method):
-    agents = train_through(build(method=method, speaker="perfect", episodes=40_000)).agents
+def test_no_baseline_is_a_straw_man(method):
+    agents = trainer_of(method=method, speaker="perfect", episodes=40_000).train().agents
     assert success(agents, agents.split.train, 2000, stream(0, "test")) >= 0.9

@@ -4,13 +4,11 @@ from helpers import scene, thing
 
 from commgscan.vocabulary import ACTIONS
 from commgscan.world.scenes import concept_of, world_from_scene
-from commgscan.world.state import SOLVED
-from rllib_models.analysis.episodes import Played
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.evidence import failures
-from rllib_models.methods import resolve
+from rllib_models.config.methods import resolve
+from rllib_models.learning.rollout import play
 from rllib_models.networks.agents import Agents
-from rllib_models.rollout import play
 
 
 @pytest.mark.parametrize(
@@ -31,12 +29,10 @@ from rllib_models.rollout import play
 def test_failures_are_sorted_by_the_closest_attempt(rules, actions, kind):
     agents = Agents.build(resolve({"preset": "numeral", "rules": rules, "listener": "single"}))
     start = scene("push", [thing(1, 1, weight="heavy"), thing(2, 1, "blue")])
-    world, signals = world_from_scene(agents.settings, start), np.zeros((1, 16), np.float32)
-    script = iter(actions.split())
-    before = world.copy()
-    steps = play(agents, world, signals, None, lambda logits: np.array([ACTIONS.index(next(script, "left"))]))
-    ids = agents.split.ids(np.array([concept_of(start).indices()]))
-    shares = failures(agents, Played(before, ids, signals, world.episodes["status"] == SOLVED, steps))
+    world, script = world_from_scene(agents.settings, start), iter(actions.split())
+    ids, messages = agents.split.ids(np.array([concept_of(start).indices()])), np.zeros((1, 4), int)
+    episodes = play(agents, world, ids, messages, None, lambda logits: np.array([ACTIONS.index(next(script, "left"))]))
+    shares = failures(agents, episodes)
     assert {name: share for name, share in shares.items() if share} == ({kind: 1} if kind else {})
 
 

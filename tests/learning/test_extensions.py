@@ -3,50 +3,46 @@
 import numpy as np
 import pytest
 import torch
-from helpers import DATA, train_through
+from helpers import DATA, batch_of, trainer_of
 
-from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
 from rllib_models.analysis import evaluation
-from rllib_models.learning import columns
-from rllib_models.learning.sampling import Order
-from rllib_models.runs.run_folder import RunFolder
+from rllib_models.storage.run_folder import RunFolder
 from tuning import api
 from tuning.reports.run_tables import run_tables
 
-SHORT = {"episodes": 64, "batch_episodes": 32, "stock_envs": 4}
+SHORT = {"episodes": 64, "batch_episodes": 32}
 
 
 @pytest.mark.parametrize(
     "values",
     [
-        {"maze": True, "preset": "visual", "sampler": "stock"},
+        {"maze": True, "preset": "visual"},
         {"obstacles": 2, "preset": "strict-visual", "method": "aligned"},
         {"relative_sizes": True, "method": "aligned"},
         {"colors": 8, "shapes": 5, "method": "aligned", "channel_noise": 0.1},
         {"colors": 6, "channel": "continuous", "channel_noise": 0.1},
         {"observation": "pixels", "lights_out": 0.5, "tasks": "walk,pickup", "listener": "hierarchical"},
         {"observation": "pixels", "maze": True, "method": "qmix"},
-        {"observation": "pixels", "method": "mappo", "sampler": "stock"},
+        {"observation": "pixels", "method": "mappo"},
         {"listener": "lab_plugins:BlindListener", "speaker": "lab_plugins.TableSpeaker", "method": "ippo"},
     ],
 )
-def test_trains_and_is_evaluated(build, lab, monkeypatch, values):
+def test_trains_and_is_evaluated(lab, monkeypatch, values):
     monkeypatch.setattr(evaluation, "EPISODES", 32)
-    algorithm = build(**SHORT | values)
-    untrained = algorithm.agents.weights_sha256()
-    found = evaluation.evaluate_agents(train_through(algorithm).agents, 64)
+    trainer = trainer_of(**SHORT | values)
+    untrained = trainer.agents.weights_sha256()
+    found = evaluation.evaluate_agents(trainer.train().agents, 64)
     assert found["weights_sha256"] != untrained
     assert found["train_success"] + sum(found["train_failures"].values()) == pytest.approx(1)
     assert sum(len(row) - 2 for row in run_tables(found, evidence=True)[0].rows) == found["concepts"]
 
 
-def test_a_plugin_reward_reaches_both_agents_returns(build, lab):
-    algorithm = build(method="simple", task_reward=0, reward="lab_plugins:one_at_the_end", reward_weight=2)
-    batch = algorithm.rollout_workers.sample(Order(20, algorithm.agents.split.train))
-    steps = np.bincount(columns.episode_of_rows(columns.episode_ends(batch[LISTENER])))
-    assert batch[SPEAKER][columns.RETURNS] == pytest.approx(2 * 0.9 ** (steps - 1))
-    assert algorithm.train()["figures"]["plugin_reward"] == 2
+def test_a_plugin_reward_reaches_both_agents_returns(lab):
+    trainer = trainer_of(method="simple", task_reward=0, reward="lab_plugins:one_at_the_end", reward_weight=2)
+    episodes = batch_of(trainer)
+    assert episodes.speaker.returns == pytest.approx(2 * 0.9 ** (np.bincount(episodes.episode) - 1))
+    assert trainer.step()["plugin_reward"] == 2
 
 
 @pytest.mark.parametrize(
@@ -63,12 +59,12 @@ def test_a_plugin_that_does_not_fit_is_refused(lab, values, cause):
 
 
 @pytest.mark.parametrize("method", ["intrinsic", "ippo", "vdn"])
-def test_a_frozen_speaker_says_what_it_said_while_a_new_listener_learns(build, method):
+def test_a_frozen_speaker_says_what_it_said_while_a_new_listener_learns(method):
     trained, _ = RunFolder(DATA / "run-format-1").agents()
     values = {"method": method, "frozen_speaker": str(DATA / "run-format-1"), "hidden_size": 16}
-    algorithm = build(**SHORT | values)
-    untrained = algorithm.agents.weights_sha256()
-    assert train_through(algorithm).agents.weights_sha256() != untrained
-    torch.testing.assert_close(algorithm.agents.speaker.state_dict(), trained.speaker.state_dict(), rtol=0, atol=0)
-    said = algorithm.rollout_workers.sample(Order(200, trained.split.train, epsilon=1))[SPEAKER]
-    np.testing.assert_equal(said[columns.ACTIONS], trained.lexicon(trained.split.ids(said[columns.OBS]), None))
+    trainer = trainer_of(**SHORT | values)
+    untrained = trainer.agents.weights_sha256()
+    assert trainer.train().agents.weights_sha256() != untrained
+    torch.testing.assert_close(trainer.agents.speaker.state_dict(), trained.speaker.state_dict(), rtol=0, atol=0)
+    said = batch_of(trainer, 200, epsilon=1)
+    np.testing.assert_equal(said.speaker.actions, trained.lexicon(said.concept_ids, None))

@@ -4,21 +4,19 @@ import numpy as np
 import pytest
 import torch
 
-from rllib_models.learning import columns, rewards
+from rllib_models.config.methods import resolve
+from rllib_models.learning import rewards
+from rllib_models.learning.algorithms.reinforce import Reinforce
 from rllib_models.learning.curriculum import Curriculum
 from rllib_models.learning.discriminator_trainer import DiscriminatorTrainer
-from rllib_models.learning.reinforce import reinforce_loss
-from rllib_models.learning.sampling import Order, sample_episodes
-from rllib_models.learning.shaping import pseudo_signals, shape
-from rllib_models.methods import resolve
+from rllib_models.learning.sampling import SampleRequest
+from rllib_models.learning.shaping import pseudo_signals
+from rllib_models.learning.trainer import collect
 from rllib_models.networks.agents import Agents
 
 
 def shaped(agents, episodes=64):
-    rng = np.random.default_rng(0)
-    speaker, listener = sample_episodes(agents, Order(episodes, agents.split.train), rng)
-    shape(agents, speaker, listener, rng)
-    return speaker, listener
+    return collect(agents, SampleRequest(episodes, agents.split.train))
 
 
 def gradient_size(module):
@@ -34,11 +32,11 @@ def test_influence_matches_an_exact_sum():
 
 def test_influence_is_zero_only_for_a_listener_that_ignores_messages():
     agents = Agents.build(resolve({"lambda3": 1}))
-    assert shaped(agents)[1][columns.INFLUENCE].mean() > 1e-5
+    assert shaped(agents).influence_reward.mean() > 1e-5
     with torch.no_grad():
         agents.listener.attention.query.weight.zero_()
-        agents.listener.head[0].weight[:, -agents.voice.channel.signal_size :] = 0
-    assert shaped(agents)[1][columns.INFLUENCE].max() < 1e-6
+        agents.listener.head[0].weight[:, -agents.channel.signal_size :] = 0
+    assert shaped(agents).influence_reward.max() < 1e-6
 
 
 def test_pseudo_messages_come_from_all_training_concepts_and_no_others():
@@ -60,11 +58,10 @@ def test_coverage_lands_on_the_last_step_or_on_the_speaker_alone(paid):
     torch.nn.init.zeros_(agents.discriminator.layers[-1].weight)
     torch.nn.init.zeros_(agents.discriminator.layers[-1].bias)
     bonus = 0.5 * (4 - math.log(16))  # A blind guess among 16 concepts.
-    speaker, listener = shaped(agents)
-    last = columns.episode_ends(listener)
-    lengths = np.bincount(columns.episode_of_rows(last))
-    assert listener[columns.REWARDS] == pytest.approx(last * bonus * (paid == "both"), abs=1e-6)
-    assert speaker[columns.RETURNS] == pytest.approx(bonus * 0.9 ** ((lengths - 1) * (paid == "both")), abs=1e-6)
+    episodes = shaped(agents)
+    lengths = np.bincount(episodes.episode)
+    assert episodes.listener.rewards == pytest.approx(episodes.last * bonus * (paid == "both"), abs=1e-6)
+    assert episodes.speaker.returns == pytest.approx(bonus * 0.9 ** ((lengths - 1) * (paid == "both")), abs=1e-6)
 
 
 def test_the_discriminator_learns_and_gives_the_speaker_no_gradient():
@@ -73,23 +70,23 @@ def test_the_discriminator_learns_and_gives_the_speaker_no_gradient():
     assert gradient_size(agents.speaker) == 0 < gradient_size(agents.discriminator)
 
     trainer = DiscriminatorTrainer(agents)
-    trainer.remember(np.zeros(16, int), np.ones((16, 8), np.float32))  # Pushed out by the next pairs.
-    trainer.remember(np.arange(16), agents.voice.channel.signals(agents.split.varying))
+    trainer.remember(np.zeros(16, int), np.ones((16, 2), int))  # Pushed out by the next pairs.
+    trainer.remember(np.arange(16), agents.split.varying)
     assert [trainer.update(rng) for _ in range(80)][-1] < 0.1
 
 
 def test_the_matching_discriminator_accepts_any_clean_code_and_counts_merged_values():
     agents = Agents.build(resolve({"method": "aligned"}))
-    color, shape_ = agents.split.varying.T
+    color, shape = agents.split.varying.T
 
     def loss(*slots):
-        signals = torch.from_numpy(agents.voice.channel.signals(np.stack(slots, -1)))
+        signals = torch.from_numpy(agents.channel.signals(np.stack(slots, -1)))
         agents.discriminator.fit(signals, agents.concepts)
         return agents.discriminator(signals, agents.concepts).sum()
 
-    assert loss(color, shape_) == loss((shape_ + 1) % 4, 3 - color) == 0
-    assert loss(color, shape_.clip(0, 2)) == 4
-    assert loss(color, (color + shape_) % 4) == 12
+    assert loss(color, shape) == loss((shape + 1) % 4, 3 - color) == 0
+    assert loss(color, shape.clip(0, 2)) == 4
+    assert loss(color, (color + shape) % 4) == 12
 
 
 @pytest.mark.parametrize("channel", ["onehot", "binary", "continuous"])
@@ -98,10 +95,10 @@ def test_each_speaker_gradient_takes_its_own_path(channel, gradient):
     def reaches_speaker(speaker_advantage, listener_advantage):
         values = {"channel": channel, "speaker_gradient": gradient}
         agents = Agents.build(resolve(values | {"speaker_entropy": 0, "listener_entropy": 0, "value_weight": 0}))
-        speaker, listener = shaped(agents)
-        speaker[columns.ADVANTAGES] *= speaker_advantage
-        listener[columns.ADVANTAGES] *= listener_advantage
-        reinforce_loss(agents, speaker, listener, 1, np.random.default_rng(0)).backward()
+        episodes = shaped(agents)
+        episodes.speaker.advantages *= speaker_advantage
+        episodes.listener.advantages *= listener_advantage
+        Reinforce(agents).loss(episodes, np.random.default_rng(0)).backward()
         return gradient_size(agents.speaker) > 0
 
     assert reaches_speaker(1, 0) == (gradient != "straight-through")
@@ -110,17 +107,28 @@ def test_each_speaker_gradient_takes_its_own_path(channel, gradient):
 
 def test_the_masters_choice_is_held_and_gets_a_gradient():
     agents = Agents.build(resolve({"preset": "visual", "listener_entropy": 0, "value_weight": 0}))
-    speaker, listener = shaped(agents, 200)
-    episode = columns.episode_of_rows(columns.episode_ends(listener))
+    episodes = shaped(agents, 200)
     runs_after = {0: set(), 1: set(), 2: set()}
-    for rows in (np.flatnonzero(episode == each) for each in range(200)):
-        choosing, *held = listener[columns.OBS]["option"][rows]
+    for rows in (np.flatnonzero(episodes.episode == each) for each in range(200)):
+        choosing, *held = episodes.options[rows]
         assert choosing == 0
         assert len(set(held)) == 1
-        runs_after[listener[columns.ACTIONS][rows[0]]].add(held[0])
+        runs_after[episodes.listener.actions[rows[0]]].add(held[0])
     assert runs_after == {0: {1}, 1: {2}, 2: {1, 2}}  # NULL runs either sub-policy.
-    reinforce_loss(agents, speaker, listener, 1, np.random.default_rng(0)).backward()
+    Reinforce(agents).loss(episodes, np.random.default_rng(0)).backward()
     assert all(gradient_size(part) > 0 for part in (agents.listener.master, *agents.listener.heads))
+
+
+def test_the_mixture_of_sub_policies_weighs_each_by_its_chance_of_running():
+    agents = Agents.build(resolve({"preset": "visual"}))
+    episodes = shaped(agents, 8)
+    views, signals = torch.from_numpy(episodes.views), torch.from_numpy(episodes.row_signals)[:, None]
+    master, push, pull = (
+        agents.listener(views, signals, torch.full((len(views),), option))[0].softmax(-1) for option in range(3)
+    )
+    by_chance = master[..., 2:3] / 2
+    expected = (master[..., :1] + by_chance) * push + (master[..., 1:2] + by_chance) * pull
+    torch.testing.assert_close(agents.listener.mixture(views, signals)[0].exp(), expected)
 
 
 def test_pickup_and_strict_rules_each_add_a_sub_policy():

@@ -12,17 +12,17 @@ from helpers import finished
 from ray.cluster_utils import Cluster
 
 from commgscan.env import SPEAKER
-from rllib_models.adapters.build import build_algorithm
-from rllib_models.adapters.models import agents_of
-from rllib_models.adapters.workers import fill_order
+from rllib_models.config.methods import resolve
 from rllib_models.errors import NoWorkersError, WorkerError
-from rllib_models.launcher import loopback_only, ray_session
 from rllib_models.learning import columns
-from rllib_models.learning.sampling import Order
-from rllib_models.methods import resolve
-from rllib_models.process import environment
-from rllib_models.runs.run_folder import RunFolder
+from rllib_models.learning.sampling import SampleRequest
+from rllib_models.rllib.config import build_algorithm
+from rllib_models.rllib.models import agents_of
+from rllib_models.rllib.workers import sample_on
+from rllib_models.runs.launcher import loopback_only, ray_session
 from rllib_models.runs.training import train
+from rllib_models.runtime.process import environment
+from rllib_models.storage.run_folder import RunFolder
 from tuning import api
 
 pytestmark = pytest.mark.slow
@@ -60,13 +60,13 @@ def test_workers_on_the_second_node_all_contribute_and_hold_the_learners_weights
         for _ in range(3):
             algorithm.train()
         among = algorithm.agents.split.train
-        batch = algorithm.rollout_workers.sample(Order(21, among, (7,)))
+        batch = algorithm.rollout_workers.sample(SampleRequest(21, among, (7,)))
         held = algorithm.env_runner_group.foreach_env_runner(
             lambda worker: (ray.get_runtime_context().get_node_id(), agents_of(worker.policy_map).state_dict()),
             local_env_runner=False,
         )
         shards = [
-            fill_order(algorithm.env_runner, algorithm.settings, Order(size, among, (7, shard)))[SPEAKER]
+            sample_on(algorithm.env_runner, algorithm.settings, SampleRequest(size, among, (7, shard)))[SPEAKER]
             for shard, size in enumerate((11, 10))
         ]
         algorithm.stop()

@@ -10,8 +10,8 @@ import psutil
 import pytest
 from helpers import ROOT, contents, finished, launched, wait_until
 
-from rllib_models.runs import folders
-from rllib_models.runs.run_folder import RunFolder
+from rllib_models.storage import folders
+from rllib_models.storage.run_folder import RunFolder
 
 pytestmark = pytest.mark.slow
 

@@ -1,11 +1,21 @@
 import ast
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, finished
 
-from rllib_models.adapters.build import build_algorithm
-from rllib_models.methods import resolve
-from rllib_models.settings import Settings
+from rllib_models.config.methods import resolve
+from rllib_models.config.settings import Settings
+from rllib_models.rllib.config import build_algorithm
+
+LAYERS = ["config", "runtime", "networks", "storage", "learning", "analysis", "rllib", "runs"]
+
+
+def imports_in(folder):
+    nodes = [node for path in folder.rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
+    names = [
+        f"{node.module}.{alias.name}" for node in nodes if isinstance(node, ast.ImportFrom) for alias in node.names
+    ]
+    return names + [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
 
 
 @pytest.mark.parametrize(
@@ -13,12 +23,32 @@ from rllib_models.settings import Settings
     [("commgscan", {"ray", "torch", "rllib_models", "tuning"}), ("rllib_models", {"tuning"})],
 )
 def test_imports_run_one_way(package, forbidden):
-    nodes = [node for path in (ROOT / package).rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
-    names = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-    names += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    imported = {name.split(".")[0] for name in names}
+    imported = {name.split(".")[0] for name in imports_in(ROOT / package)}
     assert "numpy" in imported
     assert not imported & forbidden
+
+
+@pytest.mark.parametrize("folder", LAYERS)
+def test_no_import_points_upward_between_folders(folder):
+    imported = imports_in(ROOT / "rllib_models" / folder)
+    used = {name.split(".")[1] for name in imported if name.startswith("rllib_models.")}
+    assert used <= {"errors", *LAYERS[: LAYERS.index(folder) + 1]}
+    assert folder in ("rllib", "runs") or not any(name.split(".")[0] == "ray" for name in imported)
+
+
+def test_every_folder_has_a_layer():
+    assert {path.parent.name for path in (ROOT / "rllib_models").glob("*/__init__.py")} == set(LAYERS)
+
+
+def test_help_loads_nothing_slow_and_the_core_trains_without_ray():
+    script = """
+import sys
+sys.modules["ray"] = None
+import rllib_models, tuning.cli
+print(sorted({"torch", "numba", "scipy"} & set(sys.modules)))
+print(rllib_models.Trainer.build(rllib_models.resolve({"episodes": 300})).train().episodes)
+"""
+    assert finished(program=["-c", script]).split() == ["[]", "300"]
 
 
 def test_an_algorithm_is_never_built_on_a_bare_ray():

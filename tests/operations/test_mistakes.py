@@ -7,8 +7,8 @@ import socket
 import pytest
 from helpers import DATA, contents
 
-from rllib_models.methods import resolve
-from rllib_models.runs.folders import read_toml
+from rllib_models.config.methods import resolve
+from rllib_models.storage.folders import read_toml
 
 
 @pytest.fixture

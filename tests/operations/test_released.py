@@ -2,11 +2,13 @@
 
 import json
 import shutil
+from importlib import import_module
 
 import pytest
 from helpers import DATA, finished
 
-from rllib_models.runs import folders
+from rllib_models.moved import MOVED
+from rllib_models.storage import folders
 from tuning import api
 
 
@@ -84,3 +86,30 @@ def test_a_format_1_q_learner_resumes_with_its_replay_buffer(released, ray_runni
     [run] = (released("comparison") / "runs").glob("*qmix*")
     api.train(run, resume=True, episodes=160)
     assert api.evaluate(run)["episodes_trained"] == 160
+
+
+def test_a_program_written_for_the_first_release_runs(ray_running):
+    from rllib_models.adapters.build import build_algorithm
+    from rllib_models.adapters.callback import IntrinsicRewards
+    from rllib_models.adapters.models import ListenerModel, SpeakerModel
+    from rllib_models.launcher import ray_session
+    from rllib_models.methods import resolve
+    from rllib_models.settings import Settings
+
+    import rllib_models
+
+    with ray_session():
+        algorithm = build_algorithm(resolve({"preset": "visual", "curriculum_warmup": 0}))
+    assert 0 <= algorithm.train()["figures"]["sampled_success"] <= 1
+    assert (type(algorithm.settings), algorithm.episodes) == (Settings, 256)
+    assert type(algorithm.env_runner.callbacks) is IntrinsicRewards is rllib_models.IntrinsicRewards
+    assert isinstance(algorithm.get_policy("speaker").model, SpeakerModel)
+    assert isinstance(algorithm.get_policy("listener").model, ListenerModel)
+    assert algorithm.agents.voice.channel.signal_size == 12
+    algorithm.load_tensors(algorithm.tensors())
+    algorithm.stop()
+
+
+@pytest.mark.parametrize("old", MOVED)
+def test_an_old_import_path_gives_the_very_module_that_took_its_place(old):
+    assert import_module(f"rllib_models.{old}") is import_module(f"rllib_models.{MOVED[old]}")

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rllib_models.adapters.base_algorithm import CommAlgorithm
+from rllib_models.rllib.algorithm import CommAlgorithm
 from tuning.bench.timing import seconds
 
 _ROLES = ("speaker", "listener", "discriminator")
@@ -32,7 +32,7 @@ def network_seconds(algorithm: CommAlgorithm, updates: int) -> Callable[[], floa
 
     hooks = [getattr(algorithm.agents, role).register_forward_pre_hook(partial(record, role)) for role in _ROLES]
     for _ in range(updates):
-        algorithm.train()
+        algorithm.trainer.step()
     for hook in hooks:
         hook.remove()
 

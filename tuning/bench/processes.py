@@ -21,6 +21,8 @@ _COMMANDS = {
 
 
 def measure_processes(repeats: int) -> dict[str, float]:
+    """Start-up times, and the peak memory of a short and a long run."""
+
     def launch(arguments: list[str]) -> float:
         return seconds(lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True))
 

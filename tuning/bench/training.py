@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rllib_models.adapters.base_algorithm import CommAlgorithm
-from rllib_models.adapters.build import build_algorithm
-from rllib_models.launcher import ray_session
-from rllib_models.learning.state import State
-from rllib_models.methods import resolve
+from rllib_models.config.methods import resolve
+from rllib_models.rllib.algorithm import CommAlgorithm
+from rllib_models.rllib.config import build_algorithm
+from rllib_models.runs.launcher import ray_session
+from rllib_models.storage.state import State
 from tuning.bench.network_only import network_seconds
 from tuning.bench.timing import medians, seconds
 
@@ -24,6 +24,7 @@ _TENFOLD_GRID = 13  # 169 cells, against 16.
 
 
 def measure_training(repeats: int) -> dict[str, Any]:
+    """Episodes a second, beside the stock sampler and the networks alone, and where the time goes."""
     with ray_session(log=Path(os.devnull)), ExitStack() as stack:
 
         def build(**values: Any) -> CommAlgorithm:
@@ -84,8 +85,8 @@ def _phases(algorithm: CommAlgorithm, start: State) -> dict[str, float]:
     for phase, owner, name in (
         ("episodes", worker.input_reader, "next"),
         ("intrinsic_rewards", worker.callbacks, "on_postprocess_trajectory"),
-        ("agents_update", algorithm, "learn"),
-        ("discriminator", algorithm.discriminator_trainer, "update"),
+        ("agents_update", algorithm.trainer.algorithm, "update"),
+        ("discriminator", algorithm.trainer.discriminator_trainer, "update"),
     ):
         setattr(owner, name, partial(timed, phase, getattr(owner, name)))
     total = _update_seconds(algorithm, start, _UPDATES)

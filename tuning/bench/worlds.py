@@ -19,6 +19,7 @@ _EPISODES_AT_ONCE, _BATCHED_STEPS, _SINGLE_STEPS = 2048, 200, 2000
 
 
 def measure_worlds(repeats: int) -> dict[str, float]:
+    """Each env's steps a second, and ours as a multiple of its peer's."""
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     try:
         import minigrid  # noqa: F401 (registers its envs)

@@ -10,11 +10,13 @@ USAGE = "[--json] [--repeats N]"
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add this command's flags."""
     flags.add_json(parser)
     parser.add_argument("--repeats", type=flags.positive, default=7, metavar="N", help="timings in each median (7)")
 
 
 def run(given: Namespace) -> None:
+    """Do what the flags ask."""
     from tuning.bench.worlds import measure_worlds
 
     worlds = measure_worlds(given.repeats)
@@ -24,10 +26,10 @@ def run(given: Namespace) -> None:
     from tuning.reports import terminal
     from tuning.reports.tables import Table
 
-    figures: dict[str, Any] = measure_training(given.repeats) | worlds | measure_processes(given.repeats)
+    metrics: dict[str, Any] = measure_training(given.repeats) | worlds | measure_processes(given.repeats)
     if given.json:
-        print(json.dumps(figures))
+        print(json.dumps(metrics))
         return
-    phases = Table("An update's time", ["phase", "ms"], [list(row) for row in figures.pop("phase_ms").items()])
-    rows = [[name, round(value) if value >= 100 else value] for name, value in figures.items()]
+    phases = Table("An update's time", ["phase", "ms"], [list(row) for row in metrics.pop("phase_ms").items()])
+    rows = [[name, round(value) if value >= 100 else value] for name, value in metrics.items()]
     terminal.show([Table("Speed", ["figure", "median"], rows), phases])

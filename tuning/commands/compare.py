@@ -2,15 +2,16 @@
 
 from argparse import ArgumentParser, Namespace
 
-from rllib_models.methods import METHODS
+from rllib_models.config.methods import METHODS
 from tuning import api
 from tuning.commands import flags
-from tuning.resuming import require_out_to_resume
+from tuning.commands.resuming import require_out_to_resume
 
 USAGE = "--methods M... [--preset P] [--seeds N] [--out DIR] [...]"
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add this command's flags."""
     parser.add_argument("--methods", nargs="+", default=[], metavar="M", help=f"any of {', '.join(METHODS)}")
     flags.add_seeds(parser, str(api.USUAL_SEEDS))
     flags.add_output(parser)
@@ -18,6 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> None:
+    """Do what the flags ask."""
     require_out_to_resume(given.out, given.resume)
     values = flags.settings_values(given)
     path = api.compare(

@@ -10,11 +10,13 @@ USAGE = "DIR [--json] [--seed N]"
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add this command's flags."""
     flags.add_run(parser)
     flags.add_json(parser)
 
 
 def run(given: Namespace) -> None:
+    """Do what the flags ask."""
     evaluation = api.evaluate(given.folder, given.seed)
 
     from tuning.reports import terminal

@@ -9,9 +9,16 @@ from pydantic import BaseModel
 
 from commgscan.config import PRESETS, GameConfig, WorldConfig
 from commgscan.errors import UsageError
-from rllib_models.methods import METHODS
-from rllib_models.runs import folders
-from rllib_models.settings import BUILT_IN, AgentSettings, LearningSettings, RewardSettings, RunSettings, Settings
+from rllib_models.config.methods import METHODS
+from rllib_models.config.settings import (
+    BUILT_IN,
+    AgentSettings,
+    LearningSettings,
+    RewardSettings,
+    RunSettings,
+    Settings,
+)
+from rllib_models.storage import folders
 
 MAX_COUNT = 1000
 SETTINGS_GROUPS = (RunSettings, WorldConfig, GameConfig, AgentSettings, RewardSettings, LearningSettings)
@@ -25,6 +32,7 @@ def own_fields(model: type[BaseModel]) -> dict[str, Any]:
 
 
 def choices(name: str, field: Any) -> tuple[str, ...]:
+    """The names that a setting takes, if it has a list of them."""
     named = {"preset": tuple(PRESETS), "method": tuple(METHODS)} | BUILT_IN
     return get_args(field.annotation) if get_origin(field.annotation) is Literal else named.get(name, ())
 
@@ -49,12 +57,14 @@ def add_model(parser: ArgumentParser, model: type[BaseModel], without: tuple[str
 
 
 def add_settings(parser: ArgumentParser, without: tuple[str, ...] = ()) -> None:
+    """--config, and a flag for each setting."""
     parser.add_argument("--config", type=Path, metavar="F.toml", help="settings from a file; flags override them")
     for model in SETTINGS_GROUPS:
         add_model(parser, model, without)
 
 
 def add_output(parser: ArgumentParser, parallel: bool = True) -> None:
+    """Where results go, and which Ray makes them."""
     parser.add_argument("--out", type=_folder, metavar="DIR", help="where results go (a new folder in runs/)")
     parser.add_argument("--resume", action="store_true", help="continue what --out holds")
     address = os.environ.get("RAY_ADDRESS") or None
@@ -64,19 +74,23 @@ def add_output(parser: ArgumentParser, parallel: bool = True) -> None:
 
 
 def add_run(parser: ArgumentParser) -> None:
+    """A run to read, and a seed for its scenes."""
     parser.add_argument("folder", type=Path, metavar="DIR", help="a run's folder")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="picks the scenes (0)")
 
 
 def add_json(parser: ArgumentParser) -> None:
+    """The flag for output that a program reads."""
     parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
 
 
 def add_seeds(parser: ArgumentParser, default: str) -> None:
+    """The flag for how many seeds each arm gets."""
     parser.add_argument("--seeds", type=positive, metavar="N", help=f"seeds for each method ({default})")
 
 
 def positive(text: str) -> int:
+    """A flag's value as a count."""
     if not text.strip().isdecimal() or not 1 <= int(text) <= MAX_COUNT:
         raise ArgumentTypeError(f"give a whole number from 1 to {MAX_COUNT}, not {text!r}")
     return int(text)
@@ -87,6 +101,7 @@ def _folder(text: str) -> Path:
 
 
 def flag_values(given: Namespace, model: type[BaseModel] = Settings) -> dict[str, Any]:
+    """The values of a model's fields that were given as flags."""
     values = {name: value for name, value in vars(given).items() if name in model.model_fields}
     return {name: ",".join(value) if isinstance(value, list) else value for name, value in values.items()}
 

@@ -9,8 +9,10 @@ USAGE = "DIR"
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add this command's flags."""
     parser.add_argument("folder", type=Path, metavar="DIR", help="a folder that --out named")
 
 
 def run(given: Namespace) -> None:
+    """Do what the flags ask."""
     print(f"Wrote {api.report(given.folder)}")

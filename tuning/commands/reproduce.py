@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from rllib_models.runs import folders
+from rllib_models.storage import folders
 from tuning.commands import flags
-from tuning.resuming import require_out_to_resume, resumable
+from tuning.commands.resuming import require_out_to_resume, resumable
 from tuning.studies.experiments import PARTS, arms
 
 USAGE = "[--out DIR] [--parts PART...] [--seeds N] [--quick] [...]"
@@ -13,6 +13,7 @@ _QUICK = {"episodes": 1024, "log_every": 512, "curriculum_warmup": 256}
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add this command's flags."""
     text = f"any of {', '.join(PARTS)} (all)"
     parser.add_argument("--parts", nargs="+", choices=PARTS, type=str.lower, metavar="PART", help=text)
     flags.add_seeds(parser, "3 to 10, by arm")
@@ -22,6 +23,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> None:
+    """Do what the flags ask."""
     require_out_to_resume(given.out, given.resume)
 
     from tuning.reports import terminal

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from rllib_models.runs import folders
+from rllib_models.storage import folders
 from tuning import api
 from tuning.commands import flags
 
@@ -10,16 +10,18 @@ USAGE = "[--preset P] [--method M] [--config F.toml] [--seed N] [--episodes N] [
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add this command's flags."""
     flags.add_output(parser, parallel=False)
     flags.add_settings(parser)
 
 
 def run(given: Namespace) -> None:
+    """Do what the flags ask."""
     values = flags.settings_values(given)
     values.pop("search", None)
     path = api.train(given.out, resume=given.resume, address=given.address, **values)
 
-    from rllib_models.runs.run_folder import RunFolder
+    from rllib_models.storage.run_folder import RunFolder
     from tuning.reports import terminal
     from tuning.reports.run_tables import run_tables
 

@@ -12,6 +12,7 @@ USAGE = "[--preset P] [--method M] [--trials N] [--episodes N] [--range NAME=RAN
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add this command's flags."""
     flags.add_output(parser)
     text = "values for a setting: LOW:HIGH, LOW:HIGH:log or A,B,C; repeat it for more settings"
     parser.add_argument("--range", action="append", default=[], metavar="NAME=RANGE", help=text)
@@ -20,6 +21,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> None:
+    """Do what the flags ask."""
     values = flags.settings_values(given)
     options = _options(values.pop("search", {}), given)
     path = api.search(

@@ -11,10 +11,10 @@ from commgscan.instructions import describe, parse
 from commgscan.splits import draw
 from commgscan.world.batch import World
 from commgscan.world.scenes import scene_of
-from rllib_models.analysis.episodes import success
+from rllib_models.learning.sampling import success
 from rllib_models.networks.agents import Agents
-from rllib_models.runs import folders
-from rllib_models.streams import stream
+from rllib_models.runtime.streams import stream
+from rllib_models.storage import folders
 from tuning.play.driving import drive
 from tuning.play.glossary import gloss
 from tuning.reports import terminal
@@ -31,6 +31,8 @@ _MATCHING_SCENES = 256
 
 
 class Session:
+    """Plays episodes with trained agents, and remembers the latest instruction and scene."""
+
     def __init__(self, agents: Agents, seed: int = 0, gif_file: Path | None = None) -> None:
         if gif_file and gif_file.suffix.lower() != ".gif":
             raise UsageError(f"The animation's name must end in .gif; got {gif_file}.")
@@ -51,6 +53,7 @@ class Session:
             print()
 
     def answer(self, line: str) -> None:
+        """Do what one typed line asks."""
         command, _, rest = " ".join(line.lower().split()).partition(" ")
         if command in ("help", "?"):
             print(HELP.format(example=self._instruction))
@@ -62,11 +65,13 @@ class Session:
             self.show(line or self._instruction)
 
     def record(self, instruction: str) -> Episode:
+        """Play an instruction on a new scene."""
         self.concept_id = self._concept_id(instruction)
         self.scenes += 1
         return self._episode()
 
     def show(self, instruction: str) -> None:
+        """Play an instruction, and print the episode and how often it is solved."""
         self._show(self.record(instruction))
         alone = np.arange(len(self.agents.split.concepts)) == self.concept_id
         rate = success(self.agents, alone, _MATCHING_SCENES, stream(self.seed, "matching scenes"))
@@ -94,7 +99,7 @@ class Session:
             symbols: list | str = [number(word) for word in re.findall(r"[^\s,\[\]]+", text)]
         except ValueError:
             symbols = text
-        return self.agents.voice.channel.checked(symbols)
+        return self.agents.channel.checked(symbols)
 
     def _episode(self, message: np.ndarray | None = None) -> Episode:
         episode = record_episode(self.agents, self.concept_id, stream(self.seed, "play", self.scenes), message)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tuning import estimates
-from tuning.ledger import Result
-from tuning.reports import figures
+from tuning.reports import plots
 from tuning.reports.tables import Table
+from tuning.studies import estimates
 from tuning.studies.study import Study
+from tuning.trials.ledger import Result
 
 Names = Mapping[str, str]
 
@@ -19,16 +19,19 @@ MEASURES = {"train_success": "success on training concepts", "topsim": "topsim"}
 
 
 def seeds_text(study: Study, label: str) -> str:
+    """How many of an arm's runs have ended, failed or are still to run."""
     results = study.results(label)
     failed, missing = sum("evaluation" not in result for result in results), study.arms[label].seeds - len(results)
     return f"{len(results)}" + f", {failed} failed" * bool(failed) + f", {missing} to run" * bool(missing)
 
 
 def started(study: Study, names: Names) -> dict[str, str]:
+    """The arms of which any run has ended."""
     return {name: label for name, label in names.items() if study.results(label)}
 
 
 def summary_table(study: Study, names: Names, title: str = "Success and language") -> Table:
+    """Each arm's mean success and language."""
     rows = [
         [
             name,
@@ -45,6 +48,7 @@ def summary_table(study: Study, names: Names, title: str = "Success and language
 
 
 def comparison_tables(study: Study, names: Names) -> list[Table]:
+    """The summary, the robust statistics, the head-to-head table and any failed runs."""
     names = started(study, names)
     summary = summary_table(study, names)
     summary.note = (
@@ -62,6 +66,7 @@ def comparison_tables(study: Study, names: Names) -> list[Table]:
 
 
 def seed_table(study: Study) -> Table:
+    """One row for each run."""
     keys = ("train_success", "zero_shot_success", "shuffled_success", "topsim", "topsim_hamming", "distinct_messages")
     rows = [
         [label, result["settings"]["seed"], result["status"], *map(result.get("evaluation", {}).get, keys)]
@@ -72,20 +77,22 @@ def seed_table(study: Study) -> Table:
 
 
 def learning_curves(study: Study, names: Names, measures: Mapping[str, str] = MEASURES) -> Any:
+    """A panel for each measure, with each arm's mean and interval."""
     panels = {
         title: {name: band for name, label in names.items() if (band := band_of(study.results(label), key))}
         for key, title in measures.items()
     }
     floors = [floor for label in names.values() for floor in study.values(label, "scripted_floor")]
-    return figures.curves(panels, success_levels(fmean(floors)) if floors else None)
+    return plots.curves(panels, success_levels(fmean(floors)) if floors else None)
 
 
 def success_levels(floor: float) -> dict[str, dict[str, float]]:
+    """The floor and the ceiling, as lines for the success panel."""
     return {MEASURES["train_success"]: {"floor: a script with no message": floor, "ceiling: the solver": 1.0}}
 
 
-def band_of(results: list[Result], key: str) -> figures.Band | None:
-    """The mean over seeds of one logged figure, wherever every finished seed has it."""
+def band_of(results: list[Result], key: str) -> plots.Band | None:
+    """The mean over seeds of one logged metric, wherever every finished seed has it."""
     runs = [result["curves"] for result in results if "curves" in result]
     if not runs or any(key not in run for run in runs):
         return None
@@ -104,6 +111,7 @@ def _full_protocol(result: Result) -> bool:
 
 
 def robust_table(study: Study, names: Names) -> Table:
+    """Each arm's interquartile means, and how soon it reached the target."""
     rows = []
     for name, label in names.items():
         reached = [point for result in study.results(label) if (point := _first_at_target(result))]

@@ -10,8 +10,8 @@ from commgscan import render
 from commgscan.instructions import describe
 from commgscan.world.batch import World
 from commgscan.world.scenes import scene_of
-from rllib_models.analysis.episodes import play_messages, replay
 from rllib_models.analysis.evidence import attention_on_objects
+from rllib_models.learning.rollout import play, replay
 from rllib_models.networks.agents import Agents
 from tuning.reports.run_tables import message_text
 
@@ -20,11 +20,15 @@ _FRAME_MILLISECONDS = 600
 
 
 class Moment(NamedTuple):
+    """The scene before a step, or at the end."""
+
     scene: dict[str, Any]
     attention: list[float] | None  # For the scene's objects, in their order.
 
 
 class Episode(NamedTuple):
+    """One episode as it is shown, with its scenes as dictionaries."""
+
     instruction: str
     message: list[Any]
     moments: list[Moment]
@@ -39,9 +43,9 @@ def record_episode(
     ids = np.array([concept_id])
     start = World.generate(agents.settings, agents.split.table[ids], rng)
     messages = agents.lexicon(ids, rng) if message is None else message[None]
-    played = play_messages(agents, start, ids, messages, rng)
+    played = play(agents, start, ids, messages, rng)
     moments = []
-    for world, _, _ in replay(agents, played):
+    for world, _, _ in replay(played, bool(agents.settings.sub_policies)):
         moments.append(_moment(agents, world, played.signals))
     moments.append(_moment(agents, world, played.signals))
     instruction = describe(agents.split.concepts[concept_id])
@@ -49,6 +53,7 @@ def record_episode(
 
 
 def gif(episode: Episode) -> bytes:
+    """An animation with a frame for each moment."""
     first, *rest = (_frame(episode, step) for step in range(len(episode.moments)))
     durations = [_FRAME_MILLISECONDS] * len(rest) + [3 * _FRAME_MILLISECONDS]
     file = io.BytesIO()

@@ -11,25 +11,29 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from rllib_models.analysis.evaluation import evaluate_agents
-from rllib_models.runs import folders
-from rllib_models.runs.run_folder import RunFolder
-from rllib_models.streams import stream
-from tuning.estimates import Estimate
-from tuning.reports import comparison, figures, search_report
+from rllib_models.runtime.streams import stream
+from rllib_models.storage import folders
+from rllib_models.storage.run_folder import RunFolder
+from tuning.reports import comparison, plots, search_report
 from tuning.reports.episodes import gif, record_episode
 from tuning.reports.run_tables import run_tables
 from tuning.reports.tables import Table
+from tuning.studies.estimates import Estimate
 from tuning.studies.study import COMPARISON, REPRODUCTION, Study
 
 _EPISODES_SHOWN = 2
 
 
 class Plot(NamedTuple):
+    """A figure on a page."""
+
     title: str
     figure: Figure
 
 
 class Films(NamedTuple):
+    """Captioned animations on a page."""
+
     title: str
     gifs: list[tuple[str, bytes]]
 
@@ -71,7 +75,7 @@ def _run(path: Path) -> Iterator[Block]:
         logged = [record for record in records if record[key] is not None]
         values = [Estimate(record[key], None, None) for record in logged]
         panels[title] = {agents.settings.method: ([record["episodes"] for record in logged], values)}
-    yield Plot("Learning curves", figures.curves(panels, comparison.success_levels(evaluation["scripted_floor"])))
+    yield Plot("Learning curves", plots.curves(panels, comparison.success_levels(evaluation["scripted_floor"])))
     yield from reversed(run_tables(evaluation, evidence=True))
     yield from _language_at_work(run, evaluation, "")
     yield _settings_table({"value": dict(agents.settings)})
@@ -80,7 +84,7 @@ def _run(path: Path) -> Iterator[Block]:
 def _language_at_work(run: RunFolder, evaluation: dict[str, Any], whose: str) -> Iterator[Block]:
     if information := evaluation["slot_information"]:
         positions = [f"position {place + 1}" for place in range(len(information))]
-        heat = figures.heat_map(information, positions, evaluation["attributes"], "mutual information, bits")
+        heat = plots.heat_map(information, positions, evaluation["attributes"], "mutual information, bits")
         yield Plot(f"Slots and attributes{whose}", heat)
     agents, _ = run.agents()
     rng, films = stream(0, "report"), []
@@ -139,7 +143,7 @@ def _shown(block: Block) -> dict[str, Any]:
     if isinstance(block, Table):
         return {"title": block.title, "table": block}
     if isinstance(block, Plot):
-        return {"title": block.title, "plot": _data_url("image/svg+xml", figures.svg(block.figure).encode())}
+        return {"title": block.title, "plot": _data_url("image/svg+xml", plots.svg(block.figure).encode())}
     return {"title": block.title, "films": [(caption, _data_url("image/gif", film)) for caption, film in block.gifs]}
 
 
@@ -154,5 +158,5 @@ def _export(block: Block, folder: Path) -> None:
             stem.with_suffix(".csv").write_bytes(block.csv().encode())
             stem.with_suffix(".tex").write_bytes(block.latex().encode())
         else:
-            stem.with_suffix(".svg").write_bytes(figures.svg(block.figure).encode())
+            stem.with_suffix(".svg").write_bytes(plots.svg(block.figure).encode())
             block.figure.savefig(stem.with_suffix(".pdf"))

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from rllib_models.runs import folders
-from tuning.estimates import mean_interval
+from rllib_models.storage import folders
 from tuning.reports import comparison
-from tuning.reports.figures import svg
 from tuning.reports.pages import templates
-from tuning.reports.paper_figures import paper_figures
+from tuning.reports.paper_plots import paper_plots
+from tuning.reports.plots import svg
 from tuning.reports.tables import Table
 from tuning.studies import claims
+from tuning.studies.estimates import mean_interval
 from tuning.studies.experiments import BASELINES, PARTS
 from tuning.studies.study import Study
 
@@ -21,13 +21,15 @@ def write_results_page(study: Study, page: Path) -> Path:
     """Its figures go into a folder beside it."""
     with folders.writing(page.parent):
         (page.parent / _FIGURES).mkdir(parents=True, exist_ok=True)
-        for name, figure in paper_figures(study):
+        for name, figure in paper_plots(study):
             folders.write_atomically(page.parent / _FIGURES / f"{name}.svg", svg(figure).encode())
         folders.write_atomically(page, results_text(study, page.parent).encode())
     return page
 
 
 def results_text(study: Study, folder: Path) -> str:
+    """The page's Markdown, with links to those figures that `folder` has."""
+
     def names(preset: str, methods: Iterable[str]) -> dict[str, str]:
         return comparison.started(study, {method: f"{preset}/{method}" for method in methods})
 
@@ -72,12 +74,12 @@ def _budgets(study: Study) -> Table:
 
 
 def _claims(study: Study) -> Table:
-    rows = [[claim.text, claim.needs, claim.figure, claim.verdict] for claim in claims.paper_claims(study)]
+    rows = [[claim.text, claim.needs, claim.estimate, claim.verdict] for claim in claims.paper_claims(study)]
     return Table("Claims", ["claim", "needs", "measured", "verdict"], rows)
 
 
 def _goals(study: Study) -> Table:
-    rows = [[goal.text, goal.needs, goal.figure, goal.met] for goal in claims.goals(study)]
+    rows = [[goal.text, goal.needs, goal.estimate, goal.met] for goal in claims.goals(study)]
     return Table("Goals", ["figure", "goal", "measured", "met"], rows)
 
 

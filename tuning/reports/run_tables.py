@@ -10,11 +10,13 @@ Evaluation = dict[str, Any]
 
 
 def run_tables(evaluation: Evaluation, evidence: bool) -> list[Table]:
+    """The lexicon, the language and the success; with `evidence`, also swaps, information and failures."""
     extra = [_swaps(evaluation), _information(evaluation), _failures(evaluation)] if evidence else []
     return [_lexicon(evaluation), *filter(None, extra), _language(evaluation), _success(evaluation)]
 
 
 def message_text(message: list[Any]) -> str:
+    """A message's symbols or numbers, with spaces between."""
     return " ".join(f"{symbol:+.2f}" if isinstance(symbol, float) else str(symbol) for symbol in message)
 
 

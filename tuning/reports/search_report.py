@@ -3,17 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-from rllib_models.runs import folders
+from rllib_models.storage import folders
 from tuning.reports.tables import Table, cell_text
 from tuning.search.exploration import TRIALS_FILE, Trial
 
 OUTCOME_FILE = "outcome.json"
 
-_FIGURES = ("score", "validation_success", "train_success", "topsim", "distinct_messages", "collapsed", "episodes")
+_METRICS = ("score", "validation_success", "train_success", "topsim", "distinct_messages", "collapsed", "episodes")
 _SHORT = {"score": "score", "train_success": "train", "topsim": "topsim", "distinct_messages": "messages"}
 
 
 def trials_table(trials: list[Trial], title: str = "Trials") -> Table:
+    """One row for each trial."""
     names = _setting_names(trials)
     rows = [
         [trial["number"], trial["role"], *map(trial["point"].get, names), *map(trial.get, _SHORT), _state(trial)]
@@ -23,6 +24,7 @@ def trials_table(trials: list[Trial], title: str = "Trials") -> Table:
 
 
 def search_tables(path: Path) -> list[Table]:
+    """The trials, and the finalists once there are any."""
     tables = [trials_table(_trials(path))]
     if outcome := _outcome(path):
         tables.append(trials_table(outcome["finalists"], "Finalists on fresh seeds"))
@@ -34,6 +36,7 @@ def _outcome(path: Path) -> dict[str, Any] | None:
 
 
 def outcome_lines(path: Path) -> list[str]:
+    """Sentences that name the winner and give its test score."""
     if not (outcome := _outcome(path)):
         return ["This search has not finished."]
     winner, test = outcome["winner"], outcome["test"]
@@ -52,7 +55,8 @@ def outcome_lines(path: Path) -> list[str]:
 
 
 def scores_figure(path: Path) -> Any:
-    from tuning.reports import figures
+    """The score against each searched setting, or None if no trial has one."""
+    from tuning.reports import plots
 
     scored = [trial for trial in _trials(path) if trial["status"] in ("finished", "stopped")]
     panels = {
@@ -66,10 +70,11 @@ def scores_figure(path: Path) -> Any:
         }
         for name in _setting_names(scored)
     }
-    return figures.scatters(panels, "score on validation") if panels else None
+    return plots.scatters(panels, "score on validation") if panels else None
 
 
 def write_search_files(path: Path) -> None:
+    """Write trials.csv and scores.svg."""
     if not (trials := _trials(path)):
         return
     names = _setting_names(trials)
@@ -78,11 +83,11 @@ def write_search_files(path: Path) -> None:
             trial["number"],
             trial["role"],
             *map(trial["point"].get, names),
-            *map(trial.get, (*_FIGURES, "status", "error")),
+            *map(trial.get, (*_METRICS, "status", "error")),
         ]
         for trial in trials
     ]
-    table = Table("Trials", ["trial", "role", *names, *_FIGURES, "status", "error"], rows)
+    table = Table("Trials", ["trial", "role", *names, *_METRICS, "status", "error"], rows)
     folders.write_atomically(path / "trials.csv", table.csv().encode())
     if figure := scores_figure(path):
         figure.savefig(path / "scores.svg")

@@ -26,6 +26,7 @@ _LATEX = {char: rf"\{char}" for char in "&%$#_{}"} | {
 
 
 def cell_text(value: Any) -> str:
+    """A value as a table shows it."""
     if value is None:
         return "–"
     if isinstance(value, bool):
@@ -37,12 +38,15 @@ def cell_text(value: Any) -> str:
 
 @dataclass
 class Table:
+    """Rows of values under a header."""
+
     title: str
     header: list[str]
     rows: list[list[Any]]
     note: str = ""
 
     def text_rows(self) -> list[list[str]]:
+        """The rows as they are shown."""
         return [[cell_text(value) for value in row] for row in self.rows]
 
     def csv(self) -> str:
@@ -52,6 +56,7 @@ class Table:
         return buffer.getvalue()
 
     def latex(self) -> str:
+        """A `tabular` environment."""
         header, *rows = (
             " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in row) + r" \\"
             for row in [self.header, *self.text_rows()]
@@ -60,6 +65,7 @@ class Table:
         return "\n".join([*lines, r"\end{tabular}", ""])
 
     def markdown(self) -> str:
+        """The table, and its note below it."""
         header, *rows = (
             "| " + " | ".join(re.sub(r"([\\|*`<]|\](?=\())", r"\\\1", " ".join(cell.split())) for cell in row) + " |"
             for row in [self.header, *self.text_rows()]

@@ -14,7 +14,7 @@ from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
-from rllib_models.settings import Settings
+from rllib_models.config.settings import Settings
 from tuning.reports.search_report import trials_table
 from tuning.reports.tables import Table, cell_text
 from tuning.search.plan import Plan
@@ -23,6 +23,7 @@ _PIPED_WIDTH = 200
 
 
 def show(tables: Iterable[Table]) -> None:
+    """Print tables."""
     console = _console(sys.stdout)
     for table in tables:
         console.print(table.title, style="bold")
@@ -30,16 +31,19 @@ def show(tables: Iterable[Table]) -> None:
 
 
 def show_side_by_side(blocks: Iterable[str]) -> None:
+    """Print blocks of text in columns."""
     _console(sys.stdout).print(Columns(map(Text, blocks), padding=(0, 3)))
 
 
 def warn_of(settings: Settings) -> None:
+    """Print any warning that a run's settings call for."""
     if warning := settings.channel_warning():
         print(f"Warning: {warning}", file=sys.stderr)
 
 
 @contextmanager
 def training_progress(episodes: int) -> Iterator[Callable[[int, Any], None]]:
+    """A bar for one run, and the function that moves it."""
     with _progress_console() as console, _progress(console) as progress:
         task = progress.add_task("starting", total=episodes)
 
@@ -56,6 +60,7 @@ def training_progress(episodes: int) -> Iterator[Callable[[int, Any], None]]:
 
 @contextmanager
 def runs_progress() -> Iterator[Callable[[int, int], None]]:
+    """A bar for many runs, and the function that moves it."""
     with _progress_console() as console, _progress(console) as progress:
         watch = _stage_watcher(progress)
         yield lambda done, total: watch("runs", done, total)

@@ -6,12 +6,12 @@ from statistics import median
 from typing import Any
 
 from commgscan.errors import UsageError
-from rllib_models.runs import folders
-from tuning.jobs import Job, Report
+from rllib_models.storage import folders
 from tuning.search.plan import Plan
 from tuning.search.scoring import FAILED, judge
+from tuning.trials.jobs import Job, Report
 
-# `status` is running, finished, stopped, diverged, crashed or invalid. The figures are those of `Score`.
+# `status` is running, finished, stopped, diverged, crashed or invalid. The metrics are those of `Score`.
 Trial = dict[str, Any]
 
 TRIALS_FILE = "trials.jsonl"
@@ -32,10 +32,11 @@ class Exploration:
         self._optuna: Any = None
 
     def run(self, parallel: int | None) -> None:
+        """Run the trials that are left, inside a `ray_session`."""
         import optuna
         from ray.tune.search.optuna import OptunaSearch
 
-        from tuning.campaign import conduct
+        from tuning.trials.campaign import run_campaign
 
         # A resumed search must not propose its first points again.
         seed = (self.plan.base.seed + len(self.trials)) % 2**32
@@ -45,9 +46,10 @@ class Exploration:
         for trial in self.trials.values():
             self._teach(trial)
         folders.write_lines(self.file, self.trials.values())
-        conduct(self, self.plan.base, parallel)
+        run_campaign(self, self.plan.base, parallel)
 
     def next_job(self) -> Job | None:
+        """The next trial whose settings are valid."""
         while self.waiting:
             number = self.waiting.pop(0)
             listed = self.plan.listed
@@ -60,7 +62,8 @@ class Exploration:
                 self._end(trial, "invalid", str(error))
         return None
 
-    def hear(self, job: Job, report: Report) -> bool:
+    def receive(self, job: Job, report: Report) -> bool:
+        """Score a trial's newest record, and say whether to stop it."""
         trial, settings = self.trials[job.number], job.runs[report.run]
         if trial["status"] != "running":
             return True
@@ -83,6 +86,7 @@ class Exploration:
         return False
 
     def crashed(self, job: Job, error: str) -> None:
+        """Record a trial that could not be run."""
         if self.trials[job.number]["status"] == "running":
             self._end(self.trials[job.number], "crashed", error)
 

@@ -10,9 +10,9 @@ from pydantic import Field
 
 from commgscan.config import AnyCase, Config
 from commgscan.errors import UsageError, validated
-from rllib_models.methods import NO_INTRINSIC_REWARD, resolve
-from rllib_models.plugins import is_import_path
-from rllib_models.settings import Settings
+from rllib_models.config.methods import NO_INTRINSIC_REWARD, resolve
+from rllib_models.config.plugins import is_import_path
+from rllib_models.config.settings import Settings
 from tuning.search.ranges import Choices, Range, read_range
 
 MAX_TRIALS = 10_000
@@ -86,6 +86,7 @@ class Plan:
         return [self.base, *(resolve(self.values | point) for point in points)]
 
     def covers(self, point: Mapping[str, Any]) -> bool:
+        """Whether a point lies within the ranges."""
         return all(point[name] in allowed for name, allowed in self.ranges.items())
 
     def _checked(self, name: str, given: str | list[Any]) -> Range:

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from commgscan.errors import UsageError
-from rllib_models.settings import Settings
+from rllib_models.config.settings import Settings
 
 
 @dataclass(frozen=True)
 class Interval:
+    """Numbers between two ends, on a linear or a log scale."""
+
     low: float
     high: float
     log: bool
@@ -21,10 +23,12 @@ class Interval:
         return self.low <= value <= self.high
 
     def points(self, count: int) -> list[Any]:
+        """So many values, evenly spaced from end to end."""
         values = (np.geomspace if self.log else np.linspace)(self.low, self.high, count)
         return list(dict.fromkeys(round(value) if self.whole else float(value) for value in values.tolist()))
 
     def distribution(self) -> Any:
+        """The same range, for Optuna."""
         from optuna.distributions import FloatDistribution, IntDistribution
 
         if self.whole:
@@ -34,15 +38,19 @@ class Interval:
 
 @dataclass(frozen=True)
 class Choices:
+    """A list of values."""
+
     values: tuple[Any, ...]
 
     def __contains__(self, value: Any) -> bool:
         return value in self.values
 
     def points(self, count: int) -> list[Any]:
+        """All of them, however many are asked for."""
         return list(self.values)
 
     def distribution(self) -> Any:
+        """The same choices, for Optuna."""
         from optuna.distributions import CategoricalDistribution
 
         return CategoricalDistribution(self.values)
@@ -52,6 +60,7 @@ Range = Interval | Choices
 
 
 def read_range(name: str, given: str | list[Any]) -> Range:
+    """A setting's range, from a user's text or list."""
     if isinstance(given, list) or ":" not in given:
         values = given if isinstance(given, list) else [value.strip() for value in given.split(",") if value.strip()]
         if not values or any(isinstance(value, list | dict) for value in values):

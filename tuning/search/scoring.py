@@ -4,7 +4,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from commgscan.splits import split_of
-from rllib_models.settings import Settings
+from rllib_models.config.settings import Settings
 
 # More than the whole range of any score, so that no score makes up for a collapse.
 _PENALTY = 3.0
@@ -12,6 +12,8 @@ FAILED = -3 * _PENALTY
 
 
 class Score(NamedTuple):
+    """A setting's means over its seeds."""
+
     score: float
     validation_success: float
     train_success: float

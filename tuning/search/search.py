@@ -9,15 +9,15 @@ import tomli_w
 
 from commgscan.errors import UsageError
 from rllib_models.errors import TrainingError
-from rllib_models.runs import folders
-from rllib_models.runs.run_folder import saved_settings
 from rllib_models.runs.start import started_ray
-from tuning.estimates import mean_interval
-from tuning.ledger import Ledger
+from rllib_models.storage import folders
+from rllib_models.storage.run_folder import saved_settings
 from tuning.reports.search_report import OUTCOME_FILE
 from tuning.search.exploration import Exploration, Trial
 from tuning.search.plan import Plan
 from tuning.search.scoring import FAILED, judge
+from tuning.studies.estimates import mean_interval
+from tuning.trials.ledger import Ledger
 
 KIND = "search"
 

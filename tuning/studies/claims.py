@@ -1,16 +1,18 @@
-"""The paper's claims and this project's goals, each as a measured figure and the range that it needs."""
+"""The paper's claims and this project's goals, each as a measurement and the range that it needs."""
 
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tuning import estimates
-from tuning.estimates import Estimate
+from tuning.studies import estimates
+from tuning.studies.estimates import Estimate
 from tuning.studies.experiments import OTHER_PAIRS
 from tuning.studies.study import Study
 
 
 class TableRow(NamedTuple):
+    """Where a row of the paper's Table 1 is measured here, and what the paper has."""
+
     preset: str
     task: str
     paper: dict[str, float]
@@ -28,13 +30,16 @@ _ABOVE_ZERO = math.ulp(0)
 
 
 class Claim(NamedTuple):
+    """A measurement, and the range in which it must lie."""
+
     text: str
-    figure: Estimate | None
+    estimate: Estimate | None
     low: float = -math.inf
     high: float = math.inf
 
     @property
     def needs(self) -> str:
+        """The range, as text."""
         if self.high == math.inf:
             return "> 0" if self.low == _ABOVE_ZERO else f"≥ {self.low:g}"
         return f"≤ {self.high:g}" if self.low == -math.inf else f"{self.low:g} to {self.high:g}"
@@ -42,22 +47,25 @@ class Claim(NamedTuple):
     @property
     def verdict(self) -> str:
         """It holds if the whole interval lies in the range, and does not if none of it does."""
-        if self.figure is None or self.figure.low is None or self.figure.high is None:
+        if self.estimate is None or self.estimate.low is None or self.estimate.high is None:
             return "unclear"
-        if self.low <= self.figure.low and self.figure.high <= self.high:
+        if self.low <= self.estimate.low and self.estimate.high <= self.high:
             return "holds"
-        return "does not hold" if self.figure.high < self.low or self.figure.low > self.high else "unclear"
+        return "does not hold" if self.estimate.high < self.low or self.estimate.low > self.high else "unclear"
 
     @property
     def met(self) -> bool | None:
-        return self.figure and self.low <= self.figure.value <= self.high
+        """Whether the mean alone lies in the range."""
+        return self.estimate and self.low <= self.estimate.value <= self.high
 
 
 def row_scores(study: Study, row: TableRow, method: str) -> list[float]:
+    """A method's zero-shot success on a row of Table 1, for each seed."""
     return study.values(f"{row.preset}/{method}", "zero_shot_by_task", row.task)
 
 
 def topsim_and_zero_shot(study: Study, label: str) -> list[tuple[float, float]]:
+    """A pair for each seed whose topsim is defined."""
     evaluations = [result["evaluation"] for result in study.results(label) if "evaluation" in result]
     return [(each["topsim"], each["zero_shot_success"]) for each in evaluations if each["topsim"] is not None]
 
@@ -69,6 +77,8 @@ def attention_shares(study: Study, concepts: str, outcome: str) -> list[float]:
 
 
 def paper_claims(study: Study) -> Iterator[Claim]:
+    """What the paper says, each with its measurement here."""
+
     def gap(first: str, second: str, key: str) -> Estimate | None:
         return _difference(study.values(first, key), study.values(second, key))
 
@@ -99,6 +109,7 @@ def paper_claims(study: Study) -> Iterator[Claim]:
 
 
 def goals(study: Study) -> Iterator[Claim]:
+    """What this project set out to reach with `aligned`."""
     main = "strict-visual/aligned"
     scores, distinct = study.values(main, "zero_shot_success"), study.values(main, "distinct_messages")
     yield Claim("strict-visual: zero-shot success", _mean(scores), 0.97)

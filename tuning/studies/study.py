@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from commgscan.errors import UsageError
-from rllib_models.methods import resolve
-from rllib_models.runs import folders
-from rllib_models.runs.run_folder import saved_settings
+from rllib_models.config.methods import resolve
+from rllib_models.config.settings import Settings
 from rllib_models.runs.start import started_ray
-from rllib_models.settings import Settings
-from tuning.estimates import Estimate, mean_interval
-from tuning.ledger import Ledger, Result
+from rllib_models.storage import folders
+from rllib_models.storage.run_folder import saved_settings
+from tuning.studies.estimates import Estimate, mean_interval
+from tuning.trials.ledger import Ledger, Result
 
 COMPARISON, REPRODUCTION = "comparison", "reproduction"
 
@@ -28,6 +28,7 @@ class Arm(NamedTuple):
     seeds: int
 
     def runs(self) -> list[Settings]:
+        """The settings of each seed."""
         first = self.settings.seed
         return [self.settings.model_copy(update={"seed": seed}) for seed in range(first, first + self.seeds)]
 
@@ -56,11 +57,12 @@ class Study:
         return [self.ledger.results[run] for run in runs if run in self.ledger.results]
 
     def mean(self, label: str, key: str) -> Estimate | None:
+        """An arm's mean of one metric, or None if no seed has it."""
         values = self.values(label, key)
         return mean_interval(values) if values else None
 
     def values(self, label: str, key: str, *inner: str) -> list[Any]:
-        """One figure of the evaluation for each seed, where it is defined."""
+        """One metric of the evaluation for each seed, where it is defined."""
         found = []
         for result in self.results(label):
             if "evaluation" not in result:

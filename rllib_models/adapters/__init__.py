@@ -1,1 +1,0 @@
-"""Thin RLlib classes around the networks, the rewards and the world."""

@@ -1,0 +1,60 @@
+"""Sums a trainer's updates up into the lines of the metrics file."""
+
+from copy import deepcopy
+from statistics import fmean
+from typing import Any
+
+from rllib_models.analysis.language import language_summary
+from rllib_models.learning.sampling import success
+from rllib_models.learning.trainer import Metrics, Trainer
+from rllib_models.runtime.streams import stream
+
+Record = dict[str, Any]
+
+_SCENES, _FINAL_SCENES = 512, 2048
+
+
+class Logbook:
+    """A record falls due every `log_every` episodes, and at the end of the budget."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        self.trainer = trainer
+        self.records: list[Record] = []
+        self.pending: dict[str, list[float]] = {}  # Each update's metrics since the last record.
+        self.latest: dict[str, Any] = {}  # The newest value of every metric, for those that not every update has.
+
+    def add(self, metrics: Metrics, episodes: int) -> Record | None:
+        """Take the metrics of an update on so many episodes, and return a record if one is due."""
+        settings, now = self.trainer.settings, self.trainer.episodes
+        for name, value in metrics.items():
+            self.pending.setdefault(name, []).append(value)
+        before = now - episodes
+        due = now // settings.log_every > before // settings.log_every or before < settings.episodes <= now
+        if due or not self.latest:
+            scores = self._scores()
+            self.latest |= scores
+        self.latest |= metrics
+        if not due:
+            return None
+        means = {name: fmean(values) for name, values in self.pending.items()}
+        self.records.append({"episodes": now, "seconds": self.trainer.seconds} | scores | means)
+        self.pending = {}
+        return self.records[-1]
+
+    def state(self) -> dict[str, Any]:
+        """A copy of the log, for a checkpoint of RLlib's."""
+        return deepcopy({"records": self.records, "pending": self.pending, "latest": self.latest})
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """The inverse of `state`."""
+        vars(self).update(deepcopy(state))
+
+    def _scores(self) -> Record:
+        agents, settings = self.trainer.agents, self.trainer.settings
+        rng = stream(settings.seed, "log")
+        scenes = _FINAL_SCENES if self.trainer.episodes == settings.episodes else _SCENES
+        scores = {"train_success": success(agents, agents.split.train, scenes, rng)}
+        # The test concepts are never scored while anything could still be steered by them.
+        if settings.validation:
+            scores["validation_success"] = success(agents, agents.split.test, scenes, rng)
+        return scores | language_summary(agents)

@@ -1,0 +1,254 @@
+"""The one settings model: it is the TOML file, the flags and the saved record of a run."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from commgscan.config import AnyCase, Config, GameConfig, derived
+from commgscan.splits import Split
+from commgscan.world.layout import TILE_PIXELS, layout_of
+from rllib_models.config.algorithms import ALGORITHMS, AlgorithmEntry
+from rllib_models.config.plugins import is_import_path
+
+# Numbers that one batch may hold at its widest point; about 2 GB as floats.
+MAX_BATCH_NUMBERS = 500_000_000
+MAX_EPISODES = 10**10
+PLUGIN_SETTINGS = ("speaker", "listener", "reward", "speaker_model", "listener_model")
+PATH_SETTINGS = ("frozen_speaker", "plugin_folder")
+FIXED_SPEAKERS = ("perfect", "mute", "random")
+BUILT_IN = {"speaker": ("lstm", "modular", *FIXED_SPEAKERS), "listener": ("single", "hierarchical", "modular")}
+
+
+class RunSettings(Config):
+    """Run"""
+
+    preset: Annotated[str, AnyCase] = Field("walk", description="a named world")
+    method: Annotated[str, AnyCase] = Field("intrinsic", description="a named set of settings")
+    seed: int = Field(0, ge=0, lt=2**63, description="the seed of every random stream")
+    episodes: int = Field(150_000, ge=1, le=MAX_EPISODES, description="episodes to train on")
+    log_every: int = Field(10_240, ge=1, description="episodes between lines of the metrics file")
+    grace_episodes: int = Field(80_000, ge=0, description="episodes before a search may stop a run early")
+    workers: int = Field(0, ge=0, le=512, description="rollout workers; with 0 the learner's process samples")
+    worker_resource: str = Field("", description="a custom Ray resource that a worker's node must have")
+    worker_patience: float = Field(120, gt=0, description="seconds to wait when no worker is left")
+    sampler: Annotated[Literal["batched", "stock"], AnyCase] = Field("batched", description="ours, or RLlib's own")
+    stock_envs: int = Field(64, ge=1, le=4096, description="envs that the stock sampler steps together")
+    device: Annotated[Literal["cpu", "cuda"], AnyCase] = Field("cpu", description="where the learner runs")
+    threads: int = Field(1, ge=1, le=256, description="torch threads in each process")
+
+
+class AgentSettings(GameConfig):
+    """Agents"""
+
+    speaker: str = Field("lstm", description="a plug-in as module:Class, or a built-in one")
+    listener: str = Field("single", description="a plug-in as module:Class, or a built-in one")
+    speaker_model: str = Field("", description="your own subclass of SpeakerModel, as module:Class")
+    listener_model: str = Field("", description="your own subclass of ListenerModel, as module:Class")
+    frozen_speaker: str = Field("", description="a run folder whose speaker is used and never trained")
+    plugin_folder: str = derived("a further place to look for plug-ins (the folder where the run starts)")
+    sparsity: float = Field(0.003, ge=0, description="weight of the penalty on each input that a module reads")
+    hidden_size: int = Field(64, ge=1, le=1024, description="width of the hidden layers")
+    temperature: float = Field(1.0, gt=0, description="softens the straight-through gradient of discrete channels")
+    speaker_noise: float = Field(0.3, gt=0, description="standard deviation of continuous messages in training")
+
+    @property
+    def sub_policies(self) -> tuple[str, ...]:
+        """The paper's names for the master's choices. Nothing ties one to its verb: the master learns their uses."""
+        if self.listener != "hierarchical":
+            return ()
+        return ("push", "pull") + ("pickup",) * ("pickup" in self.tasks) + ("walk",) * self.strict
+
+
+class RewardSettings(Config):
+    """Rewards"""
+
+    task_reward: float = Field(1.0, ge=0, description="weight of the environment's reward")
+    lambda1: float = Field(1.0, ge=0, description="weight of the coverage reward; walk has its own")
+    lambda2: float = derived("offset in λ1·(λ2 − discriminator loss); walk has its own (the concepts' entropy)", ge=0)
+    lambda3: float = Field(0.01, ge=0, description="weight of the influence reward; walk has its own")
+    coverage_to: Annotated[Literal["both", "speaker"], AnyCase] = Field("both", description="who is paid for coverage")
+    pseudo_messages: int = Field(4, ge=1, le=256, description="k in the influence reward")
+    discriminator: Annotated[Literal["mlp", "matching"], AnyCase] = Field(
+        "mlp", description="the paper's network, or a one-to-one matching of slots and symbols to meanings"
+    )
+    discriminator_period: int = Field(2, ge=1, description="updates of the agents for each of the discriminator")
+    discriminator_batch: int = Field(512, ge=1, le=65_536, description="pairs in a discriminator update")
+    discriminator_buffer: int = Field(2048, ge=1, le=100_000, description="latest ⟨concept, message⟩ pairs kept")
+    discriminator_rate: float = Field(0.01, gt=0, le=1, description="the discriminator's learning rate")
+    reward: str = Field("", description="a further intrinsic reward: a plug-in, as module:function")
+    reward_weight: float = Field(1.0, ge=0, description="weight of that reward")
+
+
+class LearningSettings(Config):
+    """Learning"""
+
+    algorithm: Annotated[Literal[tuple(ALGORITHMS)], AnyCase] = Field(  # type: ignore[valid-type]
+        "reinforce", description="how agents learn"
+    )
+    speaker_gradient: Annotated[Literal["straight-through", "score", "both"], AnyCase] = derived(
+        "how credit reaches the speaker (both; score outside REINFORCE)"
+    )
+    batch_episodes: int = Field(256, ge=1, le=16_384, description="episodes in an update")
+    learning_rate: float = Field(0.01, gt=0, le=1, description="Adam's rate for the listener")
+    speaker_rate: float = Field(0.01, gt=0, le=1, description="Adam's rate for the speaker")
+    gamma: float = Field(0.9, gt=0, le=1, description="discount")
+    gae_lambda: float = Field(1.0, ge=0, le=1, description="1 takes advantages from whole returns")
+    value_weight: float = Field(0.5, ge=0, description="weight of the value baseline's loss")
+    listener_entropy: float = Field(0.02, ge=0, description="entropy bonus of the listener, at the start")
+    speaker_entropy: float = derived("entropy bonus of the speaker, at the start (0.02 + 0.4·λ1)", ge=0)
+    anneal_episodes: int = derived("episodes over which rates and bonuses fall to their final share (all)", ge=1)
+    final_share: float = Field(0.1, ge=0, le=1, description="what is left of rates and bonuses after annealing")
+    ppo_epochs: int = Field(3, ge=1, le=100, description="PPO's passes over a batch")
+    ppo_clip: float = Field(0.2, gt=0, description="PPO's clipping range")
+    replay_batches: int = Field(32, ge=1, le=1024, description="latest batches that the Q-learners replay from")
+    replay_updates: int = Field(2, ge=1, le=100, description="replayed batches for each new one")
+    target_period: int = Field(4, ge=1, description="new batches between copies to the target networks")
+    exploration_share: float = Field(0.5, gt=0, le=1, description="share of the annealing over which ε falls from 1")
+    final_epsilon: float = Field(0.05, ge=0, le=1, description="the Q-learners' chance of a random choice after that")
+    curriculum: bool = Field(True, description="draw tasks by learning progress, where there are several")
+    curriculum_period: int = Field(20, ge=1, description="updates between measurements of learning progress")
+    curriculum_floor: float = Field(0.5, ge=0, le=1, description="share of episodes spread evenly over tasks")
+    curriculum_warmup: int = Field(2560, ge=0, le=10**6, description="episodes in each single-task run at the start")
+
+
+class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
+    """Everything about a run. `resolve` builds it from a preset, a method and overrides."""
+
+    usual_observation: ClassVar[str] = "objects"
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_truth_for_numbers(cls, value: Any, info: Any) -> Any:
+        if isinstance(value, bool) and cls.model_fields[info.field_name].annotation is not bool:
+            raise ValueError("this setting is not a yes or no")
+        return value
+
+    @field_validator(*PLUGIN_SETTINGS)
+    @classmethod
+    def _built_in_or_plugin(cls, name: str, info: Any) -> str:
+        name, known = name.strip(), BUILT_IN.get(info.field_name, ("",))
+        if name.lower() not in known and not is_import_path(name):
+            raise ValueError(
+                "give " + " or ".join(filter(None, (", ".join(known), "an import path, as in module:Name")))
+            )
+        return name.lower() if name.lower() in known else name
+
+    @field_validator(*PATH_SETTINGS)
+    @classmethod
+    def _from_any_folder(cls, path: str) -> str:
+        return path and str(Path(path).expanduser().absolute())
+
+    @model_validator(mode="after")
+    def _resolve_learning(self) -> Self:
+        self._fill(plugin_folder=str(Path.cwd()) if self.plugins else "")
+        joint = self.algorithm_entry.joint_loss
+        self._fill(speaker_gradient="both" if joint else "score", anneal_episodes=self.episodes)
+        # A strong coverage reward fixes the first code that it finds, unless the speaker explores in proportion.
+        self._fill(speaker_entropy=round(0.02 + 0.4 * self.lambda1, 6))
+        self._fill(lambda2=round(math.log(len(Split(self).concepts)), 2))
+        if not joint and self.speaker_gradient != "score":
+            raise ValueError(f"{self.algorithm} trains each agent apart, so speaker_gradient must be 'score'.")
+        if not joint and self.modular:
+            raise ValueError("The modular agents' sparsity penalty is part of REINFORCE's loss; use that algorithm.")
+        if self.algorithm_entry.q_learning:
+            self._check_q_learning()
+        if self.workers > self.batch_episodes:
+            raise ValueError(f"{self.workers} workers cannot share {self.batch_episodes} batch_episodes.")
+        self._check_agents()
+        self._check_channel()
+        self._check_batch_size()
+        return self
+
+    def _check_q_learning(self) -> None:
+        if self.lambda1 or self.lambda3:
+            raise ValueError(
+                f"The intrinsic rewards need a stochastic policy: with {self.algorithm}, λ1 and λ3 must be 0."
+            )
+        if not self.symbolic or self.sampler == "stock":
+            raise ValueError(f"{self.algorithm} needs a discrete channel and the batched sampler.")
+
+    def _check_agents(self) -> None:
+        if self.observation == "grid":
+            raise ValueError(
+                "The agents read the grid as a list of its objects: use observation 'objects' or 'pixels'."
+            )
+        if self.observation == "pixels" and (self.strict or self.listener == "modular"):
+            raise ValueError("Training on pixels needs paper rules, and a listener other than the modular one.")
+        if self.frozen_speaker and self.speaker in FIXED_SPEAKERS:
+            raise ValueError(f"The {self.speaker} speaker has no weights to freeze. Leave frozen_speaker out.")
+
+    def _check_channel(self) -> None:
+        wanted, symbols = len(self.attributes), self.most_values
+        if self.speaker in FIXED_SPEAKERS and self.channel != "onehot":
+            raise ValueError(f"The {self.speaker} speaker is defined on the onehot channel only.")
+        if self.listener == "modular" and self.channel != "onehot":
+            raise ValueError("The modular listener is defined on the onehot channel only.")
+        roomy = self.channel == "onehot" and self.slots >= wanted and self.slot_size >= symbols
+        if not roomy and (self.speaker == "perfect" or self.discriminator == "matching"):
+            part = "perfect speaker" if self.speaker == "perfect" else "matching discriminator"
+            raise ValueError(
+                f"The {part} needs a onehot channel of at least {wanted} slots with {symbols} symbols each."
+            )
+
+    def _check_batch_size(self) -> None:
+        signal = self.slots * self.slot_size * (2 if self.channel == "binary" else 1)
+        passes = 3 + (self.pseudo_messages if self.lambda3 else 0)
+        view = (self.distractors[1] + 1) * layout_of(self).object_features
+        if self.observation == "pixels":
+            view = 3 * (TILE_PIXELS * self.grid_size) ** 2
+        width = 2 * view + passes * (signal + 4 * self.hidden_size)
+        if self.algorithm_entry.q_learning:
+            width += self.replay_batches * (view // 4 + signal)
+        numbers = self.batch_episodes * self.max_steps * width
+        if numbers > MAX_BATCH_NUMBERS:
+            raise ValueError(
+                f"A batch could hold {numbers:,} numbers, and the limit is {MAX_BATCH_NUMBERS:,}. "
+                "Lower batch_episodes, max_steps, pseudo_messages, hidden_size or the channel's size."
+            )
+
+    @property
+    def algorithm_entry(self) -> AlgorithmEntry:
+        """The algorithm's line in the registry."""
+        return ALGORITHMS[self.algorithm]
+
+    @property
+    def symbolic(self) -> bool:
+        """Whether messages are made of symbols, on which the language metrics are defined."""
+        return self.channel != "continuous"
+
+    @property
+    def modular(self) -> bool:
+        """Whether either agent has modules, and so a penalty on the inputs that they read."""
+        return "modular" in (self.speaker, self.listener)
+
+    @property
+    def speaker_learns(self) -> bool:
+        """Whether the speaker is neither fixed nor frozen."""
+        return self.speaker not in FIXED_SPEAKERS and not self.frozen_speaker
+
+    @property
+    def plugins(self) -> list[str]:
+        """The import paths of the user's own code that this run needs."""
+        return [path for name in PLUGIN_SETTINGS if is_import_path(path := getattr(self, name))]
+
+    def channel_warning(self) -> str | None:
+        """What to tell the user if the channel has fewer messages than there are concepts."""
+        if not self.symbolic or not self.speaker_learns:
+            return None
+        messages = (self.slot_size if self.channel == "onehot" else 2**self.slot_size) ** self.slots
+        concepts = len(Split(self).concepts)
+        if messages >= concepts:
+            return None
+        return f"The channel has {messages} messages for {concepts} concepts, so some concepts must share one."
+
+    def annealed(self, episodes: int) -> float:
+        """The share of rates and entropy bonuses in force after so many episodes."""
+        return 1 - (1 - self.final_share) * min(1, episodes / self.anneal_episodes)
+
+    def epsilon(self, episodes: int) -> float | None:
+        """A Q-learner's chance of a random choice after so many episodes. Other algorithms sample their policy."""
+        if not self.algorithm_entry.q_learning:
+            return None
+        return max(self.final_epsilon, 1 - episodes / (self.exploration_share * self.anneal_episodes))

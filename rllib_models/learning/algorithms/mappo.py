@@ -1,0 +1,17 @@
+"""MAPPO (Yu et al., 2022): PPO with a critic that sees the concept and the grid."""
+
+from torch import Tensor
+
+from rllib_models.learning.algorithms.ppo import Ppo
+from rllib_models.learning.episodes import Episodes
+
+
+class Mappo(Ppo):
+    """Both agents' advantages come from the central critic, which is trained with the listener."""
+
+    def listen(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
+        """The listener's logits, with the critic's values in place of its own."""
+        agents = self.agents
+        assert agents.critic
+        concepts = agents.concepts[episodes.concept_ids[episodes.episode]]
+        return super().listen(episodes)[0], agents.critic(agents.tensor(episodes.views), concepts)

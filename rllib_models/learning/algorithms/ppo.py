@@ -1,0 +1,68 @@
+"""Independent PPO: each agent learns on its own. The loss is that of RLlib's PPO without its KL term."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.distributions import Categorical, Distribution
+
+from commgscan.env import LISTENER, SPEAKER
+from rllib_models.learning.algorithms.base import Algorithm, require_finite
+from rllib_models.learning.episodes import Decisions, Episodes
+
+_LEAST_DEVIATION = 1e-4
+
+
+def ppo_loss(
+    log_ratio: Tensor, advantages: Tensor, value_error: Tensor, bonus: Tensor, clip: float, value_weight: float
+) -> Tensor:
+    """Equations 7 and 9 of Schulman et al. (2017), negated. Each tensor is [row]."""
+    ratio = log_ratio.exp()
+    surrogate = torch.min(advantages * ratio, advantages * ratio.clamp(1 - clip, 1 + clip))
+    return (-surrogate + value_weight * value_error.square() - bonus).mean()
+
+
+class Ppo(Algorithm):
+    """Several clipped steps on each batch, for one agent after the other."""
+
+    def update(self, episodes: Episodes, number: int, rng: np.random.Generator) -> None:
+        """`ppo_epochs` steps for each agent."""
+        if self.settings.speaker_learns:
+            self._update_agent(SPEAKER, episodes.speaker, lambda: self._speak(episodes))
+        self._update_agent(LISTENER, episodes.listener, lambda: self.listen(episodes))
+
+    def listen(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
+        """The listener's present logits on a batch, and the values that serve as its baseline."""
+        inputs = (episodes.views, episodes.row_signals[:, None], episodes.options)
+        logits, values = self.agents.listen(*map(self.agents.tensor, inputs))
+        return logits[:, 0], values[:, 0]
+
+    def _speak(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
+        (outputs, values), ids = self.agents.speaker_table(), self.agents.tensor(episodes.concept_ids)
+        return outputs[ids], values[ids]
+
+    def _update_agent(self, agent: str, decisions: Decisions, forward: Callable[[], tuple[Tensor, Tensor]]) -> None:
+        settings, raw = self.settings, decisions.advantages
+        require_finite(float(np.square(raw).sum()))
+        standardised = (raw - raw.mean()) / max(_LEAST_DEVIATION, raw.std())
+        columns = (decisions.outputs, decisions.actions.reshape(len(raw), -1), standardised, decisions.returns)
+        old_outputs, actions, advantages, returns = map(self.agents.tensor, columns)
+        old_log_prob = _log_prob(self._factors(agent, old_outputs), actions)
+        for _ in range(settings.ppo_epochs):
+            outputs, values = forward()
+            factors = self._factors(agent, outputs)
+            log_ratio = _log_prob(factors, actions) - old_log_prob
+            bonus = self.entropy_weights[agent] * torch.stack([factor.entropy() for factor in factors], 1).sum(1)
+            self.descend(
+                ppo_loss(log_ratio, advantages, values - returns, bonus, settings.ppo_clip, settings.value_weight)
+            )
+
+    def _factors(self, agent: str, outputs: Tensor) -> list[Distribution]:
+        if agent == SPEAKER:
+            return self.agents.distribution.factors(outputs)
+        return [Categorical(logits=outputs, validate_args=False)]
+
+
+def _log_prob(factors: list[Distribution], actions: Tensor) -> Tensor:
+    return torch.stack([factor.log_prob(part) for factor, part in zip(factors, actions.T, strict=True)]).sum(0)

@@ -1,0 +1,32 @@
+"""Value decomposition networks (Sunehag et al., 2018)."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rllib_models.learning.algorithms.q_learning import QLearning, Transitions
+from rllib_models.learning.episodes import Episodes
+from rllib_models.networks.agents import Agents
+
+
+class Vdn(QLearning):
+    """The team's value is the sum of the agents'. On the other's turn an agent has a no-op, valued by its baseline."""
+
+    def mix(self, agents: Agents, values: Tensor, views: Tensor, concepts: Tensor, signals: Tensor) -> Tensor:
+        """The team's value from each agent's: [row, 2] → [row]."""
+        return values.sum(-1)
+
+    def transitions(self, episodes: Episodes) -> Transitions:
+        """The speaking turn earns nothing, and leads to the listener's first row."""
+        agents, first, own = self.agents, episodes.first, self.action_values(episodes)
+        ids = episodes.concept_ids[episodes.episode]
+        views, signals, options = map(agents.tensor, (episodes.views, episodes.row_signals, episodes.options))
+        concepts, silence = agents.concepts[ids], torch.zeros_like(signals[first])
+        listener_waits = agents.listen(views[first], silence[:, None], options[first])[1][:, 0]
+        each = torch.stack([torch.cat([own.said, own.speaker_waits]), torch.cat([listener_waits, own.acted])], -1)
+        states = map(torch.cat, ([views[first], views], [concepts[first], concepts], [silence, signals]))
+        values = self.mix(agents, each, *states)
+        with torch.no_grad():
+            each_best = torch.stack([self.target.speaker_table()[1][ids], own.best], -1)
+            best = self.mix(self.target, each_best, views, concepts, signals)
+        return self.team_rows(episodes, values, best, np.zeros(len(episodes), np.float32), speaker_ended=False)

@@ -1,0 +1,74 @@
+"""The one record of played episodes, which sampling, rewards, losses, evaluation and play all read."""
+
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import numpy as np
+
+from commgscan.world.batch import World
+from commgscan.world.state import RUNNING, SOLVED
+
+_unfilled = partial(np.zeros, 0, np.float32)
+
+
+@dataclass
+class Decisions:
+    """One agent's choices, a row for each. The speaker has one row an episode, and its action is the message."""
+
+    actions: np.ndarray
+    outputs: np.ndarray = field(default_factory=_unfilled)  # Logits, action values or a Gaussian's parameters.
+    values: np.ndarray = field(default_factory=_unfilled)
+    rewards: np.ndarray = field(default_factory=_unfilled)
+    returns: np.ndarray = field(default_factory=_unfilled)
+    advantages: np.ndarray = field(default_factory=_unfilled)
+
+
+@dataclass
+class Episodes:
+    """Finished episodes. A *row* is one decision of the listener's; an episode's rows are together, and in order."""
+
+    concept_ids: np.ndarray  # [episode]
+    signals: np.ndarray  # [episode, size]; the message as it arrived.
+    views: np.ndarray  # [row, ...]
+    options: np.ndarray  # [row]; the sub-policy that was running.
+    statuses: np.ndarray  # [row]; the episode's, after the action.
+    speaker: Decisions
+    listener: Decisions
+    start: World | None = None  # The scenes, where the episodes are to be replayed.
+    # The weighted parts of the reward, kept apart for the log.
+    coverage_reward: np.ndarray = field(default_factory=_unfilled)  # [episode]
+    influence_reward: np.ndarray = field(default_factory=_unfilled)  # [row]
+    plugin_reward: np.ndarray = field(default_factory=_unfilled)  # [row]
+
+    def __len__(self) -> int:
+        return len(self.concept_ids)
+
+    @cached_property
+    def last(self) -> np.ndarray:
+        """[row]: whether its episode ends there."""
+        return self.statuses != RUNNING
+
+    @cached_property
+    def first(self) -> np.ndarray:
+        """[episode]: the index of its first row."""
+        return np.flatnonzero(np.append(True, self.last[:-1]))
+
+    @cached_property
+    def episode(self) -> np.ndarray:
+        """[row]: the index of its episode."""
+        return self.last.cumsum() - self.last
+
+    @cached_property
+    def row_signals(self) -> np.ndarray:
+        """[row, size]: its episode's signal."""
+        return self.signals.take(self.episode, axis=0)
+
+    @property
+    def task_reward(self) -> np.ndarray:
+        """[row]: the environment's reward."""
+        return (self.statuses == SOLVED).astype(np.float32)
+
+    @property
+    def solved(self) -> np.ndarray:
+        """[episode]: whether it ended in success."""
+        return self.statuses[self.last] == SOLVED

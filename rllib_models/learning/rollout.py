@@ -1,0 +1,69 @@
+"""A listener plays a batch of episodes to their ends. Training, evaluation and play share this loop."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+
+from commgscan.world.batch import World
+from commgscan.world.state import RUNNING
+from rllib_models.learning.episodes import Decisions, Episodes
+from rllib_models.networks.agents import Agents
+from rllib_models.networks.listeners import CHOOSING
+
+Chooser = Callable[[np.ndarray], np.ndarray]
+
+
+def greedy(logits: np.ndarray) -> np.ndarray:
+    """The likeliest choice of each row."""
+    return logits.argmax(-1)
+
+
+def held_option(choices: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """The option that runs after each of the master's choices. The last choice is NULL, which draws one at random."""
+    return 1 + np.where(choices < count, choices, rng.integers(count, size=len(choices)))
+
+
+@torch.inference_mode()
+def play(
+    agents: Agents,
+    start: World,
+    concept_ids: np.ndarray,
+    messages: np.ndarray,
+    rng: np.random.Generator,
+    choose: Chooser = greedy,
+) -> Episodes:
+    """Send `messages`, and finish every episode of a copy of `start`. `choose` turns outputs into actions."""
+    world, signals = start.copy(), agents.channel.received(messages, rng)
+    live = np.arange(len(world))
+    options = np.full(len(world), CHOOSING)
+    to_choose_from = len(agents.settings.sub_policies)
+    turns: list[tuple[np.ndarray, ...]] = []
+    while len(live):
+        views, option = world.view(live), options[live]
+        outputs = agents.listen(*map(agents.tensor, (views, signals[live, None], option)))
+        logits, values = (output.numpy(force=True)[:, 0] for output in outputs)
+        actions = choose(logits)
+        if to_choose_from and not turns:
+            options = held_option(actions, to_choose_from, rng)
+            statuses = np.full(len(live), RUNNING, np.int8)
+        else:
+            statuses = world.step(live, actions)
+        turns.append((live, views, option, statuses, actions, logits, values))
+        live = live[statuses == RUNNING]
+    episode, *columns = (np.concatenate(column) for column in zip(*turns, strict=True))
+    by_episode = episode.argsort(kind="stable")
+    views, options, statuses, *decisions = (column.take(by_episode, axis=0) for column in columns)
+    return Episodes(concept_ids, signals, views, options, statuses, Decisions(messages), Decisions(*decisions), start)
+
+
+def replay(episodes: Episodes, has_master: bool) -> Iterator[tuple[World, np.ndarray, np.ndarray]]:
+    """The world before each step, with the episodes still running and their actions. The step follows each yield."""
+    assert episodes.start
+    world = episodes.start.copy()
+    turn = np.arange(len(episodes.episode)) - episodes.first[episodes.episode]
+    # A master's choice is a row of the listener's, but no step of the world.
+    for now in range(has_master, turn.max() + 1):
+        running, actions = episodes.episode[turn == now], episodes.listener.actions[turn == now]
+        yield world, running, actions
+        world.step(running, actions)

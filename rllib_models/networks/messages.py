@@ -1,0 +1,112 @@
+"""How a speaker's outputs become messages on each channel, and how gradients pass back through them.
+
+`outputs` is [episode, output], laid out as RLlib's action distribution for the channel expects.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.distributions import Categorical, Distribution, Normal
+
+from commgscan.channel import ContinuousChannel, DiscreteChannel, channel_of
+from rllib_models.config.settings import AgentSettings
+from rllib_models.networks import categorical
+
+
+class SymbolDistribution:
+    """A categorical distribution at each position."""
+
+    def __init__(self, channel: DiscreteChannel, temperature: float, frozen: bool) -> None:
+        self.frozen = frozen
+        self.channel = channel
+        self.temperature = temperature
+
+    def outputs(self, raw: Tensor) -> Tensor:
+        """The distribution's parameters, from what the speaker's network gives."""
+        if not self.frozen:
+            return raw
+        # A frozen speaker says just what it said in evaluation.
+        likeliest = torch.nn.functional.one_hot(self._logits(raw).argmax(-1), self.channel.symbols)
+        return categorical.NEVER * (1.0 - likeliest.flatten(-2))
+
+    def pick(self, outputs: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+        """A sampled message, or the likeliest one if there is no `rng`."""
+        logits = outputs.reshape(*outputs.shape[:-1], self.channel.length, self.channel.symbols)
+        return logits.argmax(-1) if rng is None else categorical.sample(logits, rng)
+
+    def log_prob_and_entropy(self, outputs: Tensor, messages: Tensor) -> tuple[Tensor, Tensor]:
+        """Of whole messages: [episode] each."""
+        log_probs = categorical.log_softmax(self._logits(outputs))
+        return categorical.chosen(log_probs, messages).sum(-1), categorical.entropy(log_probs).sum(-1)
+
+    def factors(self, outputs: Tensor) -> list[Distribution]:
+        """The independent distribution of each position."""
+        return [
+            Categorical(logits=logits, validate_args=False) for logits in outputs.split(self.channel.symbols, dim=1)
+        ]
+
+    def relaxed(self, outputs: Tensor, messages: Tensor, rng: np.random.Generator) -> Tensor:
+        """The smooth stand-in for the signal, whose gradient the straight-through trick uses."""
+        return categorical.softmax(self._logits(outputs) / self.temperature).flatten(-2)
+
+    def _logits(self, outputs: Tensor) -> Tensor:
+        return outputs.unflatten(-1, (self.channel.length, self.channel.symbols))
+
+
+class BitDistribution(SymbolDistribution):
+    """Bits, with the gradient of a Gumbel-softmax."""
+
+    def relaxed(self, outputs: Tensor, messages: Tensor, rng: np.random.Generator) -> Tensor:
+        """The Gumbel-softmax sample that would have given these bits."""
+        zero, one = self._logits(outputs).unbind(-1)
+        # The difference of two Gumbels is logistic. Draw it again, given the bit that it led to.
+        chance_of_zero = torch.sigmoid(zero - one).detach()
+        uniform = torch.as_tensor(rng.random(messages.shape, dtype=np.float32), device=outputs.device)
+        quantile = torch.where(messages == 1, chance_of_zero + uniform * (1 - chance_of_zero), uniform * chance_of_zero)
+        soft = torch.sigmoid((one - zero + quantile.logit(1e-6)) / self.temperature)
+        return torch.stack([1 - soft, soft], -1).flatten(-2)
+
+
+class GaussianDistribution:
+    """A Gaussian of fixed width around a bounded mean."""
+
+    def __init__(self, channel: ContinuousChannel, noise: float) -> None:
+        self.channel = channel
+        self.noise = noise
+
+    def outputs(self, raw: Tensor) -> Tensor:
+        """The means, then the logarithms of the deviations."""
+        return torch.cat([raw.tanh(), torch.full_like(raw, math.log(self.noise))], -1)
+
+    def pick(self, outputs: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+        """A sampled message, or the mean if there is no `rng`."""
+        mean = outputs[..., : self.channel.length]
+        return mean if rng is None else mean + self.noise * rng.standard_normal(mean.shape, dtype=np.float32)
+
+    def log_prob_and_entropy(self, outputs: Tensor, messages: Tensor) -> tuple[Tensor, Tensor]:
+        """Of whole messages: [episode] each."""
+        gaussian = Normal(outputs[..., : self.channel.length], self.noise, validate_args=False)
+        return gaussian.log_prob(messages).sum(-1), gaussian.entropy().sum(-1)
+
+    def factors(self, outputs: Tensor) -> list[Distribution]:
+        """The independent distribution of each position."""
+        means, log_deviations = outputs.chunk(2, dim=1)
+        return [Normal(*pair, validate_args=False) for pair in zip(means.T, log_deviations.exp().T, strict=True)]
+
+    def relaxed(self, outputs: Tensor, messages: Tensor, rng: np.random.Generator) -> Tensor:
+        """The mean, through which the sample is differentiable."""
+        return outputs[..., : self.channel.length]
+
+
+MessageDistribution = SymbolDistribution | GaussianDistribution
+
+
+def distribution_of(settings: AgentSettings) -> MessageDistribution:
+    """The one that fits a run's channel."""
+    channel = channel_of(settings)
+    if isinstance(channel, ContinuousChannel):
+        return GaussianDistribution(channel, settings.speaker_noise)
+    kind = BitDistribution if settings.channel == "binary" else SymbolDistribution
+    return kind(channel, settings.temperature, bool(settings.frozen_speaker))

@@ -1,0 +1,180 @@
+"""The `Trainer` as an RLlib `Algorithm`, with its episodes from RLlib's workers and the callback."""
+
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import ray
+from ray.rllib.algorithms.algorithm import Algorithm
+from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
+from ray.tune import Trainable
+
+from commgscan.env import LISTENER
+from commgscan.errors import UsageError
+from rllib_models.analysis.logbook import Logbook, Record
+from rllib_models.learning import columns
+from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.sampling import SampleRequest
+from rllib_models.learning.shaping import estimate_advantages
+from rllib_models.learning.trainer import Trainer
+from rllib_models.rllib.batched_sampler import make_batched_sampler
+from rllib_models.rllib.models import agents_of
+from rllib_models.rllib.policies import ActingPolicy
+from rllib_models.rllib.results import custom_metrics, env_runner_results
+from rllib_models.rllib.settings import own_settings
+from rllib_models.rllib.workers import Workers
+from rllib_models.storage.frozen import load_frozen_speaker
+from rllib_models.storage.state import State
+
+# RLlib's options that this algorithm would ignore, and the setting that does each one's job.
+_REPLACED = {
+    "lr": "learning_rate",
+    "gamma": "gamma",
+    "train_batch_size": "batch_episodes",
+    "minibatch_size": "batch_episodes",
+    "num_epochs": "ppo_epochs",
+    "grad_clip": "learning_rate",
+    "evaluation_interval": "log_every",
+}
+_STEP_COUNTERS = [f"num_{unit}_steps_{use}" for unit in ("env", "agent") for use in ("sampled", "trained")]
+
+
+class CommConfig(AlgorithmConfig):
+    """The config of `CommAlgorithm`. `rllib_config` makes one that is ready to build."""
+
+    def __init__(self, algo_class: type | None = None) -> None:
+        super().__init__(algo_class=algo_class or CommAlgorithm)
+        self.enable_rl_module_and_learner = self.enable_env_runner_and_connector_v2 = False
+        self.exploration_config = {"type": "StochasticSampling"}
+        self.rollout_fragment_length = 1
+        self.log_sys_usage = False
+        self.frozen_weights: State | None = None  # For a process that cannot read them from their folder.
+        for name in _REPLACED.keys() - {"train_batch_size"}:
+            setattr(self, name, None)
+
+    def validate(self) -> None:
+        """Check the settings, and set the options of RLlib's that follow from them."""
+        settings, usual = own_settings(self), CommConfig()
+        for option, setting in _REPLACED.items():
+            if self[option] != usual[option]:
+                raise UsageError(f"This algorithm does not use {option}. Give rllib_config {setting} instead.")
+        following: dict[str, Any] = {"input_": make_batched_sampler, "num_env_runners": settings.workers}
+        if settings.sampler == "stock":
+            following |= {"input_": "sampler", "num_envs_per_env_runner": settings.stock_envs}
+        if settings.worker_resource:
+            following["custom_resources_per_env_runner"] = {settings.worker_resource: 0.001}
+        if settings.device == "cuda":
+            following["num_gpus"] = self.num_gpus or 1
+        for option, value in following.items():
+            if self[option] != value:
+                setattr(self, option, value)
+        super().validate()
+
+
+class CommAlgorithm(Algorithm):
+    """An iteration is one update of the `Trainer`, unless the config's `reporting` asks for longer ones."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if not ray.is_initialized():
+            # RLlib would start a Ray that listens on every interface and calls cloud metadata addresses.
+            raise RuntimeError("Ray is not running. Build algorithms inside rllib_models.ray_session().")
+        super().__init__(*args, **kwargs)
+
+    @classmethod
+    def get_default_config(cls) -> CommConfig:
+        """A config with no env or policies yet."""
+        return CommConfig(cls)
+
+    @classmethod
+    def get_default_policy_class(cls, config: Any) -> type:
+        """The policies only act."""
+        return ActingPolicy
+
+    def setup(self, config: Any) -> None:
+        """Build the workers, and a `Trainer` around the local one's models."""
+        super().setup(config)
+        self.agents = agents_of(self.env_runner.policy_map)
+        self.settings = self.agents.settings
+        self.rollout_workers = Workers(self.env_runner_group, self.settings)
+        self.trainer = Trainer(self.agents, self._collect)
+        self.logbook = self.get_policy(LISTENER).logbook = Logbook(self.trainer)
+        load_frozen_speaker(self.agents, config.frozen_weights)
+        self._config_as_dict = self.config.to_dict()
+        self._latest_batch: Counter[str] = Counter()
+
+    @property
+    def episodes(self) -> int:
+        """How many have been trained on."""
+        return self.trainer.episodes
+
+    def step(self) -> dict[str, Any]:
+        """RLlib's own would add a round trip to every worker, for statistics that the batch already has."""
+        config, started, total = self.config, time.monotonic(), Counter[str]()
+        least_steps = max(config.min_sample_timesteps_per_iteration, config.min_train_timesteps_per_iteration)
+        while True:
+            metrics = self.training_step()
+            total.update(self._latest_batch)
+            done = self.episodes >= self.settings.episodes
+            long_enough = time.monotonic() - started >= (config.min_time_s_per_iteration or 0)
+            if done or (long_enough and total["steps"] >= least_steps):
+                break
+        # One agent acts at each step, and every step is trained on.
+        for name in _STEP_COUNTERS:
+            self._counters[name] += total["steps"]
+        custom = custom_metrics(self.logbook) | {"success": total["solved"] / total["episodes"]}
+        return {
+            "env_runners": env_runner_results(total["episodes"], total["solved"], total["steps"]),
+            "custom_metrics": custom,
+            "figures": metrics,  # Release 0.1.0's key.
+            "info": {"learner": {}, **self._counters},
+            **self._counters,
+            **dict.fromkeys(("num_env_steps_sampled_lifetime", "timesteps_total"), self._counters[_STEP_COUNTERS[0]]),
+            "episodes_total": self.episodes,
+            "num_healthy_workers": self.env_runner_group.num_healthy_remote_workers(),
+            "done": done,
+        }
+
+    def training_step(self) -> dict[str, float]:
+        """One update, and its metrics."""
+        before = self.episodes
+        metrics = self.trainer.step()
+        self.logbook.add(metrics, self.episodes - before)
+        return metrics
+
+    def iterations(self) -> Iterator[Record | None]:
+        """Train to the budget. Each iteration yields its line of the metrics file, or None if none is due."""
+        while self.episodes < self.settings.episodes:
+            logged = len(self.logbook.records)
+            self.train()
+            yield self.logbook.records[-1] if len(self.logbook.records) > logged else None
+
+    def tensors(self) -> State:
+        """A copy of everything that the rest of the run depends on."""
+        return self.trainer.state_dict()
+
+    def load_tensors(self, state: State) -> None:
+        """The inverse of `tensors`."""
+        self.trainer.load_state_dict(state)
+
+    def get_auto_filled_metrics(self, *args: Any, **kwargs: Any) -> dict:
+        """RLlib would copy the whole config for each result, which takes a tenth of an update's time."""
+        return Trainable.get_auto_filled_metrics(self, *args, **kwargs) | {"config": self._config_as_dict}
+
+    def _collect(self, request: SampleRequest) -> Episodes:
+        episodes = columns.from_columns(self.rollout_workers.sample(request).policy_batches, self.agents.split)
+        if not len(episodes.listener.advantages):  # A subclass of the callback has left the task reward as it is.
+            episodes.speaker.rewards = np.zeros(len(episodes), np.float32)
+            estimate_advantages(self.agents, episodes, self.settings.gamma, self.settings.gae_lambda)
+        steps = len(episodes) + len(episodes.last)
+        self._latest_batch = Counter(episodes=len(episodes), solved=int(episodes.solved.sum()), steps=steps)
+        return episodes
+
+    def _setup_logdir(self) -> None:
+        # Outside Tune nothing is written there, and RLlib would leave an empty folder in the user's home for every run.
+        if self._storage:
+            super()._setup_logdir()
+        else:
+            self._logdir = tempfile.gettempdir()

@@ -1,0 +1,215 @@
+"""The networks as `TorchModelV2`s. RLlib builds one of each agent's in every process."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import torch
+from gymnasium import Space
+from ray.rllib.models.torch.torch_modelv2 import TorchModelV2
+from torch import Tensor, nn
+
+from commgscan.env import LISTENER, SPEAKER, view_space
+from commgscan.errors import UsageError
+from commgscan.splits import split_of
+from rllib_models.config import plugins
+from rllib_models.config.methods import resolve
+from rllib_models.config.settings import Settings
+from rllib_models.learning.columns import MESSAGE, OBS, OPTION
+from rllib_models.networks.agents import Agents, build_critic, build_network
+from rllib_models.networks.listeners import CHOOSING
+from rllib_models.networks.messages import distribution_of
+from rllib_models.rllib.observations import concepts_in, view_key
+from rllib_models.rllib.turn_env import TurnEnv
+from rllib_models.runtime.streams import torch_stream
+
+
+class AgentModel(TorchModelV2, nn.Module):
+    """Its `custom_model_config` holds settings by name, or a whole `Settings` under "settings"."""
+
+    role: str
+    action_space: Any
+    network: Any
+
+    def __init__(
+        self,
+        obs_space: Space,
+        action_space: Space,
+        num_outputs: int,
+        model_config: dict,
+        name: str,
+        settings: Settings | None = None,
+        **values: Any,
+    ) -> None:
+        TorchModelV2.__init__(self, obs_space, action_space, num_outputs, model_config, name)
+        nn.Module.__init__(self)
+        self.space: Any = getattr(obs_space, "original_space", obs_space)
+        self.settings = settings or resolve(self._implied_settings() | values)
+        self.network = build_network(self.settings, self.role)
+        self._values = torch.zeros(0)
+
+    def value_function(self) -> Tensor:
+        """The baseline of each row of the latest `forward`."""
+        return self._values
+
+    @staticmethod
+    def build_agents(settings: Settings) -> Agents:
+        """Untrained agents that compute through the models that `settings` name, with no RLlib policy around them."""
+        return ModelAgents(*(model_class(settings, role).standalone(settings) for role in (SPEAKER, LISTENER)))
+
+    @classmethod
+    def standalone(cls, settings: Settings) -> Self:
+        """This model as a policy on the project's own env would build it."""
+        env, distribution = TurnEnv({"settings": settings}), distribution_of(settings)
+        speaker_outputs = distribution.outputs(torch.zeros(1, distribution.channel.signal_size)).shape[1]
+        outputs = speaker_outputs if cls.role == SPEAKER else settings.action_count
+        spaces = env.observation_spaces[cls.role], env.action_spaces[cls.role]
+        with torch_stream(settings.seed, f"{cls.role} model"):
+            return cls(*spaces, outputs, {"_disable_preprocessor_api": True}, cls.role, settings=settings)
+
+    def _implied_settings(self) -> dict[str, Any]:
+        return {}
+
+    def _require(self, name: str, found: Any, expected: Any) -> None:
+        if found != expected:
+            raise UsageError(
+                f"The env's {name} is {found}, but the {self.role}'s settings need {expected}. "
+                "Give the model's custom_model_config the env's settings."
+            )
+
+
+class SpeakerModel(AgentModel):
+    """From a concept to its message's distribution. It also holds the discriminator, which so reaches the workers."""
+
+    role = SPEAKER
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.discriminator = build_network(self.settings, "discriminator")
+        self.distribution = self.voice = distribution_of(self.settings)  # The second is release 0.1.0's name.
+        self.split = split_of(self.settings)
+        self._require("message space", self.action_space, self.distribution.channel.message_space())
+
+    def forward(self, input_dict: Mapping, state: list, seq_lens: Any) -> tuple[Tensor, list]:
+        """The network runs once for each of the world's concepts, however many rows there are."""
+        seen = input_dict[OBS]
+        ids = self.split.ids(concepts_in(seen.numpy(force=True), self.settings))
+        rows, concepts = (torch.from_numpy(each).to(seen.device) for each in (ids, self.split.varying))
+        raw, values = self.network(concepts)
+        self._values = values[rows]
+        return self.distribution.outputs(raw)[rows], state
+
+
+class ListenerModel(AgentModel):
+    """From a view and a message to actions. It also holds any critic, which plays no part in choosing them."""
+
+    role = LISTENER
+    mixes_options = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        settings = self.settings
+        self.critic = build_critic(settings)
+        self.view_key = view_key(self.space)
+        self._require("view's shape", self.space[self.view_key].shape, view_space(settings).shape)
+        self._require("signal's size", self.space[MESSAGE].shape[0], distribution_of(settings).channel.signal_size)
+        self._require("number of actions", int(self.action_space.n), settings.action_count)
+        if settings.sub_policies and not (OPTION in self.space.spaces or self.mixes_options):
+            raise UsageError("On this env a hierarchical listener needs HierarchicalListenerModel.")
+
+    def forward(self, input_dict: Mapping, state: list, seq_lens: Any) -> tuple[Tensor, list]:
+        """Logits as [row, action]."""
+        seen = input_dict[OBS]
+        logits, values = self._score(seen[self.view_key], seen[MESSAGE][:, None], seen.get(OPTION))
+        self._values = values[:, 0]
+        return logits[:, 0], state
+
+    def listen(self, views: Tensor, signals: Tensor, options: Tensor) -> tuple[Tensor, Tensor]:
+        """`forward` for several signals a view, as `Agents.listen` asks."""
+        rows, count = signals.shape[:2]
+        held = {OPTION: options} if OPTION in self.space.spaces else {}
+        if count > 1 and type(self).forward is ListenerModel.forward:
+            # The same numbers as below, with each view encoded once.
+            return self._score(views, signals, held.get(OPTION))
+        seen = {self.view_key: views} | held
+        if count > 1:
+            seen = {key: part.repeat_interleave(count, 0) for key, part in seen.items()}
+        logits, _ = self.forward({OBS: seen | {MESSAGE: signals.flatten(0, 1)}}, [], None)
+        return logits.unflatten(0, (rows, count)), self.value_function().unflatten(0, (rows, count))
+
+    def _score(self, views: Tensor, signals: Tensor, options: Tensor | None) -> tuple[Tensor, Tensor]:
+        if options is None:
+            options = torch.full((len(views),), CHOOSING, device=views.device)
+        return self.network(views, signals, options)
+
+    def _implied_settings(self) -> dict[str, Any]:
+        return {"observation": key} if (key := view_key(self.space)) != "view" else {}
+
+
+class HierarchicalListenerModel(ListenerModel):
+    """A master and its sub-policies. An env that does not hold the master's choice gets their weighted mixture."""
+
+    mixes_options = True
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not self.settings.sub_policies:
+            raise UsageError(f"{type(self).__name__} needs listener = 'hierarchical', not {self.settings.listener!r}.")
+
+    def _score(self, views: Tensor, signals: Tensor, options: Tensor | None) -> tuple[Tensor, Tensor]:
+        return self.network.mixture(views, signals) if options is None else self.network(views, signals, options)
+
+    def _implied_settings(self) -> dict[str, Any]:
+        return super()._implied_settings() | {"listener": "hierarchical"}
+
+
+BUILT_IN_MODELS = (SpeakerModel, ListenerModel, HierarchicalListenerModel)
+
+
+def model_class(settings: Settings, role: str) -> type[AgentModel]:
+    """The user's own subclass if the settings name one, and otherwise the built-in model that fits them."""
+    usual = SpeakerModel if role == SPEAKER else ListenerModel
+    if not (path := getattr(settings, f"{role}_model")):
+        return HierarchicalListenerModel if role == LISTENER and settings.sub_policies else usual
+    kind = plugins.load(path, settings.plugin_folder)
+    if not (isinstance(kind, type) and issubclass(kind, usual)):
+        raise UsageError(f"{role}_model names a subclass of rllib_models.{usual.__name__}, and {path} is not one.")
+    return kind
+
+
+class ModelAgents(Agents):
+    """The networks inside two models, computing through the models' `forward`."""
+
+    def __init__(self, speaker: Any, listener: Any) -> None:
+        super().__init__(listener.settings, speaker.network, listener.network, speaker.discriminator, listener.critic)
+        self.models = {SPEAKER: speaker, LISTENER: listener}
+        self._every_concept = self.tensor(self.split.table)
+        for role, model in self.models.items():
+            if type(model) not in BUILT_IN_MODELS:  # It may have weights of its own, which must be saved too.
+                self.add_module(f"{role}_model", model)
+
+    def speaker_table(self) -> tuple[Tensor, Tensor]:
+        """The speaker's outputs and values for every concept, by id."""
+        model = self.models[SPEAKER]
+        return model.forward({OBS: self._every_concept}, [], None)[0], model.value_function()
+
+    def listen(self, views: Tensor, signals: Tensor, options: Tensor) -> tuple[Tensor, Tensor]:
+        """The listener's logits [row, signal, action] and values [row, signal]."""
+        return self.models[LISTENER].listen(views, signals, options)
+
+    def parameters_of(self, agent: str) -> list[nn.Parameter]:
+        """All of an agent's model, except the discriminator."""
+        named = self.models[agent].named_parameters()
+        return [weights for name, weights in named if not name.startswith("discriminator.")]
+
+
+def policy_with(policies: Mapping[str, Any], kind: type[AgentModel]) -> Any:
+    """The one policy whose model is of a kind."""
+    found = [policies[name] for name in policies.keys() if isinstance(policies[name].model, kind)]  # noqa: SIM118
+    if len(found) != 1:
+        raise UsageError(f"Exactly one policy must have a {kind.__name__}, and {len(found)} do. See rllib_config.")
+    return found[0]
+
+
+def agents_of(policies: Mapping[str, Any]) -> ModelAgents:
+    """The networks inside a process's policies: the same modules, not copies."""
+    return ModelAgents(policy_with(policies, SpeakerModel).model, policy_with(policies, ListenerModel).model)

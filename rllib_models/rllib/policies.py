@@ -1,0 +1,91 @@
+"""RLlib policies, which hold the models, and carry the training core's state into RLlib's checkpoints."""
+
+from functools import cache
+from typing import Any
+
+import torch
+from gymnasium import Space
+from ray.rllib.policy.sample_batch import SampleBatch
+from ray.rllib.policy.torch_policy_v2 import TorchPolicyV2
+from ray.rllib.policy.view_requirement import ViewRequirement
+
+from commgscan.errors import UsageError
+from rllib_models.analysis.logbook import Logbook
+from rllib_models.learning import columns
+from rllib_models.rllib.models import BUILT_IN_MODELS, model_class
+from rllib_models.rllib.settings import own_settings, ppo_settings
+from rllib_models.runtime.process import tune_process
+from rllib_models.runtime.streams import torch_stream
+
+_STATE = "commgscan"
+
+
+class SettingsPolicy(TorchPolicyV2):
+    """Builds its model from the settings that its config stands for."""
+
+    config: dict[str, Any]
+    read_settings: Any = staticmethod(ppo_settings)
+    logbook: Logbook | None = None  # Set on the learner's listener alone.
+
+    def __init__(self, observation_space: Space, action_space: Space, config: dict) -> None:
+        if not hasattr(config["callbacks"], "add_rewards"):
+            raise UsageError("The config's callbacks must be IntrinsicRewards or a subclass: it adds the rewards.")
+        settings, model = self.read_settings(config), config["model"]
+        kind = model["custom_model"]
+        if kind in BUILT_IN_MODELS:
+            kind = model_class(settings, kind.role)
+        options = model["custom_model_config"] | {"settings": settings}
+        model = model | {"custom_model": kind, "custom_model_config": options}
+        tune_process(settings.threads)
+        with torch_stream(settings.seed, f"{getattr(kind, 'role', kind)} model"):
+            super().__init__(observation_space, action_space, config | {"model": model})
+
+    def get_state(self) -> dict[str, Any]:
+        """RLlib's state, with the trainer's and the log's."""
+        state = super().get_state()
+        if logbook := self.logbook:
+            arrays = {name: tensor.numpy() for name, tensor in logbook.trainer.state_dict().items()}
+            state[_STATE] = arrays, logbook.state()
+        return state
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Take a checkpoint's state, but keep this policy's config, which population-based training has changed."""
+        config = self.config
+        super().set_state(state)
+        self.config = config
+        if self.logbook and _STATE in state:
+            arrays, log = state[_STATE]
+            self.logbook.trainer.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+            self.logbook.restore(log)
+
+
+@cache
+def with_settings(policy_class: type) -> type:
+    """A policy class that is also a `SettingsPolicy`, with its loss untouched."""
+    if issubclass(policy_class, SettingsPolicy):
+        return policy_class
+    return type(policy_class.__name__, (SettingsPolicy, policy_class), {"__module__": __name__})
+
+
+class ActingPolicy(SettingsPolicy):
+    """Only acts: the project's algorithms have losses that span both agents, so the `Trainer` does the learning."""
+
+    read_settings = staticmethod(own_settings)
+
+    def __init__(self, observation_space: Space, action_space: Space, config: dict) -> None:
+        super().__init__(observation_space, action_space, config)
+        # With no loss to try out on a dummy batch, the stock sampler's columns must be named.
+        requirements = self.view_requirements
+        for unused in (SampleBatch.NEXT_OBS, SampleBatch.PREV_ACTIONS, SampleBatch.PREV_REWARDS):
+            del requirements[unused]
+        requirements.update({name: ViewRequirement() for name in (columns.VALUES, columns.OUTPUTS)})
+        for name, requirement in requirements.items():
+            requirement.used_for_compute_actions = name == columns.OBS
+
+    def optimizer(self) -> list:
+        """None: the `Trainer` has them."""
+        return []
+
+    def extra_action_out(self, input_dict: Any, state_batches: Any, model: Any, action_dist: Any) -> dict:
+        """The baseline of each action, for the callback's advantages."""
+        return {columns.VALUES: model.value_function()}

@@ -1,0 +1,27 @@
+"""The training core's metrics, under RLlib's usual keys."""
+
+import math
+from typing import Any
+
+from rllib_models.analysis.logbook import Logbook
+from rllib_models.learning.trainer import Metrics
+
+_AGENTS = 2
+
+
+def custom_metrics(logbook: Logbook) -> Metrics:
+    """The newest value of each logged metric. Tune wants the same keys in every result, so undefined ones are nan."""
+    latest = {"discriminator_loss": None} | logbook.latest
+    latest["success"] = latest.pop("sampled_success")
+    return {name: math.nan if value is None else value for name, value in latest.items()}
+
+
+def env_runner_results(episodes: int, solved: int, steps: int) -> dict[str, Any]:
+    """As RLlib counts them: the task reward alone, summed over both agents, and turns of either agent."""
+    returns = {"mean": solved / episodes, "min": float(solved == episodes), "max": float(solved > 0)}
+    return {
+        **{f"episode_{word}_{name}": _AGENTS * each for word in ("return", "reward") for name, each in returns.items()},
+        "episode_len_mean": steps / episodes,
+        "num_episodes": episodes,
+        "episodes_this_iter": episodes,
+    }

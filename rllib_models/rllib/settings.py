@@ -1,0 +1,67 @@
+"""The `Settings` that an RLlib config stands for. They are resolved anew at each build, so Tune may vary any of them.
+
+`env_config` holds them by name, apart from those for which RLlib has a name of its own.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from commgscan.errors import UsageError
+from rllib_models.config.methods import METHODS, resolve
+from rllib_models.config.settings import MAX_EPISODES, LearningSettings, Settings
+
+RLLIB_NAMES = {"seed": "seed", "workers": "num_env_runners"}
+PPO_NAMES = RLLIB_NAMES | {
+    "stock_envs": "num_envs_per_env_runner",
+    "gamma": "gamma",
+    "gae_lambda": "lambda_",
+    "learning_rate": "lr",
+    "listener_entropy": "entropy_coeff",
+    "value_weight": "vf_loss_coeff",
+    "ppo_epochs": "num_epochs",
+    "ppo_clip": "clip_param",
+}
+_UNDER_PPO = {
+    "algorithm": "ppo",
+    "sampler": "stock",
+    "speaker_gradient": "score",
+    "curriculum": False,
+    "final_share": 1,
+}
+_UNUSED_BY_PPO = (*LearningSettings.model_fields, "sampler", "device", "worker_resource", "worker_patience")
+
+
+def settings_in(env_config: Mapping[str, Any]) -> Settings:
+    """Settings from their values by name, or a whole `Settings` under "settings"."""
+    if "settings" in env_config and len(env_config) > 1:
+        raise UsageError("env_config holds a whole `Settings`, so it cannot hold single ones beside it.")
+    return env_config.get("settings") or resolve(env_config)
+
+
+def own_settings(config: Any) -> Settings:
+    """The settings of a config for the project's algorithm."""
+    values = config["env_config"]
+    return settings_in(values if "settings" in values else _with_rllib_values(config, RLLIB_NAMES))
+
+
+def ppo_settings(config: Any) -> Settings:
+    """The settings of a stock PPO config. Those of learning are PPO's own, so that a saved run is labelled truly."""
+    values = _with_rllib_values(config, PPO_NAMES)
+    for name in _UNUSED_BY_PPO:
+        if name in values and name not in PPO_NAMES and values[name] != _UNDER_PPO.get(name):
+            raise UsageError(f"RLlib's PPO does not use {name!r}. Leave it out, and set the PPOConfig's own options.")
+    shared = {"speaker_rate": values["learning_rate"], "speaker_entropy": values["listener_entropy"]}
+    settings = resolve({"episodes": MAX_EPISODES} | values | shared | _UNDER_PPO)
+    if (algorithm := METHODS[settings.method].get("algorithm", "ppo")) != "ppo":
+        raise UsageError(f"The method {settings.method} learns by {algorithm}. Call rllib_config with no PPOConfig.")
+    return settings
+
+
+def _with_rllib_values(config: Any, names: Mapping[str, str]) -> dict[str, Any]:
+    values = dict(config["env_config"])
+    for name, theirs in names.items():
+        # As a dictionary, a config drops the underscore of `lambda_`.
+        value = config[theirs.rstrip("_")]
+        if value is not None and values.setdefault(name, value) != value:
+            raise UsageError(f"env_config has {name} = {values[name]!r}, but {theirs} = {value!r}. Set only {theirs}.")
+    return values

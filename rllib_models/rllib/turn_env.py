@@ -1,0 +1,63 @@
+"""The PettingZoo env, for RLlib's stock sampler."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from ray.rllib.env.multi_agent_env import MultiAgentEnv
+
+from commgscan.env import LISTENER, SPEAKER, CommGscanEnv
+from rllib_models.learning.columns import MESSAGE, OPTION, VIEW
+from rllib_models.learning.rollout import held_option
+from rllib_models.networks.listeners import CHOOSING
+from rllib_models.rllib.settings import settings_in
+
+
+class TurnEnv(MultiAgentEnv):
+    """Asks only the agent whose turn it is, so no ignored action enters a loss, and holds the master's choice."""
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        super().__init__()
+        settings = settings_in(config)
+        self.game = CommGscanEnv(settings)
+        self.possible_agents = [SPEAKER, LISTENER]
+        self.agents = [SPEAKER, LISTENER]
+        self._to_choose_from = len(settings.sub_policies)
+        option = spaces.Box(0, self._to_choose_from, (), np.int64)
+        listener = spaces.Dict(self._listener_parts(self.game.observation_space(LISTENER), option))
+        self.observation_spaces = {SPEAKER: self.game.observation_space(SPEAKER), LISTENER: listener}
+        self.action_spaces = self.game.action_spaces
+        self.observation_space = spaces.Dict(self.observation_spaces)
+        self.action_space = spaces.Dict(self.action_spaces)
+        # The learner sends another for each batch, which follows from the run's seed.
+        self.rng = np.random.default_rng([getattr(config, name, 0) for name in ("worker_index", "vector_index")])
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
+        """Start an episode. RLlib's own seeds overlap between runs, so they are ignored in favour of `rng`."""
+        self._seen, _ = self.game.reset(int(self.rng.integers(2**63)), options)
+        self._option = np.array(CHOOSING)
+        return {SPEAKER: self._seen[SPEAKER]}, {}
+
+    def step(self, actions: dict) -> tuple[dict, dict, dict, dict, dict]:
+        """Take the message, the master's choice or the listener's action."""
+        reward, terminated, truncated = 0.0, False, False
+        if LISTENER in actions and self._to_choose_from and self._option == CHOOSING:
+            self._option = held_option(np.array([actions[LISTENER]]), self._to_choose_from, self.rng).reshape(())
+        else:
+            self._seen, *results, _ = self.game.step(actions)
+            reward, terminated, truncated = (result[LISTENER] for result in results)
+        seen = {LISTENER: self._listener_parts(self._seen[LISTENER], self._option)}
+        if terminated or truncated:
+            seen[SPEAKER] = self._seen[SPEAKER]
+        flagged = [*seen, "__all__"]
+        return (
+            seen,
+            dict.fromkeys(seen, reward),
+            dict.fromkeys(flagged, terminated),
+            dict.fromkeys(flagged, truncated),
+            {},
+        )
+
+    def _listener_parts(self, parts: Any, option: Any) -> dict[str, Any]:
+        return {VIEW: parts[self.game.config.observation], MESSAGE: parts[MESSAGE], OPTION: option}

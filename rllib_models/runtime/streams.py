@@ -1,0 +1,30 @@
+"""Random streams. Each follows from the seed, a purpose and counters, so none has state to save."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from zlib import crc32
+
+import numpy as np
+import torch
+
+from commgscan.errors import UsageError
+
+
+def stream(seed: int, purpose: str, *counters: int) -> np.random.Generator:
+    """A generator that is independent of every other seed's, purpose's and counter's."""
+    if seed < 0:
+        raise UsageError(f"A seed must be 0 or more; got {seed}.")
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(crc32(purpose.encode()), *counters)))
+
+
+def integer_seed(seed: int, purpose: str, *counters: int) -> int:
+    """A seed for another library's generator."""
+    return int(stream(seed, purpose, *counters).integers(2**63))
+
+
+@contextmanager
+def torch_stream(seed: int, purpose: str, *counters: int) -> Iterator[None]:
+    """Seed torch's global generator for a block, and put it back afterwards."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(integer_seed(seed, purpose, *counters))
+        yield

@@ -1,0 +1,1 @@
+"""What is kept on disk: output folders, checkpoints and metrics. Nothing here needs Ray."""

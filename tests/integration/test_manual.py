@@ -1,0 +1,48 @@
+"""The examples of docs/rllib.md, run as they stand but for their budgets."""
+
+import re
+import runpy
+
+import pytest
+from helpers import ROOT
+
+from rllib_models.storage import folders
+
+OWN_CONFIG, OWN_MODEL, OWN_TUNER = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "rllib.md").read_text(), re.S)
+
+
+@pytest.fixture
+def run(ray_running, lab):
+    def run_example(code, **budgets):
+        for full, short in budgets.values():
+            assert full in code
+            code = code.replace(full, short)
+        (lab / "example.py").write_text(code)
+        return runpy.run_path(str(lab / "example.py"), run_name="__main__")
+
+    return run_example
+
+
+def test_stock_ppo_finds_a_language(run, lab):
+    names = run(OWN_CONFIG, steps=("195_000", "60_000"))
+    assert names["result"]["custom_metrics"]["discriminator_loss"] < 2.77 / 2  # A blind guess loses log 16.
+    assert folders.read_json(lab / "runs" / "ppo" / "evaluation.json")["distinct_messages"] >= 12
+
+
+def test_own_model_and_callback(run, lab):
+    names = run(OWN_MODEL, episodes=("20_000", "1000"))
+    assert names["algorithm"].get_policy("listener").model.sharpness != 1
+    assert folders.read_json(lab / "runs" / "tempered" / "evaluation.json")["episodes_trained"] == 1000
+
+
+@pytest.mark.slow
+def test_own_tuner_with_asha_and_population_based_training(run):
+    # PBT replaces the worse trial after two iterations, of 256 episodes each here.
+    names = run(OWN_TUNER + "\nassert not best.errors", episodes=("20_000", "768"), steps=("25_000", "0"))
+    assert names["population"]._num_perturbations == 1
+    for result in names["best"]:
+        last, lambdas = result.metrics["custom_metrics"], result.config["env_config"]
+        assert (result.metrics["episodes_total"], result.metrics["done"]) == (768, True)
+        # The λs in force are the trial's newest, not those of the checkpoint that it was given.
+        loss = lambdas["lambda2"] - last["coverage_reward"] / lambdas["lambda1"]
+        assert loss == pytest.approx(last["discriminator_loss"], abs=0.15)

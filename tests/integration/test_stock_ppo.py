@@ -1,0 +1,181 @@
+"""RLlib's own PPO, with the models and the callback."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import assert_same_state, batch_of, trainer_of
+from ray import tune
+from ray.rllib.algorithms.algorithm import Algorithm
+from ray.rllib.algorithms.dqn import DQNConfig
+from ray.rllib.algorithms.ppo import PPO, PPOConfig
+from ray.rllib.callbacks.callbacks import RLlibCallback
+from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
+from ray.rllib.policy.policy import PolicySpec
+from ray.rllib.policy.sample_batch import SampleBatch
+
+from commgscan import parallel_env
+from commgscan.errors import UsageError
+from rllib_models import (
+    HierarchicalListenerModel,
+    IntrinsicRewards,
+    ListenerModel,
+    SpeakerModel,
+    rllib_config,
+    save_run,
+)
+from rllib_models.learning import columns
+from rllib_models.rllib.models import agents_of
+from tuning import api
+
+
+def ppo(workers=0):
+    config = PPOConfig().env_runners(num_env_runners=workers, num_envs_per_env_runner=8)
+    return config.training(train_batch_size=200, minibatch_size=64, num_epochs=2, lr=0.003, gamma=0.5)
+
+
+def by_hand(listener=ListenerModel, env=None, **values):
+    """The public PettingZoo env, under RLlib's own wrapper and preprocessors."""
+    game = {"observation": "objects"} | (env or {})
+    tune.register_env("public", lambda _: ParallelPettingZooEnv(parallel_env(**game)))
+    policies = {
+        agent: PolicySpec(config={"model": {"custom_model": model, "custom_model_config": values}})
+        for agent, model in (("speaker", SpeakerModel), ("listener", listener))
+    }
+    return (
+        ppo()
+        .api_stack(enable_rl_module_and_learner=False, enable_env_runner_and_connector_v2=False)
+        .environment("public")
+        .multi_agent(policies=policies, policy_mapping_fn=lambda agent, *args, **kwargs: agent)
+        .env_runners(batch_mode="complete_episodes")
+        .callbacks(IntrinsicRewards)
+    )
+
+
+def losses_batches(algorithm, monkeypatch):
+    """Each policy's minibatches, as its loss gets them in one iteration."""
+    seen = {"speaker": [], "listener": []}
+    for agent, batches in seen.items():
+        policy = algorithm.get_policy(agent)
+
+        def watched(model, dist_class, batch, loss=policy.loss, batches=batches):
+            batches.append({name: batch[name] for name in batch})
+            return loss(model, dist_class, batch)
+
+        monkeypatch.setattr(policy, "loss", watched)
+    return seen, algorithm.train()
+
+
+@pytest.mark.parametrize("wiring", ["rllib_config", "by hand"])
+def test_the_shaped_reward_is_what_the_loss_trains_on(build, monkeypatch, wiring):
+    values = {"task_reward": 0, "lambda1": 1, "lambda2": 50, "lambda3": 0, "coverage_to": "both", "max_steps": 2}
+    config = rllib_config(ppo(), **values) if wiring == "rllib_config" else by_hand(env={"max_steps": 2}, **values)
+    algorithm = build(config)
+    assert type(algorithm) is PPO
+    seen, result = losses_batches(algorithm, monkeypatch)
+    # An untrained discriminator loses about log 16, so coverage is 47.2: in full on a last step, else halved by γ.
+    assert result["custom_metrics"]["coverage_reward"] == pytest.approx(47.2, abs=0.5)
+    names = ("terminateds", "truncateds", "value_targets", "advantages")
+    listener = {name: torch.cat([each[name] for each in seen["listener"]]) for name in names}
+    last = listener["terminateds"] | listener["truncateds"]
+    assert listener["value_targets"].numpy() == pytest.approx(np.where(last, 47.2, 23.6), rel=0.05)
+    assert listener["advantages"][last].min() > listener["advantages"][~last].max()
+    # Ignored actions never enter a loss: in each epoch, one row an episode, and at most two for the listener.
+    episodes = result["env_runners"]["num_episodes"]
+    assert sum(len(each["actions"]) for each in seen["speaker"]) == last.sum() == 2 * episodes
+    assert len(last) <= 4 * episodes
+
+
+@pytest.mark.parametrize(
+    ("listener", "env", "values"),
+    [
+        (HierarchicalListenerModel, {"tasks": "walk,push,pull"}, {"preset": "visual"}),
+        (ListenerModel, {"observation": "pixels"}, {}),
+    ],
+)
+def test_the_models_take_the_public_env(build, listener, env, values):
+    algorithm = build(by_hand(listener, env, **values))
+    network = algorithm.get_policy("listener").model.network
+    before = {name: weights.clone() for name, weights in network.named_parameters()}
+    assert algorithm.train()["custom_metrics"]["influence_reward"] > 0
+    changed = {name.split(".")[0] for name, now in network.named_parameters() if not torch.equal(now, before[name])}
+    assert changed == {name for name, _ in network.named_children()}
+
+
+@pytest.mark.slow
+def test_the_discriminator_is_trained_on_remote_episodes_and_sent_back(build):
+    algorithm = build(rllib_config(ppo(workers=1)))
+    discriminator = algorithm.get_policy("speaker").model.discriminator
+    before = {name: weights.clone() for name, weights in discriminator.state_dict().items()}
+    result = algorithm.train()
+    [remote] = algorithm.env_runner_group.foreach_env_runner(
+        lambda worker: agents_of(worker.policy_map).discriminator.state_dict(), local_env_runner=False
+    )
+    torch.testing.assert_close(remote, discriminator.state_dict(), rtol=0, atol=0)
+    assert not any(torch.equal(remote[name], before[name]) for name in before)
+    assert result["custom_metrics"]["discriminator_loss"] == pytest.approx(np.log(16), abs=0.5)
+
+
+def test_rllibs_checkpoint_keeps_the_discriminators_training_and_a_saved_run_opens(build, tmp_path):
+    algorithm = build(rllib_config(ppo(), preset="visual", seed=3, log_every=10))
+    algorithm.train()
+    algorithm.save(str(tmp_path / "checkpoint"))
+    rebuilt = Algorithm.from_checkpoint(str(tmp_path / "checkpoint"))
+    trainer, restored = (each.get_policy("listener").logbook.trainer for each in (algorithm, rebuilt))
+    assert len(trainer.discriminator_trainer.ids) == trainer.episodes > 0
+    assert_same_state(restored, trainer)
+    run = save_run(rebuilt, tmp_path / "run")
+    rebuilt.stop()
+    assert api.evaluate(run)["weights_sha256"] == trainer.agents.weights_sha256()
+    settings = api.trained_agents(run)[0].settings
+    assert (settings.algorithm, settings.learning_rate, settings.gamma, settings.seed) == ("ppo", 0.003, 0.5, 3)
+    assert api.play(run, "push the red square").message
+    assert api.report(run).exists()
+    with pytest.raises(UsageError, match="trained by RLlib's PPO"):
+        api.train(run, resume=True)
+
+
+def test_a_fixed_speaker_and_the_users_own_callbacks(build):
+    class Mine(RLlibCallback):
+        def on_train_result(self, *, result, **kwargs):
+            result["mine"] = result["custom_metrics"]["distinct_messages"]
+
+    assert build(rllib_config(ppo().callbacks(Mine), method="perfect")).train()["mine"] == 16
+
+
+def test_the_baselines_ppo_loss_is_rllibs(build, monkeypatch):
+    options = {"use_kl_loss": False, "vf_clip_param": float("inf"), "vf_loss_coeff": 0.5, "entropy_coeff": 0.02}
+    policy = build(rllib_config(ppo().training(clip_param=0.2, **options), method="perfect")).get_policy("listener")
+    trainer, losses = trainer_of(method="ippo", speaker="perfect", ppo_epochs=1, listener_entropy=0.02), []
+    episodes = batch_of(trainer)
+    episodes.listener.outputs += np.random.default_rng(0).normal(size=episodes.listener.outputs.shape).astype("f")
+    monkeypatch.setattr(trainer.algorithm, "descend", losses.append)
+    trainer.algorithm.update(episodes, 0, None)
+    rows = columns.to_columns(episodes, trainer.agents.split)["listener"]
+    rows["advantages"] = (rows["advantages"] - rows["advantages"].mean()) / rows["advantages"].std()
+    rows["action_logp"] = policy.dist_class(torch.tensor(rows[columns.OUTPUTS])).logp(torch.tensor(rows["actions"]))
+    theirs = policy.compute_gradients(SampleBatch(rows))[1]["learner_stats"]["total_loss"]
+    assert losses[0].item() == pytest.approx(theirs, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        (lambda: rllib_config(DQNConfig()), "not DQNConfig"),
+        (lambda: rllib_config(ppo(), batch_episodes=8), "does not use 'batch_episodes'"),
+        (lambda: rllib_config(ppo(), method="mappo"), "learns by mappo"),
+        (lambda: rllib_config(ppo(), method="aligned"), "sparsity penalty"),
+        (lambda: rllib_config(ppo()).env_runners(batch_mode="truncate_episodes"), "complete_episodes"),
+        (lambda: rllib_config(ppo()).callbacks(RLlibCallback), "IntrinsicRewards"),
+        (lambda: ppo().environment("CartPole-v1").callbacks(IntrinsicRewards), "old API stack"),
+        (lambda: by_hand(env={"tasks": "walk,push"}), "custom_model_config"),
+        (lambda: by_hand(env={"tasks": "walk,push,pull"}, preset="visual"), "needs HierarchicalListenerModel"),
+    ],
+)
+def test_a_set_up_that_cannot_work_is_refused_when_it_is_built(build, config, cause):
+    with pytest.raises(UsageError, match=cause):
+        build(config())
+
+
+def test_an_env_that_trains_on_what_the_models_withhold_is_refused(build):
+    with pytest.raises(UsageError, match="withhold"):
+        build(by_hand(env={"subset": "test"})).train()

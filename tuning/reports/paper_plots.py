@@ -1,0 +1,55 @@
+"""The paper's Figures 3, 5, 6 and 7, and the comparison's curves, drawn from a reproduction."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from commgscan import render
+from rllib_models.runtime.streams import stream
+from tuning.reports import comparison, plots
+from tuning.reports.episodes import record_episode
+from tuning.studies import claims
+from tuning.studies.experiments import BASELINES
+from tuning.studies.study import Study
+
+_CURVES = {
+    "figure-3": ("walk", ("intrinsic", "simple", "perfect", "oracle", "no external reward", "mute")),
+    "figure-5-left": ("visual", ("intrinsic", "intrinsic, single policy")),
+    "ablations": ("strict-visual", ("whole", "paper's speaker", "paper's discriminator")),
+    "baselines-visual": ("visual", (*BASELINES, "simple", "intrinsic", "aligned")),
+    "baselines-strict-visual": ("strict-visual", (*BASELINES, "simple", "intrinsic", "aligned")),
+}
+_EPISODES_SEARCHED, _PICTURES_OF_EACH = 200, 2
+
+
+def paper_plots(study: Study) -> Iterator[tuple[str, Figure]]:
+    """Those for which the study has runs."""
+    for name, (preset, methods) in _CURVES.items():
+        if names := comparison.started(study, {method: f"{preset}/{method}" for method in methods}):
+            yield name, comparison.learning_curves(study, names)
+    groups = {label: points for label in claims.CORRELATED if (points := claims.topsim_and_zero_shot(study, label))}
+    if groups:
+        yield "figure-5-right", plots.scatters({"topsim": groups}, "zero-shot success")
+    if names := comparison.started(study, {name: f"{name}/intrinsic" for name in ("walk", "visual", "numeral")}):
+        yield "figure-6", comparison.learning_curves(study, names, {"discriminator_loss": "discriminator loss, nats"})
+    if figure := _attention(study):
+        yield "figure-7", figure
+
+
+def _attention(study: Study) -> Figure | None:
+    """The first seed's first successes and failures on withheld concepts, if its checkpoint is at hand."""
+    saved = [study.path / result["folder"] for result in study.results("visual/intrinsic")[:1] if "folder" in result]
+    if not (saved and saved[0].exists()):
+        return None
+    agents, _ = study.ledger.run_folder(study.arms["visual/intrinsic"].settings).agents()
+    rng = stream(0, "figure 7")
+    concepts = rng.choice(np.flatnonzero(agents.split.test), _EPISODES_SEARCHED)
+    episodes = [record_episode(agents, concept, rng) for concept in concepts]
+    pictures = []
+    for solved, outcome in ((True, "solved"), (False, "failed")):
+        for episode in islice((each for each in episodes if each.solved == solved), _PICTURES_OF_EACH):
+            scene, attention = episode.moments[0]
+            pictures.append((f"{episode.instruction}\n{outcome}", render.picture(scene, episode.grid_size, attention)))
+    return plots.gallery(pictures)

@@ -1,0 +1,117 @@
+"""All plots. Colours are Okabe and Ito's, and each series also has a marker of its own."""
+
+import io
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from tuning.studies.estimates import Estimate
+
+Band = tuple[Sequence[float], Sequence[Estimate]]
+
+_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
+_MARKERS = "os^Dv<>PX*"
+_PANEL_INCHES = (4.6, 3.4)
+
+matplotlib.rcParams.update(
+    {
+        "text.parse_math": False,  # A dollar sign in a name is just that.
+        "svg.hashsalt": "commgscan",
+        "svg.fonttype": "none",
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+    }
+)
+
+
+def svg(figure: Figure) -> str:
+    """A figure as SVG text that is the same each time."""
+    text = io.StringIO()
+    figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None})
+    return text.getvalue()
+
+
+def curves(panels: Mapping[str, Mapping[str, Band]], levels: Mapping[str, Mapping[str, float]] | None = None) -> Figure:
+    """A panel for each measure, with a line and a band for each series. `levels` adds flat lines to named panels."""
+    figure, axes = _panels(len(panels))
+    styles = _styles([name for series in panels.values() for name in series])
+    for plot, (measure, series) in zip(axes, panels.items(), strict=True):
+        for name, (episodes, estimates) in series.items():
+            values, lows, highs = np.array(estimates, dtype=float).reshape(-1, 3).T
+            plot.plot(episodes, values, label=name, markevery=max(1, len(values) // 5), markersize=4, **styles[name])
+            plot.fill_between(episodes, lows, highs, color=styles[name]["color"], alpha=0.15, linewidth=0)
+        for (name, level), dashes in zip((levels or {}).get(measure, {}).items(), cycle([":", "--"])):
+            plot.axhline(level, color="#666666", linestyle=dashes, linewidth=1, label=name)
+        plot.set(xlabel="episodes", ylabel=measure)
+        plot.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(5))
+    return _with_legend(figure)
+
+
+def scatters(panels: Mapping[str, Mapping[str, Sequence[tuple[Any, float]]]], measure: str) -> Figure:
+    """A panel for each x axis, with points in named groups."""
+    figure, axes = _panels(len(panels))
+    styles = _styles([name for groups in panels.values() for name in groups])
+    for plot, (label, groups) in zip(axes, panels.items(), strict=True):
+        xs = [x for points in groups.values() for x, _ in points]
+        numeric = all(type(x) in (int, float) for x in xs)
+        for name, points in groups.items():
+            plot.scatter(
+                [x if numeric else str(x) for x, _ in points], [y for _, y in points], label=name, **styles[name]
+            )
+        positive = [x for x in xs if numeric and x > 0]
+        if positive and min(xs) >= 0 and max(positive) > 20 * min(positive):
+            # Logarithmic, but with room for the controls at zero.
+            plot.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(min(positive))))
+            plot.xaxis.set_major_formatter("{x:g}")
+        plot.set(xlabel=label, ylabel=measure)
+    return _with_legend(figure)
+
+
+def heat_map(values: Sequence[Sequence[float]], rows: Sequence[str], columns: Sequence[str], measure: str) -> Figure:
+    """A table of values as shaded cells."""
+    figure, (plot,) = _panels(1)
+    top = max(float(np.max(values)), 1.0)
+    figure.colorbar(plot.pcolormesh(values, cmap="Blues", vmin=0, vmax=top), label=measure)
+    plot.set_xticks(np.arange(len(columns)) + 0.5, columns)
+    plot.set_yticks(np.arange(len(rows)) + 0.5, rows)
+    plot.invert_yaxis()
+    for (row, column), value in np.ndenumerate(values):
+        ink = "white" if value > top / 2 else "black"
+        plot.text(column + 0.5, row + 0.5, f"{value:.2f}", ha="center", va="center", color=ink)
+    return figure
+
+
+def gallery(pictures: Sequence[tuple[str, Any]]) -> Figure:
+    """Captioned pictures in a row."""
+    figure = Figure((2.3 * len(pictures), 2.7), layout="constrained")
+    for plot, (caption, picture) in zip(figure.subplots(1, len(pictures), squeeze=False)[0], pictures, strict=True):
+        plot.imshow(picture)
+        plot.set_title(caption, fontsize=9)
+        plot.axis("off")
+    return figure
+
+
+def _panels(count: int) -> tuple[Figure, list[Any]]:
+    across = min(count, 3)
+    down = -(-count // across)
+    figure = Figure((_PANEL_INCHES[0] * across, _PANEL_INCHES[1] * down + 0.4), layout="constrained")
+    return figure, [figure.add_subplot(down, across, place + 1) for place in range(count)]
+
+
+def _styles(names: list[str]) -> dict[str, dict[str, str]]:
+    looks = zip(dict.fromkeys(names), cycle(_COLORS), cycle(_MARKERS))
+    return {name: {"color": color, "marker": marker} for name, color, marker in looks}
+
+
+def _with_legend(figure: Figure) -> Figure:
+    entries = {
+        label: handle for plot in figure.axes for handle, label in zip(*plot.get_legend_handles_labels(), strict=True)
+    }
+    columns = 2 * min(len(figure.axes), 3)
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False)
+    return figure

@@ -1,0 +1,1 @@
+"""Training runs as Ray Tune trials, and the ledger of those that have ended."""

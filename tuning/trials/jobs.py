@@ -1,0 +1,40 @@
+"""What passes between an experiment and the Tune trials that run it."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from rllib_models.config.settings import Settings
+
+
+@dataclass(frozen=True)
+class Job:
+    """Runs that one trial trains in turn. It reports every record, or, with `evaluate`, each finished run."""
+
+    number: int
+    runs: tuple[Settings, ...]
+    evaluate: bool
+    frozen: dict[str, Any] | None = None  # A frozen speaker's weights, since a trial may not see its folder.
+
+
+@dataclass(frozen=True)
+class Report:
+    """News of one of a job's runs."""
+
+    run: int
+    records: list[dict[str, Any]]
+    evaluation: dict[str, Any] | None = None
+    checkpoint: dict[str, Any] | None = None
+    diverged: str | None = None
+
+
+class Campaign(Protocol):
+    """Whatever hands out jobs and takes their reports."""
+
+    def next_job(self) -> Job | None:
+        """None when there are no more."""
+
+    def receive(self, job: Job, report: Report) -> bool:
+        """Take a report, and say whether to stop the job early."""
+
+    def crashed(self, job: Job, error: str) -> None:
+        """The job failed, retries and all."""
