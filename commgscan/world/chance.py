@@ -1,10 +1,11 @@
 """Random draws in compiled code."""
 
 import numpy as np
-from numba import njit
+
+from commgscan.compiled import compiled
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def below(rng: np.random.Generator, limit: int) -> int:
     # Numba's `rng.integers` allocates an array for each draw.
     return int(rng.random() * limit)

@@ -4,8 +4,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from commgscan.compiled import compiled
 from commgscan.config import STRICT_DISTRACTORS, WorldConfig
 from commgscan.errors import UsageError
 from commgscan.vocabulary import SIZES, VERBS
@@ -54,7 +54,7 @@ def _prepared(config: WorldConfig) -> tuple[np.ndarray, np.ndarray, _Recipe]:
     return np.array(counts), np.array(verbs), _Recipe(*(getattr(config, name) for name in _Recipe._fields))
 
 
-@njit(cache=True)
+@compiled
 def _fill(
     episodes: Any,
     objects: Any,
@@ -78,7 +78,7 @@ def _fill(
     return True
 
 
-@njit(cache=True)
+@compiled
 def _dress(things: Any, concept: np.ndarray, recipe: _Recipe, rng: np.random.Generator) -> None:
     for thing in things:
         thing.size = 1 + below(rng, _SIZES)
@@ -92,7 +92,7 @@ def _dress(things: Any, concept: np.ndarray, recipe: _Recipe, rng: np.random.Gen
         dress_as_twin(things[0], things[1], concept[4] == 1, rng)
 
 
-@njit(cache=True)
+@compiled
 def _lay_out(
     episode: Any, things: Any, walls: np.ndarray, verbs: np.ndarray, recipe: _Recipe, rng: np.random.Generator
 ) -> bool:
@@ -108,7 +108,7 @@ def _lay_out(
     return False
 
 
-@njit(cache=True)
+@compiled
 def _scatter(episode: Any, things: Any, walls: np.ndarray, grid_size: int, rng: np.random.Generator) -> None:
     episode.row, episode.col = _open_cell(walls, grid_size, rng)
     episode.facing = below(rng, 4)
@@ -119,7 +119,7 @@ def _scatter(episode: Any, things: Any, walls: np.ndarray, grid_size: int, rng: 
         things[index].row, things[index].col = row, col
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _open_cell(walls: np.ndarray, grid_size: int, rng: np.random.Generator) -> tuple[int, int]:
     row = col = ABSENT
     while not is_open(walls, row, col, grid_size):
@@ -127,7 +127,7 @@ def _open_cell(walls: np.ndarray, grid_size: int, rng: np.random.Generator) -> t
     return row, col
 
 
-@njit(cache=True)
+@compiled
 def _fits(episode: Any, things: Any, walls: np.ndarray, verbs: np.ndarray, recipe: _Recipe) -> bool:
     routes = steps_around(episode, walls) if walls.size else None
     if not recipe.strict:
@@ -144,7 +144,7 @@ def _fits(episode: Any, things: Any, walls: np.ndarray, verbs: np.ndarray, recip
     return True
 
 
-@njit(cache=True)
+@compiled
 def _direct_steps(
     episode: Any, things: Any, walls: np.ndarray, routes: Any, index: int, verb: int, weight: int, grid_size: int
 ) -> int:

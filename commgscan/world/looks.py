@@ -3,15 +3,15 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from commgscan.compiled import compiled
 from commgscan.vocabulary import PAPER_LOOKS, SIZES
 from commgscan.world.chance import below
 
 _SIZES = len(SIZES)
 
 
-@njit(cache=True)
+@compiled
 def dress_like_target(things: Any, colors: int, shapes: int, rng: np.random.Generator) -> None:
     """Each shares the target's colour or its shape, never both."""
     for thing in things[1:]:
@@ -22,7 +22,7 @@ def dress_like_target(things: Any, colors: int, shapes: int, rng: np.random.Gene
             thing.shape = (thing.shape + 1 + below(rng, shapes - 1)) % shapes
 
 
-@njit(cache=True)
+@compiled
 def dress_as_twin(target: Any, twin: Any, big: bool, rng: np.random.Generator) -> None:
     """The twin differs in size alone, so the middle sizes are small in some scenes and big in others."""
     twin.color, twin.shape = target.color, target.shape
@@ -30,7 +30,7 @@ def dress_as_twin(target: Any, twin: Any, big: bool, rng: np.random.Generator) -
     target.size, twin.size = (max(sizes), min(sizes)) if big else (min(sizes), max(sizes))
 
 
-@njit(cache=True)
+@compiled
 def dress_as_rectangle(things: Any, colors: int, shapes: int, rng: np.random.Generator) -> None:
     """Every pairing of a few colours with a few shapes, so that no object stands out."""
     width = 1
@@ -41,7 +41,7 @@ def dress_as_rectangle(things: Any, colors: int, shapes: int, rng: np.random.Gen
         things[index].color, things[index].shape = rows[index // width], cols[index % width]
 
 
-@njit(cache=True)
+@compiled
 def _shuffled_after(first: int, count: int, rng: np.random.Generator) -> np.ndarray:
     values = (first + np.arange(count)) % count
     for index in range(1, count - 1):

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from commgscan.compiled import compiled
 from commgscan.world.geometry import can_slide, is_open, object_at
 from commgscan.world.state import (
     ABSENT,
@@ -29,7 +29,7 @@ from commgscan.world.state import (
 )
 
 
-@njit(cache=True)
+@compiled
 def step(
     episodes: Any,
     objects: Any,
@@ -53,7 +53,7 @@ def step(
     return statuses
 
 
-@njit(cache=True)
+@compiled
 def _act(episode: Any, objects: Any, walls: np.ndarray, action: int, grid_size: int, strict: bool) -> int:
     force, episode.force = episode.force, 0
     if action in (LEFT, RIGHT):
@@ -89,12 +89,12 @@ def _act(episode: Any, objects: Any, walls: np.ndarray, action: int, grid_size: 
     return FAILED if strict else RUNNING
 
 
-@njit(cache=True)
+@compiled
 def _direction(episode: Any, forward: bool) -> int:
     return episode.facing if forward else (episode.facing + 2) % 4
 
 
-@njit(cache=True)
+@compiled
 def _walk(episode: Any, walls: np.ndarray, direction: int, grid_size: int) -> bool:
     row, col = episode.row + ROW_STEP[direction], episode.col + COL_STEP[direction]
     if not is_open(walls, row, col, grid_size):
@@ -103,7 +103,7 @@ def _walk(episode: Any, walls: np.ndarray, direction: int, grid_size: int) -> bo
     return True
 
 
-@njit(cache=True)
+@compiled
 def _shove(episode: Any, objects: Any, walls: np.ndarray, index: int, force: int, grid_size: int) -> bool:
     """Move the listener and an object together, if the force fits its weight and the way is free."""
     direction = _direction(episode, force > 0)

@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from commgscan.compiled import compiled
 from commgscan.world.geometry import can_slide, is_open, offset
 from commgscan.world.layout import FORCE_UNITS, Layout
 from commgscan.world.state import ABSENT, COL_STEP, ROW_STEP
 
 
-@njit(cache=True)
+@compiled
 def grid_view(
     episodes: Any, objects: Any, walls: np.ndarray, rows: np.ndarray, layout: Layout, grid_size: int, reveal: bool
 ) -> np.ndarray:
@@ -27,7 +27,7 @@ def grid_view(
     return views
 
 
-@njit(cache=True)
+@compiled
 def objects_view(
     episodes: Any,
     objects: Any,
@@ -63,7 +63,7 @@ def objects_view(
     return views
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def reading_rank(things: Any, index: int) -> int:
     """An object's row in the objects view."""
     rank = 0
@@ -72,13 +72,13 @@ def reading_rank(things: Any, index: int) -> int:
     return rank
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _draw_looks(features: np.ndarray, layout: Layout, thing: Any, marked: bool) -> None:
     features[thing.color] = features[layout.shape + thing.shape] = features[layout.size + thing.size - 1] = 1
     features[layout.mark] = marked
 
 
-@njit(cache=True)
+@compiled
 def _draw_walls(features: np.ndarray, episode: Any, walls: np.ndarray, reach: int) -> None:
     row_step, col_step, width = ROW_STEP[episode.facing], COL_STEP[episode.facing], 2 * reach + 1
     for place in range(width**2):

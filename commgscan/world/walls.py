@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from commgscan.compiled import compiled
 from commgscan.world.chance import below
 from commgscan.world.geometry import inside, is_open
 from commgscan.world.state import COL_STEP, NO_ROUTE, ROW_STEP
 
 
-@njit(cache=True)
+@compiled
 def build_walls(walls: np.ndarray, maze: bool, obstacles: int, rng: np.random.Generator) -> None:
     """Fill one episode's [row, col] flags. Obstacles fall on open cells, so they may cut a maze in two."""
     walls[:] = maze
@@ -22,7 +22,7 @@ def build_walls(walls: np.ndarray, maze: bool, obstacles: int, rng: np.random.Ge
         walls[row, col] = True
 
 
-@njit(cache=True)
+@compiled
 def _carve(walls: np.ndarray, rng: np.random.Generator) -> None:
     """Grow a tree of open cells at random, so that exactly one path joins any two."""
     size = len(walls)
@@ -35,7 +35,7 @@ def _carve(walls: np.ndarray, rng: np.random.Generator) -> None:
             frontier.extend([r * size + c for r, c in neighbours if inside(r, c, size)])
 
 
-@njit(cache=True)
+@compiled
 def steps_around(episode: Any, walls: np.ndarray) -> np.ndarray:
     """The fewest turns and moves that bring the listener to each [row, col, facing]."""
     size = len(walls)
