@@ -11,7 +11,7 @@ from commgscan.errors import UsageError
 from commgscan.vocabulary import SIZES, VERBS
 from commgscan.world.chance import below
 from commgscan.world.geometry import can_slide, is_open, object_at, offset
-from commgscan.world.looks import dress_as_rectangle, dress_as_twin, dress_like_target
+from commgscan.world.looks import choose_rectangle_looks, choose_similar_looks, make_twin
 from commgscan.world.state import ABSENT, NO_ROUTE, PICKUP_TASK, PULL_TASK, PUSH_TASK, WALK_TASK, blank
 from commgscan.world.walls import build_walls, steps_around
 
@@ -70,7 +70,7 @@ def _fill(
         for padding in objects[row, len(things) :]:
             padding.row = padding.col = ABSENT
         episode.verb = concepts[row, 0]
-        _dress(things, concepts[row], recipe, rng)
+        _choose_looks(things, concepts[row], recipe, rng)
         if recipe.lights_out:
             episode.dark = rng.random() < recipe.lights_out
         if not _lay_out(episode, things, walls[row], verbs, recipe, rng):
@@ -79,17 +79,17 @@ def _fill(
 
 
 @compiled
-def _dress(things: Any, concept: np.ndarray, recipe: _Recipe, rng: np.random.Generator) -> None:
+def _choose_looks(things: Any, concept: np.ndarray, recipe: _Recipe, rng: np.random.Generator) -> None:
     for thing in things:
         thing.size = 1 + below(rng, _SIZES)
         thing.weight = below(rng, 2) if recipe.weights else 0
     things[0].color, things[0].shape, things[0].weight = concept[1], concept[2], concept[3]
     if recipe.strict:
-        dress_as_rectangle(things, recipe.colors, recipe.shapes, rng)
+        choose_rectangle_looks(things, recipe.colors, recipe.shapes, rng)
     else:
-        dress_like_target(things, recipe.colors, recipe.shapes, rng)
+        choose_similar_looks(things, recipe.colors, recipe.shapes, rng)
     if recipe.relative_sizes:
-        dress_as_twin(things[0], things[1], concept[4] == 1, rng)
+        make_twin(things[0], things[1], concept[4] == 1, rng)
 
 
 @compiled

@@ -12,7 +12,7 @@ _SIZES = len(SIZES)
 
 
 @compiled
-def dress_like_target(things: Any, colors: int, shapes: int, rng: np.random.Generator) -> None:
+def choose_similar_looks(things: Any, colors: int, shapes: int, rng: np.random.Generator) -> None:
     """Each shares the target's colour or its shape, never both."""
     for thing in things[1:]:
         thing.color, thing.shape = things[0].color, things[0].shape
@@ -23,7 +23,7 @@ def dress_like_target(things: Any, colors: int, shapes: int, rng: np.random.Gene
 
 
 @compiled
-def dress_as_twin(target: Any, twin: Any, big: bool, rng: np.random.Generator) -> None:
+def make_twin(target: Any, twin: Any, big: bool, rng: np.random.Generator) -> None:
     """The twin differs in size alone, so the middle sizes are small in some scenes and big in others."""
     twin.color, twin.shape = target.color, target.shape
     sizes = (target.size, 1 + (target.size + below(rng, _SIZES - 1)) % _SIZES)
@@ -31,7 +31,7 @@ def dress_as_twin(target: Any, twin: Any, big: bool, rng: np.random.Generator) -
 
 
 @compiled
-def dress_as_rectangle(things: Any, colors: int, shapes: int, rng: np.random.Generator) -> None:
+def choose_rectangle_looks(things: Any, colors: int, shapes: int, rng: np.random.Generator) -> None:
     """Every pairing of a few colours with a few shapes, so that no object stands out."""
     width = 1
     while not (width > 1 and len(things) % width == 0 and 2 <= len(things) // width <= PAPER_LOOKS):
