@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from commgscan.errors import UsageError
 from commgscan.vocabulary import COLORS, FORCE_VERBS, PAPER_LOOKS, SHAPES, VERBS, words_by_attribute
 
 ENV_VERSION = 0  # Rises whenever a change to scenes, rules or views could change what is learnt.
@@ -150,10 +151,12 @@ class WorldConfig(Config):
 
     @property
     def strict(self) -> bool:
+        """Whether the strict rules hold."""
         return self.rules == "strict"
 
     @property
     def walled(self) -> bool:
+        """Whether scenes have a maze or obstacles."""
         return self.maze or self.obstacles > 0
 
     @property
@@ -163,7 +166,13 @@ class WorldConfig(Config):
         return {name: words for name, words in known.items() if name != "size" or self.relative_sizes}
 
     @property
+    def word_counts(self) -> list[int]:
+        """How many words each column of a concept can hold."""
+        return [len(words) for words in self.words.values()]
+
+    @property
     def pairs(self) -> list[str]:
+        """Every colour with every shape, such as "red square"."""
         return [f"{color} {shape}" for color, shape in product(self.words["color"], self.words["shape"])]
 
     @property
@@ -173,6 +182,7 @@ class WorldConfig(Config):
 
     @property
     def action_count(self) -> int:
+        """How many actions the listener has."""
         return 8 if self.strict else 7
 
     @property
@@ -200,3 +210,9 @@ class GameConfig(WorldConfig):
         bits = (self.most_values - 1).bit_length()
         self._fill(slots=len(self.attributes), slot_size=self.most_values if self.channel == "onehot" else bits)
         return self
+
+
+def check_config(config: Any, kind: type[WorldConfig] = WorldConfig) -> None:
+    """Refuse a dictionary, or anything else, in the place of checked settings."""
+    if not isinstance(config, kind):
+        raise UsageError(f"config must be a commgscan.config.{kind.__name__}; got a {type(config).__name__}.")

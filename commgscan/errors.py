@@ -1,5 +1,7 @@
-"""The error for a user's mistake, and plain wording for pydantic's."""
+"""The error for a user's mistake, the warning for ignored input, and plain wording for pydantic's errors."""
 
+import warnings
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
@@ -21,12 +23,22 @@ def validated(model: type[Model], values: Any) -> Model:
         raise UsageError("\n".join(dict.fromkeys(lines))) from None
 
 
+def warn_of_unknown(kind: str, names: Iterable, known: Collection[str]) -> None:
+    """Warn that each unknown name is ignored, and offer the nearest known one."""
+    for name in names:
+        if name not in known:
+            warnings.warn(f"Unknown {kind} {name!r} is ignored. {_remedy(str(name), known, kind)}", stacklevel=3)
+
+
+def _remedy(name: str, known: Collection[str], kind: str) -> str:
+    close = get_close_matches(name.lower(), known, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Known {kind}s: {', '.join(known)}."
+
+
 def _explain(mistake: Any, known: list[str]) -> str:
     name = ".".join(str(part) for part in mistake["loc"])
     if mistake["type"] == "extra_forbidden":
-        close = get_close_matches(name.lower(), known, n=1)
-        remedy = f"Did you mean {close[0]!r}?" if close else f"Known settings: {', '.join(known)}."
-        return f"Unknown setting {name!r}. {remedy}"
+        return f"Unknown setting {name!r}. {_remedy(name, known, 'setting')}"
     if mistake["type"] == "missing":
         return f"{name} is missing."
     reason = mistake["msg"].removeprefix("Value error, ")

@@ -1,10 +1,12 @@
 """The floor: how well a good script does when it is told the verb, but neither the target nor its weight."""
 
 from functools import lru_cache
+from numbers import Integral
 
 import numpy as np
 
 from commgscan.config import WorldConfig
+from commgscan.errors import UsageError
 from commgscan.splits import draw, split_of
 from commgscan.world.batch import World
 from commgscan.world.solver import solve
@@ -16,6 +18,8 @@ _ONLY = np.array([0])
 @lru_cache(maxsize=32)
 def floor(config: WorldConfig, episodes: int, seed: int = 0) -> float:
     """The script's success on training concepts."""
+    if not (isinstance(episodes, Integral) and episodes > 0):
+        raise UsageError(f"episodes must be a whole number above 0; got {episodes!r}.")
     rng, split = np.random.default_rng(seed), split_of(config)
     world = World.generate(config, split.table[draw(split.train, episodes, rng)], rng)
     return sum(tour(world.copy(np.array([row]))) for row in range(episodes)) / episodes
@@ -23,6 +27,8 @@ def floor(config: WorldConfig, episodes: int, seed: int = 0) -> float:
 
 def tour(world: World) -> bool:
     """Try the task on each object that could be the target, quickest first, in a world of one episode."""
+    if len(world) != 1:
+        raise UsageError(f"A tour takes a world of one episode; got {len(world)}. Pick one with world.copy([row]).")
     suspects = _suspects(world)
     while world.episodes["status"][0] == RUNNING:
         plans = {index: plan for index in suspects if (plan := _plan(world, index))}

@@ -2,10 +2,14 @@
 
 from functools import lru_cache
 from itertools import product
+from reprlib import repr as brief
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from commgscan.config import WorldConfig
+from commgscan.arrays import array_of, integers
+from commgscan.config import WorldConfig, check_config
+from commgscan.errors import UsageError
 from commgscan.vocabulary import FORCE_VERBS, Concept
 
 
@@ -16,6 +20,8 @@ class Split:
     """
 
     def __init__(self, config: WorldConfig) -> None:
+        check_config(config)
+        self._config = config
         every = (Concept(*words) for words in product(*(config.words | {"verb": config.tasks}).values()))
         self.concepts = [
             each for each in every if each.weight == "light" or (config.weights and each.verb in FORCE_VERBS)
@@ -32,22 +38,38 @@ class Split:
             self.test = self.pairs == validation_pair(config) if config.validation else withheld
             self.train = ~(withheld | self.test)
         self.train_tasks: list[str] = list(dict.fromkeys(self.tasks[self.train].tolist()))
-        self._ids = np.full([len(words) for words in config.words.values()], -1)
+        self._ids = np.full(config.word_counts, -1)
         self._ids[tuple(self.table.T)] = np.arange(len(self.table))
 
-    def ids(self, concepts: np.ndarray) -> np.ndarray:
+    def ids(self, concepts: ArrayLike) -> np.ndarray:
         """The ids of concepts given as rows of word indices; -1 for one outside this world."""
-        return self._ids[tuple(concepts.T)]
+        concepts = integers(concepts, "concepts")
+        try:
+            return self._ids.take(np.ravel_multi_index(tuple(concepts.T), self._ids.shape).T)
+        except (TypeError, ValueError):
+            raise concepts_error(concepts, self._config) from None
 
     def task_weights(self, shares: np.ndarray) -> np.ndarray:
         """A weight for each concept, such that each of `train_tasks` gets its share."""
+        if np.shape(shares) != (len(self.train_tasks),):
+            raise UsageError(f"Give one share for each of {', '.join(self.train_tasks)}; got {brief(shares)}.")
         members = (self.tasks == np.array(self.train_tasks)[:, None]) & self.train
         return (shares / members.sum(axis=1)) @ members
 
 
 @lru_cache(maxsize=64)
 def split_of(config: WorldConfig) -> Split:
+    """A world's split, built once and shared."""
     return Split(config)
+
+
+def concepts_error(concepts: np.ndarray, config: WorldConfig) -> UsageError:
+    """The error for an array that is not rows of this world's word indices."""
+    columns = ", ".join(f"{name} (0 to {len(words) - 1})" for name, words in config.words.items())
+    given = f"shape {concepts.shape}"
+    if concepts.shape[1:] == (len(config.words),):
+        given = str(concepts[((concepts < 0) | (concepts >= config.word_counts)).any(axis=1)][0].tolist())
+    return UsageError(f"concepts must be rows of word indices: {columns}; got {given}.")
 
 
 def validation_pair(config: WorldConfig) -> str:
@@ -57,7 +79,10 @@ def validation_pair(config: WorldConfig) -> str:
     return min(free, key=lambda pair: sum(words.count(word) for word in pair.split()))
 
 
-def draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+def draw(weights: ArrayLike, count: int, rng: np.random.Generator) -> np.ndarray:
     """Concept ids, in proportion to `weights` (a mask will do)."""
-    cumulative = weights.cumsum()
+    weights = array_of(weights, "weights")
+    usable = weights.ndim == 1 and weights.size and weights.dtype.kind in "biuf" and weights.min() >= 0
+    if not (usable and 0 < (cumulative := weights.cumsum())[-1] < np.inf):
+        raise UsageError(f"Concepts' weights must be finite, 0 or more, and not all 0; got {brief(weights.tolist())}.")
     return cumulative.searchsorted(rng.random(count) * cumulative[-1], side="right")

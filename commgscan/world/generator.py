@@ -4,16 +4,18 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from commgscan.compiled import compiled
-from commgscan.config import STRICT_DISTRACTORS, WorldConfig
+from commgscan.config import STRICT_DISTRACTORS, WorldConfig, check_config
 from commgscan.errors import UsageError
 from commgscan.vocabulary import SIZES, VERBS
 from commgscan.world.chance import below
+from commgscan.world.checks import checked_concepts
 from commgscan.world.geometry import can_slide, is_open, object_at, offset
 from commgscan.world.looks import choose_rectangle_looks, choose_similar_looks, make_twin
 from commgscan.world.state import ABSENT, NO_ROUTE, PICKUP_TASK, PULL_TASK, PUSH_TASK, WALK_TASK, blank
-from commgscan.world.walls import build_walls, steps_around
+from commgscan.world.walls import build_walls, steps_from
 
 _SIZES = len(SIZES)
 _MAX_LAYOUTS = 200_000
@@ -34,11 +36,15 @@ class _Recipe(NamedTuple):
     lights_out: float
 
 
-def generate(config: WorldConfig, concepts: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def generate(config: WorldConfig, concepts: ArrayLike, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """Episodes, objects and walls, for concepts given as rows of word indices. The target is object 0."""
-    most = config.distractors[1]
+    check_config(config)
+    if not isinstance(rng, np.random.Generator):
+        raise UsageError(f"rng must be a generator, such as numpy.random.default_rng(0); got {rng!r}.")
+    word_counts, *prepared = _prepared(config)
+    concepts, most = checked_concepts(concepts, word_counts, config), config.distractors[1]
     arrays = blank(len(concepts), most + 1, config.grid_size * config.walled)
-    if not _fill(*arrays, concepts, *_prepared(config), rng):
+    if not _fill(*arrays, concepts, *prepared, rng):
         raise UsageError(
             f"Found no scene with {most} distractors on a grid_size of {config.grid_size} that can be solved in "
             f"{config.max_steps} steps. Raise max_steps, or change the grid, its walls or the distractors."
@@ -47,11 +53,12 @@ def generate(config: WorldConfig, concepts: np.ndarray, rng: np.random.Generator
 
 
 @lru_cache(maxsize=64)
-def _prepared(config: WorldConfig) -> tuple[np.ndarray, np.ndarray, _Recipe]:
+def _prepared(config: WorldConfig) -> tuple[np.ndarray, np.ndarray, np.ndarray, _Recipe]:
     fewest, most = config.distractors
     counts = [count + 1 for count in range(fewest, most + 1) if not config.strict or count in STRICT_DISTRACTORS]
     verbs = [VERBS.index(task) for task in config.tasks]
-    return np.array(counts), np.array(verbs), _Recipe(*(getattr(config, name) for name in _Recipe._fields))
+    recipe = _Recipe(*(getattr(config, name) for name in _Recipe._fields))
+    return np.array(config.word_counts), np.array(counts), np.array(verbs), recipe
 
 
 @compiled
@@ -129,7 +136,10 @@ def _open_cell(walls: np.ndarray, grid_size: int, rng: np.random.Generator) -> t
 
 @compiled
 def _fits(episode: Any, things: Any, walls: np.ndarray, verbs: np.ndarray, recipe: _Recipe) -> bool:
-    routes = steps_around(episode, walls) if walls.size else None
+    routes = None
+    if walls.size:
+        facings = np.full(1, np.int64(episode.facing))
+        routes = steps_from(episode.row, episode.col, facings, walls, recipe.grid_size, recipe.max_steps)
     if not recipe.strict:
         steps = _direct_steps(episode, things, walls, routes, 0, episode.verb, things[0].weight, recipe.grid_size)
         return steps <= recipe.max_steps

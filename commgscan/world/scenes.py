@@ -1,12 +1,13 @@
 """One episode as a plain dictionary, in both directions."""
 
+import warnings
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
-from commgscan.config import AnyCase, WorldConfig
-from commgscan.errors import UsageError, validated
+from commgscan.config import AnyCase, WorldConfig, check_config
+from commgscan.errors import UsageError, validated, warn_of_unknown
 from commgscan.vocabulary import COLORS, FACINGS, SHAPES, VERBS, WEIGHTS, Concept
 from commgscan.world.batch import World
 from commgscan.world.state import ABSENT, blank
@@ -16,13 +17,17 @@ def _one_of(words: tuple[str, ...]) -> Any:
     return Annotated[Literal[words], AnyCase]  # type: ignore[valid-type]
 
 
-class _Listener(BaseModel):
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="allow")  # Kept, to be named in a warning.
+
+
+class _Listener(_Part):
     row: int
     col: int
     facing: _one_of(FACINGS)  # type: ignore[valid-type]
 
 
-class _Object(BaseModel):
+class _Object(_Part):
     row: int | None
     col: int | None
     shape: _one_of(SHAPES)  # type: ignore[valid-type]
@@ -31,7 +36,7 @@ class _Object(BaseModel):
     weight: _one_of(WEIGHTS)  # type: ignore[valid-type]
 
 
-class _Scene(BaseModel):
+class _Scene(_Part):
     verb: _one_of(VERBS)  # type: ignore[valid-type]
     listener: _Listener
     objects: list[_Object] = Field(min_length=1, max_length=1024)
@@ -39,13 +44,18 @@ class _Scene(BaseModel):
     grid_size: int | None = None
     walls: list[tuple[int, int]] = []
     dark: bool = False
+    # A recorded episode is a scene with these two as well.
+    max_steps: Any = None
+    steps: Any = None
 
 
 def world_from_scene(config: WorldConfig, description: Any) -> World:
-    """A world of one episode. Keys that a scene does not need are ignored."""
+    """A world of one episode. Keys that have no effect get a warning."""
+    check_config(config)
     scene = validated(_Scene, description)
     _check_layout(scene, config.grid_size)
     _check_visible(scene, config)
+    _warn_of_ignored(scene, config)
     count = max(len(scene.objects), config.distractors[1] + 1)
     episodes, objects, walls = blank(1, count, config.grid_size * config.walled)
     episodes["row"], episodes["col"] = scene.listener.row, scene.listener.col
@@ -89,10 +99,22 @@ def _check_visible(scene: _Scene, config: WorldConfig) -> None:
             raise UsageError(f"This world has no {thing.color} {thing.shape}. Make the env with more colors or shapes.")
 
 
+def _warn_of_ignored(scene: _Scene, config: WorldConfig) -> None:
+    for part in (scene, scene.listener, *scene.objects):
+        warn_of_unknown("scene key", part.model_extra or (), type(part).model_fields)
+    if scene.max_steps not in (None, config.max_steps):
+        warnings.warn(
+            f"The scene's max_steps is ignored in favour of the env's {config.max_steps}. "
+            f"Make the env with max_steps={scene.max_steps}.",
+            stacklevel=2,
+        )
+
+
 def scene_of(world: World, row: int = 0) -> dict[str, Any]:
     """The present state of one episode. A picked-up object's row and col are None."""
-    episode = world.episodes[row]
-    extras = {"walls": np.argwhere(world.walls[row]).tolist(), "dark": bool(episode["dark"])}
+    world = world.copy([row])
+    episode = world.episodes[0]
+    extras = {"walls": np.argwhere(world.walls[0]).tolist(), "dark": bool(episode["dark"])}
     return {name: value for name, value in extras.items() if value} | {
         "verb": VERBS[episode["verb"]],
         "listener": {"row": int(episode["row"]), "col": int(episode["col"]), "facing": FACINGS[episode["facing"]]},
@@ -105,7 +127,7 @@ def scene_of(world: World, row: int = 0) -> dict[str, Any]:
                 "size": size,
                 "weight": WEIGHTS[weight],
             }
-            for thing_row, col, color, shape, size, weight in world.objects[row].tolist()
+            for thing_row, col, color, shape, size, weight in world.objects[0].tolist()
             if size  # Padding has none.
         ],
         "target": int(episode["target"]),
@@ -113,6 +135,7 @@ def scene_of(world: World, row: int = 0) -> dict[str, Any]:
 
 
 def concept_of(scene: dict[str, Any], relative_sizes: bool = False) -> Concept:
+    """The concept that names a scene's verb and target."""
     target = scene["objects"][scene["target"]]
     concept = Concept(scene["verb"], target["color"], target["shape"], target["weight"])
     if not relative_sizes:

@@ -5,9 +5,15 @@ from typing import Any
 import numpy as np
 
 from commgscan.compiled import compiled
-from commgscan.world.geometry import can_slide, is_open, offset
+from commgscan.errors import UsageError
+from commgscan.vocabulary import SIZES
+from commgscan.world.geometry import can_slide, inside, is_open, offset
 from commgscan.world.layout import FORCE_UNITS, Layout
 from commgscan.world.state import ABSENT, COL_STEP, ROW_STEP
+
+_SIZES = len(SIZES)
+# Users can edit a world's arrays, so a value is checked before it says where to write.
+_EDITED = "A world's arrays were edited to hold a value out of range. Call its copy() to find which."
 
 
 @compiled
@@ -18,9 +24,13 @@ def grid_view(
     views = np.zeros((len(rows), grid_size, grid_size, layout.grid_channels), np.int8)
     for position, row in enumerate(rows):
         episode = episodes[row]
+        if not (inside(episode.row, episode.col, grid_size) and 0 <= episode.facing < len(ROW_STEP)):
+            raise UsageError(_EDITED)
         views[position, episode.row, episode.col, layout.listener + episode.facing] = 1
         for index, thing in enumerate(objects[row]):
             if thing.row != ABSENT:
+                if not inside(thing.row, thing.col, grid_size):
+                    raise UsageError(_EDITED)
                 _draw_looks(views[position, thing.row, thing.col], layout, thing, reveal and index == episode.target)
         if walls.size:
             views[position, :, :, layout.wall] = walls[row]
@@ -74,6 +84,9 @@ def reading_rank(things: Any, index: int) -> int:
 
 @compiled(inline="always")
 def _draw_looks(features: np.ndarray, layout: Layout, thing: Any, marked: bool) -> None:
+    colors, shapes = layout.shape, layout.size - layout.shape
+    if not (0 <= thing.color < colors and 0 <= thing.shape < shapes and 0 < thing.size <= _SIZES):
+        raise UsageError(_EDITED)
     features[thing.color] = features[layout.shape + thing.shape] = features[layout.size + thing.size - 1] = 1
     features[layout.mark] = marked
 
