@@ -45,7 +45,7 @@ def step(
     for position, row in enumerate(rows):
         episode = episodes[row]
         if episode.status == RUNNING:
-            episode.status = _act(episode, objects[row], walls[row], actions[position], grid_size, strict)
+            episode.status = act(episode, objects[row], walls[row], actions[position], grid_size, strict)
             episode.steps += 1
             if episode.status == RUNNING and episode.steps >= max_steps:
                 episode.status = TIMED_OUT
@@ -54,7 +54,8 @@ def step(
 
 
 @compiled
-def _act(episode: Any, objects: Any, walls: np.ndarray, action: int, grid_size: int, strict: bool) -> int:
+def act(episode: Any, objects: Any, walls: np.ndarray, action: int, grid_size: int, strict: bool) -> int:
+    """Apply one action to one episode, in place, and return its status, whatever the steps left."""
     force, episode.force = episode.force, 0
     if action in (LEFT, RIGHT):
         episode.facing = (episode.facing + (1 if action == RIGHT else 3)) % 4
