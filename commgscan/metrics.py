@@ -1,30 +1,40 @@
 """Measures of a language: rows of concepts beside the messages that name them. Each is nan where undefined.
 
-A row is any sequence of hashable symbols: a list, an array or a string. Messages may differ in length.
+Rows come as lists, strings, arrays, tensors or tables, and messages may differ in length. In every measure `padding`
+names a symbol that only fills messages up, and `end` one at which a message stops.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from rapidfuzz.distance import Hamming, Levenshtein
 from rapidfuzz.process import cdist
+from scipy.optimize import linear_sum_assignment
 from scipy.stats import entropy
 
 from commgscan.errors import UsageError
+from commgscan.language import Rows, read_language
 
 MAX_DISTINCT_ROWS = 10_000
 
-_Rows = list[tuple[int, ...]]
 _DISTANCES: dict[str, Any] = {"edit": Levenshtein.distance, "hamming": Hamming.distance}
 
 
-def topsim(concepts: Iterable, messages: Iterable, message_distance: str = "edit") -> float:
+def topsim(
+    concepts: Iterable,
+    messages: Iterable,
+    message_distance: str = "edit",
+    *,
+    padding: Hashable = None,
+    end: Hashable = None,
+) -> float:
     """Topographic similarity: Spearman's correlation of concept and message distances, over all pairs of rows."""
     if message_distance not in _DISTANCES:
         raise UsageError(f"message_distance must be 'edit' or 'hamming'; got {message_distance!r}.")
-    meanings, utterances, _ = _language(concepts, messages)
+    meanings, utterances, _ = read_language(concepts, messages, padding, end)
     repeats = Counter(zip(meanings, utterances, strict=True))
     if len(repeats) > MAX_DISTINCT_ROWS:
         raise UsageError(
@@ -44,49 +54,75 @@ def topsim(concepts: Iterable, messages: Iterable, message_distance: str = "edit
     return _spearman(pairs)
 
 
-def posdis(concepts: Iterable, messages: Iterable) -> float:
+def posdis(concepts: Iterable, messages: Iterable, *, padding: Hashable = None, end: Hashable = None) -> float:
     """Positional disentanglement (Chaabouni et al., 2020): how far each position tells of one attribute only."""
-    meanings, utterances, _ = _language(concepts, messages)
+    meanings, utterances, _ = read_language(concepts, messages, padding, end)
     return _disentanglement(meanings, _positions(utterances))
 
 
-def bosdis(concepts: Iterable, messages: Iterable, ignore_symbol: Hashable = None) -> float:
+def bosdis(
+    concepts: Iterable,
+    messages: Iterable,
+    ignore_symbol: Hashable = None,
+    *,
+    padding: Hashable = None,
+    end: Hashable = None,
+) -> float:
     """Bag-of-symbols disentanglement: how far each symbol's count tells of one attribute only."""
-    meanings, utterances, codes = _language(concepts, messages)
+    meanings, utterances, codes = read_language(concepts, messages, padding, end, ignore_symbol)
     counted = [code for symbol, code in codes.items() if symbol != ignore_symbol]
     return _disentanglement(meanings, [np.array([row.count(code) for row in utterances]) for code in counted])
 
 
-def slot_information(concepts: Iterable, messages: Iterable) -> np.ndarray:
+def context_independence(
+    concepts: Iterable, messages: Iterable, *, padding: Hashable = None, end: Hashable = None
+) -> float:
+    """The mean over attribute values of p(symbol | value) p(value | symbol), for each one's commonest symbol."""
+    meanings, utterances, codes = read_language(concepts, messages, padding, end)
+    if not codes or not meanings[0]:
+        return float("nan")
+    bags: dict[tuple[int, int], Counter] = defaultdict(Counter)
+    for meaning, utterance in zip(meanings, utterances, strict=True):
+        for value in enumerate(meaning):
+            bags[value].update(utterance)
+    uses = Counter(chain.from_iterable(utterances * len(meanings[0])))  # A symbol counts once for each attribute.
+    scores = []
+    for bag in bags.values():
+        # Of equally common symbols the most specific counts, so that names and the order of rows do not matter.
+        best = max(bag, key=lambda symbol: (bag[symbol], -uses[symbol]), default=None)
+        scores.append(0 if best is None else bag[best] ** 2 / (bag.total() * uses[best]))
+    return float(np.mean(scores))
+
+
+def conflict_count(concepts: Iterable, messages: Iterable, *, padding: Hashable = None, end: Hashable = None) -> float:
+    """Symbols used against their majority value, under the best match of positions to attributes, one to one."""
+    meanings, utterances, _ = read_language(concepts, messages, padding, end)
+    attributes = _positions(meanings)
+    if not attributes or any(len(row) != len(attributes) for row in utterances):
+        return float("nan")
+    conflicts = np.array([[_conflicts(slot, values) for values in attributes] for slot in _positions(utterances)])
+    return float(conflicts[linear_sum_assignment(conflicts)].sum())
+
+
+def slot_information(
+    concepts: Iterable, messages: Iterable, *, padding: Hashable = None, end: Hashable = None
+) -> np.ndarray:
     """Mutual information in bits, as [message position, attribute]."""
-    meanings, utterances, _ = _language(concepts, messages)
+    meanings, utterances, _ = read_language(concepts, messages, padding, end)
     attributes = _positions(meanings)
     return np.array([[_information(slot, values) for values in attributes] for slot in _positions(utterances)])
 
 
-def _language(concepts: Iterable, messages: Iterable) -> tuple[_Rows, _Rows, dict[Hashable, int]]:
-    meanings, _ = _numbered(concepts, "concepts")
-    utterances, codes = _numbered(messages, "messages")
-    if len(meanings) != len(utterances):
-        raise UsageError(f"Give one message for each concept; got {len(utterances)} for {len(meanings)}.")
-    if len({len(row) for row in meanings}) > 1:
-        raise UsageError("All concepts need the same number of attributes.")
-    return meanings, utterances, codes
-
-
-def _numbered(rows: Any, name: str) -> tuple[_Rows, dict[Hashable, int]]:
-    codes: dict[Hashable, int] = {}
-    try:
-        plain = [row.tolist() if hasattr(row, "tolist") else row for row in rows]
-        return [tuple(codes.setdefault(symbol, len(codes)) for symbol in row) for row in plain], codes
-    except TypeError:
-        raise UsageError(f"{name} must be rows of symbols, such as [[0, 1], [2, 1]] or ['ab', 'cb'].") from None
-
-
-def _positions(rows: _Rows) -> list[np.ndarray]:
+def _positions(rows: Rows) -> list[np.ndarray]:
     """Columns of `rows`. Having ended counts as a symbol of its own."""
     longest = max(map(len, rows), default=0)
     return [np.array([row[at] + 1 if at < len(row) else 0 for row in rows]) for at in range(longest)]
+
+
+def _conflicts(symbols: np.ndarray, values: np.ndarray) -> int:
+    rarest_first = reversed(Counter(zip(symbols.tolist(), values.tolist(), strict=True)).most_common())
+    majorities = {symbol: count for (symbol, _), count in rarest_first}
+    return len(symbols) - sum(majorities.values())
 
 
 def _spearman(counts: np.ndarray) -> float:
@@ -108,7 +144,7 @@ def _information(first: np.ndarray, second: np.ndarray) -> float:
     return max(0.0, _entropy(first) + _entropy(second) - _entropy(first * (second.max() + 1) + second))
 
 
-def _disentanglement(meanings: _Rows, features: list[np.ndarray]) -> float:
+def _disentanglement(meanings: Rows, features: list[np.ndarray]) -> float:
     attributes = _positions(meanings)
     varying = [feature for feature in features if feature.min() < feature.max()]
     if len(attributes) < 2 or not varying:
