@@ -7,15 +7,15 @@ from commgscan.instructions import parse
 
 if TYPE_CHECKING:
     from commgscan import metrics
-    from commgscan.env import parallel_env
+    from commgscan.env import aec_env, parallel_env
 
-__all__ = ["metrics", "parallel_env", "parse"]
+__all__ = ["aec_env", "metrics", "parallel_env", "parse"]
 
 
 def __getattr__(name: str) -> Any:
     # Numba, PettingZoo and SciPy are slow to import, so they load on first use.
-    if name == "parallel_env":
-        return import_module("commgscan.env").parallel_env
+    if name in ("aec_env", "parallel_env"):
+        return getattr(import_module("commgscan.env"), name)
     if name == "metrics":
         return import_module("commgscan.metrics")
     raise AttributeError(f"module 'commgscan' has no attribute {name!r}")

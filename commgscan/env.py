@@ -1,20 +1,25 @@
 """The PettingZoo parallel environment: a view of a batched world of one episode."""
 
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
-from pettingzoo import ParallelEnv
+from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils.conversions import parallel_to_aec
 
 from commgscan.channel import channel_of
-from commgscan.config import ENV_VERSION, GameConfig, WorldConfig
-from commgscan.errors import UsageError, validated
+from commgscan.config import ENV_VERSION, GameConfig, WorldConfig, check_config
+from commgscan.errors import UsageError, validated, warn_of_unknown
 from commgscan.instructions import describe, parse
 from commgscan.splits import draw, split_of
 from commgscan.vocabulary import Concept
 from commgscan.world.batch import World
 from commgscan.world.layout import TILE_PIXELS, layout_of
+from commgscan.world.overview import overview, overview_size
 from commgscan.world.scenes import concept_of, scene_of, world_from_scene
 from commgscan.world.state import FAILED, RUNNING, SOLVED, TIMED_OUT
 
@@ -22,9 +27,19 @@ SPEAKER, LISTENER = "speaker", "listener"
 _ONLY = np.array([0])
 
 
-def parallel_env(*, subset: str = "train", render_mode: str | None = None, **settings: Any) -> "CommGscanEnv":
+def parallel_env(
+    *, subset: str = "train", render_mode: str | None = None, flat: bool = False, **settings: Any
+) -> "CommGscanEnv":
     """Make the environment. `settings` are the fields of `commgscan.config.GameConfig`."""
-    return CommGscanEnv(validated(GameConfig, settings), subset, render_mode)
+    from commgscan.flat import FlatEnv  # It imports this module.
+
+    _require("flat", flat, [False, True])
+    return (FlatEnv if flat else CommGscanEnv)(validated(GameConfig, settings), subset, render_mode)
+
+
+def aec_env(**arguments: Any) -> AECEnv:
+    """The same game in PettingZoo's turn-based API. It takes the arguments of `parallel_env`."""
+    return parallel_to_aec(parallel_env(**arguments))
 
 
 class CommGscanEnv(ParallelEnv):
@@ -37,6 +52,7 @@ class CommGscanEnv(ParallelEnv):
     }
 
     def __init__(self, config: GameConfig, subset: str = "train", render_mode: str | None = None) -> None:
+        check_config(config, GameConfig)
         _require("subset", subset, ["train", "test"])
         _require("render_mode", render_mode, [None, *self.metadata["render_modes"]])
         self.config = config
@@ -48,36 +64,45 @@ class CommGscanEnv(ParallelEnv):
         self._channel = channel_of(config)
         # The objects view holds the force itself.
         self._feels_force = config.strict and config.observation != "objects"
-        self._rng = np.random.default_rng()
         self._world: World | None = None
-        self.observation_spaces = {
-            SPEAKER: spaces.MultiDiscrete([len(words) for words in config.words.values()]),
+        self.observation_spaces: dict[str, spaces.Space] = {
+            SPEAKER: spaces.MultiDiscrete(config.word_counts),
             LISTENER: spaces.Dict(self._listener_spaces()),
         }
         self.action_spaces = {SPEAKER: self._channel.message_space(), LISTENER: spaces.Discrete(config.action_count)}
+        state_size = sum(config.word_counts) + self._channel.signal_size + 1 + overview_size(config)
+        self.state_space = spaces.Box(-1, 1, (state_size,), np.float32)
+
+    @cached_property
+    def np_random(self) -> np.random.Generator:
+        """The source of scenes and channel noise. It is made on first use, so copies of a fresh env differ."""
+        return np.random.default_rng()
 
     def observation_space(self, agent: str) -> spaces.Space:
+        """What an agent observes."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space:
+        """What an agent can do."""
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[dict, dict]:
         """Start an episode. `options` may hold an "instruction" or a whole "scene"."""
-        options = options or {}
+        options = {} if options is None else options
+        if not isinstance(options, Mapping):
+            raise UsageError(f"options must be a dictionary with an 'instruction' or a 'scene'; got {options!r}.")
+        warn_of_unknown("option", options, ("instruction", "scene"))
         if seed is not None:
-            self._rng = np.random.default_rng(seed)
+            self.np_random = _seeded(seed)
         if "scene" in options and "instruction" in options:
             raise UsageError("Give an instruction or a scene, not both: a scene names its own verb and target.")
         if "scene" in options:
-            self._world = world_from_scene(self.config, options["scene"])
-            concept = concept_of(self.scene(), self.config.relative_sizes)
+            world = world_from_scene(self.config, options["scene"])
+            concept = concept_of(scene_of(world), self.config.relative_sizes)
         else:
-            if "instruction" in options:
-                concept = self._read(options["instruction"])
-            else:
-                concept = self._split.concepts[draw(self.concept_weights, 1, self._rng)[0]]
-            self._world = World.generate(self.config, np.array([concept.indices()]), self._rng)
+            concept = self._read(options["instruction"]) if "instruction" in options else self._draw()
+            world = World.generate(self.config, np.array([concept.indices()]), self.np_random)
+        self._world = world  # Only now, so that a refused reset leaves the running episode whole.
         self.instruction = describe(concept)  # Not in the infos, which other libraries turn into tensors.
         self._concept = np.array(concept.indices())
         self._signal = np.zeros(self._channel.signal_size, np.float32)
@@ -86,15 +111,20 @@ class CommGscanEnv(ParallelEnv):
         return self._observe(), {SPEAKER: {}, LISTENER: {}}
 
     def step(self, actions: dict[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
+        """Send the message, or after it take the listener's action."""
         if not self.agents:
             raise UsageError("No episode is running. Call reset() first.")
+        if not isinstance(actions, dict | Mapping):
+            raise UsageError(f"actions must be a dictionary by agent, such as {{'listener': 2}}; got {actions!r}.")
+        warn_of_unknown("agent", actions, self.possible_agents)
         actor = LISTENER if self._spoken else SPEAKER
         if actor not in actions:
             raise UsageError(f"It is the {actor}'s turn, but the actions have no {actor!r}.")
         if self._spoken:
-            status = self.world.step(_ONLY, self._checked_action(actions[LISTENER])).item()
+            action = checked_choice(actions[LISTENER], self.config.action_count, "An action")
+            status = self.world.step(_ONLY, np.array([action])).item()
         else:
-            self._signal = self._channel.received(self._channel.checked(actions[SPEAKER]), self._rng)
+            self._signal = self._channel.received(self._message(actions[SPEAKER]), self.np_random)
             self._spoken, status = True, RUNNING
         if status != RUNNING:
             self.agents = []
@@ -105,6 +135,7 @@ class CommGscanEnv(ParallelEnv):
 
     @property
     def world(self) -> World:
+        """The running episode, as a batch of one."""
         if self._world is None:
             raise UsageError("There is no scene yet. Call reset() first.")
         return self._world
@@ -113,7 +144,14 @@ class CommGscanEnv(ParallelEnv):
         """The present state, in the form that `reset(options={"scene": ...})` takes."""
         return scene_of(self.world)
 
+    def state(self) -> np.ndarray:
+        """For centralised critics: the concept one-hot, the signal, whether it was sent, and the whole scene."""
+        scene = overview(self.world)[0]
+        concept = [np.arange(count) == word for count, word in zip(self.config.word_counts, self._concept, strict=True)]
+        return np.concatenate([*concept, self._signal, [self._spoken], scene], dtype=np.float32)
+
     def render(self) -> np.ndarray | str | None:
+        """The scene as a picture, as text or printed, by `render_mode`."""
         from commgscan import render  # Pillow is only needed here.
 
         if self.render_mode == "rgb_array":
@@ -122,6 +160,8 @@ class CommGscanEnv(ParallelEnv):
             return render.text(self.scene(), self.config.grid_size)
         if self.render_mode == "human":
             print(render.text(self.scene(), self.config.grid_size), end="\n\n")
+        else:
+            warnings.warn("render() shows nothing without a render_mode. Make the env with one.", stacklevel=2)
         return None
 
     def _listener_spaces(self) -> dict[str, spaces.Space]:
@@ -137,6 +177,15 @@ class CommGscanEnv(ParallelEnv):
             seen["force"] = self.world.episodes["force"].copy()
         return {SPEAKER: self._concept.copy(), LISTENER: seen}
 
+    def _message(self, action: Any) -> np.ndarray:
+        return self._channel.checked(action)
+
+    def _draw(self) -> Concept:
+        concepts, shape = self._split.concepts, np.shape(self.concept_weights)
+        if shape != (len(concepts),):
+            raise UsageError(f"concept_weights needs one for each of the {len(concepts)} concepts; got shape {shape}.")
+        return concepts[draw(self.concept_weights, 1, self.np_random)[0]]
+
     def _read(self, instruction: str) -> Concept:
         concept = parse(instruction, self.config.colors, self.config.shapes)
         if concept.size and not self.config.relative_sizes:
@@ -145,20 +194,30 @@ class CommGscanEnv(ParallelEnv):
             raise UsageError("In this env the target has a twin, so say 'small' or 'big'.")
         return concept
 
-    def _checked_action(self, action: Any) -> np.ndarray:
-        number = action.item() if getattr(action, "size", None) == 1 else action
-        if not (isinstance(number, Integral) and 0 <= int(number) < self.config.action_count):
-            raise UsageError(f"An action is an integer from 0 to {self.config.action_count - 1}; got {action!r}.")
-        return np.array([int(number)])
+
+def checked_choice(action: Any, count: int, name: str) -> int:
+    """An action of a Discrete space as an integer, or a UsageError that calls it `name`."""
+    number = action.item() if getattr(action, "size", None) == 1 else action
+    if not (isinstance(number, int | Integral) and 0 <= int(number) < count):
+        raise UsageError(f"{name} is an integer from 0 to {count - 1}; got {action!r}.")
+    return int(number)
 
 
 def view_space(config: WorldConfig) -> spaces.Box:
+    """The space of one episode's `World.view`."""
     size, layout = config.grid_size, layout_of(config)
     if config.observation == "pixels":
         return spaces.Box(0, 255, (size * TILE_PIXELS, size * TILE_PIXELS, 3), np.uint8)
     if config.observation == "grid":
         return spaces.Box(0, 1, (size, size, layout.grid_channels), np.int8)
     return spaces.Box(0, size - 1, (config.distractors[1] + 1, layout.object_features), np.int8)
+
+
+def _seeded(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise UsageError(f"seed must be an integer, 0 or more; got {seed!r}.") from None
 
 
 def _both(value: Any) -> dict[str, Any]:

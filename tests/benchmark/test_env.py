@@ -9,12 +9,14 @@ from pettingzoo.test import parallel_api_test
 
 from commgscan import parallel_env
 from commgscan.config import PRESETS
+from commgscan.errors import UsageError
 from commgscan.vocabulary import ACTIONS, VERBS, WEIGHTS
 
 RECORDED = [json.loads(line) for line in (DATA / "episodes.jsonl").read_text().splitlines()]
 SEEDS = st.integers(0, 2**32)
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("episode", RECORDED)
 def test_gcomm_episodes_replay_exactly(episode):
     env = parallel_env(grid_size=episode["grid_size"], max_steps=episode["max_steps"])
@@ -33,7 +35,8 @@ def test_gcomm_episodes_replay_exactly(episode):
         assert list(truncated.values()) == [step["done"] and step["reward"] == 0] * 2
 
 
-@pytest.mark.filterwarnings("error")
+# PettingZoo passes a stray option on purpose.
+@pytest.mark.filterwarnings("error", "ignore:Unknown option 'options'")
 @pytest.mark.parametrize(
     "settings",
     [*PRESETS.values(), {"channel": "binary"}, {"channel": "continuous"}, {"distractors": (0, 5), "grid_size": 6}],
@@ -109,6 +112,9 @@ def test_renders_as_text_and_picture():
         ({"split": "numeral", "tasks": "push"}, "both push and pull"),
         ({"rules": "strict", "distractors": 2}, "must be one of"),
         ({"subset": "dev"}, "subset must be"),
+        ({"flat": "no"}, "flat must be"),
+        ({"flat": True, "channel": "continuous"}, "'onehot' or 'binary'"),
+        ({"flat": True, "slots": 16, "slot_size": 64}, "Lower slots"),
         ({"gridsize": 5}, "Did you mean 'grid_size'"),
     ],
 )
@@ -144,3 +150,46 @@ def test_bad_actions_are_refused():
     for action in (7, -1, 1.5, "left"):
         with pytest.raises(ValueError, match="from 0 to 6"):
             env.step({"listener": action})
+
+
+START = scene("walk", [thing(0, 0)])
+
+
+@pytest.mark.parametrize(
+    ("call", "warning"),
+    [
+        (lambda env: env.reset(options={"instructon": "walk to the red circle"}), "'instructon'.*mean 'instruction'"),
+        (lambda env: env.reset(options={3: 1}), "Known options: instruction, scene"),
+        (lambda env: env.reset(options={"scene": START | {"wall": [[2, 2]]}}), "'wall'.*mean 'walls'"),
+        (lambda env: env.reset(options={"scene": scene("walk", [thing(0, 0) | {"colour": "blue"}])}), "mean 'color'"),
+        (lambda env: env.reset(options={"scene": START | {"max_steps": 30}}), "with max_steps=30"),
+        (lambda env: env.step({"speaker": [0, 0], "listner": 1}), "mean 'listener'"),
+        (lambda env: env.render(), "render_mode"),
+    ],
+)
+def test_ignored_input_gets_a_warning(call, warning):
+    env = parallel_env()
+    env.reset()
+    with pytest.warns(UserWarning, match=warning):
+        call(env)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda env: env.reset(options="walk to the red circle"), "options must be a dictionary"),
+        (lambda env: env.reset(seed=-1), "seed must be"),
+        (lambda env: env.reset(options={"scene": START}), "smallest or biggest"),
+        (lambda env: env.step([[0, 0, 0], 1]), "dictionary by agent"),
+        (lambda env: env.step({"speaker": [0, [0], 0]}), "A message"),
+        (lambda env: (setattr(env, "concept_weights", [1, 1]), env.reset()), "each of the 32 concepts"),
+        (lambda env: type(env)(env.config.world_only()), "GameConfig"),
+    ],
+)
+def test_a_refused_call_leaves_the_episode_whole(call, cause):
+    env = parallel_env(relative_sizes=True)
+    env.reset(seed=0)
+    before = env.state()
+    with pytest.raises(UsageError, match=cause):
+        call(env)
+    np.testing.assert_equal(env.state(), before)

@@ -26,6 +26,7 @@ WORLDS = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:Unknown option 'options'")
 @pytest.mark.parametrize("settings", WORLDS)
 def test_each_world_is_solvable_and_keeps_to_its_spaces(settings):
     assert_all_solvable(generated(200, tasks=VERBS, weights=True, **settings))
