@@ -35,6 +35,7 @@ def text(scene: dict[str, Any], grid_size: int) -> str:
 
 
 def symbol(thing: dict[str, Any]) -> str:
+    """An object as two characters: its colour's initial and its shape."""
     return _INITIALS[thing["color"]] + _GLYPHS[thing["shape"]]
 
 

@@ -17,6 +17,7 @@ PAPER_LOOKS = 4  # The paper has the first four colours and the first four shape
 
 
 def words_by_attribute(colors: int, shapes: int) -> dict[str, tuple[str, ...]]:
+    """Each attribute's words, in a world with so many colours and shapes."""
     return ATTRIBUTES | {"color": COLORS[:colors], "shape": SHAPES[:shapes]}
 
 

@@ -19,11 +19,13 @@ def object_at(objects: Any, row: int, col: int) -> int:
 
 @compiled(inline="always")
 def inside(row: int, col: int, grid_size: int) -> bool:
+    """Whether a cell is on the grid."""
     return 0 <= row < grid_size and 0 <= col < grid_size
 
 
 @compiled(inline="always")
 def is_open(walls: np.ndarray, row: int, col: int, grid_size: int) -> bool:
+    """Whether a cell is on the grid and no wall."""
     return inside(row, col, grid_size) and not (len(walls) > 0 and walls[row, col])
 
 

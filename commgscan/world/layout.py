@@ -13,6 +13,8 @@ TILE_PIXELS = 8  # Along the side of a cell, in the pixel view.
 
 
 class Layout(NamedTuple):
+    """The first index of each feature of the views."""
+
     # Both views start with how an object looks, one-hot, with its colour at 0.
     shape: int
     size: int
@@ -40,6 +42,7 @@ class Layout(NamedTuple):
 
 @lru_cache(maxsize=64)
 def layout_of(config: WorldConfig) -> Layout:
+    """The layout of a world's views."""
     reach = min(config.grid_size - 1, MAX_WALL_REACH) * config.walled
     looks = {"shape": config.colors, "size": config.shapes, "mark": len(SIZES)}
     grid = {"listener": 1, "wall": len(FACINGS), "grid_channels": config.walled}
