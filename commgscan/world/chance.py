@@ -1,10 +1,12 @@
 """Random draws in compiled code."""
 
 import numpy as np
-from numba import njit
+
+from commgscan.compiled import compiled
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def below(rng: np.random.Generator, limit: int) -> int:
+    """A random integer from 0 to `limit` - 1."""
     # Numba's `rng.integers` allocates an array for each draw.
     return int(rng.random() * limit)

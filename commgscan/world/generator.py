@@ -4,16 +4,18 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
+from numpy.typing import ArrayLike
 
-from commgscan.config import STRICT_DISTRACTORS, WorldConfig
+from commgscan.compiled import compiled
+from commgscan.config import STRICT_DISTRACTORS, WorldConfig, check_config
 from commgscan.errors import UsageError
 from commgscan.vocabulary import SIZES, VERBS
 from commgscan.world.chance import below
+from commgscan.world.checks import checked_concepts
 from commgscan.world.geometry import can_slide, is_open, object_at, offset
-from commgscan.world.looks import dress_as_rectangle, dress_as_twin, dress_like_target
+from commgscan.world.looks import choose_rectangle_looks, choose_similar_looks, make_twin
 from commgscan.world.state import ABSENT, NO_ROUTE, PICKUP_TASK, PULL_TASK, PUSH_TASK, WALK_TASK, blank
-from commgscan.world.walls import build_walls, steps_around
+from commgscan.world.walls import build_walls, steps_from
 
 _SIZES = len(SIZES)
 _MAX_LAYOUTS = 200_000
@@ -34,11 +36,15 @@ class _Recipe(NamedTuple):
     lights_out: float
 
 
-def generate(config: WorldConfig, concepts: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def generate(config: WorldConfig, concepts: ArrayLike, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """Episodes, objects and walls, for concepts given as rows of word indices. The target is object 0."""
-    most = config.distractors[1]
+    check_config(config)
+    if not isinstance(rng, np.random.Generator):
+        raise UsageError(f"rng must be a generator, such as numpy.random.default_rng(0); got {rng!r}.")
+    word_counts, *prepared = _prepared(config)
+    concepts, most = checked_concepts(concepts, word_counts, config), config.distractors[1]
     arrays = blank(len(concepts), most + 1, config.grid_size * config.walled)
-    if not _fill(*arrays, concepts, *_prepared(config), rng):
+    if not _fill(*arrays, concepts, *prepared, rng):
         raise UsageError(
             f"Found no scene with {most} distractors on a grid_size of {config.grid_size} that can be solved in "
             f"{config.max_steps} steps. Raise max_steps, or change the grid, its walls or the distractors."
@@ -47,14 +53,15 @@ def generate(config: WorldConfig, concepts: np.ndarray, rng: np.random.Generator
 
 
 @lru_cache(maxsize=64)
-def _prepared(config: WorldConfig) -> tuple[np.ndarray, np.ndarray, _Recipe]:
+def _prepared(config: WorldConfig) -> tuple[np.ndarray, np.ndarray, np.ndarray, _Recipe]:
     fewest, most = config.distractors
     counts = [count + 1 for count in range(fewest, most + 1) if not config.strict or count in STRICT_DISTRACTORS]
     verbs = [VERBS.index(task) for task in config.tasks]
-    return np.array(counts), np.array(verbs), _Recipe(*(getattr(config, name) for name in _Recipe._fields))
+    recipe = _Recipe(*(getattr(config, name) for name in _Recipe._fields))
+    return np.array(config.word_counts), np.array(counts), np.array(verbs), recipe
 
 
-@njit(cache=True)
+@compiled
 def _fill(
     episodes: Any,
     objects: Any,
@@ -70,7 +77,7 @@ def _fill(
         for padding in objects[row, len(things) :]:
             padding.row = padding.col = ABSENT
         episode.verb = concepts[row, 0]
-        _dress(things, concepts[row], recipe, rng)
+        _choose_looks(things, concepts[row], recipe, rng)
         if recipe.lights_out:
             episode.dark = rng.random() < recipe.lights_out
         if not _lay_out(episode, things, walls[row], verbs, recipe, rng):
@@ -78,21 +85,21 @@ def _fill(
     return True
 
 
-@njit(cache=True)
-def _dress(things: Any, concept: np.ndarray, recipe: _Recipe, rng: np.random.Generator) -> None:
+@compiled
+def _choose_looks(things: Any, concept: np.ndarray, recipe: _Recipe, rng: np.random.Generator) -> None:
     for thing in things:
         thing.size = 1 + below(rng, _SIZES)
         thing.weight = below(rng, 2) if recipe.weights else 0
     things[0].color, things[0].shape, things[0].weight = concept[1], concept[2], concept[3]
     if recipe.strict:
-        dress_as_rectangle(things, recipe.colors, recipe.shapes, rng)
+        choose_rectangle_looks(things, recipe.colors, recipe.shapes, rng)
     else:
-        dress_like_target(things, recipe.colors, recipe.shapes, rng)
+        choose_similar_looks(things, recipe.colors, recipe.shapes, rng)
     if recipe.relative_sizes:
-        dress_as_twin(things[0], things[1], concept[4] == 1, rng)
+        make_twin(things[0], things[1], concept[4] == 1, rng)
 
 
-@njit(cache=True)
+@compiled
 def _lay_out(
     episode: Any, things: Any, walls: np.ndarray, verbs: np.ndarray, recipe: _Recipe, rng: np.random.Generator
 ) -> bool:
@@ -108,7 +115,7 @@ def _lay_out(
     return False
 
 
-@njit(cache=True)
+@compiled
 def _scatter(episode: Any, things: Any, walls: np.ndarray, grid_size: int, rng: np.random.Generator) -> None:
     episode.row, episode.col = _open_cell(walls, grid_size, rng)
     episode.facing = below(rng, 4)
@@ -119,7 +126,7 @@ def _scatter(episode: Any, things: Any, walls: np.ndarray, grid_size: int, rng: 
         things[index].row, things[index].col = row, col
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _open_cell(walls: np.ndarray, grid_size: int, rng: np.random.Generator) -> tuple[int, int]:
     row = col = ABSENT
     while not is_open(walls, row, col, grid_size):
@@ -127,9 +134,12 @@ def _open_cell(walls: np.ndarray, grid_size: int, rng: np.random.Generator) -> t
     return row, col
 
 
-@njit(cache=True)
+@compiled
 def _fits(episode: Any, things: Any, walls: np.ndarray, verbs: np.ndarray, recipe: _Recipe) -> bool:
-    routes = steps_around(episode, walls) if walls.size else None
+    routes = None
+    if walls.size:
+        facings = np.full(1, np.int64(episode.facing))
+        routes = steps_from(episode.row, episode.col, facings, walls, recipe.grid_size, recipe.max_steps)
     if not recipe.strict:
         steps = _direct_steps(episode, things, walls, routes, 0, episode.verb, things[0].weight, recipe.grid_size)
         return steps <= recipe.max_steps
@@ -144,7 +154,7 @@ def _fits(episode: Any, things: Any, walls: np.ndarray, verbs: np.ndarray, recip
     return True
 
 
-@njit(cache=True)
+@compiled
 def _direct_steps(
     episode: Any, things: Any, walls: np.ndarray, routes: Any, index: int, verb: int, weight: int, grid_size: int
 ) -> int:
