@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 from torch import Tensor
+
+from commgscan.compiled import compiled
 
 
 def coverage(discriminator_loss: Tensor, lambda1: float, lambda2: float) -> Tensor:
@@ -20,7 +21,7 @@ def influence(sent_logits: Tensor, pseudo_logits: Tensor) -> Tensor:
     return (sent.exp() * (sent - marginal)).sum(0).clamp(min=0)
 
 
-@njit(cache=True)
+@compiled
 def discounted_sums(values: np.ndarray, last: np.ndarray, discount: float) -> np.ndarray:
     """Each row's value plus the discounted ones after it, up to the row that `last` marks as its episode's end."""
     sums = np.empty(len(values), np.float32)
