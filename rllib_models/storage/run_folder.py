@@ -7,8 +7,9 @@ import safetensors.torch
 import tomli_w
 from safetensors import SafetensorError
 
-from commgscan.errors import UsageError, validated
+from commgscan.errors import UsageError
 from rllib_models.config import plugins
+from rllib_models.config.released import restored
 from rllib_models.config.settings import Settings
 from rllib_models.networks.agents import Agents
 from rllib_models.storage import folders
@@ -85,7 +86,7 @@ class RunFolder:
 
 def saved_settings(folder: Path, values: Any) -> Settings:
     """Settings that `folder` holds. It may come from anyone, so it may not bring code of its own."""
-    settings = validated(Settings, values)
+    settings = restored(values)
     for name in settings.plugins:
         for source in plugins.sources(name, settings.plugin_folder):
             if source.is_relative_to(folder.resolve()):

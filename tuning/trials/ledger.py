@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from commgscan.errors import validated
+from rllib_models.config.released import restored
 from rllib_models.config.settings import Settings
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder
@@ -25,7 +25,7 @@ class Ledger:
         self.path = path
         self.file = path / "results.jsonl"
         self.results: dict[Settings, Result] = {
-            validated(Settings, result["settings"]): result for result in folders.read_lines(self.file)
+            restored(result["settings"]): result for result in folders.read_lines(self.file)
         }
 
     def missing(self, runs: Iterable[Settings]) -> list[Settings]:
