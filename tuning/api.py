@@ -113,14 +113,14 @@ def compare(
     methods = [resolve({"method": name}).method for name in names]
 
     from tuning.reports import terminal
-    from tuning.studies.study import COMPARISON, Arm, Study, run_study, shared_values, tuned
+    from tuning.studies.study import COMPARISON, Arm, Study, run_study, shared_values
 
     old = Study(given).arms if given and (given / folders.MANIFEST).exists() else {}
     if not methods and not old:
         raise UsageError(f"Name the methods to compare, as in --methods intrinsic simple. Known: {', '.join(METHODS)}.")
     values = shared_values(given, COMPARISON, settings)
     seeds = seeds or max((arm.seeds for arm in old.values()), default=USUAL_SEEDS)
-    arms = {method: Arm(tuned(values | {"method": method}), seeds) for method in [*old, *methods]}
+    arms = {method: Arm(resolve(values | {"method": method}), seeds) for method in [*old, *methods]}
     path = given or folders.unused_path(f"compare-{resolve(values).preset}")
     with resumable("compare", path, address), terminal.runs_progress() as watch:
         run_study(path, COMPARISON, arms, values, address, parallel, watch)

@@ -1,4 +1,4 @@
-"""The speaker's language, over all of a world's concepts, withheld ones too."""
+"""The speaker's language, over all of a world's concepts. A validation run leaves the test concepts out."""
 
 import math
 from collections import defaultdict
@@ -8,6 +8,8 @@ import numpy as np
 
 from commgscan import metrics
 from commgscan.instructions import describe
+from commgscan.splits import split_of
+from rllib_models.config.settings import Settings
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream
 
@@ -20,13 +22,15 @@ def language_summary(agents: Agents) -> dict[str, Any]:
     """The metrics that are logged in training. A continuous channel has no symbols, so they are None there."""
     if not agents.settings.symbolic:
         return dict.fromkeys(_SUMMARY)
-    return _summary(agents.split.varying, whole_lexicon(agents))
+    scored = scored_concepts(agents.settings)
+    return _summary(agents.split.varying[scored], whole_lexicon(agents)[scored])
 
 
 def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
     """The lexicon, and every metric of it that `evaluate` gives."""
-    concepts, messages = agents.split.varying, whole_lexicon(agents)
-    instructions = [describe(concept) for concept in agents.split.concepts]
+    scored = scored_concepts(agents.settings)
+    concepts, messages = agents.split.varying[scored], whole_lexicon(agents)[scored]
+    instructions = [describe(agents.split.concepts[each]) for each in scored]
     report = {
         "concepts": len(concepts),
         "attributes": list(agents.settings.attributes),
@@ -51,6 +55,12 @@ def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
             "collisions": [shared for shared in meanings.values() if len(shared) > 1],
         }
     )
+
+
+def scored_concepts(settings: Settings) -> np.ndarray:
+    """The ids of the concepts that language metrics cover. Searches steer by them, so none may be a test concept."""
+    test = split_of(settings.model_copy(update={"validation": False})).test
+    return np.flatnonzero(~test | (not settings.validation))
 
 
 def whole_lexicon(agents: Agents) -> np.ndarray:

@@ -1,6 +1,11 @@
 """Methods are named sets of settings. This module layers them over a preset, and a user's values over both."""
 
+import json
+import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from commgscan.config import PRESETS
@@ -24,6 +29,8 @@ METHODS: dict[str, dict[str, Any]] = {
         "speaker_gradient": "score",
         "lambda1": 1.0,
         "lambda3": 0.0,
+        "discriminator_period": 2,
+        "discriminator_rate": 0.01,
         "curriculum": False,
         "grace_episodes": 150_000,
     },
@@ -36,19 +43,37 @@ METHODS: dict[str, dict[str, Any]] = {
 
 # How each preset is trained, unless the method says otherwise.
 PRESET_TRAINING: dict[str, dict[str, Any]] = {
-    # The winner of the search in docs/search.md, which ran on this preset alone.
-    "walk": {"lambda1": 0.124, "lambda2": 3.25, "lambda3": 0.00672},
+    "walk": {"episodes": 100_000},
     "visual": {"listener": "hierarchical"},
     "numeral": {"listener": "hierarchical"},
-    "strict-visual": {"episodes": 200_000},
-    "strict-numeral": {"episodes": 200_000},
+    # Any tilt towards the easy tasks can leave "twice" unlearnt under strict rules, so no method gets the curriculum.
+    "strict-visual": {"episodes": 200_000, "curriculum": False},
+    "strict-numeral": {"episodes": 200_000, "curriculum": False},
 }
+
+_TUNED = tomllib.loads(files(__package__).joinpath("tuned.toml").read_text("utf-8"))
 
 
 def resolve(values: Mapping[str, Any]) -> Settings:
     """Checked settings from a user's values. Raises UsageError, naming each mistake."""
+    return validated(Settings, defaults_for(values) | dict(values))
+
+
+def defaults_for(values: Mapping[str, Any]) -> dict[str, Any]:
+    """What the preset and the method that `values` name put under them, tuned values included."""
     preset, method = _named(values, "preset", PRESETS), _named(values, "method", METHODS)
-    return validated(Settings, PRESETS[preset] | PRESET_TRAINING[preset] | METHODS[method] | dict(values))
+    tuned = _TUNED.get(method, {})
+    layers = PRESETS[preset] | PRESET_TRAINING[preset] | METHODS[method] | tuned.get("any", {}) | tuned.get(preset, {})
+    return layers | _of_frozen_speaker(values.get("frozen_speaker"))
+
+
+def _of_frozen_speaker(folder: Any) -> dict[str, Any]:
+    """A frozen speaker is read as it was trained. A folder that cannot be read is reported when it is opened."""
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        if folder:
+            saved = json.loads(Path(folder, "commgscan.json").expanduser().read_bytes())["settings"]
+            return {"speaker_reads": saved.get("speaker_reads", "last")}
+    return {}
 
 
 def _named(values: Mapping[str, Any], key: str, known: Mapping[str, Any]) -> str:

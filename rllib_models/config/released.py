@@ -1,14 +1,40 @@
 """What an older folder's settings mean today, whatever the defaults have become."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from commgscan.config import PRESETS
 from commgscan.errors import validated
+from rllib_models.config.methods import METHODS
 from rllib_models.config.settings import Settings
 
 # Each setting added since 0.1.0, with the value that behaves as that release did.
-ADDED_SETTINGS: dict[str, Any] = {"speaker_model": "", "listener_model": ""}
+ADDED_SETTINGS: dict[str, Any] = {
+    "speaker_model": "",
+    "listener_model": "",
+    "speaker_reads": "last",
+    "attention": "dot",
+    "policy_sparsity": 0.0,
+    "speaker_value": "no-op",
+}
+_FIRST_DEFAULTS = {"coverage_to": "both", "discriminator": "mlp", "discriminator_period": 2, "discriminator_rate": 0.01}
+_FIRST_PRESET_TRAINING: dict[str, dict[str, Any]] = {
+    "walk": {"lambda1": 0.124, "lambda2": 3.25, "lambda3": 0.00672},
+    "visual": {"listener": "hierarchical"},
+    "numeral": {"listener": "hierarchical"},
+    "strict-visual": {"episodes": 200_000},
+    "strict-numeral": {"episodes": 200_000},
+}
 
 
 def restored(values: Any) -> Settings:
     """Settings from every resolved value, as any release saved them. No method or preset is applied again."""
     return validated(Settings, ADDED_SETTINGS | values if isinstance(values, dict) else values)
+
+
+def resolved_as_at_first(values: Mapping[str, Any]) -> Settings:
+    """`resolve` as it was in 0.1.0, whose searches saved only what the user gave."""
+    preset, method = values.get("preset", "walk"), values.get("method", "intrinsic")
+    merged = _FIRST_DEFAULTS | PRESETS[preset] | _FIRST_PRESET_TRAINING[preset] | METHODS[method] | dict(values)
+    reinforce = merged.get("algorithm", "reinforce") == "reinforce"
+    return restored({"speaker_gradient": "both" if reinforce else "score"} | merged)

@@ -18,7 +18,8 @@ MAX_EPISODES = 10**10
 PLUGIN_SETTINGS = ("speaker", "listener", "reward", "speaker_model", "listener_model")
 PATH_SETTINGS = ("frozen_speaker", "plugin_folder")
 FIXED_SPEAKERS = ("perfect", "mute", "random")
-BUILT_IN = {"speaker": ("lstm", "modular", *FIXED_SPEAKERS), "listener": ("single", "hierarchical", "modular")}
+_ATTENTION_LISTENERS = ("single", "hierarchical")
+BUILT_IN = {"speaker": ("lstm", "modular", *FIXED_SPEAKERS), "listener": (*_ATTENTION_LISTENERS, "modular")}
 
 
 class RunSettings(Config):
@@ -48,6 +49,13 @@ class AgentSettings(GameConfig):
     listener_model: str = Field("", description="your own subclass of ListenerModel, as module:Class")
     frozen_speaker: str = Field("", description="a run folder whose speaker is used and never trained")
     plugin_folder: str = derived("a further place to look for plug-ins (the folder where the run starts)")
+    speaker_reads: Annotated[Literal["all", "last"], AnyCase] = derived(
+        "the LSTM's states that give the message: all, by a layer that learns 100 times as fast, or the last (all)"
+    )
+    attention: Annotated[Literal["cosine", "dot"], AnyCase] = derived(
+        "how the message scores what the listener sees (cosine on a list of objects; otherwise dot)"
+    )
+    policy_sparsity: float = Field(0.0, ge=0, description="weight of a penalty on each slot that a policy reads")
     sparsity: float = Field(0.003, ge=0, description="weight of the penalty on each input that a module reads")
     hidden_size: int = Field(64, ge=1, le=1024, description="width of the hidden layers")
     temperature: float = Field(1.0, gt=0, description="softens the straight-through gradient of discrete channels")
@@ -68,15 +76,17 @@ class RewardSettings(Config):
     lambda1: float = Field(1.0, ge=0, description="weight of the coverage reward; walk has its own")
     lambda2: float = derived("offset in λ1·(λ2 − discriminator loss); walk has its own (the concepts' entropy)", ge=0)
     lambda3: float = Field(0.01, ge=0, description="weight of the influence reward; walk has its own")
-    coverage_to: Annotated[Literal["both", "speaker"], AnyCase] = Field("both", description="who is paid for coverage")
-    pseudo_messages: int = Field(4, ge=1, le=256, description="k in the influence reward")
-    discriminator: Annotated[Literal["mlp", "matching"], AnyCase] = Field(
-        "mlp", description="the paper's network, or a one-to-one matching of slots and symbols to meanings"
+    coverage_to: Annotated[Literal["both", "speaker"], AnyCase] = Field(
+        "speaker", description="who is paid for coverage"
     )
-    discriminator_period: int = Field(2, ge=1, description="updates of the agents for each of the discriminator")
+    pseudo_messages: int = Field(4, ge=1, le=256, description="k in the influence reward")
+    discriminator: Annotated[Literal["slot", "mlp", "matching"], AnyCase] = derived(
+        "what guesses the concept (slot, if the channel has a one-hot slot for each attribute; otherwise mlp)"
+    )
+    discriminator_period: int = Field(1, ge=1, description="updates of the agents for each of the discriminator")
     discriminator_batch: int = Field(512, ge=1, le=65_536, description="pairs in a discriminator update")
     discriminator_buffer: int = Field(2048, ge=1, le=100_000, description="latest ⟨concept, message⟩ pairs kept")
-    discriminator_rate: float = Field(0.01, gt=0, le=1, description="the discriminator's learning rate")
+    discriminator_rate: float = Field(0.05, gt=0, le=1, description="the discriminator's learning rate")
     reward: str = Field("", description="a further intrinsic reward: a plug-in, as module:function")
     reward_weight: float = Field(1.0, ge=0, description="weight of that reward")
 
@@ -88,11 +98,11 @@ class LearningSettings(Config):
         "reinforce", description="how agents learn"
     )
     speaker_gradient: Annotated[Literal["straight-through", "score", "both"], AnyCase] = derived(
-        "how credit reaches the speaker (both; score outside REINFORCE)"
+        "how credit reaches the speaker (score)"
     )
     batch_episodes: int = Field(256, ge=1, le=16_384, description="episodes in an update")
     learning_rate: float = Field(0.01, gt=0, le=1, description="Adam's rate for the listener")
-    speaker_rate: float = Field(0.01, gt=0, le=1, description="Adam's rate for the speaker")
+    speaker_rate: float = derived("Adam's rate for the speaker (0.001 if it reads all states, else 0.01)", gt=0, le=1)
     gamma: float = Field(0.9, gt=0, le=1, description="discount")
     gae_lambda: float = Field(1.0, ge=0, le=1, description="1 takes advantages from whole returns")
     value_weight: float = Field(0.5, ge=0, description="weight of the value baseline's loss")
@@ -105,6 +115,9 @@ class LearningSettings(Config):
     replay_batches: int = Field(32, ge=1, le=1024, description="latest batches that the Q-learners replay from")
     replay_updates: int = Field(2, ge=1, le=100, description="replayed batches for each new one")
     target_period: int = Field(4, ge=1, description="new batches between copies to the target networks")
+    speaker_value: Annotated[Literal["message", "no-op"], AnyCase] = derived(
+        "what VDN and QMIX take as the speaker's value while the listener acts (that of its message)"
+    )
     exploration_share: float = Field(0.5, gt=0, le=1, description="share of the annealing over which ε falls from 1")
     final_epsilon: float = Field(0.05, ge=0, le=1, description="the Q-learners' chance of a random choice after that")
     curriculum: bool = Field(True, description="draw tasks by learning progress, where there are several")
@@ -144,14 +157,15 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
     def _resolve_learning(self) -> Self:
         self._fill(plugin_folder=str(Path.cwd()) if self.plugins else "")
         joint = self.algorithm_entry.joint_loss
-        self._fill(speaker_gradient="both" if joint else "score", anneal_episodes=self.episodes)
+        self._fill(speaker_gradient="score", anneal_episodes=self.episodes)
+        self._fill_networks()
         # A strong coverage reward fixes the first code that it finds, unless the speaker explores in proportion.
         self._fill(speaker_entropy=round(0.02 + 0.4 * self.lambda1, 6))
         self._fill(lambda2=round(math.log(len(Split(self).concepts)), 2))
         if not joint and self.speaker_gradient != "score":
             raise ValueError(f"{self.algorithm} trains each agent apart, so speaker_gradient must be 'score'.")
-        if not joint and self.modular:
-            raise ValueError("The modular agents' sparsity penalty is part of REINFORCE's loss; use that algorithm.")
+        if not joint and self.speaker == "modular":
+            raise ValueError("The modular speaker's sparsity penalty is part of REINFORCE's loss; use that algorithm.")
         if self.algorithm_entry.q_learning:
             self._check_q_learning()
         if self.workers > self.batch_episodes:
@@ -160,6 +174,20 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
         self._check_channel()
         self._check_batch_size()
         return self
+
+    def _fill_networks(self) -> None:
+        attends = self.listener in _ATTENTION_LISTENERS
+        self._fill(
+            speaker_reads="all" if self.speaker == "lstm" else "last",
+            attention="cosine" if attends and self.observation == "objects" else "dot",
+            speaker_value="message" if self.algorithm_entry.q_learning else "no-op",
+            discriminator="slot" if self._has_slot_for_each_attribute else "mlp",
+        )
+        self._fill(speaker_rate=0.001 if self.speaker_reads == "all" else 0.01)
+
+    @property
+    def _has_slot_for_each_attribute(self) -> bool:
+        return self.channel == "onehot" and self.slots == len(self.attributes)
 
     def _check_q_learning(self) -> None:
         if self.lambda1 or self.lambda3:
@@ -170,12 +198,15 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
             raise ValueError(f"{self.algorithm} needs a discrete channel and the batched sampler.")
 
     def _check_agents(self) -> None:
-        if self.observation == "grid":
-            raise ValueError(
-                "The agents read the grid as a list of its objects: use observation 'objects' or 'pixels'."
-            )
-        if self.observation == "pixels" and (self.strict or self.listener == "modular"):
-            raise ValueError("Training on pixels needs paper rules, and a listener other than the modular one.")
+        own_listener = self.listener not in BUILT_IN["listener"]
+        if self.observation != "objects" and (self.strict or self.listener == "modular"):
+            raise ValueError(f"Training on {self.observation} needs paper rules, and a listener that is not modular.")
+        if self.observation == "grid" and self.walled and not own_listener:
+            raise ValueError("The bird's-eye listener reads no walls. Use observation 'objects' or 'pixels'.")
+        if self.attention == "cosine" and (self.observation != "objects" or self.listener == "modular"):
+            raise ValueError("Cosine attention needs observation 'objects', and a listener that is not modular.")
+        if self.policy_sparsity and self.listener not in _ATTENTION_LISTENERS:
+            raise ValueError("policy_sparsity is defined for the single and the hierarchical listener only.")
         if self.frozen_speaker and self.speaker in FIXED_SPEAKERS:
             raise ValueError(f"The {self.speaker} speaker has no weights to freeze. Leave frozen_speaker out.")
 
@@ -183,6 +214,8 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
         wanted, symbols = len(self.attributes), self.most_values
         if self.speaker in FIXED_SPEAKERS and self.channel != "onehot":
             raise ValueError(f"The {self.speaker} speaker is defined on the onehot channel only.")
+        if self.discriminator == "slot" and not self._has_slot_for_each_attribute:
+            raise ValueError(f"The slot discriminator needs a onehot channel of {wanted} slots. Use discriminator mlp.")
         if self.listener == "modular" and self.channel != "onehot":
             raise ValueError("The modular listener is defined on the onehot channel only.")
         roomy = self.channel == "onehot" and self.slots >= wanted and self.slot_size >= symbols
@@ -198,6 +231,8 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
         view = (self.distractors[1] + 1) * layout_of(self).object_features
         if self.observation == "pixels":
             view = 3 * (TILE_PIXELS * self.grid_size) ** 2
+        if self.observation == "grid":
+            view = (passes + 1) // 2 * self.grid_size**2 * layout_of(self).grid_channels
         width = 2 * view + passes * (signal + 4 * self.hidden_size)
         if self.algorithm_entry.q_learning:
             width += self.replay_batches * (view // 4 + signal)
@@ -217,6 +252,11 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
     def symbolic(self) -> bool:
         """Whether messages are made of symbols, on which the language metrics are defined."""
         return self.channel != "continuous"
+
+    @property
+    def credits_slots(self) -> bool:
+        """Whether each slot of the message is paid its own attribute's coverage."""
+        return self.discriminator == "slot" and self.coverage_to == "speaker"
 
     @property
     def modular(self) -> bool:

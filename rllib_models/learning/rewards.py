@@ -9,7 +9,7 @@ from commgscan.compiled import compiled
 
 
 def coverage(discriminator_loss: Tensor, lambda1: float, lambda2: float) -> Tensor:
-    """λ1·(λ2 − L), from the paper's Section 8.2: [episode] → [episode]."""
+    """λ1·(λ2 − L), from the paper's Section 8.2, for each element of L."""
     return lambda1 * (lambda2 - discriminator_loss)
 
 

@@ -17,12 +17,13 @@ def add_intrinsic_rewards(agents: Agents, episodes: Episodes, rng: np.random.Gen
     settings = agents.settings
     episodes.influence_reward = _influence(agents, episodes, rng)
     episodes.plugin_reward = plugin_reward(agents, episodes)
-    episodes.coverage_reward = coverage = _coverage(agents, episodes)
+    episodes.coverage_reward = _coverage(agents, episodes)
+    coverage = episodes.coverage_reward.reshape(len(episodes), -1).sum(1)
     team = settings.task_reward * episodes.listener.rewards + episodes.influence_reward + episodes.plugin_reward
     if settings.coverage_to == "both":
         team[episodes.last] += coverage
         coverage = np.zeros_like(coverage)
-    episodes.listener.rewards, episodes.speaker.rewards = team, coverage.copy()
+    episodes.listener.rewards, episodes.speaker.rewards = team, coverage
 
 
 @torch.inference_mode()
@@ -47,12 +48,17 @@ def pseudo_signals(agents: Agents, episodes: int, rng: np.random.Generator) -> n
 
 
 def _coverage(agents: Agents, episodes: Episodes) -> np.ndarray:
+    """[episode], or [episode, slot] where each slot earns its own share."""
     settings = agents.settings
     if not settings.lambda1:
         return np.zeros(len(episodes), np.float32)
     sent = agents.tensor(agents.channel.signals(episodes.speaker.actions))
-    loss = agents.discriminator(sent, agents.tensor(agents.split.varying[episodes.concept_ids]))
-    return rewards.coverage(loss, settings.lambda1, settings.lambda2).numpy(force=True)
+    concepts = agents.tensor(agents.split.varying[episodes.concept_ids])
+    if settings.credits_slots:
+        loss, offset = agents.discriminator.by_slot(sent, concepts), settings.lambda2 / settings.slots
+    else:
+        loss, offset = agents.discriminator(sent, concepts), settings.lambda2
+    return rewards.coverage(loss, settings.lambda1, offset).numpy(force=True)
 
 
 def _influence(agents: Agents, episodes: Episodes, rng: np.random.Generator) -> np.ndarray:

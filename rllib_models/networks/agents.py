@@ -48,7 +48,7 @@ class Agents(nn.Module):
         self,
         settings: Settings,
         speaker: nn.Module,
-        listener: nn.Module,
+        listener: Any,
         discriminator: Any,
         critic: nn.Module | None,
     ) -> None:

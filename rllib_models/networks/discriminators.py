@@ -13,6 +13,8 @@ from commgscan.channel import channel_of
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks import categorical
 
+_BALANCING_ROUNDS = 3
+
 
 class Discriminator(nn.Module):
     """One that learns by gradient descent, unless a subclass says otherwise."""
@@ -27,7 +29,7 @@ class Discriminator(nn.Module):
 
 
 class MlpDiscriminator(Discriminator):
-    """The paper's q(c|m). Its loss is the cross-entropy in nats, summed over attributes."""
+    """q(c|m), read from the whole message. Its loss is the cross-entropy in nats, summed over attributes."""
 
     def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
@@ -42,6 +44,30 @@ class MlpDiscriminator(Discriminator):
         """−log q(concept | signal): [pair]."""
         logits = self.layers(signals.detach()).unflatten(-1, (-1, self.values))
         return -categorical.chosen(categorical.log_softmax(logits), concepts).sum(-1)
+
+
+class SlotDiscriminator(Discriminator):
+    """Reads attribute i from slot i, by a table of logits. Its loss is the cross-entropy, summed over attributes.
+
+    The table is balanced, so that no two values can both claim a symbol while another symbol goes unclaimed. A speaker
+    that merges two values is then paid for trying the free symbol on one of them.
+    """
+
+    def __init__(self, settings: AgentSettings) -> None:
+        super().__init__()
+        self.table = nn.Parameter(torch.zeros(settings.slots, settings.slot_size, settings.most_values))
+
+    def forward(self, signals: Tensor, concepts: Tensor) -> Tensor:
+        """−log q(concept | signal): [pair]."""
+        return self.by_slot(signals, concepts).sum(-1)
+
+    def by_slot(self, signals: Tensor, concepts: Tensor) -> Tensor:
+        """−log q(attribute | its slot's symbol): [pair, slot]."""
+        table: Tensor = self.table
+        for _ in range(_BALANCING_ROUNDS):  # Sinkhorn's scaling, in logarithms.
+            table = table.log_softmax(2).log_softmax(1)
+        symbols = signals.unflatten(-1, table.shape[:2]).argmax(-1)
+        return -table.log_softmax(2)[torch.arange(len(table), device=table.device), symbols, concepts]
 
 
 class MatchingDiscriminator(Discriminator):
@@ -83,4 +109,8 @@ class MatchingDiscriminator(Discriminator):
         self.places.copy_(torch.as_tensor(slots[:, None] * self.symbols + symbols[attributes, slots]))
 
 
-DISCRIMINATORS: dict[str, type[nn.Module]] = {"mlp": MlpDiscriminator, "matching": MatchingDiscriminator}
+DISCRIMINATORS: dict[str, type[nn.Module]] = {
+    "slot": SlotDiscriminator,
+    "mlp": MlpDiscriminator,
+    "matching": MatchingDiscriminator,
+}

@@ -3,6 +3,8 @@
 Its `signals` are [size, signal, row]. `forward` gives the encoded cells, and their weights as [cell, signal, row].
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -12,6 +14,8 @@ from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.layers import Conv1x1, rows_last
 
 _KEY_SIZE = 16
+_COSINE_GAIN = 4.0
+_FIRST_PULL = 2.0  # Its square is the lead in score that an object has over an empty cell, before training.
 _PATCH_SIZE, _POSES = 16, 8
 # Walls and pixels are many inputs each. At full scale they drown the first faint rewards.
 _WALL_GAIN, _PATCH_GAIN = 0.4, 0.3
@@ -45,8 +49,8 @@ class ObjectAttention(nn.Module):
         return self(view, rows_last(signals[:, None]))[1][:, 0].T
 
 
-class GridAttention(ObjectAttention):
-    """The paper's: a 1×1 convolution, read by dot-product attention from the projected message."""
+class DotAttention(ObjectAttention):
+    """Dot-product attention from the projected message, over a list of objects in the listener's own frame."""
 
     def __init__(self, settings: AgentSettings, signal_size: int) -> None:
         super().__init__(settings)
@@ -64,6 +68,62 @@ class GridAttention(ObjectAttention):
         cells, weights = self(view, signals)
         # Looks only steer attention. What is read is where an object is, which carries over to new objects.
         return torch.cat([(self.contents(cells[self.layout.here :]).relu() * weights).sum(1), signals])
+
+
+class CosineAttention(DotAttention):
+    """Each symbol has a query of length one, and an object's score is the sum of their cosines with its key.
+
+    Unbounded scores go on growing for whatever helps in training, such as "red means not a square" when no red square
+    is ever the target. Here a symbol can favour such a rule only at the cost of its own meaning.
+    """
+
+    def scores(self, cells: Tensor, signals: Tensor) -> Tensor:
+        """The summed cosines."""
+        query = (_unit(self.query.weight) @ signals.flatten(1)).view(-1, *signals.shape[1:])
+        return _COSINE_GAIN * (_unit(self.keys(cells)) * query[:, None]).sum(0)
+
+
+class BirdsEyeAttention(nn.Module):
+    """The paper's: a 1×1 convolution of the grid, and dot-product attention from the projected message over all cells.
+
+    The paper does not say how place reaches the policy. Here each cell has the coordinates 1, its row and its column,
+    which are summed under the attention, and under each of the listener's four facing channels.
+    """
+
+    coordinates: Tensor
+
+    def __init__(self, settings: AgentSettings, signal_size: int) -> None:
+        super().__init__()
+        layout, side = layout_of(settings), settings.grid_size
+        self.facings = slice(layout.listener, layout.wall)
+        self.keys = Conv1x1(layout.grid_channels, _KEY_SIZE)
+        self.query = Conv1x1(signal_size, _KEY_SIZE)
+        # Attention starts on the objects, each of which has a size. From an even start it can learn to shun the target.
+        with torch.no_grad():
+            self.keys.weight[0, layout.size : layout.mark] = self.query.bias[0] = _FIRST_PULL
+        places = torch.stack(torch.unravel_index(torch.arange(side**2), (side, side))) - (side - 1) / 2
+        self.register_buffer("coordinates", torch.cat([torch.ones(1, side**2), places]), persistent=False)
+        self.size = 2 + 1 + 4 * 3 + signal_size  # See `read`.
+
+    def forward(self, view: Tensor, signals: Tensor) -> tuple[Tensor, Tensor]:
+        """The cells as [channel, cell, row], and their weights."""
+        cells = rows_last(view.flatten(1, 2)).float()
+        # Keys times query, with the convolution applied to the query once instead of to every cell.
+        wanted = (self.keys.weight.T @ self.query(signals).flatten(1)).view(-1, 1, *signals.shape[1:])
+        return cells, (cells[:, :, None] * wanted).sum(0).softmax(0)
+
+    def weights(self, view: Tensor, signals: Tensor) -> Tensor:
+        """Attention as [row, cell of the grid], for one signal a row."""
+        return self(view, rows_last(signals[:, None]))[1][:, 0].T
+
+    def read(self, view: Tensor, signals: Tensor) -> Tensor:
+        """The attended place, the attention on the listener's own cell, the listener's pose, and the signal itself."""
+        cells, weights = self(view, signals)
+        listener = cells[self.facings]
+        found = (self.coordinates[1:] @ weights.flatten(1)).view(-1, *signals.shape[1:])
+        underfoot = (weights * listener.sum(0)[:, None]).sum(0, keepdim=True)
+        pose = (self.coordinates @ listener).flatten(0, 1)[:, None].expand(-1, *signals.shape[1:])
+        return torch.cat([found, underfoot, pose, signals])
 
 
 class PixelAttention(nn.Module):
@@ -111,6 +171,18 @@ class PixelAttention(nn.Module):
         return torch.cat([4 * (poses[:, None] * gaps).flatten(0, 1), poses, edges, signals])
 
 
-def encoder_of(settings: AgentSettings, signal_size: int) -> GridAttention | PixelAttention:
-    """The one that fits a run's observation."""
-    return (PixelAttention if settings.observation == "pixels" else GridAttention)(settings, signal_size)
+_ENCODERS = {
+    ("objects", "cosine"): CosineAttention,
+    ("objects", "dot"): DotAttention,
+    ("grid", "dot"): BirdsEyeAttention,
+    ("pixels", "dot"): PixelAttention,
+}
+
+
+def encoder_of(settings: AgentSettings, signal_size: int) -> Any:
+    """The one that fits a run's observation and attention."""
+    return _ENCODERS[settings.observation, settings.attention](settings, signal_size)
+
+
+def _unit(vectors: Tensor) -> Tensor:
+    return vectors * (vectors.square().sum(0, keepdim=True) + 1e-8).rsqrt()

@@ -3,6 +3,9 @@
 Their tensors have features first and rows last, which lets a CPU's vector units do the small sums twice as fast.
 """
 
+from collections.abc import Iterable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -28,6 +31,12 @@ class SparseReader(nn.Module):
         """[groups × group size, ...] → [output, ...]."""
         contrasts = self.weight - self.weight.mean(2, keepdim=True)
         return (_GAIN * contrasts.flatten(1) @ inputs.flatten(1)).view(-1, *inputs.shape[1:])
+
+
+def slot_lasso(heads: Iterable[Any], slots: int, signal_size: int) -> Tensor | float:
+    """The summed norms of the weights by which each `policy_head` reads each slot. The signal is its last input."""
+    by_slot = (head[0].weight[:, -signal_size:].unflatten(1, (slots, -1)) for head in heads)
+    return sum((torch.linalg.vector_norm(weights, dim=(0, 2)).sum() for weights in by_slot), 0.0)
 
 
 def group_lasso(network: nn.Module) -> Tensor | float:

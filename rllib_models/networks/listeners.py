@@ -26,6 +26,10 @@ class SingleListener(nn.Module):
         self.attention = encoder_of(settings, signal_size)
         self.head = policy_head(self.attention.size, settings.hidden_size, settings.action_count)
 
+    def policies(self) -> list[nn.Module]:
+        """The heads that read the message."""
+        return [self.head]
+
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
         """Logits and values. There is no option to read."""
         return logits_and_values(self.head(self.attention.read(view, rows_last(signals))))
@@ -42,6 +46,10 @@ class HierarchicalListener(nn.Module):
         self.master = policy_head(signal_size, hidden, count + 1)
         self.heads = nn.ModuleList(policy_head(self.attention.size, hidden, actions) for _ in range(count))
         self.unused_choices = actions - count - 1
+
+    def policies(self) -> list[nn.Module]:
+        """The heads that read the message."""
+        return [self.master, *self.heads]
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
         """The master's logits and values on rows that are choosing, and the running sub-policy's on the rest."""

@@ -37,9 +37,9 @@ class SymbolDistribution:
         return logits.argmax(-1) if rng is None else categorical.sample(logits, rng)
 
     def log_prob_and_entropy(self, outputs: Tensor, messages: Tensor) -> tuple[Tensor, Tensor]:
-        """Of whole messages: [episode] each."""
+        """Each position's log-probability, [episode, position], and each message's entropy, [episode]."""
         log_probs = categorical.log_softmax(self._logits(outputs))
-        return categorical.chosen(log_probs, messages).sum(-1), categorical.entropy(log_probs).sum(-1)
+        return categorical.chosen(log_probs, messages), categorical.entropy(log_probs).sum(-1)
 
     def factors(self, outputs: Tensor) -> list[Distribution]:
         """The independent distribution of each position."""
@@ -86,9 +86,9 @@ class GaussianDistribution:
         return mean if rng is None else mean + self.noise * rng.standard_normal(mean.shape, dtype=np.float32)
 
     def log_prob_and_entropy(self, outputs: Tensor, messages: Tensor) -> tuple[Tensor, Tensor]:
-        """Of whole messages: [episode] each."""
+        """Each position's log-density, [episode, position], and each message's entropy, [episode]."""
         gaussian = Normal(outputs[..., : self.channel.length], self.noise, validate_args=False)
-        return gaussian.log_prob(messages).sum(-1), gaussian.entropy().sum(-1)
+        return gaussian.log_prob(messages), gaussian.entropy().sum(-1)
 
     def factors(self, outputs: Tensor) -> list[Distribution]:
         """The independent distribution of each position."""

@@ -9,6 +9,9 @@ from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.layers import SparseReader
 
 _TOKEN_SIZE = 16
+# The linear layer learns this much faster than the LSTM, whose states so stay nearly additive in the words. An LSTM
+# that learns as fast fits the gaps in the training set, and misnames a withheld concept.
+_READOUT_GAIN = 100.0
 
 
 class LstmSpeaker(nn.Module):
@@ -22,14 +25,19 @@ class LstmSpeaker(nn.Module):
         self.register_buffer("offsets", values * torch.arange(attributes), persistent=False)
         self.tokens = nn.Embedding(values * attributes, _TOKEN_SIZE)
         self.lstm = nn.LSTM(_TOKEN_SIZE, settings.hidden_size, batch_first=True)
-        self.message = nn.Linear(settings.hidden_size, channel_of(settings).signal_size)
+        self.states_read, self.gain = (attributes, _READOUT_GAIN) if settings.speaker_reads == "all" else (1, 1.0)
+        self.message = nn.Linear(self.states_read * settings.hidden_size, channel_of(settings).signal_size)
         self.value = nn.Linear(settings.hidden_size, 1)
+        with torch.no_grad():
+            for weights in self.message.parameters():
+                weights /= self.gain
 
     def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
         """Raw outputs [concept, signal size] and values [concept]."""
-        state = self.lstm(self.tokens(concepts + self.offsets))[0][:, -1]
+        states = self.lstm(self.tokens(concepts + self.offsets))[0]
+        outputs = self.gain * self.message(states[:, -self.states_read :].flatten(1))
         # Detached, so that fitting the baseline never changes what is said.
-        return self.message(state), self.value(state.detach()).squeeze(-1)
+        return outputs, self.value(states[:, -1].detach()).squeeze(-1)
 
 
 class ModularSpeaker(nn.Module):

@@ -1,11 +1,14 @@
 import csv
+import json
 from types import SimpleNamespace
 
 import pytest
 
-from rllib_models.config.methods import resolve
+from commgscan.errors import UsageError
+from rllib_models.config.methods import PRESET_TRAINING, resolve
 from rllib_models.storage import folders
 from tuning import api
+from tuning.search.effects import probes_of
 from tuning.search.exploration import Exploration
 from tuning.search.plan import Plan
 from tuning.search.scoring import judge
@@ -38,6 +41,33 @@ def test_the_controls_always_come_first(method):
     ]
 
 
+def test_lambda2_is_searched_only_where_it_acts():
+    points = [point for role, point in Plan({}, {"grid": 2}).listed if role == "grid"]
+    offsets = {
+        paid: {each["lambda2"] for each in points if each["coverage_to"] == paid} for paid in ("speaker", "both")
+    }
+    assert (offsets, len(points)) == ({"speaker": {resolve({}).lambda2}, "both": {0, 6}}, 4 + 8)
+    with pytest.raises(UsageError, match="baseline removes"):
+        Plan({"coverage_to": "speaker"}, {"ranges": {"lambda2": "1:2"}})
+
+
+def test_each_lambdas_effect_is_probed_where_it_acts():
+    plan = Plan({}, {})
+    winner = {"lambda1": 0.5, "lambda2": 2.77, "lambda3": 0.0, "coverage_to": "speaker"}
+    probes = probes_of(plan, winner)
+    assert probes["lambda1"] == (winner, winner | {"lambda1": 0})
+    assert probes["lambda2"] == (winner | {"coverage_to": "both"}, winner | {"coverage_to": "both", "lambda2": 0})
+    assert probes["lambda3"] == (winner | {"lambda3": plan.base.lambda3}, winner)
+
+
+def test_a_search_keeps_the_defaults_that_it_began_with(monkeypatch):
+    began = Plan({"preset": "visual"}, {})
+    monkeypatch.setitem(PRESET_TRAINING, "visual", {"gamma": 0.5})
+    assert (
+        Plan(began.values, {}, json.loads(json.dumps(began.defaults))).base == began.base != Plan(began.values, {}).base
+    )
+
+
 def test_only_the_last_stage_sees_the_test_split_and_no_stages_share_a_seed():
     stages = [Plan({}, {}).runs({}, stage) for stage in ("trials", "finalists", "test")]
     assert [{run.validation for run in runs} for runs in stages] == [{True}, {True}, {False}]
@@ -60,17 +90,19 @@ def test_a_lagging_trial_is_stopped_only_after_its_grace_period(tmp_path, monkey
 
 @pytest.mark.slow
 def test_a_search_reports_divergence_and_no_trial_depends_on_the_one_before(tmp_path, ray_running, command):
-    ranges = {"lambda1": [1e30, 0.5], "lambda2": [100], "lambda3": [0.01]}
+    ranges = {"lambda1": [1e30, 0.5], "lambda2": [100], "lambda3": [0.01], "coverage_to": ["both"]}
     path = api.search(tmp_path / "search", options=TINY | {"grid": 1, "ranges": ranges}, parallel=1, episodes=600)
     trials = list(csv.DictReader((path / "trials.csv").open()))
     assert [trial["status"] for trial in trials] == ["finished"] * 3 + ["diverged", "finished"]
 
-    [rerun] = Ledger(path).results.values()
+    rerun, *_ = Ledger(path).results.values()
     flags = ("--seed", rerun["settings"]["seed"], "--validation", "--out", tmp_path / "alone")
     assert command("train", "--config", path / "best.toml", *flags)[0] == 0
     alone = folders.read_json(tmp_path / "alone" / "evaluation.json")
     assert alone["weights_sha256"] == rerun["evaluation"]["weights_sha256"]
-    assert "Finalists on fresh seeds" in api.report(path).read_text()
+    page = api.report(path).read_text()
+    assert "Finalists on fresh seeds" in page
+    assert page.count("too few seeds to tell") == 3
 
 
 @pytest.mark.slow

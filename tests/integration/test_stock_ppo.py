@@ -35,8 +35,7 @@ def ppo(workers=0):
 
 def by_hand(listener=ListenerModel, env=None, **values):
     """The public PettingZoo env, under RLlib's own wrapper and preprocessors."""
-    game = {"observation": "objects"} | (env or {})
-    tune.register_env("public", lambda _: ParallelPettingZooEnv(parallel_env(**game)))
+    tune.register_env("public", lambda _: ParallelPettingZooEnv(parallel_env(**env or {})))
     policies = {
         agent: PolicySpec(config={"model": {"custom_model": model, "custom_model_config": values}})
         for agent, model in (("speaker", SpeakerModel), ("listener", listener))

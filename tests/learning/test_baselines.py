@@ -11,10 +11,10 @@ from rllib_models.networks.critics import MonotonicMixer
 from rllib_models.runtime.streams import stream, torch_stream
 
 
-def two_episodes(method):
+def two_episodes(method, **values):
     """A Q-learner whose values are set by hand, on a win in two steps and a timeout in one."""
-    algorithm = trainer_of(method=method, speaker="lab_plugins:TableSpeaker", listener="lab_plugins:BlindListener")
-    algorithm = algorithm.algorithm
+    values |= {"speaker": "lab_plugins:TableSpeaker", "listener": "lab_plugins:BlindListener"}
+    algorithm = trainer_of(method=method, **values).algorithm
     with torch.no_grad():
         for agents, scale in ((algorithm.agents, 1), (algorithm.target, -10)):
             # Concept c waits for 100·c, and symbol s of either slot is worth c + s.
@@ -44,6 +44,12 @@ def test_the_transitions_of_iql_match_a_worked_example(lab):
 
 def test_the_transitions_of_vdn_match_a_worked_example(lab):
     steps = two_episodes("vdn")
+    assert steps["values"] == [3 + 2, 3 + 3, 5 + 8]
+    assert (steps["rewards"], steps["ended"], steps["next_values"][0]) == ([0, 1, 0], [0, 1, 1], -30 - 60)
+
+
+def test_the_transitions_of_vdn_with_no_ops_match_a_worked_example(lab):
+    steps = two_episodes("vdn", speaker_value="no-op")
     assert steps["values"] == [3 + 0.5, 5 + 0.5, 200 + 2, 200 + 3, 300 + 8]
     assert steps["rewards"] == [0, 0, 0, 1, 0]
     assert steps["ended"] == [0, 0, 0, 1, 1]

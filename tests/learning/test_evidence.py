@@ -1,11 +1,15 @@
+import re
+
 import numpy as np
 import pytest
 from helpers import scene, thing
 
+from commgscan.splits import Split
 from commgscan.vocabulary import ACTIONS
 from commgscan.world.scenes import concept_of, world_from_scene
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.evidence import failures
+from rllib_models.analysis.language import language_report, language_summary
 from rllib_models.config.methods import resolve
 from rllib_models.learning.rollout import play
 from rllib_models.networks.agents import Agents
@@ -55,3 +59,18 @@ def test_symbol_metrics_are_null_on_the_continuous_channel():
 def test_each_seed_of_the_random_speaker_draws_its_own_lexicon():
     first, second = (evaluate_agents(Agents.build(resolve({"method": "random", "seed": seed})), 0) for seed in (0, 1))
     assert first["lexicon"] != second["lexicon"]
+
+
+@pytest.mark.parametrize(
+    ("preset", "concepts", "unseen"), [("visual", 45, "red square"), ("numeral", 48, "pull.*twice")]
+)
+def test_nothing_in_a_validation_run_depends_on_what_is_said_of_the_test_concepts(
+    monkeypatch, preset, concepts, unseen
+):
+    agents = Agents.build(resolve({"method": "perfect", "preset": preset, "validation": True}))
+    before = language_summary(agents), language_report(agents, np.random.default_rng(0))
+    garbled = agents.split.varying * ~Split(resolve({"preset": preset})).test[:, None]
+    monkeypatch.setattr(agents, "lexicon", lambda ids, rng: garbled[ids])
+    assert (language_summary(agents), language_report(agents, np.random.default_rng(0))) == before
+    assert before[1]["concepts"] == before[1]["distinct_messages"] == concepts
+    assert not re.search(unseen, "\n".join(before[1]["lexicon"]))

@@ -25,6 +25,10 @@ SHORT = {"episodes": 64, "batch_episodes": 32}
         {"observation": "pixels", "lights_out": 0.5, "tasks": "walk,pickup", "listener": "hierarchical"},
         {"observation": "pixels", "maze": True, "method": "qmix"},
         {"observation": "pixels", "method": "mappo"},
+        {"observation": "grid", "preset": "visual"},
+        {"observation": "grid", "method": "qmix", "grid_size": 5},
+        {"observation": "grid", "maze": True, "listener": "lab_plugins:BlindListener"},
+        {"preset": "strict-visual", "method": "mappo", "listener": "modular"},
         {"listener": "lab_plugins:BlindListener", "speaker": "lab_plugins.TableSpeaker", "method": "ippo"},
     ],
 )

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from commgscan.errors import UsageError
 from rllib_models.config.methods import resolve
 from rllib_models.learning import rewards
 from rllib_models.learning.algorithms.reinforce import Reinforce
@@ -55,8 +56,6 @@ def test_advantages_never_look_past_an_end():
 @pytest.mark.parametrize("paid", ["both", "speaker"])
 def test_coverage_lands_on_the_last_step_or_on_the_speaker_alone(paid):
     agents = Agents.build(resolve({"lambda1": 0.5, "lambda2": 4, "lambda3": 0, "task_reward": 0, "coverage_to": paid}))
-    torch.nn.init.zeros_(agents.discriminator.layers[-1].weight)
-    torch.nn.init.zeros_(agents.discriminator.layers[-1].bias)
     bonus = 0.5 * (4 - math.log(16))  # A blind guess among 16 concepts.
     episodes = shaped(agents)
     lengths = np.bincount(episodes.episode)
@@ -64,15 +63,57 @@ def test_coverage_lands_on_the_last_step_or_on_the_speaker_alone(paid):
     assert episodes.speaker.returns == pytest.approx(bonus * 0.9 ** ((lengths - 1) * (paid == "both")), abs=1e-6)
 
 
-def test_the_discriminator_learns_and_gives_the_speaker_no_gradient():
-    agents, rng = Agents.build(resolve({"discriminator_buffer": 16})), np.random.default_rng(0)
+@pytest.mark.parametrize("kind", ["slot", "mlp"])
+def test_the_discriminator_learns_and_gives_the_speaker_no_gradient(kind):
+    agents, rng = Agents.build(resolve({"discriminator": kind, "discriminator_buffer": 16})), np.random.default_rng(0)
     agents.discriminator(agents.speaker_table()[0], agents.concepts).sum().backward()
     assert gradient_size(agents.speaker) == 0 < gradient_size(agents.discriminator)
 
     trainer = DiscriminatorTrainer(agents)
     trainer.remember(np.zeros(16, int), np.ones((16, 2), int))  # Pushed out by the next pairs.
     trainer.remember(np.arange(16), agents.split.varying)
-    assert [trainer.update(rng) for _ in range(80)][-1] < 0.1
+    assert [trainer.update(rng) for _ in range(200)][-1] < 0.1
+
+
+def test_the_slot_discriminator_pays_for_moving_a_merged_value_to_the_free_symbol():
+    agents, rng = Agents.build(resolve({})), np.random.default_rng(0)
+    trainer, concepts = DiscriminatorTrainer(agents), agents.split.varying
+    trainer.remember(np.arange(16), concepts.clip(0, [3, 2]))  # Shapes 2 and 3 share symbol 2, and 3 is never said.
+    for _ in range(200):
+        trainer.update(rng)
+    signals = torch.from_numpy(agents.channel.signals(np.array([[0, 2], [0, 3], [1, 2]])))
+    merged, moved, wrong_colour = agents.discriminator.by_slot(signals, torch.tensor([[0, 3]] * 3)).tolist()
+    # A plain table would know nothing of symbol 3, and lose log 4 on it.
+    assert (merged[1], moved[1]) == pytest.approx((math.log(2), math.log(2)), abs=0.15)
+    assert merged[0] < 0.1 < 3 < wrong_colour[0]
+    assert wrong_colour[1] == merged[1]
+
+
+@pytest.mark.parametrize("values", [{"slots": 3}, {"slots": 1, "slot_size": 16}, {"channel": "binary"}])
+def test_a_channel_that_does_not_match_the_attributes_gets_the_whole_message_discriminator(values):
+    assert (resolve({"slot_size": 8}).discriminator, resolve(values).discriminator) == ("slot", "mlp")
+    with pytest.raises(UsageError, match="slot discriminator needs"):
+        resolve(values | {"discriminator": "slot"})
+
+
+def test_each_slot_is_credited_with_its_own_coverage_alone():
+    agents = Agents.build(resolve({"speaker_entropy": 0, "task_reward": 0, "lambda3": 0}))
+    torch.nn.init.normal_(agents.discriminator.table[0].data)  # Only the first slot's coverage varies.
+    episodes = shaped(agents)
+    episodes.speaker.advantages = episodes.speaker.returns
+    Reinforce(agents).loss(episodes, None).backward()
+    first, second = agents.speaker.message.weight.grad.abs().chunk(2)
+    assert second.max() < 1e-4 * first.max()
+
+
+@pytest.mark.parametrize(("paid", "acts"), [("speaker", False), ("both", True)])
+def test_lambda2_acts_only_where_the_listener_is_paid(paid, acts):
+    def gradient(lambda2):
+        agents = Agents.build(resolve({"lambda2": lambda2, "coverage_to": paid, "value_weight": 0}))
+        Reinforce(agents).loss(shaped(agents), None).backward()
+        return torch.cat([each.grad.flatten() for each in agents.parameters() if each.grad is not None])
+
+    assert torch.allclose(gradient(0), gradient(6), atol=1e-5) != acts
 
 
 def test_the_matching_discriminator_accepts_any_clean_code_and_counts_merged_values():
@@ -103,6 +144,16 @@ def test_each_speaker_gradient_takes_its_own_path(channel, gradient):
 
     assert reaches_speaker(1, 0) == (gradient != "straight-through")
     assert reaches_speaker(0, 1) == (gradient != "score")
+
+
+def test_the_listeners_baseline_and_entropy_never_reach_the_speaker():
+    values = {"speaker_gradient": "straight-through", "speaker_entropy": 0, "value_weight": 5, "listener_entropy": 5}
+    agents = Agents.build(resolve(values))
+    episodes = shaped(agents)
+    episodes.listener.advantages *= 0
+    Reinforce(agents).loss(episodes, np.random.default_rng(0)).backward()
+    assert gradient_size(agents.speaker.message) == gradient_size(agents.speaker.lstm) == 0
+    assert gradient_size(agents.listener) > 0
 
 
 def test_the_masters_choice_is_held_and_gets_a_gradient():

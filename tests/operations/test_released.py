@@ -7,6 +7,9 @@ from importlib import import_module
 import pytest
 from helpers import DATA, finished
 
+from rllib_models.config.methods import resolve
+from rllib_models.config.released import ADDED_SETTINGS, restored
+from rllib_models.config.settings import Settings
 from rllib_models.moved import MOVED
 from rllib_models.storage import folders
 from tuning import api
@@ -15,6 +18,11 @@ from tuning import api
 @pytest.fixture
 def released(tmp_path):
     return lambda name: shutil.copytree(DATA / f"{name}-format-1", tmp_path / name)
+
+
+def test_every_setting_that_0_1_0_lacks_has_a_value_for_its_folders():
+    saved = folders.read_manifest(DATA / "run-format-1", "run")["settings"]
+    assert Settings.model_fields.keys() - saved.keys() == ADDED_SETTINGS.keys()
 
 
 def test_a_format_1_run_opens_whole_without_ray(released):
@@ -67,6 +75,8 @@ def test_a_format_1_search_reports_and_resumes_with_its_own_settings(released, r
     assert now["score"] == pytest.approx(then["score"], abs=0.02)
     assert (path / "results.jsonl").read_text() == runs
     assert folders.read_json(path / "outcome.json")["test"] == outcome["test"]
+    tested = restored(folders.read_lines(path / "results.jsonl")[-1]["settings"])
+    assert resolve(folders.read_toml(path / "best.toml") | {"seed": tested.seed}) == tested
 
 
 @pytest.mark.slow

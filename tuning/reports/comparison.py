@@ -52,7 +52,8 @@ def comparison_tables(study: Study, names: Names) -> list[Table]:
     names = started(study, names)
     summary = summary_table(study, names)
     summary.note = (
-        "Means over seeds at the final checkpoint, with 95% bootstrap intervals. A failed run counts as 0 success. "
+        "Means over seeds at the final checkpoint, with Student's 95% intervals from 3 seeds up. "
+        "A failed run counts as 0 success. "
         "A full protocol has a distinct message for every concept. Topsim leaves out seeds that have only one message."
     )
     failed = [

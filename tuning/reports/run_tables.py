@@ -8,6 +8,8 @@ from tuning.reports.tables import Table
 
 Evaluation = dict[str, Any]
 
+_HIGH_FLOOR = 0.8
+
 
 def run_tables(evaluation: Evaluation, evidence: bool) -> list[Table]:
     """The lexicon, the language and the success; with `evidence`, also swaps, information and failures."""
@@ -21,31 +23,34 @@ def message_text(message: list[Any]) -> str:
 
 
 def _success(evaluation: Evaluation) -> Table:
-    zero_shot = f"zero-shot, {evaluation['zero_shot_split']} split"
+    by_task = evaluation["zero_shot_by_task"]
     rows = [
-        ["training concepts", evaluation["train_success"]],
-        ["  with messages shuffled", evaluation["shuffled_success"]],
-        ["  a script with no message", evaluation["scripted_floor"]],
-        [zero_shot, evaluation["zero_shot_success"]],
-        *([f"  {task}", rate] for task, rate in evaluation["zero_shot_by_task"].items()),
+        ["training concepts", evaluation["train_success"], "instructions that were trained on"],
+        ["  with messages shuffled", evaluation["shuffled_success"], "what the listener manages on a wrong message"],
+        ["  a script with no message", evaluation["scripted_floor"], "the floor: it tries each likely object in turn"],
+        [f"zero-shot, {evaluation['zero_shot_split']} split", evaluation["zero_shot_success"], "never trained on"],
+        *([f"  {task}", rate, ""] for task, rate in by_task.items() if len(by_task) > 1),
     ]
     note = "Greedy, on {evaluation_episodes:,} scenes each, after {episodes_trained:,} episodes.".format(**evaluation)
-    return Table("Success", ["on", "success"], rows, note)
+    if evaluation["scripted_floor"] > _HIGH_FLOOR:
+        note += " With the floor so high, success says little: judge the language by the lexicon and the shuffled rate."
+    return Table("Success", ["on", "success", "meaning"], rows, note)
 
 
 def _language(evaluation: Evaluation) -> Table:
-    names = {
-        "concepts": "concepts",
-        "distinct_messages": "distinct messages",
-        "topsim": "topsim",
-        "topsim_perfect": "  of the perfect speaker",
-        "topsim_chance_95": "  by chance, 95th percentile",
-        "topsim_hamming": "topsim, Hamming",
-        "posdis": "posdis",
-        "bosdis": "bosdis",
-        "message_dependence": "listener's dependence on the message, nats",
+    rows = {
+        "concepts": ("concepts", "things that can be asked"),
+        "distinct_messages": ("distinct messages", "as many as concepts, if none is ambiguous"),
+        "topsim_hamming": ("topsim, Hamming", "1 if each slot stands for one attribute"),
+        "topsim": ("topsim", "the same with edit distance, as in the paper"),
+        "topsim_perfect": ("  of the perfect speaker", ""),
+        "topsim_chance_95": ("  by chance, 95th percentile", ""),
+        "posdis": ("posdis", "1 if each position tells of one attribute only"),
+        "bosdis": ("bosdis", "1 if each symbol does, wherever it stands"),
+        "message_dependence": ("dependence on the message", "in nats; 0 if the listener ignores it"),
     }
-    return Table("Language", ["measure", "value"], [[name, evaluation[key]] for key, name in names.items()])
+    header = ["measure", "value", "meaning"]
+    return Table("Language", header, [[name, evaluation[key], meaning] for key, (name, meaning) in rows.items()])
 
 
 def _lexicon(evaluation: Evaluation) -> Table:
@@ -55,7 +60,8 @@ def _lexicon(evaluation: Evaluation) -> Table:
         adjectives = " ".join(filter(None, (concept.size, concept.color)))
         rows.setdefault((concept.task, adjectives), {})[concept.shape] = message_text(message)
     by_task = sorted(rows, key=lambda key: key[0])
-    return Table("Lexicon", ["task", "colour", *rows[by_task[0]]], [[*key, *rows[key].values()] for key in by_task])
+    shapes = [shape for shape in SHAPES if any(shape in row for row in rows.values())]
+    return Table("Lexicon", ["task", "colour", *shapes], [[*key, *map(rows[key].get, shapes)] for key in by_task])
 
 
 def _swaps(evaluation: Evaluation) -> Table | None:

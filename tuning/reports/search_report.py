@@ -6,6 +6,8 @@ from typing import Any
 from rllib_models.storage import folders
 from tuning.reports.tables import Table, cell_text
 from tuning.search.exploration import TRIALS_FILE, Trial
+from tuning.search.plan import WHY_IDLE
+from tuning.studies.estimates import Estimate
 
 OUTCOME_FILE = "outcome.json"
 
@@ -40,18 +42,30 @@ def outcome_lines(path: Path) -> list[str]:
     if not (outcome := _outcome(path)):
         return ["This search has not finished."]
     winner, test = outcome["winner"], outcome["test"]
-    point = ", ".join(f"{name} = {cell_text(value)}" for name, value in winner["point"].items())
+    idle = outcome.get("idle", ())
+    point = ", ".join(f"{name} = {cell_text(value)}" for name, value in winner["point"].items() if name not in idle)
     lines = [f"Best: trial {winner['number']} ({point})."]
     if winner["status"] != "finished":
         lines.append("Every finalist failed on a fresh seed, so this one is best only by its first trial.")
     elif winner["collapsed"]:
         lines.append("Every language collapsed on fresh seeds, so the best is a poor one. Try more episodes.")
+    lines += [f"{name} has no effect at the best setting, so it was not tuned. {WHY_IDLE}" for name in idle]
+    lines += [_effect_line(name, effect, name in idle) for name, effect in outcome.get("effects", {}).items()]
     if test:
         interval = "" if test["low"] is None else f", 95% interval {test['low']:.3f} to {test['high']:.3f}"
         failed = f" ({test['failed']} failed and count as 0)" if test["failed"] else ""
         seeds = len(test["zero_shot_success"])
         lines.append(f"Zero-shot success on the test split: {test['value']:.3f}{interval}, over {seeds} seeds{failed}.")
     return lines
+
+
+def _effect_line(name: str, effect: dict[str, Any], idle: bool) -> str:
+    change = Estimate(effect["value"], effect["low"], effect["high"])
+    verdict = "too few seeds to tell"
+    if change.low is not None and change.high is not None:
+        verdict = "it helps" if change.low > 0 else "it hurts" if change.high < 0 else "these seeds show no effect"
+    setting = f"{name} = {cell_text(effect['at'])}" + " with coverage paid to both" * idle
+    return f"Against 0, {setting} changes the score by {change.text('+z.3f')}: {verdict}."
 
 
 def scores_figure(path: Path) -> Any:

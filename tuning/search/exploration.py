@@ -54,6 +54,7 @@ class Exploration:
             number = self.waiting.pop(0)
             listed = self.plan.listed
             role, point = listed[number] if number < len(listed) else ("optuna", self._optuna.suggest(str(number)))
+            point = self.plan.settled(point) if role == "optuna" else point
             trial = {"number": number, "role": role, "point": point, "status": "running", "episodes": 0, "rungs": {}}
             self.trials[number] = trial
             try:

@@ -10,14 +10,17 @@ from pydantic import Field
 
 from commgscan.config import AnyCase, Config
 from commgscan.errors import UsageError, validated
-from rllib_models.config.methods import NO_INTRINSIC_REWARD, resolve
+from rllib_models.config.methods import NO_INTRINSIC_REWARD, defaults_for, resolve
 from rllib_models.config.plugins import is_import_path
+from rllib_models.config.released import ADDED_SETTINGS, resolved_as_at_first
 from rllib_models.config.settings import Settings
 from tuning.search.ranges import Choices, Range, read_range
 
 MAX_TRIALS = 10_000
 LAMBDA_RANGES = {"lambda1": "0.03:3:log", "lambda2": "0:6", "lambda3": "0.001:0.3:log"}
+WHY_IDLE = "Paid to the speaker alone, or with λ1 = 0, λ2 is a constant that the baseline removes."
 
+_FIELD_DEFAULTS = {name: field.default for name, field in Settings.model_fields.items()}
 # Each stage trains on seeds of its own, counted on from the search's seed.
 _FIRST_SEED = {"trials": 1000, "finalists": 2000, "test": 3000}
 # Varying these would change what is scored, or what a trial asks of Ray.
@@ -43,11 +46,17 @@ class SearchSettings(Config):
 
 
 class Plan:
-    """`values` are the user's settings for every run, and `options` those of `SearchSettings`."""
+    """`values` are the user's settings for every run, and `options` those of `SearchSettings`.
 
-    def __init__(self, values: Mapping[str, Any], options: Mapping[str, Any]) -> None:
+    `defaults` are those that a saved search began with. A search from release 0.1.0 has an empty table of them.
+    """
+
+    def __init__(
+        self, values: Mapping[str, Any], options: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
+    ) -> None:
         self.search = validated(SearchSettings, options)
-        self.base = resolve(values)
+        self.defaults = dict(_FIELD_DEFAULTS | defaults_for(values) if defaults is None else defaults)
+        self.base = self.resolve(values)
         self.values = {name: value for name, value in self.base.model_dump(mode="json").items() if name in values}
         if any(map(is_import_path, map(str, self._choices()))) or self.base.plugins:
             # Kept with the search, so that it resumes and its best.toml trains from any folder.
@@ -58,12 +67,16 @@ class Plan:
             raise UsageError("topsim is undefined on the continuous channel. Use --score success.")
         rewarded = self.base.lambda1 or self.base.lambda3
         usual = {name: text for name, text in LAMBDA_RANGES.items() if rewarded and name not in values}
+        if self.defaults and "lambda2" in usual | self.search.ranges and "coverage_to" not in values:
+            usual["coverage_to"] = "speaker,both"  # λ2 acts only where the listener is paid too.
         self.ranges = {name: self._checked(name, given) for name, given in (usual | self.search.ranges).items()}
         if not self.ranges:
             raise UsageError(
                 f"Nothing to search: the λs of {self.base.method} are zero or fixed by your settings. "
                 "Name a range, as in --range learning_rate=0.001:0.02:log."
             )
+        if "lambda2" in self.search.ranges and self.defaults and not self._can_act("lambda2"):
+            raise UsageError(f"lambda2 cannot be searched here. {WHY_IDLE}")
         self.controls = self._controls() if self.ranges.keys() & LAMBDA_RANGES else {}
         self.listed = list(self.controls.items()) + self._listed()
         self.trials = len(self.listed) if self.search.grid else self.search.trials
@@ -72,18 +85,38 @@ class Plan:
         if self.search.grid and "trials" in options and self.trials != self.search.trials:
             raise UsageError(f"This grid and its controls make {self.trials} trials; leave --trials out.")
 
+    def resolve(self, values: Mapping[str, Any]) -> Settings:
+        """Checked settings, on the defaults that this search began with."""
+        if not self.defaults:
+            return resolved_as_at_first(values)
+        # None marks a default that follows from other settings.
+        defaults = {name: value for name, value in (ADDED_SETTINGS | self.defaults).items() if value is not None}
+        return validated(Settings, defaults | dict(values))
+
+    def idle(self, point: Mapping[str, Any]) -> list[str]:
+        """The searched settings that can have no effect at a point."""
+        at = dict(self.base) | dict(point)
+        return ["lambda2"] if "lambda2" in self.ranges and not (at["lambda1"] and at["coverage_to"] == "both") else []
+
+    def settled(self, point: Mapping[str, Any]) -> dict[str, Any]:
+        """A point with its idle settings at their defaults, so that no value is passed off as tuned."""
+        return dict(point) | {name: getattr(self.base, name) for name in self.idle(point) if self.defaults}
+
+    def _can_act(self, name: str) -> bool:
+        return "coverage_to" in self.ranges or name not in self.idle({"lambda1": 1})
+
     def runs(self, point: Mapping[str, Any], stage: str) -> tuple[Settings, ...]:
         """One run for each of a stage's seeds. Only the last stage ever sees the test split."""
         search = self.search
         count = {"trials": search.seeds, "finalists": search.finalist_seeds, "test": search.test_seeds}[stage]
         first = self.base.seed + _FIRST_SEED[stage]
         values = self.values | dict(point) | {"validation": stage != "test"}
-        return tuple(resolve(values | {"seed": seed}) for seed in range(first, first + count))
+        return tuple(self.resolve(values | {"seed": seed}) for seed in range(first, first + count))
 
     def extremes(self) -> list[Settings]:
         """The base settings, and those with one setting at an end of its range or at one of its choices."""
         points = [{name: value} for name, allowed in self.ranges.items() for value in allowed.points(2)]
-        return [self.base, *(resolve(self.values | point) for point in points)]
+        return [self.base, *(self.resolve(self.values | point) for point in points)]
 
     def covers(self, point: Mapping[str, Any]) -> bool:
         """Whether a point lies within the ranges."""
@@ -95,7 +128,7 @@ class Plan:
         if name in _NOT_SEARCHABLE:
             raise UsageError(f"{name} cannot join a search. Run one search for each value.")
         allowed = read_range(name, given)
-        checked = [getattr(resolve(self.values | {name: value}), name) for value in allowed.points(2)]
+        checked = [getattr(self.resolve(self.values | {name: value}), name) for value in allowed.points(2)]
         if isinstance(allowed, Choices) and not isinstance(checked[0], tuple):
             return Choices(tuple(dict.fromkeys(checked)))
         return allowed
@@ -107,7 +140,7 @@ class Plan:
         return self.base.model_dump(mode="json", include=set(self.ranges))
 
     def _controls(self) -> dict[str, dict[str, Any]]:
-        usual = resolve({"preset": self.base.preset})
+        usual = (resolve if self.defaults else resolved_as_at_first)({"preset": self.base.preset})
         coverage = {"lambda1": self.base.lambda1 or usual.lambda1, "lambda2": self.base.lambda2 or usual.lambda2}
         off = self._defaults() | NO_INTRINSIC_REWARD
         return {
@@ -124,4 +157,5 @@ class Plan:
         axes = [allowed.points(self.search.grid) for allowed in self.ranges.values()]
         if (size := prod(map(len, axes))) > MAX_TRIALS:
             raise UsageError(f"This grid has {size:,} points, and the limit is {MAX_TRIALS:,}. Lower --grid.")
-        return [("grid", dict(zip(self.ranges, point, strict=True))) for point in product(*axes)]
+        points = (self.settled(dict(zip(self.ranges, point, strict=True))) for point in product(*axes))
+        return [("grid", point) for point in {tuple(point.values()): point for point in points}.values()]

@@ -23,6 +23,11 @@ class Score(NamedTuple):
     objective: float  # What settings are ranked by.
 
 
+def last_record(result: dict[str, Any]) -> dict[str, Any]:
+    """A finished run's last line of metrics, from its line in the ledger."""
+    return {name: curve[-1] for name, curve in result["curves"].items()}
+
+
 def judge(records: list[dict[str, Any]], settings: Settings, kind: str) -> Score:
     """`records` holds each seed's latest line of metrics."""
     success = fmean(record["validation_success"] for record in records)

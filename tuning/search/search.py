@@ -8,14 +8,16 @@ from typing import Any
 import tomli_w
 
 from commgscan.errors import UsageError
+from rllib_models.config.methods import resolve
 from rllib_models.errors import TrainingError
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import saved_settings
 from tuning.reports.search_report import OUTCOME_FILE
+from tuning.search.effects import measured_effects, probes_of
 from tuning.search.exploration import Exploration, Trial
 from tuning.search.plan import Plan
-from tuning.search.scoring import FAILED, judge
+from tuning.search.scoring import FAILED, judge, last_record
 from tuning.studies.estimates import mean_interval
 from tuning.trials.ledger import Ledger
 
@@ -25,11 +27,11 @@ KIND = "search"
 def resumed_plan(path: Path, values: Mapping[str, Any], options: Mapping[str, Any]) -> Plan:
     """The plan saved in a folder. Whatever the user gives again must agree with it."""
     manifest = folders.read_manifest(path, KIND)
-    saved = Plan(manifest["values"], manifest["options"])
+    saved = Plan(manifest["values"], manifest["options"], manifest.get("defaults", {}))
     for settings in saved.extremes():
         saved_settings(path, settings.model_dump())
     ranges = saved.search.ranges | options.get("ranges", {})
-    asked = Plan(saved.values | dict(values), manifest["options"] | dict(options) | {"ranges": ranges})
+    asked = Plan(saved.values | dict(values), manifest["options"] | dict(options) | {"ranges": ranges}, saved.defaults)
     before, now = (dict(plan.base) | dict(plan.search) | {"ranges": plan.ranges} for plan in (saved, asked))
     for name in before:
         if before[name] != now[name]:
@@ -49,27 +51,39 @@ def search(
     """Run or finish a search, and return its outcome."""
     with folders.claimed(path, KIND, resume), ExitStack() as stack:
         if not resume:
-            folders.write_manifest(path, KIND, values=plan.values, options=plan.search.model_dump(exclude_unset=True))
+            options = plan.search.model_dump(exclude_unset=True)
+            folders.write_manifest(path, KIND, values=plan.values, options=options, defaults=plan.defaults)
         stack.enter_context(started_ray(path, address, plan.extremes(), new=not resume, learner_cpus=1))
         exploration = Exploration(plan, path, watch_trials)
         if exploration.waiting:
             exploration.run(parallel)
         ledger = Ledger(path)
 
-        def complete(stage: str, points: list[dict[str, Any]]) -> None:
+        def complete(stage: str, points: list[dict[str, Any]], title: str = "") -> None:
             runs = [run for point in points for run in plan.runs(point, stage)]
-            ledger.complete(runs, parallel, lambda done, total: watch_runs(stage, done, total))
+            ledger.complete(runs, parallel, lambda done, total: watch_runs(title or stage, done, total))
 
         finalists = _finalists(list(exploration.trials.values()), plan.search.finalists)
         complete("finalists", [trial["point"] for trial in finalists])
         reruns = sorted((_rerun(plan, ledger, trial) for trial in finalists), key=lambda rerun: -rerun["objective"])
         winner = reruns[0]
-        best = {"preset": plan.base.preset, "method": plan.base.method} | plan.values | winner["point"]
-        folders.write_atomically(path / "best.toml", tomli_w.dumps(best).encode())
+        _write_best(plan, winner["point"], path / "best.toml")
+        probes = probes_of(plan, winner["point"])
+        complete("finalists", [point for pair in probes.values() for point in pair], "effects")
         complete("test", [winner["point"]])
-        outcome = {"finalists": reruns, "winner": winner, "test": _test(plan, ledger, winner["point"])}
+        outcome: dict[str, Any] = {"finalists": reruns, "winner": winner, "test": _test(plan, ledger, winner["point"])}
+        outcome |= {"idle": plan.idle(winner["point"]), "effects": measured_effects(plan, ledger, probes)}
         folders.write_json(path / OUTCOME_FILE, outcome)
     return outcome
+
+
+def _write_best(plan: Plan, point: dict[str, Any], file: Path) -> None:
+    best = {"preset": plan.base.preset, "method": plan.base.method} | plan.values | point
+    # `train` would put today's defaults under the file, so it names those that have changed since the search began.
+    then, now = (settings.model_dump(mode="json") for settings in (plan.resolve(best), resolve(best)))
+    best |= {name: value for name, value in then.items() if value != now[name]}
+    notes = "".join(f"# {name} was not tuned: it has no effect with these settings.\n" for name in plan.idle(point))
+    folders.write_atomically(file, (notes + tomli_w.dumps(best)).encode())
 
 
 def _finalists(trials: list[Trial], count: int) -> list[Trial]:
@@ -86,7 +100,7 @@ def _rerun(plan: Plan, ledger: Ledger, trial: Trial) -> dict[str, Any]:
     named = {key: trial[key] for key in ("number", "role", "point")}
     if failed := [result for result in results if result["status"] != "finished"]:
         return named | {"status": failed[0]["status"], "error": failed[0]["error"], "objective": FAILED}
-    records = [{name: curve[-1] for name, curve in result["curves"].items()} for result in results]
+    records = [last_record(result) for result in results]
     return named | {"status": "finished"} | judge(records, runs[0], plan.search.score)._asdict()
 
 

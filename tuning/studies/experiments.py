@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from rllib_models.config.methods import resolve
+
 if TYPE_CHECKING:
     from tuning.studies.study import Arm
 
@@ -73,10 +75,10 @@ PARTS: dict[str, dict[str, dict[str, Any]]] = {
 
 def arms(parts: Iterable[str], values: Mapping[str, Any], seeds: int | None = None) -> dict[str, "Arm"]:
     """`values` and `seeds` override every arm's own."""
-    from tuning.studies.study import Arm, tuned  # Imports torch, which listing the parts in --help does not need.
+    from tuning.studies.study import Arm  # Imports torch, which listing the parts in --help does not need.
 
     return {
-        label: Arm(tuned({"preset": label.split("/")[0]} | own | dict(values)), seeds or _usual_seeds(label))
+        label: Arm(resolve({"preset": label.split("/")[0]} | own | dict(values)), seeds or _usual_seeds(label))
         for part in parts
         for label, own in PARTS[part].items()
     }

@@ -1,8 +1,6 @@
 """A study trains named arms on several seeds each. Its folder can be added to without rerunning anything."""
 
-import tomllib
 from collections.abc import Callable, Mapping
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,12 +29,6 @@ class Arm(NamedTuple):
         """The settings of each seed."""
         first = self.settings.seed
         return [self.settings.model_copy(update={"seed": seed}) for seed in range(first, first + self.seeds)]
-
-
-def tuned(values: Mapping[str, Any]) -> Settings:
-    """Settings as `resolve` gives them, with the method's tuned values under the user's own."""
-    table = tomllib.loads(files("tuning.studies").joinpath("tuned.toml").read_text("utf-8"))
-    return resolve(table.get(resolve(values).method, {}) | dict(values))
 
 
 class Study:

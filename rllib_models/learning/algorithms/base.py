@@ -10,6 +10,7 @@ from commgscan.env import LISTENER, SPEAKER
 from rllib_models.errors import DivergedError
 from rllib_models.learning.episodes import Episodes
 from rllib_models.networks.agents import Agents
+from rllib_models.networks.layers import group_lasso, slot_lasso
 from rllib_models.storage.state import State, load_optimizer_state, nested, optimizer_state, part
 
 
@@ -35,6 +36,17 @@ class Algorithm:
         self.entropy_weights = {SPEAKER: share * settings.speaker_entropy, LISTENER: share * settings.listener_entropy}
         for agent, rate in ((SPEAKER, settings.speaker_rate), (LISTENER, settings.learning_rate)):
             self.optimizers[agent].param_groups[0]["lr"] = rate * share
+
+    def sparsity_penalty(self, episodes: Episodes) -> Tensor | float:
+        """Presses modules and policies to leave out the inputs that they do not need."""
+        agents, settings = self.agents, self.settings
+        # It grows with success, because it would drown the faint gradients of the first rewards.
+        growth = float(episodes.solved.mean()) ** 2
+        penalty = settings.sparsity * growth * group_lasso(agents) if settings.modular else 0.0
+        if settings.policy_sparsity:
+            lasso = slot_lasso(agents.listener.policies(), settings.slots, agents.channel.signal_size)
+            penalty = penalty + settings.policy_sparsity * growth * lasso
+        return penalty
 
     def descend(self, loss: Tensor) -> None:
         """One step down a loss, for whichever weights it depends on."""

@@ -29,8 +29,8 @@ class Ppo(Algorithm):
     def update(self, episodes: Episodes, number: int, rng: np.random.Generator) -> None:
         """`ppo_epochs` steps for each agent."""
         if self.settings.speaker_learns:
-            self._update_agent(SPEAKER, episodes.speaker, lambda: self._speak(episodes))
-        self._update_agent(LISTENER, episodes.listener, lambda: self.listen(episodes))
+            self._update_agent(SPEAKER, episodes.speaker, episodes, self._speak)
+        self._update_agent(LISTENER, episodes.listener, episodes, self.listen)
 
     def listen(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
         """The listener's present logits on a batch, and the values that serve as its baseline."""
@@ -42,7 +42,7 @@ class Ppo(Algorithm):
         (outputs, values), ids = self.agents.speaker_table(), self.agents.tensor(episodes.concept_ids)
         return outputs[ids], values[ids]
 
-    def _update_agent(self, agent: str, decisions: Decisions, forward: Callable[[], tuple[Tensor, Tensor]]) -> None:
+    def _update_agent(self, agent: str, decisions: Decisions, episodes: Episodes, forward: Callable) -> None:
         settings, raw = self.settings, decisions.advantages
         require_finite(float(np.square(raw).sum()))
         standardised = (raw - raw.mean()) / max(_LEAST_DEVIATION, raw.std())
@@ -50,13 +50,12 @@ class Ppo(Algorithm):
         old_outputs, actions, advantages, returns = map(self.agents.tensor, columns)
         old_log_prob = _log_prob(self._factors(agent, old_outputs), actions)
         for _ in range(settings.ppo_epochs):
-            outputs, values = forward()
+            outputs, values = forward(episodes)
             factors = self._factors(agent, outputs)
             log_ratio = _log_prob(factors, actions) - old_log_prob
             bonus = self.entropy_weights[agent] * torch.stack([factor.entropy() for factor in factors], 1).sum(1)
-            self.descend(
-                ppo_loss(log_ratio, advantages, values - returns, bonus, settings.ppo_clip, settings.value_weight)
-            )
+            loss = ppo_loss(log_ratio, advantages, values - returns, bonus, settings.ppo_clip, settings.value_weight)
+            self.descend(loss + self.sparsity_penalty(episodes) if agent == LISTENER else loss)
 
     def _factors(self, agent: str, outputs: Tensor) -> list[Distribution]:
         if agent == SPEAKER:

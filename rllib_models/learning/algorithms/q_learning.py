@@ -72,17 +72,21 @@ class QLearning(Algorithm):
         picker = random.Random(int(rng.integers(2**63)))
         for _ in range(settings.replay_updates):
             replayed = columns.from_columns(self.replay[picker.randrange(len(self.replay))], split)
-            self.descend(td_loss(self.transitions(replayed), settings.gamma))
+            self.descend(td_loss(self.transitions(replayed), settings.gamma) + self.sparsity_penalty(episodes))
         if number % settings.target_period == 0:
             self.target.load_state_dict(self.agents.state_dict())
 
-    def action_values(self, episodes: Episodes) -> ActionValues:
-        """A message's value is the mean over its positions of its symbols' values."""
-        agents, ids, messages = self.agents, episodes.concept_ids, self.agents.tensor(episodes.speaker.actions)
+    def message_values(self, agents: Agents, episodes: Episodes) -> tuple[Tensor, Tensor]:
+        """The mean of each sent message's symbols' values, and the speaker's no-op's value for each concept."""
         outputs, waits = agents.speaker_table()
-        said = categorical.chosen(outputs[ids].unflatten(-1, (messages.shape[1], -1)), messages).mean(-1)
-        if not self.settings.speaker_learns:
-            said = torch.zeros_like(said)
+        messages = agents.tensor(episodes.speaker.actions)
+        said = categorical.chosen(outputs[episodes.concept_ids].unflatten(-1, (messages.shape[1], -1)), messages)
+        return said.mean(-1) if self.settings.speaker_learns else torch.zeros_like(said[:, 0]), waits
+
+    def action_values(self, episodes: Episodes) -> ActionValues:
+        """Both agents' values of what they did."""
+        agents, ids = self.agents, episodes.concept_ids
+        said, waits = self.message_values(agents, episodes)
         inputs = [agents.tensor(each) for each in (episodes.views, episodes.row_signals[:, None], episodes.options)]
         values = agents.listen(*inputs)[0][:, 0]
         acted = categorical.chosen(values, agents.tensor(episodes.listener.actions))

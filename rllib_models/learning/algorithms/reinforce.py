@@ -1,20 +1,24 @@
 """The paper's end-to-end REINFORCE, with a value baseline."""
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from commgscan.env import LISTENER, SPEAKER
-from rllib_models.learning.algorithms.base import Algorithm
-from rllib_models.learning.episodes import Decisions, Episodes
+from rllib_models.learning.algorithms.base import Algorithm, require_finite
+from rllib_models.learning.episodes import Episodes
 from rllib_models.networks import categorical
-from rllib_models.networks.layers import group_lasso
 
 
 def reinforce_loss(
     log_prob: Tensor, advantages: Tensor, values: Tensor, returns: Tensor, bonus: Tensor, value_weight: float
 ) -> Tensor:
-    """Williams (1992) with a baseline: the mean of w·(V − G)² − A·log π − bonus. Each tensor is [row]."""
-    return (value_weight * (values - returns).square() - log_prob * advantages - bonus).mean()
+    """Williams (1992) with a baseline: the mean of w·(V − G)² − A·log π − bonus.
+
+    Each tensor is [row]. Where a message's positions have advantages of their own, the first two are [row, position].
+    """
+    score = (log_prob * advantages).reshape(len(values), -1).sum(1)
+    return (value_weight * (values - returns).square() - score - bonus).mean()
 
 
 class Reinforce(Algorithm):
@@ -26,36 +30,46 @@ class Reinforce(Algorithm):
 
     def loss(self, episodes: Episodes, rng: np.random.Generator) -> Tensor:
         """Both agents' losses, summed. `rng` serves the binary channel's Gumbel noise."""
-        agents, settings = self.agents, self.settings
-        signals = agents.tensor(episodes.row_signals)
-        loss: Tensor | float = 0.0
-        if settings.speaker_learns:
-            loss, signals = self._speak(episodes, signals, rng)
+        agents, settings, listener = self.agents, self.settings, episodes.listener
+        straight_through = settings.speaker_learns and settings.speaker_gradient != "score"
+        signals = agents.tensor(episodes.row_signals).requires_grad_(straight_through)
         logits, values = agents.listen(agents.tensor(episodes.views), signals[:, None], agents.tensor(episodes.options))
         log_probs = categorical.log_softmax(logits.squeeze(1))
-        log_prob = categorical.chosen(log_probs, agents.tensor(episodes.listener.actions))
+        log_prob = categorical.chosen(log_probs, agents.tensor(listener.actions))
+        advantages, returns = self._centred(listener.advantages), agents.tensor(listener.returns)
         bonus = self.entropy_weights[LISTENER] * categorical.entropy(log_probs)
-        if settings.modular:
-            # It grows with success, because it would drown the faint gradients of the first rewards.
-            loss = loss + settings.sparsity * float(episodes.solved.mean()) ** 2 * group_lasso(agents)
-        return loss + self._agent_loss(episodes.listener, log_prob, values.squeeze(1), bonus)
+        loss = reinforce_loss(log_prob, advantages, values.squeeze(1), returns, bonus, settings.value_weight)
+        through = None
+        if straight_through:
+            # The policy's term alone passes through the message. The baseline's would pay for predictable returns.
+            policy = -(log_prob * advantages).mean()
+            [through] = torch.autograd.grad(policy, signals, retain_graph=True, materialize_grads=True)
+        if settings.speaker_learns:
+            loss = loss + self._speaker_loss(episodes, through, rng)
+        return loss + self.sparsity_penalty(episodes)
 
-    def _speak(self, episodes: Episodes, signals: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """The speaker's own loss, and the same signals with a path for the straight-through gradient."""
-        agents, gradient = self.agents, self.settings.speaker_gradient
-        ids, messages = agents.tensor(episodes.concept_ids), agents.tensor(episodes.speaker.actions)
+    def _speaker_loss(self, episodes: Episodes, through: Tensor | None, rng: np.random.Generator) -> Tensor:
+        agents, settings, speaker = self.agents, self.settings, episodes.speaker
+        ids, messages = agents.tensor(episodes.concept_ids), agents.tensor(speaker.actions)
         outputs, values = (table.index_select(0, ids) for table in agents.speaker_table())
-        log_prob, entropy = agents.distribution.log_prob_and_entropy(outputs, messages)
-        if gradient == "straight-through":
-            log_prob = log_prob.detach()
-        loss = self._agent_loss(episodes.speaker, log_prob, values, self.entropy_weights[SPEAKER] * entropy)
-        if gradient != "score":
-            relaxed = agents.distribution.relaxed(outputs, messages, rng)
-            signals = signals + (relaxed - relaxed.detach()).index_select(0, agents.tensor(episodes.episode))
-        return loss, signals
+        log_probs, entropy = agents.distribution.log_prob_and_entropy(outputs, messages)
+        if settings.speaker_gradient == "straight-through":
+            log_probs = log_probs.detach()
+        returns, advantages = speaker.returns, speaker.advantages[:, None]
+        if episodes.coverage_reward.ndim == 2:
+            # A slot cannot change what the others earn, so their coverage would only be noise in its gradient.
+            total = episodes.coverage_reward.sum(1)
+            returns, advantages = returns - total, advantages - total[:, None] + episodes.coverage_reward
+        bonus = self.entropy_weights[SPEAKER] * entropy
+        loss = reinforce_loss(
+            log_probs, self._centred(advantages), values, agents.tensor(returns), bonus, settings.value_weight
+        )
+        if through is None:
+            return loss
+        relaxed = agents.distribution.relaxed(outputs, messages, rng)
+        return loss + (relaxed.index_select(0, agents.tensor(episodes.episode)) * through).sum()
 
-    def _agent_loss(self, decisions: Decisions, log_prob: Tensor, values: Tensor, bonus: Tensor) -> Tensor:
-        # Centring removes what the baseline has yet to learn, such as the shift that λ2 makes.
-        advantages = self.agents.tensor(decisions.advantages - decisions.advantages.mean())
-        returns = self.agents.tensor(decisions.returns)
-        return reinforce_loss(log_prob, advantages, values, returns, bonus, self.settings.value_weight)
+    def _centred(self, advantages: np.ndarray) -> Tensor:
+        require_finite(float(np.square(advantages).sum()))  # Adam squares the gradient too.
+        # This removes what the baseline has yet to learn, such as the shift that λ2 makes.
+        return self.agents.tensor(advantages - advantages.mean(0))

@@ -10,14 +10,28 @@ from rllib_models.networks.agents import Agents
 
 
 class Vdn(QLearning):
-    """The team's value is the sum of the agents'. On the other's turn an agent has a no-op, valued by its baseline."""
+    """The team's value is the sum of the agents'."""
 
     def mix(self, agents: Agents, values: Tensor, views: Tensor, concepts: Tensor, signals: Tensor) -> Tensor:
         """The team's value from each agent's: [row, 2] → [row]."""
         return values.sum(-1)
 
     def transitions(self, episodes: Episodes) -> Transitions:
-        """The speaking turn earns nothing, and leads to the listener's first row."""
+        """The speaker's value at each of the listener's rows is that of the message that it sent."""
+        if self.settings.speaker_value == "no-op":
+            return self._with_no_ops(episodes)
+        agents, own = self.agents, self.action_values(episodes)
+        concepts = agents.concepts[episodes.concept_ids[episodes.episode]]
+        state = agents.tensor(episodes.views), concepts, agents.tensor(episodes.row_signals)
+        values = self.mix(agents, torch.stack([own.said[episodes.episode], own.acted], -1), *state)
+        with torch.no_grad():
+            said = self.message_values(self.target, episodes)[0][episodes.episode]
+            best = self.mix(self.target, torch.stack([said, own.best], -1), *state)
+        rewards, ended = agents.tensor(episodes.listener.rewards), agents.tensor(episodes.last).float()
+        return Transitions(values, best.roll(-1), rewards, ended)
+
+    def _with_no_ops(self, episodes: Episodes) -> Transitions:
+        """Speaking is a step of its own. On the other's turn an agent has a no-op, valued by its baseline."""
         agents, first, own = self.agents, episodes.first, self.action_values(episodes)
         ids = episodes.concept_ids[episodes.episode]
         views, signals, options = map(agents.tensor, (episodes.views, episodes.row_signals, episodes.options))
