@@ -50,6 +50,8 @@ PRESET_TRAINING: dict[str, dict[str, Any]] = {
     "strict-visual": {"episodes": 200_000, "curriculum": False},
     "strict-numeral": {"episodes": 200_000, "curriculum": False},
 }
+# An absolute view takes longer to learn to read than one from the listener's own place.
+OBSERVATION_TRAINING: dict[str, dict[str, Any]] = {"grid": {"episodes": 200_000}, "pixels": {"episodes": 150_000}}
 
 _TUNED = tomllib.loads(files(__package__).joinpath("tuned.toml").read_text("utf-8"))
 
@@ -63,7 +65,8 @@ def defaults_for(values: Mapping[str, Any]) -> dict[str, Any]:
     """What the preset and the method that `values` name put under them, tuned values included."""
     preset, method = _named(values, "preset", PRESETS), _named(values, "method", METHODS)
     tuned = _TUNED.get(method, {})
-    layers = PRESETS[preset] | PRESET_TRAINING[preset] | METHODS[method] | tuned.get("any", {}) | tuned.get(preset, {})
+    training = PRESET_TRAINING[preset] | OBSERVATION_TRAINING.get(str(values.get("observation")).strip().lower(), {})
+    layers = PRESETS[preset] | training | METHODS[method] | tuned.get("any", {}) | tuned.get(preset, {})
     return layers | _of_frozen_speaker(values.get("frozen_speaker"))
 
 

@@ -73,9 +73,9 @@ class RewardSettings(Config):
     """Rewards"""
 
     task_reward: float = Field(1.0, ge=0, description="weight of the environment's reward")
-    lambda1: float = Field(1.0, ge=0, description="weight of the coverage reward; walk has its own")
-    lambda2: float = derived("offset in λ1·(λ2 − discriminator loss); walk has its own (the concepts' entropy)", ge=0)
-    lambda3: float = Field(0.01, ge=0, description="weight of the influence reward; walk has its own")
+    lambda1: float = Field(1.0, ge=0, description="weight of the coverage reward")
+    lambda2: float = derived("offset in λ1·(λ2 − discriminator loss) (the concepts' entropy)", ge=0)
+    lambda3: float = Field(0.01, ge=0, description="weight of the influence reward")
     coverage_to: Annotated[Literal["both", "speaker"], AnyCase] = Field(
         "speaker", description="who is paid for coverage"
     )

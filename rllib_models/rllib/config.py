@@ -39,9 +39,7 @@ def rllib_config(config: AlgorithmConfig | None = None, **settings: Any) -> Algo
             setattr(config, theirs, values.pop(name))
     _add_game(config, values)
     if not _is_searched(config.to_dict()):
-        checked = own_settings(config) if own else ppo_settings(config)
-        if not checked.speaker_learns:
-            config.multi_agent(policies_to_train=[LISTENER])
+        (own_settings if own else ppo_settings)(config)  # So that a mistake shows now, not at the build.
     return config
 
 

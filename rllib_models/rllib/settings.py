@@ -26,17 +26,9 @@ _UNDER_PPO = {
     "sampler": "stock",
     "speaker_gradient": "score",
     "curriculum": False,
-    "policy_sparsity": 0,
     "final_share": 1,
 }
-_UNUSED_BY_PPO = (
-    *LearningSettings.model_fields,
-    "sampler",
-    "device",
-    "worker_resource",
-    "worker_patience",
-    "policy_sparsity",
-)
+_UNUSED_BY_PPO = (*LearningSettings.model_fields, "sampler", "device", "worker_resource", "worker_patience")
 
 
 def settings_in(env_config: Mapping[str, Any]) -> Settings:

@@ -53,7 +53,12 @@ class StockTraining:
         agents = agents_of(policies)
         _check(config, *(model.settings for model in agents.models.values()))
         load_frozen_speaker(agents)
-        self.logbook = policy_with(policies, ListenerModel).logbook = Logbook(Trainer(agents))
+        listener = policy_with(policies, ListenerModel)
+        self.logbook = listener.logbook = Logbook(Trainer(agents))
+        if not agents.settings.speaker_learns:
+            algorithm.env_runner.set_is_policy_to_train(
+                [name for name in config.policies if policies[name] is listener]
+            )
         self.prepare_workers(algorithm)
 
     def prepare_workers(self, algorithm: Any) -> None:
@@ -94,6 +99,8 @@ def _check(config: Any, speaker: Settings, listener: Settings) -> None:
     for name, needed in needs.items():
         if config[name] != needed:
             raise UsageError(f"IntrinsicRewards needs {name} = {needed!r}, not {config[name]!r}.")
+    if listener.modular or listener.policy_sparsity:
+        raise UsageError("RLlib's PPO has no sparsity penalty, which modular agents and policy_sparsity need.")
     # A listener's model can tell these two from its own class and spaces.
     for name in Settings.model_fields.keys() - {"listener", "observation"}:
         if getattr(speaker, name) != getattr(listener, name):

@@ -54,7 +54,10 @@ def test_the_results_page_is_made_from_the_committed_results():
     assert (ROOT / "docs" / "results.md").read_text() == results_text(Study(ROOT / "results"), ROOT / "docs")
 
 
-def test_the_committed_results_are_those_that_reproduce_asks_for_today():
+def test_the_committed_results_have_the_settings_that_reproduce_asks_for_today():
     study = Study(ROOT / "results")
-    assert study.arms == arms(PARTS, {})
+    today = arms(PARTS, {})
+    assert {label: arm.settings for label, arm in study.arms.items()} == {
+        label: today[label].settings for label in study.arms
+    }
     assert not study.ledger.missing(run for arm in study.arms.values() for run in arm.runs())

@@ -163,6 +163,7 @@ def test_the_baselines_ppo_loss_is_rllibs(build, monkeypatch):
         (lambda: rllib_config(ppo(), batch_episodes=8), "does not use 'batch_episodes'"),
         (lambda: rllib_config(ppo(), method="mappo"), "learns by mappo"),
         (lambda: rllib_config(ppo(), method="aligned"), "sparsity penalty"),
+        (lambda: rllib_config(ppo(), listener="modular"), "sparsity penalty"),
         (lambda: rllib_config(ppo()).env_runners(batch_mode="truncate_episodes"), "complete_episodes"),
         (lambda: rllib_config(ppo()).callbacks(RLlibCallback), "IntrinsicRewards"),
         (lambda: ppo().environment("CartPole-v1").callbacks(IntrinsicRewards), "old API stack"),

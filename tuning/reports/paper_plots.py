@@ -17,7 +17,7 @@ from tuning.studies.study import Study
 _CURVES = {
     "figure-3": ("walk", ("intrinsic", "simple", "perfect", "oracle", "no external reward", "mute")),
     "figure-5-left": ("visual", ("intrinsic", "intrinsic, single policy")),
-    "ablations": ("strict-visual", ("whole", "paper's speaker", "paper's discriminator")),
+    "ablations": ("strict-visual", ("whole", "LSTM speaker", "whole-message discriminator")),
     "baselines-visual": ("visual", (*BASELINES, "simple", "intrinsic", "aligned")),
     "baselines-strict-visual": ("strict-visual", (*BASELINES, "simple", "intrinsic", "aligned")),
 }

@@ -11,10 +11,14 @@ from tuning.reports.plots import svg
 from tuning.reports.tables import Table
 from tuning.studies import claims
 from tuning.studies.estimates import mean_interval
-from tuning.studies.experiments import BASELINES, PARTS
+from tuning.studies.experiments import BASELINES, GCOMM_METHODS, PARTS
 from tuning.studies.study import Study
 
 _FIGURES = "figures"
+_TABLE_1_ROWS = (
+    *("intrinsic", "simple", "intrinsic, whole-message discriminator"),
+    *("intrinsic, with the aid", "simple, with the aid", "aligned", "perfect", "mute"),
+)
 
 
 def write_results_page(study: Study, page: Path) -> Path:
@@ -46,12 +50,15 @@ def results_text(study: Study, folder: Path) -> str:
     results = [result for label in study.arms for result in study.results(label)]
     return templates.get_template("results.md").render(
         versions=study.manifest["versions"],
+        ran=lambda preset, methods: list(names(preset, methods)),
         overrides=study.manifest["values"],
         runs=len(results),
         failed=sum("evaluation" not in result for result in results),
         budgets=_budgets(study).markdown(),
         claims=_claims(study).markdown(),
         table_1=_table_1(study).markdown(),
+        birds_eye=_birds_eye(study).markdown(),
+        not_run=[label for part in PARTS.values() for label in part if not study.results(label)],
         attention=_attention(study).markdown(),
         goals=_goals(study).markdown(),
         lexicons=len(set(lexicons) - {None}),
@@ -88,10 +95,18 @@ def _table_1(study: Study) -> Table:
         [f"{method}, in the paper", *(row.paper[method] for row in claims.TABLE_1.values())]
         for method in ("intrinsic", "simple")
     ]
-    for method in ("intrinsic", "simple", "aligned", "perfect", "mute"):
+    for method in _TABLE_1_ROWS:
         scores = [claims.row_scores(study, row, method) for row in claims.TABLE_1.values()]
         rows.append([method, *(mean_interval(each) if each else None for each in scores)])
     return Table("Table 1", ["method", *claims.TABLE_1], rows)
+
+
+def _birds_eye(study: Study) -> Table:
+    rows: list[list] = []
+    for tasks, published in claims.GCOMM.items():
+        ours = (study.mean(f"walk/{GCOMM_METHODS[name]}, bird's-eye, {tasks}", "train_success") for name in published)
+        rows += [[f"{tasks}, in gComm", *published.values()], [tasks, *ours]]
+    return Table("The bird's-eye listener", ["tasks", *GCOMM_METHODS], rows)
 
 
 def _attention(study: Study) -> Table:

@@ -24,6 +24,11 @@ TABLE_1 = {
     "pull a red square": TableRow("visual", "pull", {"intrinsic": 0.7329, "simple": 0.6680}),
     "pull a red square twice": TableRow("numeral", "pull twice (red square)", {"intrinsic": 0.6977, "simple": 0.6525}),
 }
+# Success in gComm's README, by its own names for the speakers.
+GCOMM = {
+    "walk": {"simple": 0.70, "random": 0.40, "fixed": 0.43, "perfect": 0.95, "oracle": 0.99},
+    "push and pull": {"simple": 0.55, "random": 0.19, "fixed": 0.15, "perfect": 0.85, "oracle": 0.90},
+}
 CORRELATED = ("visual/intrinsic", "visual/simple", "visual/intrinsic, single policy")
 
 _ABOVE_ZERO = math.ulp(0)
@@ -88,6 +93,11 @@ def paper_claims(study: Study) -> Iterator[Claim]:
     for name, row in TABLE_1.items():
         lead = _difference(row_scores(study, row, "intrinsic"), row_scores(study, row, "simple"))
         yield Claim(f"intrinsic beats simple on {name}", lead, _ABOVE_ZERO)
+    for preset in ("visual", "numeral"):
+        # A script told only the verb passes Table 1, so success counts only if it rests on the message.
+        trained, shuffled = (study.values(f"{preset}/intrinsic", key) for key in ("train_success", "shuffled_success"))
+        gain = _mean([right - wrong for right, wrong in zip(trained, shuffled, strict=True)])
+        yield Claim(f"intrinsic's training success rests on the message: its lead over shuffled ({preset})", gain, 0.4)
     yield Claim("intrinsic's topsim is near 0.9 (walk)", study.mean("walk/intrinsic", "topsim"), 0.8, 1)
     yield Claim("near 0.6 with no external reward (walk)", study.mean("walk/no external reward", "topsim"), 0.5, 0.7)
     for preset in ("walk", "visual"):

@@ -17,25 +17,33 @@ ALIGNED_PRESETS = ("strict-visual", "strict-numeral", "visual", "numeral")
 _DEVELOPMENT = {"method": "aligned", "validation": True, "seed": 100}
 _ABLATED: dict[str, dict[str, Any]] = {
     "strict-visual/whole": {},
-    "strict-visual/paper's speaker": {"speaker": "lstm"},
-    "strict-visual/paper's listener": {"listener": "single"},
-    "strict-visual/paper's discriminator": {"discriminator": "mlp"},
+    "strict-visual/LSTM speaker": {"speaker": "lstm"},
+    "strict-visual/single listener": {"listener": "single"},
+    "strict-visual/whole-message discriminator": {"discriminator": "mlp"},
     "strict-visual/no sparsity": {"sparsity": 0},
     "strict-visual/coverage to both": {"coverage_to": "both"},
     "strict-numeral/whole": {},
-    "strict-numeral/paper's listener": {"listener": "single"},
+    "strict-numeral/single listener": {"listener": "single"},
     "strict-numeral/no sparsity": {"sparsity": 0},
 }
-_MODULAR = {"speaker": "modular", "listener": "modular"}
-# Methods that are far from solving these presets at the usual budget.
-_LONGER = {
-    f"{preset}/{method}, longer": {"method": method, "episodes": 600_000}
-    for preset, methods in {
-        "numeral": ("simple", "intrinsic"),
-        "strict-visual": ("simple", "intrinsic", "mappo", "perfect"),
-    }.items()
-    for method in methods
+_CHOICES: dict[str, dict[str, Any]] = {
+    "visual/as chosen": {},
+    "visual/coverage paid to both": {"coverage_to": "both"},
+    "visual/dot attention": {"attention": "dot"},
+    "visual/speaker reads the last state": {"speaker_reads": "last", "speaker_rate": 0.01},
+    "visual/straight-through alone": {"speaker_gradient": "straight-through"},
+    "visual/both gradients": {"speaker_gradient": "both"},
+    "visual/no curriculum": {"curriculum": False},
 }
+_MODULAR = {"speaker": "modular", "listener": "modular"}
+_AID = {"policy_sparsity": 0.003}
+# gComm's names for its speakers, and the methods that match them.
+GCOMM_METHODS = {"simple": "simple", "random": "random", "fixed": "mute", "perfect": "perfect", "oracle": "oracle"}
+GRID_TASKS = {"walk": "walk", "push and pull": "push,pull"}
+_HEADLINE = (
+    "walk/intrinsic",
+    *(f"{preset}/{name}" for preset in ("visual", "numeral") for name in ("intrinsic", "simple")),
+)
 
 
 def _methods(preset: str, *methods: str) -> dict[str, dict[str, Any]]:
@@ -47,11 +55,26 @@ PARTS: dict[str, dict[str, dict[str, Any]]] = {
         **_methods("visual", "intrinsic", "simple", "perfect", "oracle", "mute"),
         "visual/intrinsic, single policy": {"listener": "single"},
         **_methods("numeral", "intrinsic", "simple", "perfect", "mute"),
+        **{
+            f"{preset}/{name}": values
+            for preset in ("visual", "numeral")
+            for name, values in {
+                "intrinsic, whole-message discriminator": {"discriminator": "mlp"},
+                "intrinsic, with the aid": _AID,
+                "simple, with the aid": _AID | {"method": "simple"},
+            }.items()
+        },
         **_methods("walk", "intrinsic", "simple", "perfect", "oracle", "mute", "random"),
         "walk/coverage only": {"lambda3": 0},
         "walk/influence only": {"lambda1": 0},
         "walk/no external reward": {"task_reward": 0},
         **{f"walk/simple, {size} symbols": {"method": "simple", "slot_size": size} for size in VOCABULARIES},
+    },
+    "choices": {label: {"validation": True, "seed": 100} | values for label, values in _CHOICES.items()},
+    "grid": {
+        f"walk/{method}, bird's-eye, {name}": {"method": method, "observation": "grid", "tasks": tasks}
+        for name, tasks in GRID_TASKS.items()
+        for method in GCOMM_METHODS.values()
     },
     "beyond": {
         **{f"{preset}/aligned": {"method": "aligned"} for preset in ALIGNED_PRESETS},
@@ -62,14 +85,17 @@ PARTS: dict[str, dict[str, dict[str, Any]]] = {
     },
     "ablations": {label: _DEVELOPMENT | values for label, values in _ABLATED.items()},
     "baselines": {
-        **{
-            f"walk/{method}, perfect speaker": {"method": method, "speaker": "perfect", "episodes": 50_000}
-            for method in BASELINES
-        },
+        **_methods("walk", *BASELINES),
         **_methods("visual", *BASELINES),
         **_methods("strict-visual", *BASELINES),
+        **{
+            f"{preset}/mappo, modular listener": {"method": "mappo", "listener": "modular"}
+            for preset in ("visual", "strict-visual")
+        },
     },
-    "longer": _LONGER,
+    "longer": {
+        f"strict-visual/{method}, longer": {"method": method, "episodes": 600_000} for method in ("simple", "mappo")
+    },
 }
 
 
@@ -85,6 +111,6 @@ def arms(parts: Iterable[str], values: Mapping[str, Any], seeds: int | None = No
 
 
 def _usual_seeds(label: str) -> int:
-    if label.endswith("/aligned"):
+    if label in _HEADLINE or label.endswith("/aligned") or label.startswith("walk/perfect, bird's-eye"):
         return 10
-    return 3 if label in _ABLATED | _LONGER or label.endswith((*OTHER_PAIRS, "perfect speaker")) else 5
+    return 3 if label in _ABLATED | _CHOICES or label.endswith((*OTHER_PAIRS, "longer")) else 5
