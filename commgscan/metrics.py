@@ -5,7 +5,7 @@ names a symbol that only fills messages up, and `end` one at which a message sto
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -43,8 +43,7 @@ def topsim(
     if len(repeats) < 2:
         return float("nan")
     distinct_meanings, distinct_utterances = zip(*repeats, strict=True)
-    apart = cdist(distinct_meanings, distinct_meanings, scorer=Hamming.distance, dtype=np.int32)
-    unlike = cdist(distinct_utterances, distinct_utterances, scorer=_DISTANCES[message_distance], dtype=np.int32)
+    apart, unlike = _distances(distinct_meanings, "hamming"), _distances(distinct_utterances, message_distance)
     # Distances are small integers, so a table of how often each two coincide stands for all pairs of rows.
     counts = np.array(list(repeats.values()), dtype=float)
     pairs = np.zeros((apart.max() + 1, unlike.max() + 1))
@@ -52,6 +51,21 @@ def topsim(
         np.add.at(pairs, (apart[row], unlike[row]), count * counts)
     pairs[0, 0] -= len(meanings)  # No row is paired with itself.
     return _spearman(pairs)
+
+
+def shuffled_topsims(concepts: Iterable, messages: Iterable, shuffles: int, rng: np.random.Generator) -> list[float]:
+    """`topsim` after each of so many shuffles of the messages among the concepts: its level by chance."""
+    meanings, utterances, _ = read_language(concepts, messages)
+    if not 1 <= len(meanings) <= MAX_DISTINCT_ROWS:
+        raise UsageError(f"Shuffling takes 1 to {MAX_DISTINCT_ROWS:,} rows; got {len(meanings):,}.")
+    apart, unlike = _distances(meanings, "hamming"), _distances(utterances, "edit")
+    shape, scores = (apart.max() + 1, unlike.max() + 1), []
+    for order in (rng.permutation(len(meanings)) for _ in range(shuffles)):
+        cells = apart * shape[1] + unlike[order][:, order]
+        pairs = np.bincount(cells.ravel(), minlength=shape[0] * shape[1]).reshape(shape).astype(float)
+        pairs[0, 0] -= len(meanings)
+        scores.append(_spearman(pairs))
+    return scores
 
 
 def posdis(concepts: Iterable, messages: Iterable, *, padding: Hashable = None, end: Hashable = None) -> float:
@@ -111,6 +125,10 @@ def slot_information(
     meanings, utterances, _ = read_language(concepts, messages, padding, end)
     attributes = _positions(meanings)
     return np.array([[_information(slot, values) for values in attributes] for slot in _positions(utterances)])
+
+
+def _distances(rows: Sequence[tuple[int, ...]], kind: str) -> np.ndarray:
+    return cdist(rows, rows, scorer=_DISTANCES[kind], dtype=np.int32)
 
 
 def _positions(rows: Rows) -> list[np.ndarray]:

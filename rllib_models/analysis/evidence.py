@@ -5,24 +5,28 @@ from typing import Any
 import numpy as np
 import torch
 
+from commgscan.config import WorldConfig
 from commgscan.splits import draw
 from commgscan.world.batch import World
 from commgscan.world.state import ABSENT, DONE, PICKUP, PICKUP_TASK, PULL, PULL_TASK, PUSH, PUSH_TASK, WALK_TASK
 from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.greedy import chunks, play_greedily, row_numbers
 from rllib_models.learning.rewards import influence
-from rllib_models.learning.rollout import play, replay
+from rllib_models.learning.rollout import replay, worlds_at
 from rllib_models.networks.agents import Agents
 
 FAILURES = ("timeout", "wrong_object", "wrong_verb", "wrong_force", "blocked")
 
 _DEPENDENCE_ROWS, _DEPENDENCE_MESSAGES = 1024, 32
+# Beyond this grid a scene can take thousands of tries, so none is made that is not needed.
+_CHEAP_GRID = 8
 
 
 def shuffled_success(agents: Agents, episodes: int, rng: np.random.Generator) -> float:
     """Success on training concepts when each listener gets another episode's message."""
     ids = draw(agents.split.train, episodes, rng)
     world = World.generate(agents.settings, agents.split.table[ids], rng)
-    return float(play(agents, world, ids, rng.permutation(agents.lexicon(ids, rng)), rng).solved.mean())
+    return float(play_greedily(agents, world, ids, rng.permutation(agents.lexicon(ids, rng)), rng).solved.mean())
 
 
 def slot_swaps(agents: Agents, episodes: int, rng: np.random.Generator) -> dict[str, list[float] | None]:
@@ -44,27 +48,45 @@ def _swaps(agents: Agents, attribute: str, episodes: int, rng: np.random.Generat
     other_ids = split.ids(others)
     usable = (other_ids >= 0) & (other_ids != ids) & split.train[other_ids]
     ids, other_ids, others = ids[usable], other_ids[usable], others[usable]
-    world = World.generate(agents.settings, concepts[usable], rng)
-    things = world.objects
-    # The neighbour's object must be there, or the wrong message would not be a temptation.
-    there = (things["color"] == others[:, 1:2]) & (things["shape"] == others[:, 2:3]) & (things["row"] >= 0)
-    rows = np.flatnonzero(there.any(axis=1))[:episodes]
+    rows, tempted = _tempting_scenes(agents.settings, concepts[usable], others, episodes, rng)
     if not len(rows):
         return None
     right, wrong = (agents.lexicon(each[rows], rng) for each in (ids, other_ids))
     slot_of = np.arange(right.shape[1]) * agents.settings.slots // right.shape[1]
-    tempted = world.copy(rows)
-    sent = [np.where(slot_of == slot, right, wrong) for slot in range(-1, agents.settings.slots)]
-    return [float(play(agents, tempted, ids[rows], each, rng).solved.mean()) for each in sent]
+    sent = (np.where(slot_of == slot, right, wrong) for slot in range(-1, agents.settings.slots))
+    return [float(play_greedily(agents, tempted, ids[rows], each, rng).solved.mean()) for each in sent]
+
+
+def _tempting_scenes(
+    config: WorldConfig, concepts: np.ndarray, others: np.ndarray, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, World]:
+    """The first `count` concepts whose scene holds the other concept's object, or its message would not tempt."""
+    found: list[tuple[np.ndarray, ...]] = []
+    done = 0
+    while not found or (count and done < len(concepts)):
+        batch = slice(done, done + (len(concepts) if config.grid_size <= _CHEAP_GRID else count))
+        world = World.generate(config, concepts[batch], rng)
+        things = world.objects
+        there = (things["color"] == others[batch, 1:2]) & (things["shape"] == others[batch, 2:3]) & (things["row"] >= 0)
+        rows = np.flatnonzero(there.any(axis=1))[:count]
+        found.append((done + rows, world.episodes[rows], things[rows], world.walls[rows]))
+        done, count = batch.stop, count - len(rows)
+    rows, *arrays = map(np.concatenate, zip(*found, strict=True))
+    return rows, World(config, *arrays)
 
 
 @torch.inference_mode()
 def message_dependence(agents: Agents, played: Episodes, rng: np.random.Generator) -> float:
     """The mean KL divergence, in nats, of the listener's policy from its average over other messages."""
-    rows = rng.integers(len(played.views), size=_DEPENDENCE_ROWS)
-    others = played.signals[rng.integers(len(played), size=(_DEPENDENCE_ROWS, _DEPENDENCE_MESSAGES))]
-    logits, _ = agents.listen(*map(agents.tensor, (played.views[rows], others, played.options[rows])))
-    return influence(agents.tensor(played.listener.outputs[rows]), logits).mean().item()
+    rows = rng.integers(len(played.options), size=_DEPENDENCE_ROWS)
+    others = rng.integers(len(played), size=(_DEPENDENCE_ROWS, _DEPENDENCE_MESSAGES))
+    world = worlds_at(played, rows, bool(agents.settings.sub_policies))
+    divergences = []
+    for chunk in chunks(len(rows), row_numbers(agents, world, _DEPENDENCE_MESSAGES)):
+        inputs = (world.view(chunk), played.signals[others[chunk]], played.options[rows[chunk]])
+        logits, _ = agents.listen(*map(agents.tensor, inputs))
+        divergences.append(influence(agents.tensor(played.listener.outputs[rows[chunk]]), logits))
+    return torch.cat(divergences).mean().item()
 
 
 @torch.inference_mode()
@@ -73,7 +95,8 @@ def attention_on_objects(agents: Agents, world: World, signals: np.ndarray) -> n
     attention: Any = getattr(agents.listener, "attention", None)
     if not hasattr(attention, "weights"):
         return None
-    weights = attention.weights(agents.tensor(world.view(np.arange(len(world)))), agents.tensor(signals))
+    parts = chunks(len(world), row_numbers(agents, world))
+    weights = torch.cat([attention.weights(*map(agents.tensor, (world.view(part), signals[part]))) for part in parts])
     there = world.objects["row"] != ABSENT
     cells = np.where(there, world.objects["row"] * world.config.grid_size + world.objects["col"], -1).astype(int)
     if world.config.observation == "objects":

@@ -29,7 +29,7 @@ class Episodes:
 
     concept_ids: np.ndarray  # [episode]
     signals: np.ndarray  # [episode, size]; the message as it arrived.
-    views: np.ndarray  # [row, ...]
+    views: np.ndarray  # [row, ...]; empty rows after `play_greedily`.
     options: np.ndarray  # [row]; the sub-policy that was running.
     statuses: np.ndarray  # [row]; the episode's, after the action.
     speaker: Decisions

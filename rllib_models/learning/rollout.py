@@ -1,6 +1,7 @@
 """A listener plays a batch of episodes to their ends. Training, evaluation and play share this loop."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,6 +13,8 @@ from rllib_models.networks.agents import Agents
 from rllib_models.networks.listeners import CHOOSING
 
 Chooser = Callable[[np.ndarray], np.ndarray]
+Heard = tuple[np.ndarray, np.ndarray, np.ndarray]  # Views, logits and values.
+Listener = Callable[[World, np.ndarray, np.ndarray, np.ndarray], Heard]
 
 
 def greedy(logits: np.ndarray) -> np.ndarray:
@@ -24,6 +27,14 @@ def held_option(choices: np.ndarray, count: int, rng: np.random.Generator) -> np
     return 1 + np.where(choices < count, choices, rng.integers(count, size=len(choices)))
 
 
+def listen(agents: Agents, world: World, live: np.ndarray, signals: np.ndarray, options: np.ndarray) -> Heard:
+    """What the listener sees in the `live` episodes, and its outputs. `signals` and `options` cover all episodes."""
+    views = world.view(live)
+    outputs = agents.listen(*map(agents.tensor, (views, signals[live, None], options[live])))
+    logits, values = (output.numpy(force=True)[:, 0] for output in outputs)
+    return views, logits, values
+
+
 @torch.inference_mode()
 def play(
     agents: Agents,
@@ -32,17 +43,21 @@ def play(
     messages: np.ndarray,
     rng: np.random.Generator,
     choose: Chooser = greedy,
+    listener: Listener | None = None,
 ) -> Episodes:
-    """Send `messages`, and finish every episode of a copy of `start`. `choose` turns outputs into actions."""
+    """Send `messages`, and finish every episode of a copy of `start`. `choose` turns outputs into actions.
+
+    `listener` stands in for `listen`.
+    """
+    listener = listener or partial(listen, agents)
     world, signals = start.copy(), agents.channel.received(messages, rng)
     live = np.arange(len(world))
     options = np.full(len(world), CHOOSING)
     to_choose_from = len(agents.settings.sub_policies)
     turns: list[tuple[np.ndarray, ...]] = []
     while len(live):
-        views, option = world.view(live), options[live]
-        outputs = agents.listen(*map(agents.tensor, (views, signals[live, None], option)))
-        logits, values = (output.numpy(force=True)[:, 0] for output in outputs)
+        option = options[live]
+        views, logits, values = listener(world, live, signals, options)
         actions = choose(logits)
         if to_choose_from and not turns:
             options = held_option(actions, to_choose_from, rng)
@@ -61,9 +76,20 @@ def replay(episodes: Episodes, has_master: bool) -> Iterator[tuple[World, np.nda
     """The world before each step, with the episodes still running and their actions. The step follows each yield."""
     assert episodes.start
     world = episodes.start.copy()
-    turn = np.arange(len(episodes.episode)) - episodes.first[episodes.episode]
+    lengths = np.bincount(episodes.episode)
     # A master's choice is a row of the listener's, but no step of the world.
-    for now in range(has_master, turn.max() + 1):
-        running, actions = episodes.episode[turn == now], episodes.listener.actions[turn == now]
+    for now in range(has_master, lengths.max()):
+        running = np.flatnonzero(lengths > now)
+        actions = episodes.listener.actions[episodes.first[running] + now]
         yield world, running, actions
         world.step(running, actions)
+
+
+def worlds_at(episodes: Episodes, rows: np.ndarray, has_master: bool) -> World:
+    """The state in which each of `rows` was decided, as a world with an episode for each."""
+    assert episodes.start
+    world, first = episodes.start.copy(episodes.episode[rows]), episodes.first[episodes.episode[rows]]
+    for now in range(has_master, (rows - first).max()):
+        behind = np.flatnonzero(first + now < rows)
+        world.step(behind, episodes.listener.actions[first[behind] + now])
+    return world

@@ -9,6 +9,7 @@ import torch
 from commgscan.splits import draw
 from commgscan.world.batch import World
 from rllib_models.learning.episodes import Decisions, Episodes
+from rllib_models.learning.greedy import play_greedily
 from rllib_models.learning.rollout import play
 from rllib_models.networks import categorical
 from rllib_models.networks.agents import Agents
@@ -49,10 +50,10 @@ def sample_episodes(agents: Agents, request: SampleRequest, rng: np.random.Gener
 
 
 def greedy_episodes(agents: Agents, among: np.ndarray, count: int, rng: np.random.Generator) -> Episodes:
-    """Episodes with no exploration, for concepts drawn from the mask `among`."""
+    """Episodes with no exploration, and with no views kept, for concepts drawn from the mask `among`."""
     ids = draw(among, count, rng)
     world = World.generate(agents.settings, agents.split.table[ids], rng)
-    return play(agents, world, ids, agents.lexicon(ids, rng), rng)
+    return play_greedily(agents, world, ids, agents.lexicon(ids, rng), rng)
 
 
 def success(agents: Agents, among: np.ndarray, count: int, rng: np.random.Generator) -> float:

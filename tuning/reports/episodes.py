@@ -1,6 +1,7 @@
 """Single episodes, step by step, as frames with the message and the listener's attention."""
 
 import io
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from rllib_models.learning.rollout import play, replay
 from rllib_models.networks.agents import Agents
 from tuning.reports.run_tables import message_text
 
-_CAPTION_PIXELS, _NARROWEST = 58, 256
+_CAPTION_PIXELS, _NARROWEST, _WIDEST = 58, 256, 640
 _FRAME_MILLISECONDS = 600
 
 
@@ -54,10 +55,10 @@ def record_episode(
 
 def gif(episode: Episode) -> bytes:
     """An animation with a frame for each moment."""
-    first, *rest = (_frame(episode, step) for step in range(len(episode.moments)))
-    durations = [_FRAME_MILLISECONDS] * len(rest) + [3 * _FRAME_MILLISECONDS]
+    frames = (_frame(episode, step) for step in range(len(episode.moments)))
+    durations = [_FRAME_MILLISECONDS] * (len(episode.moments) - 1) + [3 * _FRAME_MILLISECONDS]
     file = io.BytesIO()
-    first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+    next(frames).save(file, "GIF", save_all=True, append_images=frames, duration=durations, loop=0)
     return file.getvalue()
 
 
@@ -68,6 +69,7 @@ def _moment(agents: Agents, world: World, signals: np.ndarray) -> Moment:
 
 def _frame(episode: Episode, step: int) -> Image.Image:
     grid = render.picture(episode.moments[step].scene, episode.grid_size, episode.moments[step].attention)
+    grid = grid.reduce(math.ceil(grid.width / _WIDEST))
     frame = Image.new("RGB", (max(grid.width, _NARROWEST), grid.height + _CAPTION_PIXELS), "white")
     frame.paste(grid, (0, _CAPTION_PIXELS))
     ending = ("  solved" if episode.solved else "  failed") * (step == len(episode.moments) - 1)

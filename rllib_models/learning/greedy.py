@@ -1,0 +1,80 @@
+"""Greedy play in bounded memory, on worlds of any size. It keeps no views, since a replay gives them again."""
+
+from functools import partial
+
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+
+from commgscan.world.batch import World
+from commgscan.world.layout import FORCE_UNITS
+from rllib_models.config.settings import BUILT_IN
+from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.rollout import Heard, Listener, listen, play
+from rllib_models.networks.agents import Agents
+
+# In numbers that the listener's pass holds. A job beyond the first goes in chunks that stay near the processor's cache.
+AT_ONCE, CHUNK = 2**27, 2**23
+# A play that could pass this many through the listener in all is worth checking for repeats.
+LONG_PLAY = 2**29
+
+
+def play_greedily(
+    agents: Agents, start: World, concept_ids: np.ndarray, messages: np.ndarray, rng: np.random.Generator
+) -> Episodes:
+    """As `play` with no exploration, except that the `views` of the result have no features."""
+    settings, numbers = agents.settings, row_numbers(agents, start)
+    listener: Listener = partial(_listen_in_chunks, agents, numbers)
+    # A user's own listener may be random.
+    repeats_itself = settings.listener in BUILT_IN["listener"] and not settings.listener_model
+    if repeats_itself and len(start) * settings.max_steps * numbers > LONG_PLAY:
+        listener = partial(_Recall(len(start), settings.max_steps + 1, settings.action_count).listen, listener)
+    return play(agents, start, concept_ids, messages, rng, listener=listener)
+
+
+def row_numbers(agents: Agents, world: World, signals: int = 1) -> int:
+    """About how many numbers the listener holds for one view and so many signals."""
+    view = world.view(slice(1)).size
+    return (3 + signals) * view + 4 * signals * (agents.settings.hidden_size + agents.channel.signal_size)
+
+
+def chunks(rows: int, numbers: int) -> list[slice]:
+    """Slices that cover so many rows of so many `numbers` each, within the budget."""
+    size = max(1, rows if rows * numbers <= AT_ONCE else CHUNK // numbers)
+    return [slice(first, first + size) for first in range(0, rows, size)]
+
+
+def _listen_in_chunks(
+    agents: Agents, numbers: int, world: World, live: np.ndarray, signals: np.ndarray, options: np.ndarray
+) -> Heard:
+    outputs = [listen(agents, world, live[chunk], signals, options)[1:] for chunk in chunks(len(live), numbers)]
+    logits, values = map(np.concatenate, zip(*outputs, strict=True))
+    return np.empty((len(live), 0)), logits, values
+
+
+class _Recall:
+    """A listener has no memory, so back in a state it does as it did. Most failures are such loops."""
+
+    def __init__(self, episodes: int, turns: int, actions: int) -> None:
+        self.states = np.zeros((episodes, turns), np.uint64)
+        self.logits = np.zeros((episodes, turns, actions), np.float32)
+        self.values = np.zeros((episodes, turns), np.float32)
+        self.turn = 0
+
+    def listen(
+        self, afresh: Listener, world: World, live: np.ndarray, signals: np.ndarray, options: np.ndarray
+    ) -> Heard:
+        now, self.turn = self.turn, self.turn + 1
+        self.states[live, now] = states = _fingerprints(world, options)[live]
+        first_seen = (self.states[live, : now + 1] == states[:, None]).argmax(axis=1)
+        if len(new := live[first_seen == now]):
+            _, self.logits[new, now], self.values[new, now] = afresh(world, new, signals, options)
+        return np.empty((len(live), 0)), self.logits[live, first_seen], self.values[live, first_seen]
+
+
+def _fingerprints(world: World, options: np.ndarray) -> np.ndarray:
+    """A 64-bit hash, for each episode, of all that its listener sees and that can change."""
+    episodes = world.episodes.copy()
+    episodes["steps"], episodes["force"] = 0, episodes["force"].clip(-FORCE_UNITS, FORCE_UNITS)
+    parts = [structured_to_unstructured(episodes), world.objects["row"], world.objects["col"], options]
+    state = np.column_stack(parts).astype(np.uint64)
+    return state @ np.random.default_rng(0).integers(2**64, size=state.shape[1], dtype=np.uint64)
