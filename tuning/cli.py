@@ -4,10 +4,12 @@ import argparse
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from commgscan.errors import UsageError
 from rllib_models.errors import TrainingError
-from tuning.commands import bench, compare, evaluate, play, report, reproduce, train, tune
+from rllib_models.storage.folders import NO_ROOM
+from tuning.commands import bench, compare, evaluate, play, report, reproduce, streams, train, tune
 
 COMMANDS = {
     "train": train,
@@ -19,11 +21,40 @@ COMMANDS = {
     "report": report,
     "bench": bench,
 }
-FAILED, MISTAKE, INTERRUPTED = 1, 2, 130
+FAILED, MISTAKE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    streams.prepare()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        given = _parsed(list(sys.argv[1:] if arguments is None else arguments))
+        given.run(given)
+        sys.stdout.flush()
+    except (UsageError, TrainingError) as error:
+        return _ended(f"Error: {error}", error, MISTAKE if isinstance(error, UsageError) else FAILED)
+    except KeyboardInterrupt as error:
+        return _ended("Stopped.", error, INTERRUPTED)
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        # Libraries write too: Numba its cache, and Ray to the temporary folder.
+        return _ended(f"Error: {error}. Free some space, and run the command again.", error, MISTAKE)
+    finally:
+        streams.settle()
+    return 0
+
+
+def _ended(message: str, error: BaseException, status: int) -> int:
+    with suppress(OSError):
+        print(message, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+    return status
+
+
+def _parsed(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser("commgscan", description="A speaker and a listener invent a language on a grid.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, module in COMMANDS.items():
@@ -37,12 +68,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         )
         module.configure(command)
         command.set_defaults(run=module.run)
-    given = parser.parse_args(arguments)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        given.run(given)
-    except (UsageError, TrainingError, KeyboardInterrupt) as error:
-        stopped = isinstance(error, KeyboardInterrupt)
-        print("Stopped." if stopped else f"Error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
-        return INTERRUPTED if stopped else MISTAKE if isinstance(error, UsageError) else FAILED
-    return 0
+    chosen = next((word for word in arguments if word in COMMANDS), None)
+    if not chosen or not (arguments[0] == chosen or arguments[0].startswith("-")):
+        return parser.parse_args(arguments)  # Help, or the list of commands.
+    arguments.remove(chosen)
+    # Only a parser with no subcommands lets flags stand anywhere.
+    return commands.choices[chosen].parse_intermixed_args(arguments)

@@ -22,6 +22,7 @@ from ray.exceptions import AuthenticationError
 from commgscan.errors import UsageError
 from rllib_models.config.settings import Settings
 from rllib_models.runtime.process import environment, stderr_to
+from rllib_models.storage.folders import writing
 
 _PACKAGES = [str(Path(__file__).parents[1] / name) for name in ("commgscan", "rllib_models", "tuning")]
 _CONNECT_SECONDS = 3
@@ -41,7 +42,8 @@ def ray_session(
     """
     with ExitStack() as stack:
         if log:
-            stack.enter_context(stderr_to(log))
+            with writing(log):
+                stack.enter_context(stderr_to(log))
         if not ray.is_initialized():
             stack.enter_context(_joined(str(address), code) if address not in (None, "local") else _embedded(cpus))
         yield

@@ -1,10 +1,11 @@
 """Trains one run into its folder, so that it can be stopped at any moment and resumed."""
 
+import shlex
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,10 @@ from rllib_models.config.settings import Settings
 from rllib_models.errors import TrainingError
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
-from rllib_models.storage.run_folder import KIND, RunFolder, episodes_in
+from rllib_models.storage.run_folder import CHANGEABLE_ON_RESUME, KIND, RunFolder, differences, episodes_in
 from rllib_models.storage.state import State, part
 
 CHECKPOINT_SECONDS = 10
-# These say how long and where a run trains, not what it learns.
-CHANGEABLE_ON_RESUME = ("episodes", "workers", "worker_resource", "worker_patience", "device", "threads", "log_every")
 
 Watcher = Callable[[int, Record | None], None]
 
@@ -33,13 +32,33 @@ def resumed_settings(path: Path, values: Mapping[str, Any]) -> Settings:
     if trained_by := folders.read_manifest(path, KIND).get("trained_by"):
         raise UsageError(f"{path} was trained by {trained_by}. Resume it from that algorithm's own checkpoint.")
     settings = validated(Settings, saved.model_dump() | dict(values))
-    for name, value in settings:
-        if name not in CHANGEABLE_ON_RESUME and value != getattr(saved, name):
-            raise UsageError(
-                f"{path} was trained with {name} = {getattr(saved, name)!r}, not {value!r}. "
-                f"--resume can change only {', '.join(CHANGEABLE_ON_RESUME)}."
-            )
+    for name in differences(settings, saved, CHANGEABLE_ON_RESUME):
+        raise UsageError(
+            f"{path} was trained with {name} = {getattr(saved, name)!r}, not {getattr(settings, name)!r}. "
+            f"--resume can change only {', '.join(CHANGEABLE_ON_RESUME)}."
+        )
+    _refuse_ignored_edits(RunFolder(path).settings_file, saved, values)
     return settings
+
+
+def _refuse_ignored_edits(file: Path, saved: Settings, flags: Mapping[str, Any]) -> None:
+    """Resuming reads the manifest, and then writes the settings file anew."""
+    if not file.exists():
+        return
+    values = saved.model_dump() | folders.read_toml(file)
+    try:
+        edited = validated(Settings, values)
+    except UsageError as error:
+        raise UsageError(f"{file} was edited, and is no longer valid. Undo the edit.\n{error}") from None
+    edits = []
+    for name in differences(edited, saved, flags.keys() & CHANGEABLE_ON_RESUME):
+        value = getattr(edited, name)
+        remedy = f"A run cannot change that; start a new one with --config {file} and another --out"
+        if name in CHANGEABLE_ON_RESUME:
+            remedy = f"To apply it, add --{name.replace('_', '-')} {shlex.quote(str(value))}"
+        edits.append(f"{name} = {value!r}, where the run has {getattr(saved, name)!r}. {remedy}.")
+    if edits:
+        raise UsageError("\n".join([f"{file} was edited, and --resume does not read it. Undo the edit, or:", *edits]))
 
 
 def train(
@@ -58,8 +77,13 @@ def train(
             raise UsageError(f"{path} has already trained {episodes_in(state):,} episodes; --episodes cannot be fewer.")
         if not resume:
             folders.write_manifest(path, KIND, settings=settings.model_dump(mode="json"))
-        with started_ray(path, address, [settings], new=not resume):
-            _train_on_ray(settings, run, state, watch or (lambda episodes, record: None))
+        try:
+            with started_ray(path, address, [settings], new=not resume):
+                _train_on_ray(settings, run, state, watch or (lambda episodes, record: None))
+        except folders.WriteError:
+            if not (resume or run.checkpoint_file.exists()):  # Nothing is saved, so the same command may try again.
+                (path / folders.MANIFEST).unlink(missing_ok=True)
+            raise
         evaluation = evaluate_agents(*run.agents())
         folders.write_json(run.evaluation_file, evaluation)
     return evaluation
@@ -67,41 +91,39 @@ def train(
 
 def _train_on_ray(settings: Settings, run: RunFolder, state: State | None, watch: Watcher) -> None:
     # Imported late, so that a mistake in the settings or the folder is reported without waiting for them.
-    from tensorboardX import SummaryWriter
-
     from rllib_models.rllib.config import build_algorithm
+    from rllib_models.storage.events import event_log
 
     with ExitStack() as stack:
         algorithm = build_algorithm(settings, state and part("agents.speaker", state))
         stack.callback(algorithm.stop)
         if state:
-            algorithm.load_tensors(state)
+            try:
+                algorithm.load_tensors(state)
+            except (RuntimeError, LookupError, ValueError):
+                raise run.foreign_checkpoint("its optimisers or buffers do not fit") from None
+        run.write_checkpoint(algorithm.tensors(), settings)
         run.write_settings(settings)
-        run.write_checkpoint(algorithm.tensors())
         run.rewind_records(algorithm.episodes)
         run.evaluation_file.unlink(missing_ok=True)
-        # Resolved, because tensorboardX reads a leading "s3:" or "gs:" as a remote store.
-        events = SummaryWriter(str(run.path.resolve() / "tensorboard"), purge_step=algorithm.episodes + 1)
-        stack.enter_context(closing(events))
+        log_events = stack.enter_context(event_log(run.path / "tensorboard", algorithm.episodes))
         stop = stack.enter_context(_stop_requests())
         saved_at = time.monotonic()
         try:
             for record in algorithm.iterations():
                 if record:
                     folders.append_line(run.metrics_file, record)
-                    for name, value in record.items():
-                        if value is not None:
-                            events.add_scalar(name, value, algorithm.episodes)
+                    log_events(record)
                 watch(algorithm.episodes, record)
                 if stop.is_set():
                     break
                 if time.monotonic() > saved_at + CHECKPOINT_SECONDS:
-                    run.write_checkpoint(algorithm.tensors())
+                    run.write_checkpoint(algorithm.tensors(), settings)
                     saved_at = time.monotonic()
         except TrainingError:
-            run.write_checkpoint(algorithm.tensors())
+            run.write_checkpoint(algorithm.tensors(), settings)
             raise
-        run.write_checkpoint(algorithm.tensors())
+        run.write_checkpoint(algorithm.tensors(), settings)
         if stop.is_set():
             raise KeyboardInterrupt
 

@@ -1,11 +1,12 @@
 """Output folders: versioned, held by one process at a time, and never overwritten."""
 
+import errno
 import json
 import os
 import platform
 import tomllib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -15,12 +16,19 @@ from filelock import FileLock, Timeout
 
 from commgscan.config import ENV_VERSION
 from commgscan.errors import UsageError
+from rllib_models.storage import shapes
 
 FORMAT = 1
 MANIFEST, RAY_LOG, _LOCK = "commgscan.json", "ray.log", ".lock"
 MAX_TOML_BYTES = 1_000_000
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
+_DRAFT = ".{}.part"
 _PACKAGES = ("commgscan", "torch", "ray", "numpy", "numba", "pettingzoo")
+
+
+class WriteError(UsageError):
+    """A file could not be written. Those written before it are intact."""
 
 
 def unused_path(name: str) -> Path:
@@ -57,13 +65,14 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UsageError(f"Cannot write to {path}: {error.strerror}. Choose a place that can be written to.") from None
+        remedy = "Free some space there" if error.errno in NO_ROOM else "Choose a place that can be written to"
+        raise WriteError(f"Cannot write to {path}: {error.strerror}. {remedy}.") from None
 
 
 def _require_empty(path: Path) -> None:
     if (path / MANIFEST).exists():
         raise UsageError(f"{path} already holds results. Add --resume to continue them, or choose another --out.")
-    if {child.name for child in path.iterdir()} - {_LOCK, RAY_LOG}:
+    if {child.name for child in path.iterdir() if not child.match(_DRAFT.format("*"))} - {_LOCK, RAY_LOG}:
         raise UsageError(f"{path} is not empty. Choose another --out.")
 
 
@@ -81,23 +90,41 @@ def read_manifest(path: Path, *kinds: str) -> dict[str, Any]:
         problem = f"has no {MANIFEST}" if path.is_dir() else "is not a folder"
         raise UsageError(f"{path} {problem}, so it holds no {' or '.join(kinds)}. Give a folder that --out named.")
     manifest = read_json(path / MANIFEST)
-    if not (isinstance(manifest, dict) and isinstance(manifest.get("format"), int)):
-        raise UsageError(f"{path / MANIFEST} is damaged: it gives no format. Restore it from a copy.")
+    _require(shapes.Manifest, manifest, path / MANIFEST)
     if manifest["format"] > FORMAT:
         raise UsageError(f"{path} has format {manifest['format']}; this commgscan reads up to {FORMAT}. Upgrade it.")
+    if manifest.get("env_version", 0) > ENV_VERSION:
+        raise UsageError(
+            f"{path} comes from version {manifest['env_version']} of the env, and this commgscan has version "
+            f"{ENV_VERSION}. Their scenes, rules or views differ, so its scores would be wrong here. Upgrade commgscan."
+        )
     if manifest.get("kind") not in kinds:
         raise UsageError(f"{path} holds a {manifest.get('kind')}, not a {' or '.join(kinds)}.")
+    _require(shapes.KINDS.get(manifest["kind"]), manifest, path / MANIFEST)
     return manifest
+
+
+def _require(shape: type[shapes.Shape] | None, contents: Any, path: Path) -> None:
+    if fault := shape and shape.fault(contents):
+        raise UsageError(
+            f"{path} is damaged ({fault}). Restore it from a copy, or upgrade commgscan if a later one wrote it."
+        )
 
 
 def write_atomically(path: Path, contents: bytes) -> None:
     """Readers, and a process killed meanwhile, see the old file or the new one, never a part."""
-    draft = path.with_name(f".{path.name}.part")
-    with draft.open("wb") as file:
-        file.write(contents)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    draft = path.with_name(_DRAFT.format(path.name))
+    try:
+        with writing(path):
+            with draft.open("wb") as file:
+                file.write(contents)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise
 
 
 def write_json(path: Path, contents: Any) -> None:
@@ -106,36 +133,60 @@ def write_json(path: Path, contents: Any) -> None:
 
 
 def read_json(path: Path) -> Any:
-    """A JSON file's contents, or a UsageError."""
+    """A JSON file's contents, in the shape that its name calls for, or a UsageError."""
     try:
-        return json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+        contents = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"Cannot read {path}: {error}. Restore it from a copy.") from None
+    _require(shapes.FILES.get(path.name), contents, path)
+    return contents
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     """A user's TOML file, or a UsageError."""
+    return parse_toml(read_text(path), path)
+
+
+def read_text(path: Path) -> str:
+    """The text of a settings file, or a UsageError."""
     try:
         with path.open("rb") as file:
             contents = file.read(MAX_TOML_BYTES + 1)
         if len(contents) <= MAX_TOML_BYTES:
-            return tomllib.loads(contents.decode("utf-8-sig"))
+            return contents.decode("utf-8-sig")
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.") from None
     raise UsageError(f"{path} is over the limit of {MAX_TOML_BYTES:,} bytes for a settings file.")
 
 
-def read_lines(path: Path) -> list[Any]:
-    """A JSON Lines file, without a last line that a killed process left unfinished."""
-    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    """The values in the text of `path`, or a UsageError."""
     try:
-        return [json.loads(line) for line in lines]
-    except ValueError as error:
-        raise UsageError(f"{path} is damaged: {error}. Remove the broken line.") from None
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+
+
+def read_lines(path: Path) -> list[Any]:
+    """A JSON Lines file's entries, each checked, without a last line that a killed process left unfinished."""
+    try:
+        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Restore it from a copy.") from None
+    return [_entry(line, number, path) for number, line in enumerate(lines, start=1) if line.strip()]
+
+
+def _entry(line: bytes, number: int, path: Path) -> Any:
+    try:
+        entry = json.loads(line)
+        fault = shapes.FILES[path.name].fault(entry) if path.name in shapes.FILES else None
+    except (ValueError, RecursionError):
+        fault = "not JSON"
+    if fault:
+        raise UsageError(f"Line {number} of {path} is damaged or foreign ({fault}). Remove that line.")
+    return entry
 
 
 def write_lines(path: Path, entries: Iterable[Any]) -> None:
@@ -145,7 +196,7 @@ def write_lines(path: Path, entries: Iterable[Any]) -> None:
 
 def append_line(path: Path, entry: Any) -> None:
     """Call `write_lines` once before appending to an old file, in case its last line is unfinished."""
-    with path.open("ab") as file:
+    with writing(path), path.open("ab") as file:
         file.write(_line(entry))
 
 

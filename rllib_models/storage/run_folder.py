@@ -1,21 +1,21 @@
 """A run's folder. It holds tensors, JSON and TOML only, and opens without Ray."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
-
-import safetensors.torch
-import tomli_w
-from safetensors import SafetensorError
 
 from commgscan.errors import UsageError
 from rllib_models.config import plugins
 from rllib_models.config.released import restored
 from rllib_models.config.settings import Settings
 from rllib_models.networks.agents import Agents
-from rllib_models.storage import folders
+from rllib_models.storage import checkpoints, folders
+from rllib_models.storage.settings_file import RUN_SETTINGS, write_settings_file
 from rllib_models.storage.state import State, part
 
 KIND = "run"
+# These say how long and where a run trains, not what it learns.
+CHANGEABLE_ON_RESUME = ("episodes", "workers", "worker_resource", "worker_patience", "device", "threads", "log_every")
 
 
 class RunFolder:
@@ -27,7 +27,7 @@ class RunFolder:
         self._whole = study or self.path
         self.checkpoint_file = self.path / "checkpoint.safetensors"
         self.metrics_file = self.path / "metrics.jsonl"
-        self.settings_file = self.path / "settings.toml"
+        self.settings_file = self.path / RUN_SETTINGS
         self.evaluation_file = self.path / "evaluation.json"
 
     def write_whole(
@@ -36,44 +36,68 @@ class RunFolder:
         """Write a run that was trained elsewhere. The manifest comes last, so a folder that has one is complete."""
         with folders.writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
-            self.write_checkpoint(state)
+        try:
+            self.write_checkpoint(state, settings)
             folders.write_lines(self.metrics_file, records)
             folders.write_json(self.evaluation_file, evaluation)
             self.write_settings(settings, trained_by)
+        except folders.WriteError:
+            if not (self.path / folders.MANIFEST).exists():  # Part of a run would block the next try.
+                for file in (self.checkpoint_file, self.metrics_file, self.evaluation_file, self.settings_file):
+                    file.unlink(missing_ok=True)
+            raise
 
     def write_settings(self, settings: Settings, trained_by: str | None = None) -> None:
         """Write the manifest, and the same settings as TOML. `trained_by` names an algorithm other than ours."""
         values = settings.model_dump(mode="json")
+        write_settings_file(self.settings_file, values)
         folders.write_manifest(self.path, KIND, settings=values, **({"trained_by": trained_by} if trained_by else {}))
-        folders.write_atomically(self.settings_file, tomli_w.dumps(values).encode())
 
     def settings(self) -> Settings:
         """The settings that the run was trained with."""
         return saved_settings(self._whole, folders.read_manifest(self.path, KIND).get("settings"))
 
-    def write_checkpoint(self, state: State) -> None:
-        """Replace the checkpoint, atomically."""
-        folders.write_atomically(self.checkpoint_file, safetensors.torch.save(state))
+    def write_checkpoint(self, state: State, settings: Settings | None = None) -> None:
+        """Replace the checkpoint, atomically. It is tied to `settings`, or else to the manifest's."""
+        checkpoints.write(self.checkpoint_file, state, (settings or self.settings()).model_dump(mode="json"))
 
     def checkpoint(self) -> State:
         """The latest saved state of the run's `Trainer`."""
-        try:
-            return safetensors.torch.load(self.checkpoint_file.read_bytes())
-        except FileNotFoundError:
-            raise UsageError(f"There is no checkpoint at {self.checkpoint_file}. Has the run started?") from None
-        except (SafetensorError, OSError) as error:
-            raise UsageError(
-                f"The checkpoint {self.checkpoint_file} is cut off or damaged ({error}). Restore it from a copy."
-            ) from None
+        return self._opened()[1]
 
     def agents(self) -> tuple[Agents, int]:
         """The latest saved agents, and how many episodes they have trained on."""
-        agents, state = Agents.build(self.settings()), self.checkpoint()
+        agents, state = self._opened()
+        return agents, episodes_in(state)
+
+    def _opened(self) -> tuple[Agents, State]:
+        settings = self.settings()
+        state, sealed = checkpoints.read(self.checkpoint_file)
+        # Plug-ins may have moved since.
+        if sealed and (names := differences(restored(sealed), settings, (*CHANGEABLE_ON_RESUME, "plugin_folder"))):
+            theirs, ours = getattr(restored(sealed), names[0]), getattr(settings, names[0])
+            raise self.foreign_checkpoint(f"it has {names[0]} = {theirs!r}, not {ours!r}")
+        agents = Agents.build(settings)
         try:
             agents.load_state_dict(part("agents", state))
-        except RuntimeError:
-            raise UsageError(f"The checkpoint {self.checkpoint_file} belongs to a run with other settings.") from None
-        return agents, episodes_in(state)
+            episodes_in(state)
+        except (RuntimeError, LookupError):
+            raise self.foreign_checkpoint("its tensors do not fit") from None
+        # With no seal, a finished run's evaluation still knows the weights.
+        finished = not sealed and self.evaluation_file.exists()
+        if finished and folders.read_json(self.evaluation_file)["weights_sha256"] != agents.weights_sha256():
+            raise UsageError(
+                f"The checkpoint {self.checkpoint_file} is damaged or another run's: its weights are not those that "
+                f"{self.evaluation_file.name} scored. Restore it from a copy, or remove that file if you changed them."
+            )
+        return agents, state
+
+    def foreign_checkpoint(self, reason: str) -> UsageError:
+        """The error for a checkpoint that is not this run's."""
+        return UsageError(
+            f"The checkpoint {self.checkpoint_file} belongs to a run with other settings: {reason}. "
+            f"Restore this run's own checkpoint and {folders.MANIFEST}."
+        )
 
     def records(self) -> list[dict[str, Any]]:
         """The lines of the metrics file."""
@@ -92,6 +116,11 @@ def saved_settings(folder: Path, values: Any) -> Settings:
             if source.is_relative_to(folder.resolve()):
                 raise UsageError(f"{folder} would run its own {source}. If you trust it, move it out of that folder.")
     return settings
+
+
+def differences(first: Settings, second: Settings, ignored: Collection[str] = ()) -> list[str]:
+    """The names of the settings in which two runs differ."""
+    return [name for name, value in first if name not in ignored and value != getattr(second, name)]
 
 
 def episodes_in(state: State) -> int:

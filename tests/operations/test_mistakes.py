@@ -61,6 +61,7 @@ def run(tmp_path):
         ("tune --range lambda1=-1:1", "lambda1"),
         ("tune --range lamda1=1:2", "Did you mean 'lambda1'"),
         ("tune --range seed=1,2", "cannot join"),
+        ("tune --range listener=lab:A,tall", "listener = 'tall'"),
         ("compare", "--methods"),
         ("compare --methods simple best", "Unknown method 'best'"),
         ("evaluate nowhere", "not a folder"),
@@ -84,6 +85,16 @@ def test_bad_commands(refused, line, cause):
 def test_bad_settings_files(refused, tmp_path, text, cause):
     (tmp_path / "settings.toml").write_bytes(text)
     refused(cause, "train", "--config", "settings.toml")
+
+
+def test_a_saved_run_cannot_be_relabelled(refused, run, tmp_path):
+    saved = ("--config", run / "settings.toml")
+    refused("would override method 'aligned'", "train", *saved, "--method", "aligned")
+    refused("would override preset 'strict-visual'", "tune", *saved, "--preset", "strict-visual")
+    refused("every method would train that run", "compare", *saved, "--methods", "simple")
+    refused("lambda1 = 0.0", "compare", "--config", DATA / "search-format-1" / "best.toml", "--methods", "aligned")
+    (tmp_path / "search.toml").write_text("[search]\ntrials = 4")
+    refused("for commgscan tune", "compare", "--config", "search.toml", "--methods", "simple")
 
 
 def test_settings_as_people_save_them(tmp_path):

@@ -18,7 +18,7 @@ from rllib_models.config.settings import (
     RunSettings,
     Settings,
 )
-from rllib_models.storage import folders
+from rllib_models.storage.settings_file import SettingsFile
 
 MAX_COUNT = 1000
 SETTINGS_GROUPS = (RunSettings, WorldConfig, GameConfig, AgentSettings, RewardSettings, LearningSettings)
@@ -106,10 +106,17 @@ def flag_values(given: Namespace, model: type[BaseModel] = Settings) -> dict[str
     return {name: ",".join(value) if isinstance(value, list) else value for name, value in values.items()}
 
 
-def settings_values(given: Namespace) -> dict[str, Any]:
-    """The settings file's values, with the flags' on top."""
-    values = (folders.read_toml(given.config) if given.config else {}) | flag_values(given)
+def settings_file(given: Namespace) -> SettingsFile | None:
+    """The file that --config names."""
+    if not given.config:
+        return None
+    file = SettingsFile(given.config)
     # These would be taken for the arguments of the same names in `tuning.api`.
-    if misplaced := values.keys() & {"out", "resume", "address", "parallel", "seeds", "methods", "options"}:
+    if misplaced := file.values.keys() & {"out", "resume", "address", "parallel", "seeds", "methods", "options"}:
         raise UsageError(f"{given.config} has {misplaced.pop()!r}, which is no setting. Give it as a flag.")
-    return values
+    return file
+
+
+def settings_values(given: Namespace, file: SettingsFile | None) -> dict[str, Any]:
+    """The settings file's values, with the flags' on top."""
+    return file.under(flag_values(given)) if file else flag_values(given)

@@ -21,7 +21,7 @@ def resumable(command: str, path: Path, address: str | None) -> Iterator[None]:
     """Tell the user how to go on, if the block is interrupted or fails after it has saved something."""
     try:
         yield
-    except (KeyboardInterrupt, TrainingError) as error:
+    except (KeyboardInterrupt, TrainingError, folders.WriteError) as error:
         if (path / folders.MANIFEST).exists():
             words = ["commgscan", command, "--out", str(path), "--resume", *(["--address", address] if address else [])]
             error.add_note(f"Progress is saved. To resume: {shlex.join(words)}")

@@ -17,8 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> None:
     """Do what the flags ask."""
-    values = flags.settings_values(given)
-    values.pop("search", None)
+    values = flags.settings_values(given, flags.settings_file(given))
     path = api.train(given.out, resume=given.resume, address=given.address, **values)
 
     from rllib_models.storage.run_folder import RunFolder

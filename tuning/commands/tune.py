@@ -4,9 +4,11 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from commgscan.errors import UsageError
+from rllib_models.config.settings import PLUGIN_SETTINGS
 from tuning import api
 from tuning.commands import flags
 from tuning.search.plan import SearchSettings
+from tuning.search.ranges import listed
 
 USAGE = "[--preset P] [--method M] [--trials N] [--episodes N] [--range NAME=RANGE] [--out DIR] [--resume] [...]"
 
@@ -22,8 +24,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> None:
     """Do what the flags ask."""
-    values = flags.settings_values(given)
-    options = _options(values.pop("search", {}), given)
+    file = flags.settings_file(given)
+    values = flags.settings_values(given, file)
+    options = _options(file.search if file and file.search is not None else {}, given)
     path = api.search(
         given.out, options=options, resume=given.resume, address=given.address, parallel=given.parallel, **values
     )
@@ -44,4 +47,7 @@ def _options(from_file: Any, given: Namespace) -> dict[str, Any]:
         if not equals:
             raise UsageError(f"--range takes NAME=RANGE, as in lambda1=0.1:2:log; got {text!r}.")
         ranges[name.strip().replace("-", "_")] = values
+    for name in ranges.keys() & PLUGIN_SETTINGS:
+        if isinstance(ranges[name], str):  # The plan looks for plug-ins in lists.
+            ranges[name] = listed(ranges[name])
     return from_file | flags.flag_values(given, SearchSettings) | {"ranges": ranges}

@@ -1,5 +1,6 @@
 """The prompt of `commgscan play`."""
 
+import errno
 import re
 from pathlib import Path
 
@@ -51,6 +52,9 @@ class Session:
                     print(error)
         except EOFError:
             print()
+        except OSError as error:
+            if error.errno != errno.EBADF:  # Under nohup, standard input cannot be read.
+                raise
 
     def answer(self, line: str) -> None:
         """Do what one typed line asks."""
@@ -104,8 +108,7 @@ class Session:
     def _episode(self, message: np.ndarray | None = None) -> Episode:
         episode = record_episode(self.agents, self.concept_id, stream(self.seed, "play", self.scenes), message)
         if self.gif_file:
-            with folders.writing(self.gif_file):
-                folders.write_atomically(self.gif_file, gif(episode))
+            folders.write_atomically(self.gif_file, gif(episode))
         return episode
 
     def _show(self, episode: Episode) -> None:

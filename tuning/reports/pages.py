@@ -1,6 +1,7 @@
 """The HTML report of a run, a search or a comparison: one file that needs nothing else."""
 
 import base64
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,6 +23,7 @@ from tuning.studies.estimates import Estimate
 from tuning.studies.study import COMPARISON, REPRODUCTION, Study
 
 _EPISODES_SHOWN = 2
+_POSITIONS_SHOWN = 64  # A heat map of more cannot be read, and takes minutes to draw.
 
 
 class Plot(NamedTuple):
@@ -69,7 +71,7 @@ def write_report(path: Path) -> Path:
 def _run(path: Path) -> Iterator[Block]:
     run = RunFolder(path)
     agents, episodes = run.agents()
-    evaluation, records = evaluate_agents(agents, episodes), run.records()
+    records, evaluation = run.records(), evaluate_agents(agents, episodes)
     panels = {}
     for key, title in comparison.MEASURES.items():
         logged = [record for record in records if record[key] is not None]
@@ -82,7 +84,7 @@ def _run(path: Path) -> Iterator[Block]:
 
 
 def _language_at_work(run: RunFolder, evaluation: dict[str, Any], whose: str) -> Iterator[Block]:
-    if information := evaluation["slot_information"]:
+    if 0 < len(information := evaluation["slot_information"] or ()) <= _POSITIONS_SHOWN:
         positions = [f"position {place + 1}" for place in range(len(information))]
         heat = plots.heat_map(information, positions, evaluation["attributes"], "mutual information, bits")
         yield Plot(f"Slots and attributes{whose}", heat)
@@ -155,8 +157,10 @@ def _export(block: Block, folder: Path) -> None:
     if isinstance(block, Table | Plot):
         stem = folder / re.sub(r"\W+", "-", block.title.lower())
         if isinstance(block, Table):
-            stem.with_suffix(".csv").write_bytes(block.csv().encode())
-            stem.with_suffix(".tex").write_bytes(block.latex().encode())
+            files = {".csv": block.csv().encode(errors="replace"), ".tex": block.latex().encode()}
         else:
-            stem.with_suffix(".svg").write_bytes(plots.svg(block.figure).encode())
-            block.figure.savefig(stem.with_suffix(".pdf"))
+            pdf = io.BytesIO()
+            block.figure.savefig(pdf, format="pdf")
+            files = {".svg": plots.svg(block.figure).encode(), ".pdf": pdf.getvalue()}
+        for suffix, contents in files.items():
+            folders.write_atomically(stem.with_suffix(suffix), contents)

@@ -6,23 +6,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from tuning.reports.latex import latex_text
+
 _ROUNDING_ERROR = 1e-12
-_LATEX = {char: rf"\{char}" for char in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "]": "{]}",
-    "λ": r"$\lambda$",
-    "≥": r"$\geq$",
-    "≤": r"$\leq$",
-    "−": "$-$",
-    "–": "--",
-    "\n": " ",
-}
 
 
 def cell_text(value: Any) -> str:
@@ -57,10 +43,7 @@ class Table:
 
     def latex(self) -> str:
         """A `tabular` environment."""
-        header, *rows = (
-            " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in row) + r" \\"
-            for row in [self.header, *self.text_rows()]
-        )
+        header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in [self.header, *self.text_rows()])
         lines = [rf"\begin{{tabular}}{{{'l' * len(self.header)}}}", r"\hline", header, r"\hline", *rows, r"\hline"]
         return "\n".join([*lines, r"\end{tabular}", ""])
 

@@ -1,5 +1,6 @@
 """Tables and progress in the terminal. Results go to standard output, progress and warnings to standard error."""
 
+import io
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -91,15 +92,31 @@ def _stage_watcher(progress: Progress) -> Callable[[str, int, int], None]:
     return watch
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # Rich would exit by itself.
+
+
+class _Expendable(io.FileIO):
+    """Progress that nobody can read is no reason to stop training."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
 def _console(file: Any) -> Console:
     # Users' text is never markup, and a pipe gets whole lines.
-    return Console(file=file, markup=False, emoji=False, highlight=False, width=None if file.isatty() else _PIPED_WIDTH)
+    width = None if file.isatty() else _PIPED_WIDTH
+    return _Console(file=file, markup=False, emoji=False, highlight=False, width=width)
 
 
 @contextmanager
 def _progress_console() -> Iterator[Console]:
     # A copy of the stream, since a Ray session points the original at its log.
-    with os.fdopen(os.dup(2), "w", errors="backslashreplace") as file:
+    with io.TextIOWrapper(io.BufferedWriter(_Expendable(os.dup(2), "w")), errors="backslashreplace") as file:
         yield _console(file)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from commgscan.errors import UsageError
-from rllib_models.config.settings import Settings
+from rllib_models.config.settings import PLUGIN_SETTINGS, Settings
 
 
 @dataclass(frozen=True)
@@ -59,21 +59,27 @@ class Choices:
 Range = Interval | Choices
 
 
+def listed(text: str) -> list[str]:
+    """The choices in "A,B,C"."""
+    return [value.strip() for value in text.split(",") if value.strip()]
+
+
 def read_range(name: str, given: str | list[Any]) -> Range:
     """A setting's range, from a user's text or list."""
-    if isinstance(given, list) or ":" not in given:
-        values = given if isinstance(given, list) else [value.strip() for value in given.split(",") if value.strip()]
+    # The colon in a plug-in's import path is no interval's.
+    if isinstance(given, list) or ":" not in given or name in PLUGIN_SETTINGS:
+        values = given if isinstance(given, list) else listed(given)
         if not values or any(isinstance(value, list | dict) for value in values):
             raise UsageError(f"The range of {name} needs one or more plain values; got {given!r}.")
         return Choices(tuple(dict.fromkeys(values)))
     parts = [part.strip().lower() for part in given.split(":")]
     kind, log = Settings.model_fields[name].annotation, parts[2:] == ["log"]
+    if kind not in (int, float):
+        raise UsageError(f"{name} is not a number, so list its choices: {name}=A,B.")
     try:
         low, high = map(float, parts[:2] if log else parts)
     except ValueError:
         raise UsageError(f"Write the range of {name} as LOW:HIGH, LOW:HIGH:log or A,B,C; got {given!r}.") from None
-    if kind not in (int, float):
-        raise UsageError(f"{name} is not a number, so list its choices: {name}=A,B.")
     if not (math.isfinite(high - low) and low < high) or (log and low <= 0):
         raise UsageError(f"The range of {name} must rise, and start above 0 on a log scale; got {given!r}.")
     return Interval(low, high, log, kind is int)

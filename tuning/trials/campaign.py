@@ -16,6 +16,7 @@ from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
+from commgscan.errors import UsageError
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.config.settings import Settings
 from rllib_models.errors import DivergedError
@@ -55,8 +56,15 @@ def run_campaign(campaign: Campaign, like: Settings, parallel: int | None = None
                 storage_path=scratch, verbose=0, failure_config=tune.FailureConfig(max_failures=_RETRIES)
             ),
         )
-        with redirect_stdout(nowhere):
-            tuner.fit()
+        try:
+            with redirect_stdout(nowhere):
+                tuner.fit()
+        except tune.TuneError as error:
+            # Tune wraps what a campaign raises, as when the disk is full.
+            cause: BaseException | None = error
+            while cause and not isinstance(cause, UsageError):
+                cause = cause.__context__
+            raise cause or error from None
 
 
 def _trial(config: dict[str, Job]) -> None:

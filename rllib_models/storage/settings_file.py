@@ -1,0 +1,75 @@
+"""Settings as TOML. Saved values override any method or preset, so they may not be used under another's name."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from commgscan.errors import UsageError
+from rllib_models.config.labels import LABELS, clashes, is_resolved, lookalike
+from rllib_models.config.methods import resolve
+from rllib_models.config.released import ADDED_SETTINGS, restored
+from rllib_models.config.settings import Settings
+from rllib_models.storage import folders
+
+RUN_SETTINGS, BEST_SETTINGS = "settings.toml", "best.toml"
+
+# A comment, so that the file stays a plain table of settings.
+_ORIGIN = "# Saved for preset {preset} and method {method}."
+_ORIGIN_PATTERN = _ORIGIN.format(preset=r"(?P<preset>\S+)", method=r"(?P<method>[\w-]+)")
+_MOST_NAMED = 4
+
+
+def write_settings_file(path: Path, values: Mapping[str, Any]) -> None:
+    """Save values that include a preset and a method, and note which those were."""
+    folders.write_atomically(path, f"{_ORIGIN.format(**values)}\n{tomli_w.dumps(values)}".encode())
+
+
+class SettingsFile:
+    """A file given to --config. `search` is its [search] table, and `values` are the rest."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, text = path, folders.read_text(path)
+        self.values = folders.parse_toml(text, path)
+        self.search = self.values.pop("search", None)
+        self._origin = _origin(path, text)
+
+    def under(self, flags: Mapping[str, Any]) -> dict[str, Any]:
+        """The file's values with `flags` on top, unless the result would carry a label that it has not earned."""
+        values = self.values | dict(flags)
+        if is_resolved(self.values):
+            # Settings that its release lacked keep that release's behaviour. Lines that were cut are resolved again.
+            cut = Settings.model_fields.keys() - ADDED_SETTINGS.keys() - values.keys()
+            values = ADDED_SETTINGS | values if cut else restored(values).model_dump(mode="json")
+        for label in LABELS:
+            self._require_earned(label, values, flags)
+        return values
+
+    def _require_earned(self, label: str, values: Mapping[str, Any], flags: Mapping[str, Any]) -> None:
+        formers = [self._origin.get(label), self.values.get(label)]
+        if is_resolved(self.values) and not self._origin:
+            formers.append(lookalike(resolve(values), label, self.values.keys() - flags.keys()))
+        for former in formers:
+            if former in (None, values.get(label)):
+                continue
+            settings = resolve(values)
+            if names := [name for name in clashes(settings, label, former) if name not in flags]:
+                found = ", ".join(f"{name} = {getattr(settings, name)!r}" for name in names[:_MOST_NAMED])
+                raise UsageError(
+                    f"{self.path} holds the values of {label} {former!r}, which would override {label} "
+                    f"{getattr(settings, label)!r}: {found}{', ...' * (len(names) > _MOST_NAMED)}. Keep {label} "
+                    f"{former!r}, or copy just the settings that you want into a file with no {label} line."
+                )
+
+
+def _origin(path: Path, text: str) -> dict[str, Any]:
+    """The labels that a file was saved for. Release 0.1.0 noted them only in the manifest beside it."""
+    if noted := re.search(_ORIGIN_PATTERN, text):
+        return noted.groupdict()
+    if path.name not in (RUN_SETTINGS, BEST_SETTINGS) or not (path.parent / folders.MANIFEST).exists():
+        return {}
+    manifest = folders.read_manifest(path.parent, "run" if path.name == RUN_SETTINGS else "search")
+    saved = manifest.get("settings") or manifest["values"]
+    return {label: saved.get(label, Settings.model_fields[label].default) for label in LABELS}

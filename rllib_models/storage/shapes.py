@@ -1,0 +1,165 @@
+"""What each JSON file of a folder must hold for its readers. Further keys are allowed, so that files can grow."""
+
+from pathlib import PurePath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from rllib_models.config.labels import is_resolved
+from rllib_models.config.released import restored
+
+
+def _saved_settings(values: dict[str, Any]) -> Any:
+    if not is_resolved(values):
+        raise ValueError("most of them are missing")
+    return restored(values)
+
+
+def _inside(folder: str) -> str:
+    if PurePath(folder).is_absolute() or ".." in PurePath(folder).parts:
+        raise ValueError("it leads out of this folder")
+    return folder
+
+
+def _even(curves: dict[str, list]) -> dict[str, list]:
+    if not {"episodes", "seconds", "train_success"} <= curves.keys() or len(set(map(len, curves.values()))) > 1:
+        raise ValueError("a curve is missing or cut short")
+    return curves
+
+
+_Settings = Annotated[dict[str, Any], AfterValidator(_saved_settings)]
+
+
+class Shape(BaseModel):
+    """A JSON object."""
+
+    model_config = ConfigDict(strict=True, defer_build=True)
+
+    @classmethod
+    def fault(cls, contents: Any) -> str | None:
+        """The first way in which `contents` depart from this shape."""
+        try:
+            cls.model_validate(contents)
+        except ValidationError as error:
+            first = error.errors()[0]
+            reason = "not a JSON object" if first["type"] == "model_type" else first["msg"]
+            return ": ".join(filter(None, (".".join(map(str, first["loc"])), reason.removeprefix("Value error, "))))
+        return None
+
+
+class Manifest(Shape):
+    """What every format's manifest has."""
+
+    format: int
+    env_version: int = 0
+
+
+class _Run(Shape):
+    settings: _Settings
+
+
+class _Search(Shape):
+    values: dict[str, Any]
+    options: dict[str, Any]
+
+
+class _Arm(_Run):
+    seeds: int = Field(ge=1)
+
+
+class _Study(Shape):
+    values: dict[str, Any]
+    arms: dict[str, _Arm] = Field(min_length=1)
+
+
+class _Record(Shape):
+    episodes: int
+    train_success: float
+    topsim: float | None
+
+
+class _Scores(Shape):
+    train_success: float
+    zero_shot_success: float
+    zero_shot_by_task: dict[str, float]
+    shuffled_success: float
+    scripted_floor: float
+    concepts: int
+    distinct_messages: int | None
+    topsim: float | None
+    topsim_hamming: float | None
+
+
+class _Evaluation(_Scores):
+    weights_sha256: str
+    episodes_trained: int
+    evaluation_episodes: int
+    zero_shot_split: str
+    attributes: list[str]
+    lexicon: dict[str, list[float]] = Field(min_length=1)
+    slot_information: list[list[float]] | None
+    message_dependence: float
+    topsim_perfect: float | None
+    topsim_chance_95: float | None
+    posdis: float | None
+    bosdis: float | None
+
+
+class _Result(_Run):
+    status: Literal["finished", "diverged", "crashed"]
+    error: str | None
+    folder: Annotated[str, AfterValidator(_inside)] = ""
+    curves: Annotated[dict[str, list[float | None]], AfterValidator(_even)] = {}
+    evaluation: _Scores = Field(None)  # type: ignore[assignment]
+
+    @model_validator(mode="after")
+    def _scored(self) -> Self:
+        if self.status == "finished" and not (self.curves and self.evaluation):
+            raise ValueError("a finished run needs curves and an evaluation")
+        return self
+
+
+class _Finalist(Shape):
+    number: int
+    role: str
+    point: dict[str, Any]
+    status: Literal["finished", "stopped", "diverged", "crashed", "invalid"]
+    objective: float
+    score: float | None = None
+    collapsed: bool | None = None
+
+    @model_validator(mode="after")
+    def _scored(self) -> Self:
+        if self.status in ("finished", "stopped") and None in (self.score, self.collapsed):
+            raise ValueError(f"a {self.status} trial needs score and collapsed")
+        return self
+
+
+class _Trial(_Finalist):
+    rungs: dict[str, float]
+    error: str | None
+
+
+class _Test(Shape):
+    zero_shot_success: list[float]
+    failed: int
+    value: float
+    low: float | None
+    high: float | None
+
+
+class _Outcome(Shape):
+    finalists: list[_Finalist]
+    winner: _Finalist
+    test: _Test | None
+
+
+KINDS: dict[str, type[Shape]] = {"run": _Run, "search": _Search, "comparison": _Study, "reproduction": _Study}
+# For a JSON Lines file, the shape of each line.
+FILES: dict[str, type[Shape]] = {
+    "metrics.jsonl": _Record,
+    "evaluation.json": _Evaluation,
+    "results.jsonl": _Result,
+    "trials.jsonl": _Trial,
+    "outcome.json": _Outcome,
+}
