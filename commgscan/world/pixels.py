@@ -24,8 +24,13 @@ def pixel_view(episodes: np.ndarray, objects: np.ndarray, walls: np.ndarray, gri
     contents[there.nonzero()[0], things["row"], things["col"]] = _FIRST_OBJECT + looks
     facings = np.zeros_like(contents)
     facings[np.arange(len(episodes)), episodes["row"], episodes["col"]] = 1 + episodes["facing"]
-    side = grid_size * TILE_PIXELS
-    frames = _tiles()[contents, facings].swapaxes(2, 3).reshape(len(episodes), side, side, 3)
+    # Most cells of a large grid are empty, and whole rows of those copy far faster than single tiles.
+    side, tiles = grid_size * TILE_PIXELS, _tiles()
+    cells = np.empty((len(episodes), grid_size, TILE_PIXELS, grid_size, TILE_PIXELS, 3), np.uint8)
+    cells[:] = tiles[_EMPTY, 0, :, None].repeat(grid_size, axis=1)
+    episode, row, col = drawn = ((contents != _EMPTY) | (facings > 0)).nonzero()
+    cells[episode, row, :, col] = tiles[contents[drawn], facings[drawn]]
+    frames = cells.reshape(len(episodes), side, side, 3)
     frames[episodes["dark"] > 0] //= render.DIMMING
     return frames
 
