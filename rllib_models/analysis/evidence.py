@@ -20,6 +20,8 @@ FAILURES = ("timeout", "wrong_object", "wrong_verb", "wrong_force", "blocked")
 _DEPENDENCE_ROWS, _DEPENDENCE_MESSAGES = 1024, 32
 # Beyond this grid a scene can take thousands of tries, so none is made that is not needed.
 _CHEAP_GRID = 8
+# Swaps play many sets of episodes, and large pictures are slow to read.
+_LARGE_PICTURE_SWAPS = 512
 
 
 def shuffled_success(agents: Agents, episodes: int, rng: np.random.Generator) -> float:
@@ -35,6 +37,8 @@ def slot_swaps(agents: Agents, episodes: int, rng: np.random.Generator) -> dict[
     The listener gets the message of a neighbouring concept, wrong in that attribute alone. The first rate is its
     success like that; each further one is its success with one slot of the right message swapped in.
     """
+    if agents.settings.observation == "pixels" and agents.settings.grid_size > 2 * _CHEAP_GRID:
+        episodes = min(episodes, _LARGE_PICTURE_SWAPS)
     return {attribute: _swaps(agents, attribute, episodes, rng) for attribute in agents.settings.attributes}
 
 

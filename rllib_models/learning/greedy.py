@@ -12,8 +12,8 @@ from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.rollout import Heard, Listener, listen, play
 from rllib_models.networks.agents import Agents
 
-# In numbers that the listener's pass holds. A job beyond the first goes in chunks that stay near the processor's cache.
-AT_ONCE, CHUNK = 2**27, 2**23
+# In numbers that the listener's pass holds. A job that is not done at once goes in chunks.
+AT_ONCE, CHUNK = 2**27, 2**25
 # A play that could pass this many through the listener in all is worth checking for repeats.
 LONG_PLAY = 2**29
 

@@ -55,7 +55,7 @@ def test_the_largest_pictures_are_neither_kept_nor_read_twice():
     played = greedy_episodes(agents, agents.split.train, 256, rng())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 100e6  # Every view would be 10 GB.
+    assert peak < 200e6  # Every view would be 10 GB.
     assert sum(seen) < len(played.statuses) / 5
 
 
