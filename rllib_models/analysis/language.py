@@ -39,7 +39,7 @@ def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
     }
     if not agents.settings.symbolic:
         return report | dict.fromkeys(_SUMMARY + _DETAILS)
-    chance = [metrics.topsim(concepts, rng.permutation(messages)) for _ in range(_PERMUTATIONS)]
+    chance = metrics.shuffled_topsims(concepts, messages, _PERMUTATIONS, rng)
     meanings = defaultdict(list)
     for instruction, message in zip(instructions, messages.tolist(), strict=True):
         meanings[tuple(message)].append(instruction)

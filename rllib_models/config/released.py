@@ -5,7 +5,7 @@ from typing import Any
 
 from commgscan.config import PRESETS
 from commgscan.errors import validated
-from rllib_models.config.methods import METHODS
+from rllib_models.config.methods import METHODS, resolve
 from rllib_models.config.settings import Settings
 
 # Each setting added since 0.1.0, with the value that behaves as that release did.
@@ -38,3 +38,9 @@ def resolved_as_at_first(values: Mapping[str, Any]) -> Settings:
     merged = _FIRST_DEFAULTS | PRESETS[preset] | _FIRST_PRESET_TRAINING[preset] | METHODS[method] | dict(values)
     reinforce = merged.get("algorithm", "reinforce") == "reinforce"
     return restored({"speaker_gradient": "both" if reinforce else "score"} | merged)
+
+
+def pinned(values: Mapping[str, Any], meant: Settings) -> dict[str, Any]:
+    """`values`, and whatever else today's defaults need to be told so that they resolve to `meant`."""
+    today = resolve(values).model_dump(mode="json")
+    return dict(values) | {name: each for name, each in meant.model_dump(mode="json").items() if each != today[name]}

@@ -73,9 +73,9 @@ class RewardSettings(Config):
     """Rewards"""
 
     task_reward: float = Field(1.0, ge=0, description="weight of the environment's reward")
-    lambda1: float = Field(1.0, ge=0, description="weight of the coverage reward")
+    lambda1: float = Field(1.0, ge=0, description="weight of the coverage reward; intrinsic has its own")
     lambda2: float = derived("offset in λ1·(λ2 − discriminator loss) (the concepts' entropy)", ge=0)
-    lambda3: float = Field(0.01, ge=0, description="weight of the influence reward")
+    lambda3: float = Field(0.01, ge=0, description="weight of the influence reward; intrinsic has its own")
     coverage_to: Annotated[Literal["both", "speaker"], AnyCase] = Field(
         "speaker", description="who is paid for coverage"
     )
@@ -102,7 +102,9 @@ class LearningSettings(Config):
     )
     batch_episodes: int = Field(256, ge=1, le=16_384, description="episodes in an update")
     learning_rate: float = Field(0.01, gt=0, le=1, description="Adam's rate for the listener")
-    speaker_rate: float = derived("Adam's rate for the speaker (0.001 if it reads all states, else 0.01)", gt=0, le=1)
+    speaker_rate: float = derived(
+        "Adam's rate for the speaker (0.01; if it reads all states 0.001, or 0.0001 in Q-learning)", gt=0, le=1
+    )
     gamma: float = Field(0.9, gt=0, le=1, description="discount")
     gae_lambda: float = Field(1.0, ge=0, le=1, description="1 takes advantages from whole returns")
     value_weight: float = Field(0.5, ge=0, description="weight of the value baseline's loss")
@@ -183,7 +185,9 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
             speaker_value="message" if self.algorithm_entry.q_learning else "no-op",
             discriminator="slot" if self._has_slot_for_each_attribute else "mlp",
         )
-        self._fill(speaker_rate=0.001 if self.speaker_reads == "all" else 0.01)
+        # Values are fitted, not climbed, so a Q-learner's fast layer needs smaller steps still.
+        slower = 0.0001 if self.algorithm_entry.q_learning else 0.001
+        self._fill(speaker_rate=slower if self.speaker_reads == "all" else 0.01)
 
     @property
     def _has_slot_for_each_attribute(self) -> bool:

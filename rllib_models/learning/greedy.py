@@ -9,7 +9,7 @@ from commgscan.world.batch import World
 from commgscan.world.layout import FORCE_UNITS
 from rllib_models.config.settings import BUILT_IN
 from rllib_models.learning.episodes import Episodes
-from rllib_models.learning.rollout import Heard, Listener, listen, play
+from rllib_models.learning.rollout import Listener, ListenerStep, listen, play
 from rllib_models.networks.agents import Agents
 
 # In numbers that the listener's pass holds. A job that is not done at once goes in chunks.
@@ -45,7 +45,7 @@ def chunks(rows: int, numbers: int) -> list[slice]:
 
 def _listen_in_chunks(
     agents: Agents, numbers: int, world: World, live: np.ndarray, signals: np.ndarray, options: np.ndarray
-) -> Heard:
+) -> ListenerStep:
     outputs = [listen(agents, world, live[chunk], signals, options)[1:] for chunk in chunks(len(live), numbers)]
     logits, values = map(np.concatenate, zip(*outputs, strict=True))
     return np.empty((len(live), 0)), logits, values
@@ -62,7 +62,7 @@ class _Recall:
 
     def listen(
         self, afresh: Listener, world: World, live: np.ndarray, signals: np.ndarray, options: np.ndarray
-    ) -> Heard:
+    ) -> ListenerStep:
         now, self.turn = self.turn, self.turn + 1
         self.states[live, now] = states = _fingerprints(world, options)[live]
         first_seen = (self.states[live, : now + 1] == states[:, None]).argmax(axis=1)

@@ -13,8 +13,8 @@ from rllib_models.networks.agents import Agents
 from rllib_models.networks.listeners import CHOOSING
 
 Chooser = Callable[[np.ndarray], np.ndarray]
-Heard = tuple[np.ndarray, np.ndarray, np.ndarray]  # Views, logits and values.
-Listener = Callable[[World, np.ndarray, np.ndarray, np.ndarray], Heard]
+ListenerStep = tuple[np.ndarray, np.ndarray, np.ndarray]  # Views, logits and values.
+Listener = Callable[[World, np.ndarray, np.ndarray, np.ndarray], ListenerStep]
 
 
 def greedy(logits: np.ndarray) -> np.ndarray:
@@ -27,7 +27,7 @@ def held_option(choices: np.ndarray, count: int, rng: np.random.Generator) -> np
     return 1 + np.where(choices < count, choices, rng.integers(count, size=len(choices)))
 
 
-def listen(agents: Agents, world: World, live: np.ndarray, signals: np.ndarray, options: np.ndarray) -> Heard:
+def listen(agents: Agents, world: World, live: np.ndarray, signals: np.ndarray, options: np.ndarray) -> ListenerStep:
     """What the listener sees in the `live` episodes, and its outputs. `signals` and `options` cover all episodes."""
     views = world.view(live)
     outputs = agents.listen(*map(agents.tensor, (views, signals[live, None], options[live])))

@@ -144,10 +144,12 @@ class PixelAttention(nn.Module):
     def forward(self, view: Tensor, signals: Tensor) -> tuple[Tensor, Tensor]:
         """The cells are [feature, cell, 1, row]: an embedding, a mask to add to scores, and the cell's number."""
         strips = view.reshape(-1, self.side, TILE_PIXELS, self.side, 3 * TILE_PIXELS)
-        tiles = strips.transpose(2, 3).flatten(3).flatten(1, 2)
-        ink = tiles.amax(1, keepdim=True) - tiles
-        amounts, numbers = ink.sum(-1, dtype=torch.int32).topk(self.most_drawn)
-        patches = self.patches(ink[torch.arange(len(ink))[:, None], numbers].float()) * _PATCH_GAIN
+        # Only the drawn cells are gathered, since moving every pixel takes most of the time on a large grid.
+        blank = strips.amax(1).amax(2)
+        light = strips.sum(2, dtype=torch.int16).sum(-1, dtype=torch.int32).flatten(1)
+        amounts, numbers = (blank.sum((1, 2), dtype=torch.int32)[:, None] - light).topk(self.most_drawn)
+        tiles = strips[torch.arange(len(strips))[:, None], numbers // self.side, :, numbers % self.side]
+        patches = self.patches((blank[:, None] - tiles).flatten(2).float()) * _PATCH_GAIN
         masks = torch.where(amounts > 0, 0.0, NEVER)
         cells = rows_last(torch.cat([patches, masks[..., None], numbers[..., None]], -1))[:, :, None]
         return cells, ((cells[:-2] * self.query(signals)[:, None]).sum(0) + cells[-2]).softmax(0)

@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import torch
@@ -46,5 +46,6 @@ def stderr_to(log: Path) -> Iterator[None]:
         try:
             yield
         finally:
-            sys.stderr.flush()
+            with suppress(OSError):  # The log's disk may be full.
+                sys.stderr.flush()
             os.dup2(original.fileno(), _STDERR)

@@ -6,7 +6,17 @@ from rllib_models.networks.agents import Agents
 from rllib_models.storage.run_folder import RunFolder
 from rllib_models.storage.state import State
 
-_MUST_MATCH = ("attributes", "colors", "shapes", "speaker", "hidden_size", "channel", "slots", "slot_size")
+_MUST_MATCH = (
+    "attributes",
+    "colors",
+    "shapes",
+    "speaker",
+    "speaker_reads",
+    "hidden_size",
+    "channel",
+    "slots",
+    "slot_size",
+)
 
 
 def frozen_weights(settings: Settings) -> State | None:

@@ -1,7 +1,7 @@
 """Settings as TOML. Saved values override any method or preset, so they may not be used under another's name."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import tomli_w
 from commgscan.errors import UsageError
 from rllib_models.config.labels import LABELS, clashes, is_resolved, lookalike
 from rllib_models.config.methods import resolve
-from rllib_models.config.released import ADDED_SETTINGS, restored
+from rllib_models.config.released import ADDED_SETTINGS, pinned, resolved_as_at_first, restored
 from rllib_models.config.settings import Settings
 from rllib_models.storage import folders
 
@@ -22,9 +22,10 @@ _ORIGIN_PATTERN = _ORIGIN.format(preset=r"(?P<preset>\S+)", method=r"(?P<method>
 _MOST_NAMED = 4
 
 
-def write_settings_file(path: Path, values: Mapping[str, Any]) -> None:
+def write_settings_file(path: Path, values: Mapping[str, Any], notes: Iterable[str] = ()) -> None:
     """Save values that include a preset and a method, and note which those were."""
-    folders.write_atomically(path, f"{_ORIGIN.format(**values)}\n{tomli_w.dumps(values)}".encode())
+    lines = [_ORIGIN.format(**values), *(f"# {note}" for note in notes), tomli_w.dumps(values)]
+    folders.write_atomically(path, "\n".join(lines).encode())
 
 
 class SettingsFile:
@@ -34,7 +35,8 @@ class SettingsFile:
         self.path, text = path, folders.read_text(path)
         self.values = folders.parse_toml(text, path)
         self.search = self.values.pop("search", None)
-        self._origin = _origin(path, text)
+        self._noted = re.search(_ORIGIN_PATTERN, text)
+        self._origin = self._noted.groupdict() if self._noted else _origin_in_manifest(path)
 
     def under(self, flags: Mapping[str, Any]) -> dict[str, Any]:
         """The file's values with `flags` on top, unless the result would carry a label that it has not earned."""
@@ -45,6 +47,9 @@ class SettingsFile:
             values = ADDED_SETTINGS | values if cut else restored(values).model_dump(mode="json")
         for label in LABELS:
             self._require_earned(label, values, flags)
+        if self.path.name == BEST_SETTINGS and self._origin and not self._noted:
+            # Release 0.1.0 wrote it, so its values were tuned on that release's defaults.
+            return pinned(values, resolved_as_at_first(values))
         return values
 
     def _require_earned(self, label: str, values: Mapping[str, Any], flags: Mapping[str, Any]) -> None:
@@ -64,10 +69,8 @@ class SettingsFile:
                 )
 
 
-def _origin(path: Path, text: str) -> dict[str, Any]:
+def _origin_in_manifest(path: Path) -> dict[str, Any]:
     """The labels that a file was saved for. Release 0.1.0 noted them only in the manifest beside it."""
-    if noted := re.search(_ORIGIN_PATTERN, text):
-        return noted.groupdict()
     if path.name not in (RUN_SETTINGS, BEST_SETTINGS) or not (path.parent / folders.MANIFEST).exists():
         return {}
     manifest = folders.read_manifest(path.parent, "run" if path.name == RUN_SETTINGS else "search")

@@ -12,6 +12,7 @@ from rllib_models.config.released import ADDED_SETTINGS, restored
 from rllib_models.config.settings import Settings
 from rllib_models.moved import MOVED
 from rllib_models.storage import folders
+from rllib_models.storage.settings_file import SettingsFile
 from tuning import api
 
 
@@ -23,6 +24,12 @@ def released(tmp_path):
 def test_every_setting_that_0_1_0_lacks_has_a_value_for_its_folders():
     saved = folders.read_manifest(DATA / "run-format-1", "run")["settings"]
     assert Settings.model_fields.keys() - saved.keys() == ADDED_SETTINGS.keys()
+
+
+def test_the_best_settings_of_a_format_1_search_train_what_that_search_tested():
+    path = DATA / "search-format-1"
+    tested = restored(folders.read_lines(path / "results.jsonl")[-1]["settings"])
+    assert resolve(SettingsFile(path / "best.toml").under({"seed": tested.seed})) == tested
 
 
 def test_a_format_1_run_opens_whole_without_ray(released):

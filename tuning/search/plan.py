@@ -134,7 +134,8 @@ class Plan:
         return allowed
 
     def _choices(self) -> list[Any]:
-        return [value for given in self.search.ranges.values() if isinstance(given, list) for value in given]
+        ranges = self.search.ranges.values()
+        return [value for given in ranges for value in (given if isinstance(given, list) else given.split(","))]
 
     def _defaults(self) -> dict[str, Any]:
         return self.base.model_dump(mode="json", include=set(self.ranges))

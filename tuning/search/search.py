@@ -5,14 +5,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import tomli_w
-
 from commgscan.errors import UsageError
-from rllib_models.config.methods import resolve
+from rllib_models.config.released import pinned
 from rllib_models.errors import TrainingError
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import saved_settings
+from rllib_models.storage.settings_file import BEST_SETTINGS, write_settings_file
 from tuning.reports.search_report import OUTCOME_FILE
 from tuning.search.effects import measured_effects, probes_of
 from tuning.search.exploration import Exploration, Trial
@@ -67,7 +66,7 @@ def search(
         complete("finalists", [trial["point"] for trial in finalists])
         reruns = sorted((_rerun(plan, ledger, trial) for trial in finalists), key=lambda rerun: -rerun["objective"])
         winner = reruns[0]
-        _write_best(plan, winner["point"], path / "best.toml")
+        _write_best(plan, winner["point"], path / BEST_SETTINGS)
         probes = probes_of(plan, winner["point"])
         complete("finalists", [point for pair in probes.values() for point in pair], "effects")
         complete("test", [winner["point"]])
@@ -79,11 +78,8 @@ def search(
 
 def _write_best(plan: Plan, point: dict[str, Any], file: Path) -> None:
     best = {"preset": plan.base.preset, "method": plan.base.method} | plan.values | point
-    # `train` would put today's defaults under the file, so it names those that have changed since the search began.
-    then, now = (settings.model_dump(mode="json") for settings in (plan.resolve(best), resolve(best)))
-    best |= {name: value for name, value in then.items() if value != now[name]}
-    notes = "".join(f"# {name} was not tuned: it has no effect with these settings.\n" for name in plan.idle(point))
-    folders.write_atomically(file, (notes + tomli_w.dumps(best)).encode())
+    notes = [f"{name} was not tuned: it has no effect here." for name in plan.idle(point)]
+    write_settings_file(file, pinned(best, plan.resolve(best)), notes)
 
 
 def _finalists(trials: list[Trial], count: int) -> list[Trial]:

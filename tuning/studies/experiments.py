@@ -30,7 +30,7 @@ _CHOICES: dict[str, dict[str, Any]] = {
     "visual/as chosen": {},
     "visual/coverage paid to both": {"coverage_to": "both"},
     "visual/dot attention": {"attention": "dot"},
-    "visual/speaker reads the last state": {"speaker_reads": "last", "speaker_rate": 0.01},
+    "visual/speaker reads the last state": {"speaker_reads": "last"},
     "visual/straight-through alone": {"speaker_gradient": "straight-through"},
     "visual/both gradients": {"speaker_gradient": "both"},
     "visual/no curriculum": {"curriculum": False},
