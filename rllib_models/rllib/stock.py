@@ -101,8 +101,8 @@ def _check(config: Any, speaker: Settings, listener: Settings) -> None:
             raise UsageError(f"IntrinsicRewards needs {name} = {needed!r}, not {config[name]!r}.")
     if listener.modular or listener.policy_sparsity:
         raise UsageError("RLlib's PPO has no sparsity penalty, which modular agents and policy_sparsity need.")
-    # A listener's model can tell these two from its own class and spaces.
-    for name in Settings.model_fields.keys() - {"listener", "observation"}:
+    # These can follow from the listener's own class and spaces.
+    for name in Settings.model_fields.keys() - {"listener", "observation", "attention", "episodes", "anneal_episodes"}:
         if getattr(speaker, name) != getattr(listener, name):
             raise UsageError(f"The two models differ in {name}. Give both the same custom_model_config.")
 
