@@ -24,7 +24,7 @@ from rllib_models.config.settings import Settings
 from rllib_models.runtime.process import environment, stderr_to
 from rllib_models.storage.folders import writing
 
-_PACKAGES = [str(Path(__file__).parents[1] / name) for name in ("commgscan", "rllib_models", "tuning")]
+_PACKAGES = [str(Path(__file__).parents[2] / name) for name in ("commgscan", "rllib_models", "tuning")]
 _CONNECT_SECONDS = 3
 _OBJECT_STORE_BYTES = 500 * 2**20
 # Ray caches its token for the life of a process, so all of a process's sessions share one.

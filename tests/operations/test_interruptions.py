@@ -68,8 +68,8 @@ def test_a_run_with_a_worker_stays_on_loopback_and_leaves_no_process(tmp_path):
 
 
 def test_a_search_whose_driver_is_killed_resumes_to_exactly_its_trials(tmp_path, command):
-    seeds = ("--seeds", 1, "--finalist-seeds", 1, "--test-seeds", 2)
-    flags = ("--trials", 7, "--episodes", 5000, "--finalists", 1, *seeds)
+    seeds = ("--seeds", 1, "--finalist-seeds", 1, "--test-seeds", 3)
+    flags = ("--trials", 7, "--episodes", 3000, "--finalists", 1, *seeds)
     log = tmp_path / "trials.jsonl"
     with launched(*flags, "--out", tmp_path, program=[ROOT / "tuning" / "tune_lambdas.py"]) as process:
         wait_until(lambda: len(folders.read_lines(log)) >= 2)
