@@ -25,7 +25,7 @@ def run(ray_running, lab):
 
 def test_stock_ppo_starts_to_find_a_language(run, lab):
     # RLlib's own sampler is slow, so the episodes are short and the iterations small.
-    game = ('preset="walk"', "seed=0, max_steps=1, lambda3=0")
+    game = ('preset="walk"', "max_steps=1, lambda3=0")
     batches = ("train_batch_size=4000, minibatch_size=256", "train_batch_size=256, minibatch_size=32")
     names = run(OWN_CONFIG, steps=("195_000", "6000"), game=game, batches=batches)
     assert names["result"]["custom_metrics"]["discriminator_loss"] < 2.55  # A blind guess loses log 16 = 2.77.
