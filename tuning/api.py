@@ -22,7 +22,14 @@ Folder = str | Path
 USUAL_SEEDS = 5
 
 
-def train(out: Folder | None = None, *, resume: bool = False, address: str | None = None, **settings: Any) -> Path:
+def train(
+    out: Folder | None = None,
+    *,
+    resume: bool = False,
+    address: str | None = None,
+    cpus: int | None = None,
+    **settings: Any,
+) -> Path:
     """Train one run, and return its folder."""
     given = _output(out, resume)
     checked = None if resume else resolve(settings)
@@ -34,7 +41,7 @@ def train(out: Folder | None = None, *, resume: bool = False, address: str | Non
     path = given or folders.unused_path(f"{checked.preset}-{checked.method}-seed{checked.seed}")
     terminal.warn_of(checked)
     with resumable("train", path, address), terminal.training_progress(checked.episodes) as watch:
-        training.train(checked, path, resume, address, watch)
+        training.train(checked, path, resume, address, watch, cpus)
     return path
 
 
@@ -73,6 +80,7 @@ def search(
     resume: bool = False,
     address: str | None = None,
     parallel: int | None = None,
+    cpus: int | None = None,
     **settings: Any,
 ) -> Path:
     """Run a search, and return its folder. `options` are those of a settings file's [search] table."""
@@ -88,7 +96,7 @@ def search(
     terminal.warn_of(plan.base)
     try:
         with resumable("tune", path, address), terminal.search_progress(plan) as watchers:
-            search(plan, path, resume, address, parallel, *watchers)
+            search(plan, path, resume, address, parallel, *watchers, cpus=cpus)
     except (KeyboardInterrupt, TrainingError):
         write_search_files(path)
         raise
@@ -103,6 +111,7 @@ def compare(
     seeds: int | None = None,
     address: str | None = None,
     parallel: int | None = None,
+    cpus: int | None = None,
     **settings: Any,
 ) -> Path:
     """Train whichever runs of a comparison are missing, write its report, and return its folder."""
@@ -123,7 +132,7 @@ def compare(
     arms = {method: Arm(resolve(values | {"method": method}), seeds) for method in [*old, *methods]}
     path = given or folders.unused_path(f"compare-{resolve(values).preset}")
     with resumable("compare", path, address), terminal.runs_progress() as watch:
-        run_study(path, COMPARISON, arms, values, address, parallel, watch)
+        run_study(path, COMPARISON, arms, values, address, parallel, watch, cpus)
     report(path)
     return path
 

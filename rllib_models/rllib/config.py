@@ -46,10 +46,10 @@ def rllib_config(config: AlgorithmConfig | None = None, **settings: Any) -> Algo
 def build_algorithm(settings: Settings, frozen: State | None = None) -> CommAlgorithm:
     """Call this inside `ray_session`, and `stop()` the algorithm afterwards.
 
-    `frozen` holds a frozen speaker's weights, where this process cannot read them from its folder.
+    `frozen` holds the weights that come from other runs, where this process cannot read them from their folders.
     """
     config = CommConfig()
-    config.frozen_weights = frozen if settings.frozen_speaker else None
+    config.frozen_weights = frozen
     _add_game(config, {"settings": settings})
     return config.build_algo()
 

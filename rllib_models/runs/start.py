@@ -21,7 +21,7 @@ _REHEARSAL_EPISODES = 5
 
 @contextmanager
 def started_ray(
-    path: Path, address: str | None, runs: Sequence[Settings], new: bool, learner_cpus: int = 0
+    path: Path, address: str | None, runs: Sequence[Settings], new: bool, learner_cpus: int = 0, cpus: int | None = None
 ) -> Iterator[None]:
     """Ray, with room for any of `runs`. If the start is refused, a `new` folder is left free for another try."""
     with ExitStack() as stack:
@@ -36,7 +36,7 @@ def started_ray(
             code = {
                 each for run in runs for name in run.plugins for each in plugins.code_to_ship(name, run.plugin_folder)
             }
-            stack.enter_context(ray_session(address, path / folders.RAY_LOG, code=sorted(code)))
+            stack.enter_context(ray_session(address, path / folders.RAY_LOG, cpus, sorted(code)))
             require_room(runs[0], learner_cpus)
         except BaseException:
             if new:

@@ -62,7 +62,12 @@ def _refuse_ignored_edits(file: Path, saved: Settings, flags: Mapping[str, Any])
 
 
 def train(
-    settings: Settings, path: Path, resume: bool = False, address: str | None = None, watch: Watcher | None = None
+    settings: Settings,
+    path: Path,
+    resume: bool = False,
+    address: str | None = None,
+    watch: Watcher | None = None,
+    cpus: int | None = None,
 ) -> dict[str, Any]:
     """Train to `settings.episodes` and return the evaluation. `watch` hears of each update's episodes and record.
 
@@ -78,7 +83,7 @@ def train(
         if not resume:
             folders.write_manifest(path, KIND, settings=settings.model_dump(mode="json"))
         try:
-            with started_ray(path, address, [settings], new=not resume):
+            with started_ray(path, address, [settings], new=not resume, cpus=cpus):
                 _train_on_ray(settings, run, state, watch or (lambda episodes, record: None))
         except folders.WriteError:
             if not (resume or run.checkpoint_file.exists()):  # Nothing is saved, so the same command may try again.

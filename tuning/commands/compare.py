@@ -28,9 +28,7 @@ def run(given: Namespace) -> None:
     if file := flags.settings_file(given):
         _require_shareable(file, given)
     values = flags.settings_values(given, file)
-    path = api.compare(
-        given.methods, given.out, seeds=given.seeds, address=given.address, parallel=given.parallel, **values
-    )
+    path = api.compare(given.methods, given.out, seeds=given.seeds, **flags.where(given), **values)
 
     from tuning.reports import terminal
     from tuning.reports.comparison import comparison_tables

@@ -22,6 +22,8 @@ from rllib_models.storage.settings_file import SettingsFile
 
 MAX_COUNT = 1000
 SETTINGS_GROUPS = (RunSettings, WorldConfig, GameConfig, AgentSettings, RewardSettings, LearningSettings)
+# These would be taken for the arguments of the same names in `tuning.api`.
+_NO_SETTINGS = {"out", "resume", "address", "cpus", "parallel", "seeds", "methods", "options"}
 
 
 def own_fields(model: type[BaseModel]) -> dict[str, Any]:
@@ -69,8 +71,14 @@ def add_output(parser: ArgumentParser, parallel: bool = True) -> None:
     parser.add_argument("--resume", action="store_true", help="continue what --out holds")
     address = os.environ.get("RAY_ADDRESS") or None
     parser.add_argument("--address", default=address, metavar="ADDR", help="a Ray cluster to use (RAY_ADDRESS)")
+    parser.add_argument("--cpus", type=positive, metavar="N", help="CPUs for a private Ray (all that it may use)")
     if parallel:
         parser.add_argument("--parallel", type=positive, metavar="N", help="most trials at once (as many as fit)")
+
+
+def where(given: Namespace) -> dict[str, Any]:
+    """The flags that say which Ray to use, and how much of it, as arguments for `tuning.api`."""
+    return {name: getattr(given, name) for name in ("address", "cpus", "parallel") if name in given}
 
 
 def add_run(parser: ArgumentParser) -> None:
@@ -111,8 +119,7 @@ def settings_file(given: Namespace) -> SettingsFile | None:
     if not given.config:
         return None
     file = SettingsFile(given.config)
-    # These would be taken for the arguments of the same names in `tuning.api`.
-    if misplaced := file.values.keys() & {"out", "resume", "address", "parallel", "seeds", "methods", "options"}:
+    if misplaced := file.values.keys() & _NO_SETTINGS:
         raise UsageError(f"{given.config} has {misplaced.pop()!r}, which is no setting. Give it as a flag.")
     return file
 

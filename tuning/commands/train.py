@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(given: Namespace) -> None:
     """Do what the flags ask."""
     values = flags.settings_values(given, flags.settings_file(given))
-    path = api.train(given.out, resume=given.resume, address=given.address, **values)
+    path = api.train(given.out, resume=given.resume, **flags.where(given), **values)
 
     from rllib_models.storage.run_folder import RunFolder
     from tuning.reports import terminal

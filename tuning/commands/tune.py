@@ -27,9 +27,7 @@ def run(given: Namespace) -> None:
     file = flags.settings_file(given)
     values = flags.settings_values(given, file)
     options = _options(file.search if file and file.search is not None else {}, given)
-    path = api.search(
-        given.out, options=options, resume=given.resume, address=given.address, parallel=given.parallel, **values
-    )
+    path = api.search(given.out, options=options, resume=given.resume, **flags.where(given), **values)
 
     from tuning.reports import terminal
     from tuning.reports.search_report import outcome_lines, search_tables

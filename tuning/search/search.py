@@ -46,13 +46,14 @@ def search(
     parallel: int | None = None,
     watch_trials: Callable[[list[Trial]], None] = lambda trials: None,
     watch_runs: Callable[[str, int, int], None] = lambda stage, done, total: None,
+    cpus: int | None = None,
 ) -> dict[str, Any]:
     """Run or finish a search, and return its outcome."""
     with folders.claimed(path, KIND, resume), ExitStack() as stack:
         if not resume:
             options = plan.search.model_dump(exclude_unset=True)
             folders.write_manifest(path, KIND, values=plan.values, options=options, defaults=plan.defaults)
-        stack.enter_context(started_ray(path, address, plan.extremes(), new=not resume, learner_cpus=1))
+        stack.enter_context(started_ray(path, address, plan.extremes(), new=not resume, learner_cpus=1, cpus=cpus))
         exploration = Exploration(plan, path, watch_trials)
         if exploration.waiting:
             exploration.run(parallel)

@@ -75,6 +75,7 @@ def run_study(
     address: str | None = None,
     parallel: int | None = None,
     watch: Callable[[int, int], None] = lambda done, total: None,
+    cpus: int | None = None,
 ) -> Study:
     """Train whatever is missing of `arms`. Arms that the folder already has keep their settings and their seeds."""
     old = (path / folders.MANIFEST).exists()
@@ -91,7 +92,7 @@ def run_study(
             folders.write_manifest(path, kind, values=dict(values), arms=saved)
         ledger = Ledger(path)
         if missing := ledger.missing(run for label in arms for run in merged[label].runs()):
-            with started_ray(path, address, missing, new=not old, learner_cpus=1):
+            with started_ray(path, address, missing, new=not old, learner_cpus=1, cpus=cpus):
                 ledger.complete(missing, parallel, watch)
     return Study(path)
 
