@@ -67,16 +67,19 @@ def defaults_for(values: Mapping[str, Any]) -> dict[str, Any]:
     tuned = _TUNED.get(method, {})
     training = PRESET_TRAINING[preset] | OBSERVATION_TRAINING.get(str(values.get("observation")).strip().lower(), {})
     layers = PRESETS[preset] | training | METHODS[method] | tuned.get("any", {}) | tuned.get(preset, {})
-    return layers | _of_frozen_speaker(values.get("frozen_speaker"))
+    return layers | _of_borrowed_agents(values)
 
 
-def _of_frozen_speaker(folder: Any) -> dict[str, Any]:
-    """A frozen speaker is read as it was trained. A folder that cannot be read is reported when it is opened."""
-    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        if folder:
-            saved = json.loads(Path(folder, "commgscan.json").expanduser().read_bytes())["settings"]
-            return {"speaker_reads": saved.get("speaker_reads", "last")}
-    return {}
+def _of_borrowed_agents(values: Mapping[str, Any]) -> dict[str, Any]:
+    """An agent from another run keeps the form that it had, if the default has changed since."""
+    kept = {}
+    for frozen, name, older in (("frozen_speaker", "speaker_reads", "last"), ("frozen_listener", "attention", "dot")):
+        # A folder that cannot be read is reported when it is opened.
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            if folder := values.get(frozen) or values.get("init_from"):
+                saved = json.loads(Path(folder, "commgscan.json").expanduser().read_bytes())["settings"]
+                kept |= {name: older} if saved.get(name, older) == older else {}
+    return kept
 
 
 def _named(values: Mapping[str, Any], key: str, known: Mapping[str, Any]) -> str:

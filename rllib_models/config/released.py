@@ -16,6 +16,9 @@ ADDED_SETTINGS: dict[str, Any] = {
     "attention": "dot",
     "policy_sparsity": 0.0,
     "speaker_value": "no-op",
+    "init_from": "",
+    "frozen_listener": "",
+    "parallelism": "lockstep",
 }
 _FIRST_DEFAULTS = {"coverage_to": "both", "discriminator": "mlp", "discriminator_period": 2, "discriminator_rate": 0.01}
 _FIRST_PRESET_TRAINING: dict[str, dict[str, Any]] = {

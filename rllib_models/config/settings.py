@@ -16,8 +16,9 @@ from rllib_models.config.plugins import is_import_path
 MAX_BATCH_NUMBERS = 500_000_000
 MAX_EPISODES = 10**10
 PLUGIN_SETTINGS = ("speaker", "listener", "reward", "speaker_model", "listener_model")
-PATH_SETTINGS = ("frozen_speaker", "plugin_folder")
+PATH_SETTINGS = ("init_from", "frozen_speaker", "frozen_listener", "plugin_folder")
 FIXED_SPEAKERS = ("perfect", "mute", "random")
+_LARGE_BATCH = 1024
 _ATTENTION_LISTENERS = ("single", "hierarchical")
 BUILT_IN = {"speaker": ("lstm", "modular", *FIXED_SPEAKERS), "listener": (*_ATTENTION_LISTENERS, "modular")}
 
@@ -32,6 +33,9 @@ class RunSettings(Config):
     log_every: int = Field(10_240, ge=1, description="episodes between lines of the metrics file")
     grace_episodes: int = Field(80_000, ge=0, description="episodes before a search may stop a run early")
     workers: int = Field(0, ge=0, le=512, description="rollout workers; with 0 the learner's process samples")
+    parallelism: Annotated[Literal["overlap", "gradients", "lockstep"], AnyCase] = derived(
+        "how workers share the work (gradients for REINFORCE with 1,024 batch_episodes or more; otherwise overlap)"
+    )
     worker_resource: str = Field("", description="a custom Ray resource that a worker's node must have")
     worker_patience: float = Field(120, gt=0, description="seconds to wait when no worker is left")
     sampler: Annotated[Literal["batched", "stock"], AnyCase] = Field("batched", description="ours, or RLlib's own")
@@ -47,7 +51,9 @@ class AgentSettings(GameConfig):
     listener: str = Field("single", description="a plug-in as module:Class, or a built-in one")
     speaker_model: str = Field("", description="your own subclass of SpeakerModel, as module:Class")
     listener_model: str = Field("", description="your own subclass of ListenerModel, as module:Class")
+    init_from: str = Field("", description="a run folder whose agents this run starts from")
     frozen_speaker: str = Field("", description="a run folder whose speaker is used and never trained")
+    frozen_listener: str = Field("", description="a run folder whose listener is used and never trained")
     plugin_folder: str = derived("a further place to look for plug-ins (the folder where the run starts)")
     speaker_reads: Annotated[Literal["all", "last"], AnyCase] = derived(
         "the LSTM's states that give the message: all, by a layer that learns 100 times as fast, or the last (all)"
@@ -164,6 +170,9 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
         # A strong coverage reward fixes the first code that it finds, unless the speaker explores in proportion.
         self._fill(speaker_entropy=round(0.02 + 0.4 * self.lambda1, 6))
         self._fill(lambda2=round(math.log(len(Split(self).concepts)), 2))
+        self._fill(parallelism="gradients" if joint and self.batch_episodes >= _LARGE_BATCH else "overlap")
+        if not joint and self.parallelism == "gradients":
+            raise ValueError(f"{self.algorithm} takes several steps on a batch, so its workers cannot share gradients.")
         if not joint and self.speaker_gradient != "score":
             raise ValueError(f"{self.algorithm} trains each agent apart, so speaker_gradient must be 'score'.")
         if not joint and self.speaker == "modular":
@@ -213,6 +222,8 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
             raise ValueError("policy_sparsity is defined for the single and the hierarchical listener only.")
         if self.frozen_speaker and self.speaker in FIXED_SPEAKERS:
             raise ValueError(f"The {self.speaker} speaker has no weights to freeze. Leave frozen_speaker out.")
+        if self.frozen_listener and not self.speaker_learns:
+            raise ValueError("With this speaker and frozen_listener, nobody learns. To score a pair, use crossplay.")
 
     def _check_channel(self) -> None:
         wanted, symbols = len(self.attributes), self.most_values

@@ -30,13 +30,21 @@ def build_network(settings: Settings, role: str) -> nn.Module:
         raise UsageError(f"A plug-in {role} is a subclass of torch.nn.Module, and {name} is not.")
     with torch_stream(settings.seed, role):
         network = kind(settings)
-    return network.requires_grad_(False) if role == "speaker" and settings.frozen_speaker else network
+    return network.requires_grad_(False) if getattr(settings, f"frozen_{role}", "") else network
 
 
 def build_critic(settings: Settings) -> nn.Module | None:
     """MAPPO's critic or QMIX's mixer. Other algorithms have none."""
     with torch_stream(settings.seed, "critic"):
         return CRITICS[name](settings) if (name := settings.algorithm_entry.critic) else None
+
+
+def owner_of(name: str) -> str:
+    """The network that a tensor of `Agents` belongs to. A user's own model counts as its agent."""
+    first, second, *_ = name.split(".")
+    if first.endswith("_model") and second in ("discriminator", "critic"):
+        return second
+    return first.removesuffix("_model")
 
 
 class Agents(nn.Module):

@@ -100,7 +100,8 @@ def _train_on_ray(settings: Settings, run: RunFolder, state: State | None, watch
     from rllib_models.storage.events import event_log
 
     with ExitStack() as stack:
-        algorithm = build_algorithm(settings, state and part("agents.speaker", state))
+        # A resumed run has what it took from other runs, whose folders may be gone.
+        algorithm = build_algorithm(settings, state and part("agents", state))
         stack.callback(algorithm.stop)
         if state:
             try:

@@ -1,39 +1,59 @@
-"""The trained speaker that a new listener learns from."""
+"""Weights that a run takes from other runs: a frozen agent's, or a warm start."""
 
+from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
-from rllib_models.config.settings import Settings
-from rllib_models.networks.agents import Agents
+from rllib_models.config.settings import FIXED_SPEAKERS, Settings
+from rllib_models.networks.agents import Agents, owner_of
 from rllib_models.storage.run_folder import RunFolder
 from rllib_models.storage.state import State
 
-_MUST_MATCH = (
-    "attributes",
-    "colors",
-    "shapes",
-    "speaker",
-    "speaker_reads",
-    "hidden_size",
-    "channel",
-    "slots",
-    "slot_size",
-)
+_CHANNEL = ("hidden_size", "channel", "slots", "slot_size")
+_MUST_MATCH = {
+    SPEAKER: ("attributes", "colors", "shapes", "speaker", "speaker_reads", "speaker_model", *_CHANNEL),
+    LISTENER: ("rules", "observation", "colors", "shapes", "listener", "attention", "listener_model", *_CHANNEL),
+}
 
 
 def frozen_weights(settings: Settings) -> State | None:
-    """The speaker's weights in the run that `settings.frozen_speaker` names, if it names one."""
-    if not settings.frozen_speaker:
-        return None
-    agents, _ = RunFolder(settings.frozen_speaker).agents()
-    for name in _MUST_MATCH:
-        if (theirs := getattr(agents.settings, name)) != (ours := getattr(settings, name)):
-            remedy = f"preset = {agents.settings.preset!r}" if name == "attributes" else "the same"
-            raise UsageError(
-                f"{settings.frozen_speaker} has {name} = {theirs!r}, not {ours!r}. Give this run {remedy}."
-            )
-    return agents.speaker.state_dict()
+    """What `init_from`, `frozen_speaker` and `frozen_listener` bring, under the names that `Agents` has for it."""
+    weights: State = {}
+    for role, frozen in ((SPEAKER, settings.frozen_speaker), (LISTENER, settings.frozen_listener)):
+        if (folder := frozen or settings.init_from) and getattr(settings, role) not in FIXED_SPEAKERS:
+            weights |= _weights_of(role, folder, settings)
+    return weights or None
 
 
 def load_frozen_speaker(agents: Agents, weights: State | None = None) -> None:
-    """Give a frozen speaker its weights. `weights` serves a process that cannot read them from their folder."""
-    if agents.settings.frozen_speaker:
-        agents.speaker.load_state_dict(weights or frozen_weights(agents.settings) or {})
+    """Load all of `frozen_weights`, and hold frozen agents still. `weights` stands in for reading their folders."""
+    settings = agents.settings
+    if weights := weights or frozen_weights(settings):
+        agents.load_state_dict(weights, strict=False)
+    frozen = {SPEAKER: settings.frozen_speaker, LISTENER: settings.frozen_listener}
+    for name, parameter in agents.named_parameters():
+        if frozen.get(owner_of(name)):
+            parameter.requires_grad_(False)
+
+
+def _weights_of(role: str, folder: str, settings: Settings) -> State:
+    source, _ = RunFolder(folder).agents()
+    for name in _MUST_MATCH[role]:
+        if (theirs := getattr(source.settings, name)) != (ours := getattr(settings, name)):
+            remedy = f"preset = {source.settings.preset!r}" if name == "attributes" else "the same"
+            raise UsageError(f"{folder} has {name} = {theirs!r}, not {ours!r}. Give this run {remedy}.")
+    only_speaks = role == SPEAKER and settings.frozen_speaker
+    if not only_speaks and source.settings.algorithm_entry.q_learning != settings.algorithm_entry.q_learning:
+        raise UsageError(
+            f"{folder} learnt by {source.settings.algorithm}, whose outputs {settings.algorithm} would misread: "
+            "one has action values, and the other a policy."
+        )
+    owners = {role}
+    # A fresh discriminator would pay the speaker at random while it caught up.
+    if role == SPEAKER and not only_speaks and source.settings.discriminator == settings.discriminator:
+        owners.add("discriminator")
+    weights = {name: tensor for name, tensor in source.state_dict().items() if owner_of(name) in owners}
+    wanted = {
+        name: each.shape for name, each in Agents.build(settings).state_dict().items() if owner_of(name) in owners
+    }
+    if wanted != {name: each.shape for name, each in weights.items()}:
+        raise UsageError(f"The {role} of {folder} does not fit this run's world. Give this run the same world.")
+    return weights

@@ -15,7 +15,16 @@ from rllib_models.storage.state import State, part
 
 KIND = "run"
 # These say how long and where a run trains, not what it learns.
-CHANGEABLE_ON_RESUME = ("episodes", "workers", "worker_resource", "worker_patience", "device", "threads", "log_every")
+CHANGEABLE_ON_RESUME = (
+    "episodes",
+    "workers",
+    "parallelism",
+    "worker_resource",
+    "worker_patience",
+    "device",
+    "threads",
+    "log_every",
+)
 
 
 class RunFolder:

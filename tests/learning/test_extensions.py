@@ -72,3 +72,43 @@ def test_a_frozen_speaker_says_what_it_said_while_a_new_listener_learns(method):
     torch.testing.assert_close(trainer.agents.speaker.state_dict(), trained.speaker.state_dict(), rtol=0, atol=0)
     said = batch_of(trainer, 200, epsilon=1)
     np.testing.assert_equal(said.speaker.actions, trained.lexicon(said.concept_ids, None))
+
+
+def weights_of(agents, role):
+    return torch.cat([each.flatten() for each in getattr(agents, role).state_dict().values()])
+
+
+@pytest.mark.parametrize("method", ["intrinsic", "ippo", "mappo"])
+def test_a_frozen_listener_stays_as_it_was_while_a_new_speaker_learns(method):
+    trained, _ = RunFolder(DATA / "run-format-1").agents()
+    trainer = trainer_of(**SHORT, method=method, frozen_listener=str(DATA / "run-format-1"), hidden_size=16)
+    untrained = weights_of(trainer.agents, "speaker")
+    assert not torch.equal(weights_of(trainer.train().agents, "speaker"), untrained)
+    assert torch.equal(weights_of(trainer.agents, "listener"), weights_of(trained, "listener"))
+
+
+def test_a_warm_start_takes_both_agents_and_a_discriminator_of_its_kind_and_trains_them():
+    trained, _ = RunFolder(DATA / "run-format-1").agents()
+    values = SHORT | {"init_from": str(DATA / "run-format-1"), "hidden_size": 16, "grid_size": 6}
+    assert trainer_of(**values).agents.weights_sha256() == trained.weights_sha256()
+    trainer, roles = trainer_of(**values, discriminator="mlp"), ("speaker", "listener", "discriminator")
+
+    def unchanged():
+        return [torch.equal(weights_of(trainer.agents, role), weights_of(trained, role)) for role in roles]
+
+    assert (trainer.episodes, unchanged()) == (0, [True] * 3)
+    assert (trainer.train().episodes, unchanged()) == (64, [False] * 3)
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"listener": "hierarchical"}, "has listener = 'single', not 'hierarchical'"),
+        ({"maze": True}, "does not fit this run's world"),
+        ({"method": "iql"}, "would misread"),
+        ({"method": "perfect"}, "nobody learns"),
+    ],
+)
+def test_an_agent_that_does_not_fit_is_refused(values, cause):
+    with pytest.raises(UsageError, match=cause):
+        trainer_of(frozen_listener=str(DATA / "run-format-1"), hidden_size=16, **values)

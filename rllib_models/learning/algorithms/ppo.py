@@ -30,7 +30,8 @@ class Ppo(Algorithm):
         """`ppo_epochs` steps for each agent."""
         if self.settings.speaker_learns:
             self._update_agent(SPEAKER, episodes.speaker, episodes, self._speak)
-        self._update_agent(LISTENER, episodes.listener, episodes, self.listen)
+        if self.agents.critic or not self.settings.frozen_listener:
+            self._update_agent(LISTENER, episodes.listener, episodes, self.listen)
 
     def listen(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
         """The listener's present logits on a batch, and the values that serve as its baseline."""
