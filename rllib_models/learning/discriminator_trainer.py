@@ -1,8 +1,8 @@
 """Trains the discriminator from a buffer of the latest ⟨concept, message⟩ pairs."""
 
 import numpy as np
-import torch
 
+from rllib_models.learning.adam import Adam
 from rllib_models.networks.agents import Agents
 
 
@@ -13,8 +13,7 @@ class DiscriminatorTrainer:
         self.agents = agents
         self.ids = np.zeros(0, np.int64)
         self.signals = np.zeros((0, agents.channel.signal_size), np.float32)
-        weights = {"params": list(agents.discriminator.parameters())}
-        self.optimizer = torch.optim.Adam([weights], lr=agents.settings.discriminator_rate, fused=True)
+        self.optimizer = Adam(agents.discriminator.parameters(), agents.settings.discriminator_rate)
 
     def remember(self, ids: np.ndarray, messages: np.ndarray) -> None:
         """Add pairs to the buffer, in place of its oldest."""
@@ -27,4 +26,4 @@ class DiscriminatorTrainer:
         agents = self.agents
         picked = rng.integers(len(self.ids), size=agents.settings.discriminator_batch)
         signals, concepts = agents.tensor(self.signals[picked]), agents.tensor(agents.split.varying[self.ids[picked]])
-        return agents.discriminator.learn(signals, concepts, self.optimizer)
+        return agents.discriminator.learn(signals, concepts, self.optimizer.step)

@@ -1,7 +1,9 @@
 """The one record of played episodes, which sampling, rewards, losses, evaluation and play all read."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -72,3 +74,13 @@ class Episodes:
     def solved(self) -> np.ndarray:
         """[episode]: whether it ended in success."""
         return self.statuses[self.last] == SOLVED
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """Several `Episodes` or `Decisions` as one, without their scenes."""
+    if len(parts) == 1:
+        return parts[0]
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    names = [each.name for each in fields(parts[0]) if each.name != "start"]
+    return type(parts[0])(**{name: joined([getattr(each, name) for each in parts]) for name in names})

@@ -1,6 +1,6 @@
 """Episodes on fresh scenes: exploring ones for training, and greedy ones for every success rate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -24,6 +24,13 @@ class SampleRequest:
     concept_weights: np.ndarray
     key: tuple[int, ...] = ()
     epsilon: float | None = None
+    annealed: float = 1.0  # The share of rates and entropy bonuses in force.
+
+    def shards(self, count: int) -> list["SampleRequest"]:
+        """At most `count` requests that together are this one, each with streams of its own."""
+        count = min(count, self.episodes)
+        sizes = (len(range(shard, self.episodes, count)) for shard in range(count))
+        return [replace(self, episodes=size, key=(*self.key, shard)) for shard, size in enumerate(sizes)]
 
     def streams(self, seed: int) -> tuple[np.random.Generator, np.random.Generator]:
         """One for scenes and choices, and one for the influence reward's pseudo-messages."""

@@ -1,7 +1,7 @@
 """One update: curriculum → episodes with their rewards → the agents learn → the discriminator learns."""
 
 import time
-from collections.abc import Callable
+from copy import copy
 from functools import partial
 from typing import Self
 
@@ -9,20 +9,20 @@ import numpy as np
 import torch
 
 from rllib_models.config.settings import Settings
-from rllib_models.learning import columns
+from rllib_models.errors import TrainingError
 from rllib_models.learning.algorithms import algorithm_of
 from rllib_models.learning.curriculum import Curriculum
 from rllib_models.learning.discriminator_trainer import DiscriminatorTrainer
 from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.parallelism import PARALLELISMS, Alone, Pool, Source
 from rllib_models.learning.sampling import SampleRequest, sample_episodes, success
 from rllib_models.learning.shaping import add_intrinsic_rewards, estimate_advantages
+from rllib_models.learning.summary import Metrics, episode_metrics  # noqa: F401
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.process import tune_process
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.frozen import load_frozen_speaker
-from rllib_models.storage.state import State, load_optimizer_state, nested, optimizer_state, part
-
-Metrics = dict[str, float]
+from rllib_models.storage.state import State, nested, part
 
 _CURRICULUM_SCENES = 128
 _MAIN_RUN = 0  # The first counter of a batch's streams. The curriculum's single-task runs count from 1.
@@ -38,24 +38,15 @@ def collect(agents: Agents, request: SampleRequest) -> Episodes:
     return episodes
 
 
-def episode_metrics(episodes: Episodes, settings: Settings) -> Metrics:
-    """Means over a batch of episodes."""
-    sums = {
-        "sampled_success": episodes.solved.sum(),
-        "episode_steps": len(episodes.last) - len(episodes) * bool(settings.sub_policies),
-        columns.COVERAGE: episodes.coverage_reward.sum(),
-        columns.INFLUENCE: episodes.influence_reward.sum(),
-    } | ({columns.PLUGIN: episodes.plugin_reward.sum()} if settings.reward else {})
-    return {name: float(total) / len(episodes) for name, total in sums.items()}
-
-
 class Trainer:
-    """Owns all of a run's state. `source` stands in for `collect`, as RLlib's workers and callback do."""
+    """Owns all of a run's state. `source` stands in for `collect`, as RLlib's callback does, and a `pool` helps."""
 
-    def __init__(self, agents: Agents, source: Callable[[SampleRequest], Episodes] | None = None) -> None:
+    def __init__(self, agents: Agents, source: Source | None = None, pool: Pool | None = None) -> None:
         self.agents, self.settings = agents, agents.settings
         self.source = source or partial(collect, agents)
         self.algorithm = algorithm_of(agents)
+        kind = PARALLELISMS[self.settings.parallelism] if pool else Alone
+        self.parallelism = kind(self.algorithm, self.source, pool)
         self.discriminator_trainer = DiscriminatorTrainer(agents)
         self.curriculum = Curriculum(len(agents.split.train_tasks), self.settings.curriculum_floor)
         self.episodes = self.updates = 0
@@ -78,13 +69,16 @@ class Trainer:
     def step(self) -> Metrics:
         """One update. Past the budget, as when it is called by hand, batches are whole again."""
         started, settings, split = time.perf_counter(), self.settings, self.agents.split
-        weights, shares = split.train, {}
-        if settings.curriculum and len(split.train_tasks) > 1:
-            self._follow_progress()
-            weights = split.task_weights(self.curriculum.shares())
-            shares = {f"share/{task}": float(weights[split.tasks == task].sum()) for task in split.train_tasks}
-        left = settings.episodes - self.episodes
-        metrics = self._update(min(settings.batch_episodes, left) if left > 0 else settings.batch_episodes, weights)
+        weights, shares, curriculum = split.train, {}, copy(self.curriculum)
+        try:
+            if settings.curriculum and len(split.train_tasks) > 1:
+                self._follow_progress()
+                weights = split.task_weights(self.curriculum.shares())
+                shares = {f"share/{task}": float(weights[split.tasks == task].sum()) for task in split.train_tasks}
+            metrics = self._update(weights, settings.episodes)
+        except TrainingError:
+            self.curriculum = curriculum  # Or a resumed run would take the same measurement twice.
+            raise
         self.seconds += time.perf_counter() - started
         return metrics | shares
 
@@ -100,7 +94,8 @@ class Trainer:
             "curriculum.progress": curriculum.progress,
         }
         state = nested("agents", self.agents.state_dict()) | {name: torch.tensor(a) for name, a in arrays.items()}
-        state |= self.algorithm.state_dict() | nested("adam.discriminator", optimizer_state(buffer.optimizer))
+        state |= self.algorithm.state_dict() | nested("adam.discriminator", buffer.optimizer.state_dict())
+        state |= self.parallelism.state_dict()
         return {name: tensor.to("cpu", copy=True) for name, tensor in state.items()}
 
     def load_state_dict(self, state: State) -> None:
@@ -108,24 +103,31 @@ class Trainer:
         buffer, curriculum = self.discriminator_trainer, self.curriculum
         self.agents.load_state_dict(part("agents", state))
         self.algorithm.load_state_dict(state)
-        load_optimizer_state(buffer.optimizer, part("adam.discriminator", state))
+        buffer.optimizer.load_state_dict(part("adam.discriminator", state))
+        self.parallelism.load_state_dict(state)
         self.episodes, self.updates = state["counters"].tolist()
         self.seconds = state["seconds"].item()
         buffer.ids, buffer.signals = state["buffer.ids"].numpy(), state["buffer.signals"].numpy()
         curriculum.mean, curriculum.progress = state["curriculum.mean"].numpy(), state["curriculum.progress"].numpy()
 
-    def _update(self, count: int, concept_weights: np.ndarray, run: int = _MAIN_RUN) -> Metrics:
-        settings, key = self.settings, (run, self.updates)
-        episodes = self.source(SampleRequest(count, concept_weights, key, settings.epsilon(self.episodes)))
-        metrics, rng = episode_metrics(episodes, settings), stream(settings.seed, "learning", *key)
-        self.algorithm.anneal(settings.annealed(self.episodes))
-        self.algorithm.update(episodes, self.updates, rng)
+    def _update(self, concept_weights: np.ndarray, budget: int, run: int = _MAIN_RUN) -> Metrics:
+        settings = self.settings
+
+        def request_after(episodes: int, updates: int) -> SampleRequest:
+            count = min(settings.batch_episodes, budget - episodes) if episodes < budget else settings.batch_episodes
+            exploration = settings.epsilon(episodes), settings.annealed(episodes)
+            return SampleRequest(count, concept_weights, (run, updates), *exploration)
+
+        request = request_after(self.episodes, self.updates)
+        after, rng = self.episodes + request.episodes, stream(settings.seed, "learning", *request.key)
+        self.algorithm.anneal(request.annealed)
+        upcoming = None if after == budget else request_after(after, self.updates + 1)
+        concept_ids, messages, metrics = self.parallelism.update(request, upcoming, rng)
         if settings.lambda1:
-            self.discriminator_trainer.remember(episodes.concept_ids, episodes.speaker.actions)
+            self.discriminator_trainer.remember(concept_ids, messages)
             if self.updates % settings.discriminator_period == 0:
                 metrics["discriminator_loss"] = self.discriminator_trainer.update(rng)
-        self.episodes += count
-        self.updates += 1
+        self.episodes, self.updates = after, self.updates + 1
         return metrics
 
     def _follow_progress(self) -> None:
@@ -141,8 +143,8 @@ class Trainer:
         for run, task in enumerate(split.train_tasks, start=_MAIN_RUN + 1):
             before.append(self._task_success(task))
             try:
-                while (left := self.settings.curriculum_warmup - self.episodes) > 0:
-                    self._update(min(left, self.settings.batch_episodes), split.train & (split.tasks == task), run)
+                while self.episodes < self.settings.curriculum_warmup:
+                    self._update(split.train & (split.tasks == task), self.settings.curriculum_warmup, run)
                 after.append(self._task_success(task))
             finally:
                 self.load_state_dict(untrained)

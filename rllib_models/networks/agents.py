@@ -1,6 +1,8 @@
 """A run's networks together, built from its settings."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,8 @@ from rllib_models.networks.listeners import LISTENERS
 from rllib_models.networks.messages import MessageDistribution, distribution_of
 from rllib_models.networks.speakers import SPEAKERS, RandomSpeaker
 from rllib_models.runtime.streams import torch_stream
+
+Weights = dict[str, np.ndarray]
 
 _KINDS = {"speaker": SPEAKERS, "listener": LISTENERS, "discriminator": DISCRIMINATORS}
 
@@ -51,6 +55,7 @@ class Agents(nn.Module):
     """The speaker, the listener, and the networks that serve only their training."""
 
     concepts: Tensor
+    cached_table: tuple[Tensor, Tensor] | None = None
 
     def __init__(
         self,
@@ -90,8 +95,16 @@ class Agents(nn.Module):
 
     def speaker_table(self) -> tuple[Tensor, Tensor]:
         """The speaker's outputs and values for every concept, by id. It runs once a concept, not once an episode."""
-        raw, values = self.speaker(self.concepts)
-        return self.distribution.outputs(raw), values
+        return self.cached_table or self._speak()
+
+    @contextmanager
+    def speaker_cached(self) -> Iterator[None]:
+        """Run the speaker once for a block's messages, pseudo-messages and first loss."""
+        self.cached_table = self._speak()
+        try:
+            yield
+        finally:
+            self.cached_table = None
 
     def listen(self, views: Tensor, signals: Tensor, options: Tensor) -> tuple[Tensor, Tensor]:
         """The listener's logits [row, signal, action] and values [row, signal], for signals [row, signal, size]."""
@@ -108,6 +121,15 @@ class Agents(nn.Module):
             outputs = self.speaker_table()[0].numpy(force=True)[ids]
         return self.distribution.pick(outputs, rng if isinstance(self.speaker, RandomSpeaker) else None)
 
+    def weights(self) -> Weights:
+        """A copy of `state_dict`, as arrays that can travel between processes."""
+        return {name: tensor.numpy(force=True).copy() for name, tensor in self.state_dict().items()}
+
+    def load_weights(self, weights: Weights) -> None:
+        """The inverse of `weights`, without the slow checks of `load_state_dict`."""
+        for name, tensor in self.state_dict().items():
+            tensor.copy_(torch.from_numpy(weights[name]))
+
     def weights_sha256(self) -> str:
         """A fingerprint of the speaker's and the listener's weights."""
         digest = hashlib.sha256()
@@ -115,6 +137,10 @@ class Agents(nn.Module):
             if name.startswith(("speaker", "listener")) and ".discriminator." not in name:
                 digest.update(name.encode() + weights.numpy(force=True).tobytes())
         return digest.hexdigest()
+
+    def _speak(self) -> tuple[Tensor, Tensor]:
+        raw, values = self.speaker(self.concepts)
+        return self.distribution.outputs(raw), values
 
 
 def check_outputs(agents: Agents, views: np.ndarray) -> None:

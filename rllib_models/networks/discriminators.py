@@ -3,11 +3,12 @@
 Shapes: `signals` is [pair, size] and `concepts` is [pair, attribute].
 """
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
-from torch.optim import Optimizer
 
 from commgscan.channel import channel_of
 from rllib_models.config.settings import AgentSettings
@@ -19,12 +20,11 @@ _BALANCING_ROUNDS = 3
 class Discriminator(nn.Module):
     """One that learns by gradient descent, unless a subclass says otherwise."""
 
-    def learn(self, signals: Tensor, concepts: Tensor, optimizer: Optimizer) -> float:
-        """Take one step, and return the mean loss before it."""
+    def learn(self, signals: Tensor, concepts: Tensor, step: Callable[[], None]) -> float:
+        """Take one `step` of an optimiser, and return the mean loss before it."""
         loss = self(signals, concepts).mean()
         loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
+        step()
         return loss.item()
 
 
@@ -89,7 +89,7 @@ class MatchingDiscriminator(Discriminator):
         places = self.places.T.gather(0, concepts)
         return (1 - signals.detach().gather(1, places.clamp(min=0)) * (places >= 0)).sum(-1)
 
-    def learn(self, signals: Tensor, concepts: Tensor, optimizer: Optimizer) -> float:
+    def learn(self, signals: Tensor, concepts: Tensor, step: Callable[[], None]) -> float:
         """Fit the matching anew, and return the mean loss before that."""
         loss = self(signals, concepts).mean().item()
         self.fit(signals, concepts)

@@ -57,4 +57,4 @@ def logits_and_values(outputs: Tensor) -> tuple[Tensor, Tensor]:
 
 def policy_head(inputs: int, hidden: int, choices: int) -> nn.Sequential:
     """Its last output is the value baseline."""
-    return nn.Sequential(Conv1x1(inputs, hidden), nn.ReLU(), Conv1x1(hidden, choices + 1))
+    return nn.Sequential(Conv1x1(inputs, hidden), nn.ReLU(inplace=True), Conv1x1(hidden, choices + 1))

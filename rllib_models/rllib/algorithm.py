@@ -4,9 +4,9 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-import numpy as np
 import ray
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
@@ -15,17 +15,13 @@ from ray.tune import Trainable
 from commgscan.env import LISTENER
 from commgscan.errors import UsageError
 from rllib_models.analysis.logbook import Logbook, Record
-from rllib_models.learning import columns
-from rllib_models.learning.episodes import Episodes
-from rllib_models.learning.sampling import SampleRequest
-from rllib_models.learning.shaping import estimate_advantages
 from rllib_models.learning.trainer import Trainer
 from rllib_models.rllib.batched_sampler import make_batched_sampler
 from rllib_models.rllib.models import agents_of
 from rllib_models.rllib.policies import ActingPolicy
 from rllib_models.rllib.results import custom_metrics, env_runner_results
 from rllib_models.rllib.settings import own_settings
-from rllib_models.rllib.workers import Workers
+from rllib_models.rllib.workers import Workers, episodes_on
 from rllib_models.storage.frozen import load_frozen_speaker
 from rllib_models.storage.state import State
 
@@ -98,12 +94,11 @@ class CommAlgorithm(Algorithm):
         super().setup(config)
         self.agents = agents_of(self.env_runner.policy_map)
         self.settings = self.agents.settings
-        self.rollout_workers = Workers(self.env_runner_group, self.settings)
-        self.trainer = Trainer(self.agents, self._collect)
+        pool = Workers(self.env_runner_group, self.settings.worker_patience) if self.settings.workers else None
+        self.trainer = Trainer(self.agents, partial(episodes_on, self.env_runner, self.agents), pool)
         self.logbook = self.get_policy(LISTENER).logbook = Logbook(self.trainer)
         load_frozen_speaker(self.agents, config.frozen_weights)
         self._config_as_dict = self.config.to_dict()
-        self._latest_batch: Counter[str] = Counter()
 
     @property
     def episodes(self) -> int:
@@ -115,8 +110,12 @@ class CommAlgorithm(Algorithm):
         config, started, total = self.config, time.monotonic(), Counter[str]()
         least_steps = max(config.min_sample_timesteps_per_iteration, config.min_train_timesteps_per_iteration)
         while True:
-            metrics = self.training_step()
-            total.update(self._latest_batch)
+            before, metrics = self.episodes, self.training_step()
+            count = self.episodes - before
+            turns = (
+                metrics["episode_steps"] + 1 + bool(self.settings.sub_policies)
+            )  # With the message and any master's.
+            total.update(episodes=count, solved=round(count * metrics["sampled_success"]), steps=round(count * turns))
             done = self.episodes >= self.settings.episodes
             long_enough = time.monotonic() - started >= (config.min_time_s_per_iteration or 0)
             if done or (long_enough and total["steps"] >= least_steps):
@@ -162,15 +161,6 @@ class CommAlgorithm(Algorithm):
     def get_auto_filled_metrics(self, *args: Any, **kwargs: Any) -> dict:
         """RLlib would copy the whole config for each result, which takes a tenth of an update's time."""
         return Trainable.get_auto_filled_metrics(self, *args, **kwargs) | {"config": self._config_as_dict}
-
-    def _collect(self, request: SampleRequest) -> Episodes:
-        episodes = columns.from_columns(self.rollout_workers.sample(request).policy_batches, self.agents.split)
-        if not len(episodes.listener.advantages):  # A subclass of the callback has left the task reward as it is.
-            episodes.speaker.rewards = np.zeros(len(episodes), np.float32)
-            estimate_advantages(self.agents, episodes, self.settings.gamma, self.settings.gae_lambda)
-        steps = len(episodes) + len(episodes.last)
-        self._latest_batch = Counter(episodes=len(episodes), solved=int(episodes.solved.sum()), steps=steps)
-        return episodes
 
     def _setup_logdir(self) -> None:
         # Outside Tune nothing is written there, and RLlib would leave an empty folder in the user's home for every run.

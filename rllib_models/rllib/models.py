@@ -187,11 +187,6 @@ class ModelAgents(Agents):
             if type(model) not in BUILT_IN_MODELS:  # It may have weights of its own, which must be saved too.
                 self.add_module(f"{role}_model", model)
 
-    def speaker_table(self) -> tuple[Tensor, Tensor]:
-        """The speaker's outputs and values for every concept, by id."""
-        model = self.models[SPEAKER]
-        return model.forward({OBS: self._every_concept}, [], None)[0], model.value_function()
-
     def listen(self, views: Tensor, signals: Tensor, options: Tensor) -> tuple[Tensor, Tensor]:
         """The listener's logits [row, signal, action] and values [row, signal]."""
         return self.models[LISTENER].listen(views, signals, options)
@@ -200,6 +195,10 @@ class ModelAgents(Agents):
         """All of an agent's model, except the discriminator."""
         named = self.models[agent].named_parameters()
         return [weights for name, weights in named if not name.startswith("discriminator.")]
+
+    def _speak(self) -> tuple[Tensor, Tensor]:
+        model = self.models[SPEAKER]
+        return model.forward({OBS: self._every_concept}, [], None)[0], model.value_function()
 
 
 def policy_with(policies: Mapping[str, Any], kind: type[AgentModel]) -> Any:
@@ -211,5 +210,7 @@ def policy_with(policies: Mapping[str, Any], kind: type[AgentModel]) -> Any:
 
 
 def agents_of(policies: Mapping[str, Any]) -> ModelAgents:
-    """The networks inside a process's policies: the same modules, not copies."""
-    return ModelAgents(policy_with(policies, SpeakerModel).model, policy_with(policies, ListenerModel).model)
+    """The networks inside a process's policies: the same modules, not copies, and always in the same `Agents`."""
+    speaker, listener = (policy_with(policies, kind).model for kind in (SpeakerModel, ListenerModel))
+    # Not as an attribute, which torch would make a submodule.
+    return vars(listener).setdefault("_agents", ModelAgents(speaker, listener))

@@ -1,16 +1,29 @@
-"""Shares a batch of episodes among RLlib's rollout workers, and rides out the loss of some."""
+"""RLlib's rollout workers as the training core's `Pool`. It rides out the loss of some."""
 
+import pickle
 import time
 import traceback
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any
 
+import numpy as np
+import ray
+from ray.exceptions import RayError
 from ray.rllib.policy.sample_batch import MultiAgentBatch, concat_samples
 
 from rllib_models.config.settings import Settings
-from rllib_models.errors import NoWorkersError, WorkerError
+from rllib_models.errors import DivergedError, NoWorkersError, TrainingError, WorkerError
+from rllib_models.learning import columns
+from rllib_models.learning.algorithms import algorithm_of
+from rllib_models.learning.algorithms.base import Algorithm
+from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.parallelism import Pending, Task
 from rllib_models.learning.sampling import SampleRequest
+from rllib_models.learning.shaping import estimate_advantages
+from rllib_models.networks.agents import Agents, Weights
+from rllib_models.rllib.models import agents_of
 from rllib_models.runtime.streams import torch_stream
 
 _PROBE_SECONDS = 0.05
@@ -22,7 +35,11 @@ def sample_on(worker: Any, settings: Settings, request: SampleRequest) -> MultiA
     rng, worker.callbacks.rng = request.streams(settings.seed)
     if settings.sampler == "batched":
         worker.input_reader.take(request, rng)
-        return worker.sample()
+        # `worker.sample()` does the same, after a copy of the batch that takes a twentieth of an update's time.
+        batch = worker.input_reader.next()
+        worker.callbacks.on_sample_end(worker=worker, samples=batch)
+        worker.output_writer.write(batch)
+        return batch
     for env in worker.foreach_env(lambda env: env):
         env.rng, env.game.concept_weights = rng, request.concept_weights
     with torch_stream(settings.seed, "actions", *request.key):
@@ -32,72 +49,86 @@ def sample_on(worker: Any, settings: Settings, request: SampleRequest) -> MultiA
     return concat_samples(episodes)
 
 
-def _sample_remotely(
-    worker: Any, settings: Settings, shard: int, request: SampleRequest, weights: dict
-) -> tuple[int, Any]:
-    # An exception that escaped would make RLlib restart the worker for ever, so it travels back as text.
-    try:
-        worker.set_weights(weights)
-        return shard, sample_on(worker, settings, request)
-    except Exception:
-        return shard, traceback.format_exc()
+def episodes_on(worker: Any, agents: Agents, request: SampleRequest) -> Episodes:
+    """`sample_on`, as the training core reads it."""
+    settings = agents.settings
+    episodes = columns.from_columns(sample_on(worker, settings, request).policy_batches, agents.split)
+    if not len(episodes.listener.advantages):  # A subclass of the callback has left the task reward as it is.
+        episodes.speaker.rewards = np.zeros(len(episodes), np.float32)
+        estimate_advantages(agents, episodes, settings.gamma, settings.gae_lambda)
+    return episodes
 
 
 class Workers:
-    """A shard's episodes depend on its request alone, so it does not matter which worker ends up playing it."""
+    """A task's result depends on its request and weights alone, so it does not matter which worker ends up with it."""
 
-    def __init__(self, group: Any, settings: Settings) -> None:
-        self.group, self.settings = group, settings
+    def __init__(self, group: Any, patience: float) -> None:
+        self.group, self.patience = group, patience
+        # RLlib's own asynchronous calls cannot wait for one named request.
+        self._actors = group._worker_manager.actors()
         self._probed_at = 0.0
 
-    def sample(self, request: SampleRequest) -> MultiAgentBatch:
-        """The episodes of a request, in the same sequence whichever workers played them."""
-        count = min(self.settings.workers, request.episodes)
-        if not count:
-            return sample_on(self.group.local_env_runner, self.settings, request)
+    def start(self, task: Task, requests: Sequence[SampleRequest], weights: Weights) -> Pending:
+        """Hand the requests round the healthy workers. Calling the result waits for them all."""
         # The weights travel with each request: Ray can restart a worker unnoticed, with its initial ones.
-        weights = self.group.local_env_runner.get_weights()
-        jobs = [
-            partial(
-                _sample_remotely,
-                settings=self.settings,
-                shard=shard,
-                request=_shard(request, shard, count),
-                weights=weights,
-            )
-            for shard in range(count)
-        ]
-        batches: dict[int, MultiAgentBatch] = {}
-        deadline = time.monotonic() + self.settings.worker_patience
-        while len(batches) < count:
-            if finished := self._run([job for shard, job in enumerate(jobs) if shard not in batches]):
-                batches |= finished
-                deadline = time.monotonic() + self.settings.worker_patience
-            elif time.monotonic() > deadline:
-                raise NoWorkersError(f"No rollout worker answered for {self.settings.worker_patience:g} seconds.")
+        packed = _packed(weights)
+        jobs = [(task, shard, request, packed) for shard, request in enumerate(requests)]
+        ids, shared = self._healthy(), ray.put(packed)
+        sent = [self._actors[ids[job[1] % len(ids)]].apply.remote(_work, *job[:-1], shared) for job in jobs if ids]
+        return partial(self._finish, jobs, sent)
+
+    def _finish(self, jobs: list[tuple], sent: list) -> list[Any]:
+        deadline = time.monotonic() + self.patience
+        results: dict[int, bytes] = {}
+        for each in sent:
+            with suppress(RayError):
+                results.update([ray.get(each, timeout=max(deadline - time.monotonic(), _PROBE_SECONDS))])
+                deadline = time.monotonic() + self.patience
+        while len(results) < len(jobs):
+            if time.monotonic() > deadline:
+                raise NoWorkersError(f"No rollout worker answered for {self.patience:g} seconds.")
+            if redone := self._redo([job for shard, job in enumerate(jobs) if shard not in results]):
+                results.update(redone)
+                deadline = time.monotonic() + self.patience
             else:
                 time.sleep(_PROBE_SECONDS)
-        return concat_samples([batches[shard] for shard in range(count)])
+        found = [pickle.loads(results[shard]) for shard in range(len(jobs))]
+        for each in found:
+            if isinstance(each, TrainingError):
+                raise each
+        return found
 
-    def _run(self, jobs: list) -> dict[int, MultiAgentBatch]:
-        """Give each healthy worker one job, and return the batches that come back."""
+    def _redo(self, jobs: list[tuple]) -> list[tuple[int, bytes]]:
+        """One job for each healthy worker, through RLlib, which notes those that fail."""
+        ids = self._healthy()[: len(jobs)]
+        calls = [lambda worker, job=job: _work(worker, *job) for job in jobs[: len(ids)]]
+        options = {"remote_worker_ids": ids, "local_env_runner": False, "timeout_seconds": self.patience}
+        return self.group.foreach_env_runner(calls, **options) if ids else []
+
+    def _healthy(self) -> list[int]:
         if time.monotonic() > self._probed_at + _SECONDS_BETWEEN_PROBES:
             self.group.probe_unhealthy_env_runners(timeout_seconds=_PROBE_SECONDS)
             self._probed_at = time.monotonic()
-        ids = self.group.healthy_worker_ids()[: len(jobs)]
-        if not ids:
-            return {}
-        results = self.group.foreach_env_runner(
-            jobs[: len(ids)],
-            remote_worker_ids=ids,
-            local_env_runner=False,
-            timeout_seconds=self.settings.worker_patience,
-        )
-        for _, result in results:
-            if isinstance(result, str):
-                raise WorkerError(f"A rollout worker raised an exception:\n{result}")
-        return dict(results)
+        return self.group.healthy_worker_ids()
 
 
-def _shard(request: SampleRequest, shard: int, count: int) -> SampleRequest:
-    return replace(request, episodes=len(range(shard, request.episodes, count)), key=(*request.key, shard))
+def _work(worker: Any, task: Task, shard: int, request: SampleRequest, weights: bytes) -> tuple[int, bytes]:
+    # An exception that escaped would make RLlib restart the worker for ever, so it travels back as a result.
+    try:
+        algorithm = _algorithm_on(worker)
+        algorithm.agents.load_weights(pickle.loads(weights))
+        return shard, _packed(task(algorithm, partial(episodes_on, worker, algorithm.agents), request))
+    except DivergedError as error:
+        return shard, _packed(error)
+    except Exception:
+        return shard, _packed(WorkerError(f"A rollout worker raised an exception:\n{traceback.format_exc()}"))
+
+
+@cache
+def _algorithm_on(worker: Any) -> Algorithm:
+    return algorithm_of(agents_of(worker.policy_map))
+
+
+def _packed(value: Any) -> bytes:
+    # Ray would keep each of the many small arrays apart, and hand them over read-only.
+    return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)

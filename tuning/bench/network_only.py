@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rllib_models.learning.adam import Adam
 from rllib_models.rllib.algorithm import CommAlgorithm
 from tuning.bench.timing import seconds
 
@@ -17,7 +18,7 @@ _ROLES = ("speaker", "listener", "discriminator")
 def network_seconds(algorithm: CommAlgorithm, updates: int) -> Callable[[], float]:
     """Train for some updates, and return a measure of the time that the networks alone need for them."""
     networks = {role: copy.deepcopy(getattr(algorithm.agents, role)) for role in _ROLES}
-    optimizers = {role: torch.optim.Adam(networks[role].parameters(), lr=1e-9, fused=True) for role in _ROLES}
+    optimizers = {role: Adam(networks[role].parameters(), 1e-9) for role in _ROLES}
     calls: list[tuple[str, list[Tensor], bool]] = []
 
     def record(role: str, module: Any, inputs: tuple[Tensor, ...]) -> None:
@@ -43,7 +44,6 @@ def network_seconds(algorithm: CommAlgorithm, updates: int) -> Callable[[], floa
                     networks[role](*inputs)
                 continue
             outputs = networks[role](*inputs)
-            optimizers[role].zero_grad()
             (outputs[0].sum() + outputs[1].sum() if isinstance(outputs, tuple) else outputs.sum()).backward()
             optimizers[role].step()
 

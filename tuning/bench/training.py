@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import ray
+
 from rllib_models.config.methods import resolve
 from rllib_models.rllib.algorithm import CommAlgorithm
 from rllib_models.rllib.config import build_algorithm
@@ -20,19 +22,14 @@ from tuning.bench.timing import medians, seconds
 # Episodes get shorter as the agents learn, so the point at which speed is measured matters.
 _WARM_UPDATES, _UPDATES = 200, 40
 _STOCK_ENVS = (4, 16, 64, 256)
+_LARGE_BATCH = 4096
 _TENFOLD_GRID = 13  # 169 cells, against 16.
 
 
 def measure_training(repeats: int) -> dict[str, Any]:
-    """Episodes a second, beside the stock sampler and the networks alone, and where the time goes."""
+    """Episodes a second, beside the stock sampler, the networks alone and workers, and where the time goes."""
     with ray_session(log=Path(os.devnull)), ExitStack() as stack:
-
-        def build(**values: Any) -> CommAlgorithm:
-            algorithm = build_algorithm(resolve(values))
-            stack.callback(algorithm.stop)
-            algorithm.train()
-            return algorithm
-
+        build = partial(_built, stack)
         batched = build()
         for _ in range(_WARM_UPDATES):
             batched.train()
@@ -54,7 +51,11 @@ def measure_training(repeats: int) -> dict[str, Any]:
             repeats,
         )
         phases = _phases(build(), start)
-    return {
+        speedups = {
+            "workers_speedup": _workers_speedup(start, batch, repeats),
+            "workers_speedup_large_batch": _workers_speedup(start, _LARGE_BATCH, repeats),
+        }
+    return speedups | {
         "episodes_per_s": batch / times["batched"],
         "stock_episodes_per_s": batch / times["stock"],
         "stock_envs": best,
@@ -65,6 +66,26 @@ def measure_training(repeats: int) -> dict[str, Any]:
         "cost_of_10x_cells": times["cells"] / times["batched"],
         "phase_ms": phases,
     }
+
+
+def _workers_speedup(start: State, batch: int, repeats: int) -> float:
+    """The best of 1, 2, 4 and so on workers, as far as each has a core beside the learner's, against none."""
+    spare = max(1, int(ray.cluster_resources()["CPU"]) - 1)
+    updates, speedups = _UPDATES if batch < _LARGE_BATCH else _UPDATES // 4, []
+    for workers in {min(2**power, spare) for power in range(spare.bit_length() + 1)}:
+        with ExitStack() as stack:
+            sides = {"none": 0, "some": workers}
+            built = {side: _built(stack, batch_episodes=batch, workers=count) for side, count in sides.items()}
+            times = medians({side: partial(_update_seconds, built[side], start, updates) for side in sides}, repeats)
+        speedups.append(times["none"] / times["some"])
+    return max(speedups)
+
+
+def _built(stack: ExitStack, **values: Any) -> CommAlgorithm:
+    algorithm = build_algorithm(resolve(values))
+    stack.callback(algorithm.stop)
+    algorithm.train()
+    return algorithm
 
 
 def _update_seconds(algorithm: CommAlgorithm, start: State, updates: int) -> float:

@@ -1,6 +1,7 @@
 """What all algorithms share: an optimiser for each agent."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -8,34 +9,51 @@ from torch import Tensor
 
 from commgscan.env import LISTENER, SPEAKER
 from rllib_models.errors import DivergedError
+from rllib_models.learning.adam import Adam
 from rllib_models.learning.episodes import Episodes
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.layers import group_lasso, slot_lasso
-from rllib_models.storage.state import State, load_optimizer_state, nested, optimizer_state, part
+from rllib_models.storage.state import State, nested, part
+
+Gradients = list[np.ndarray | None]
 
 
 class Algorithm:
-    """Updates both agents from batches of episodes. A subclass writes `update`."""
+    """Updates both agents from batches of episodes. A subclass writes `loss` for one step a batch, or else `update`."""
 
     def __init__(self, agents: Agents) -> None:
         self.agents, self.settings = agents, agents.settings
-        # A group may be empty: fixed speakers have no weights.
-        self.optimizers = {
-            agent: torch.optim.Adam([{"params": agents.parameters_of(agent)}], fused=True)
-            for agent in (SPEAKER, LISTENER)
-        }
+        self.optimizers = {agent: Adam(agents.parameters_of(agent), 0.0) for agent in (SPEAKER, LISTENER)}
+        self._weights = [each for optimizer in self.optimizers.values() for each in optimizer.weights]
         self.anneal(1.0)
 
     def update(self, episodes: Episodes, number: int, rng: np.random.Generator) -> None:
         """Learn from a batch that has its returns and advantages. `number` counts the updates before it."""
+        self.descend(self.loss(episodes, rng))
+
+    def loss(self, episodes: Episodes, rng: np.random.Generator) -> Tensor:
+        """Both agents' losses on a batch, summed."""
         raise NotImplementedError
+
+    def gradients(self, episodes: Episodes, rng: np.random.Generator) -> Gradients:
+        """The gradient of `loss`, as arrays that can travel between processes."""
+        self._differentiate(self.loss(episodes, rng))
+        return [None if each.grad is None else each.grad.numpy(force=True) for each in self._weights]
+
+    def apply(self, gradients: Sequence[Gradients], shares: Sequence[float]) -> None:
+        """One step down a weighted sum of `gradients`."""
+        for weights, *own in zip(self._weights, *gradients, strict=True):
+            terms = [share * each for share, each in zip(shares, own, strict=True) if each is not None]
+            if terms and weights.requires_grad:
+                weights.grad = torch.as_tensor(sum(terms), device=weights.device)
+        self._step()
 
     def anneal(self, share: float) -> None:
         """Scale the learning rates and entropy bonuses to a share of their first values."""
         settings = self.settings
         self.entropy_weights = {SPEAKER: share * settings.speaker_entropy, LISTENER: share * settings.listener_entropy}
         for agent, rate in ((SPEAKER, settings.speaker_rate), (LISTENER, settings.learning_rate)):
-            self.optimizers[agent].param_groups[0]["lr"] = rate * share
+            self.optimizers[agent].rate = rate * share
 
     def sparsity_penalty(self, episodes: Episodes) -> Tensor | float:
         """Presses modules and policies to leave out the inputs that they do not need."""
@@ -50,24 +68,31 @@ class Algorithm:
 
     def descend(self, loss: Tensor) -> None:
         """One step down a loss, for whichever weights it depends on."""
-        require_finite(loss.item())
-        for optimizer in self.optimizers.values():
-            optimizer.zero_grad()
-        loss.backward()
-        for optimizer in self.optimizers.values():
-            optimizer.step()
+        self._differentiate(loss)
+        self._step()
 
     def state_dict(self) -> State:
         """All that later updates depend on, apart from the agents."""
         state: State = {}
         for agent, optimizer in self.optimizers.items():
-            state |= nested(f"adam.{agent}", optimizer_state(optimizer))
+            state |= nested(f"adam.{agent}", optimizer.state_dict())
         return state
 
     def load_state_dict(self, state: State) -> None:
         """The inverse of `state_dict`."""
         for agent, optimizer in self.optimizers.items():
-            load_optimizer_state(optimizer, part(f"adam.{agent}", state))
+            optimizer.load_state_dict(part(f"adam.{agent}", state))
+
+    def _differentiate(self, loss: Tensor) -> None:
+        require_finite(loss.item())
+        for optimizer in self.optimizers.values():
+            optimizer.zero_grad()
+        loss.backward()
+        self.agents.cached_table = None  # Its graph is spent, and the weights are about to change.
+
+    def _step(self) -> None:
+        for optimizer in self.optimizers.values():
+            optimizer.step()
 
 
 def require_finite(loss: float) -> None:

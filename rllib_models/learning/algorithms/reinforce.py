@@ -24,10 +24,6 @@ def reinforce_loss(
 class Reinforce(Algorithm):
     """One loss covers both agents, so a gradient can pass straight through the message."""
 
-    def update(self, episodes: Episodes, number: int, rng: np.random.Generator) -> None:
-        """One step on the batch."""
-        self.descend(self.loss(episodes, rng))
-
     def loss(self, episodes: Episodes, rng: np.random.Generator) -> Tensor:
         """Both agents' losses, summed. `rng` serves the binary channel's Gumbel noise."""
         agents, settings, listener = self.agents, self.settings, episodes.listener

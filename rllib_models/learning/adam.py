@@ -1,0 +1,56 @@
+"""torch's fused Adam, without `torch.optim.Optimizer`, whose hooks cost more than a step on networks this small."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from rllib_models.storage.state import State
+
+_MOMENTS = ("exp_avg", "exp_avg_sq", "step")
+_USUAL = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0, "amsgrad": False, "maximize": False}
+
+
+class Adam:
+    """The same steps and the same saved moments as `torch.optim.Adam`. There may be no weights at all."""
+
+    def __init__(self, weights: Iterable[Tensor], rate: float) -> None:
+        self.weights, self.rate = list(weights), rate
+        self._moments: dict[int, tuple[Tensor, ...]] = {}
+
+    @torch.no_grad()
+    def step(self) -> None:
+        """Move the weights that have a gradient, and clear it."""
+        rows = [(each, each.grad, *self._of(index)) for index, each in enumerate(self.weights) if each.grad is not None]
+        if rows:
+            weights, gradients, means, squares, steps = map(list, zip(*rows, strict=True))
+            adam(weights, gradients, means, squares, [], steps, fused=True, lr=self.rate, **_USUAL)  # type: ignore[arg-type]
+        self.zero_grad()
+
+    def zero_grad(self) -> None:
+        """Clear the gradients."""
+        for each in self.weights:
+            each.grad = None
+
+    def state_dict(self) -> State:
+        """The moments, without the rate, which the settings give."""
+        return {
+            f"{index}.{name}": tensor
+            for index, moments in self._moments.items()
+            for name, tensor in zip(_MOMENTS, moments, strict=True)
+        }
+
+    def load_state_dict(self, state: State) -> None:
+        """The inverse of `state_dict`."""
+        self._moments = {}
+        for key, tensor in state.items():
+            index, name = key.split(".")
+            self._of(int(index))[_MOMENTS.index(name)].copy_(tensor)
+
+    def _of(self, index: int) -> tuple[Tensor, ...]:
+        if index not in self._moments:
+            weights = self.weights[index]
+            steps = torch.zeros((), device=weights.device)
+            self._moments[index] = torch.zeros_like(weights), torch.zeros_like(weights), steps
+        return self._moments[index]

@@ -1,0 +1,45 @@
+"""What is kept of a batch once the agents have learnt from it."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from rllib_models.config.settings import Settings
+from rllib_models.learning import columns
+from rllib_models.learning.episodes import Episodes
+
+Metrics = dict[str, float]
+
+
+class Summary(NamedTuple):
+    """Episodes without their steps: the discriminator's pairs, and means for the log."""
+
+    concept_ids: np.ndarray
+    messages: np.ndarray
+    metrics: Metrics
+
+
+def episode_metrics(episodes: Episodes, settings: Settings) -> Metrics:
+    """Means over a batch of episodes."""
+    sums = {
+        "sampled_success": episodes.solved.sum(),
+        "episode_steps": len(episodes.last) - len(episodes) * bool(settings.sub_policies),
+        columns.COVERAGE: episodes.coverage_reward.sum(),
+        columns.INFLUENCE: episodes.influence_reward.sum(),
+    } | ({columns.PLUGIN: episodes.plugin_reward.sum()} if settings.reward else {})
+    return {name: float(total) / len(episodes) for name, total in sums.items()}
+
+
+def summary_of(episodes: Episodes, settings: Settings) -> Summary:
+    """The summary of a batch."""
+    return Summary(episodes.concept_ids, episodes.speaker.actions, episode_metrics(episodes, settings))
+
+
+def merged(summaries: Sequence[Summary]) -> Summary:
+    """The summary of several batches together."""
+    ids, messages, metrics = zip(*summaries, strict=True)
+    sizes = [len(each) for each in ids]
+    means = {name: fmean([each[name] for each in metrics], sizes) for name in metrics[0]}
+    return Summary(np.concatenate(ids), np.concatenate(messages), means)
