@@ -15,3 +15,7 @@ class NoWorkersError(TrainingError):
 
 class WorkerError(TrainingError):
     """A rollout worker raised an exception."""
+
+
+class NoRoomError(TrainingError):
+    """A cluster did not free or add the resources for a run in time."""

@@ -85,11 +85,14 @@ def wait_until(condition, seconds=180):
 
 
 @contextmanager
-def launched(*arguments, program=("-m", "tuning")):
-    """The command line in a process of its own. `survivors()` lists it and whatever it started, while they live."""
+def launched(*arguments, program=("-m", "tuning"), under=(), **options):
+    """The command line in a process of its own. `survivors()` lists it and whatever it started, while they live.
+
+    `under` is a command that runs it, and `options` are those of `Popen`.
+    """
     mark = uuid.uuid4().hex
     process = subprocess.Popen(
-        [sys.executable, *map(str, (*program, *arguments))],
+        [*under, sys.executable, *map(str, (*program, *arguments))],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -97,6 +100,7 @@ def launched(*arguments, program=("-m", "tuning")):
         start_new_session=True,
         # A shell's background jobs ignore Ctrl-C, and pass that on.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **options,
     )
 
     def survivors():

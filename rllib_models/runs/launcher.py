@@ -3,30 +3,36 @@
 Left to itself, Ray listens on the machine's public address and queries cloud metadata addresses.
 """
 
+import os
 import secrets
+import signal
 import site
-import socket
 import tempfile
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import psutil
 import ray
-from ray._private import ray_constants
 from ray.exceptions import AuthenticationError
 
 from commgscan.errors import UsageError
-from rllib_models.config.settings import Settings
+from rllib_models.runs import ray_internals
+from rllib_models.runs.addresses import FROM_OUTSIDE, WHICH_PORT, reach
+from rllib_models.runs.room import require_room as require_room  # Release 0.1.0 had it here.
+from rllib_models.runtime.cpus import cpu_allowance
 from rllib_models.runtime.process import environment, stderr_to
+from rllib_models.runtime.signals import handled, stops_held
 from rllib_models.storage.folders import writing
 
+PRIVATE = (None, "local")  # The addresses that ask for a private Ray.
+
 _PACKAGES = [str(Path(__file__).parents[2] / name) for name in ("commgscan", "rllib_models", "tuning")]
-_CONNECT_SECONDS = 3
 _OBJECT_STORE_BYTES = 500 * 2**20
+_PRIVATE_LABEL = "commgscan-private"
+_LONGEST_TEMP_PATH = 30  # A socket's path holds 103 bytes, and Ray adds about 70 to the temporary folder's.
 # Ray caches its token for the life of a process, so all of a process's sessions share one.
 _TOKEN = secrets.token_hex(32)
 
@@ -37,22 +43,32 @@ def ray_session(
 ) -> Iterator[None]:
     """Run a block on a private Ray that stays on loopback, or on the cluster at `address`.
 
-    Standard error, where Ray chatters, goes to `log`. A cluster gets this project's packages, and those in `code`.
-    If this process is already connected to Ray, the block just uses it.
+    A private Ray has `cpus` CPUs, or else all that this process may use. Standard error, where Ray chatters, goes to
+    `log`. A cluster gets this project's packages, and those in `code`. If this process is already connected to Ray,
+    the block just uses it. SIGTERM acts as Ctrl-C does, unless it has a handler.
     """
+    if cpus and (ray.cluster_resources().get("CPU") != cpus if ray.is_initialized() else address not in PRIVATE):
+        warnings.warn(f"cpus={cpus} has no effect on a Ray that is already running.", stacklevel=3)
     with ExitStack() as stack:
+        if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+            stack.enter_context(handled([signal.SIGTERM], signal.default_int_handler))
         if log:
             with writing(log):
                 stack.enter_context(stderr_to(log))
         if not ray.is_initialized():
-            stack.enter_context(_joined(str(address), code) if address not in (None, "local") else _embedded(cpus))
+            stack.enter_context(_embedded(cpus) if address in PRIVATE else _joined(str(address), code))
         yield
+
+
+def is_private() -> bool:
+    """Whether the connected Ray is one that `ray_session` started, which no node will ever join."""
+    return any(_PRIVATE_LABEL in node["Labels"] for node in ray.nodes())
 
 
 @contextmanager
 def loopback_only() -> Iterator[dict[str, str]]:
     """The environment for Ray nodes that listen on loopback alone and connect to nothing else."""
-    with tempfile.TemporaryDirectory() as home, _loopback_addresses():
+    with tempfile.TemporaryDirectory() as home, ray_internals.loopback_addresses():
         # A Ray head skips its cloud metadata queries only if it finds this file in the home folder.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         yield {
@@ -64,52 +80,49 @@ def loopback_only() -> Iterator[dict[str, str]]:
         }
 
 
-def require_room(settings: Settings, learner_cpus: int = 0) -> None:
-    """Refuse a run that the connected Ray could never place, since it would wait for ever."""
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    cpus = sum(int(node.get("CPU", 0)) for node in nodes)
-    if settings.workers + learner_cpus > cpus:
-        learner = " and its learner" if learner_cpus else ""
-        raise UsageError(
-            f"A run with {settings.workers} workers{learner} needs {settings.workers + learner_cpus} CPUs, "
-            f"but Ray has {cpus}. Lower --workers, or join a larger cluster with --address."
-        )
-    if settings.device == "cuda" and learner_cpus and not any(node.get("GPU") for node in nodes):
-        raise UsageError("device = 'cuda', but Ray has no GPU. Use --device cpu.")
-    name = settings.worker_resource
-    if name and settings.workers > (marked := sum(int(node.get("CPU", 0)) for node in nodes if name in node)):
-        raise UsageError(
-            f"Nodes with the resource {name!r} have {marked} CPUs, too few for {settings.workers} workers."
-        )
-
-
-@contextmanager
-def _loopback_addresses() -> Iterator[None]:
-    # Child processes read the variable. This process read it when Ray was imported.
-    before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
-    try:
-        with environment({ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}):
-            yield
-    finally:
-        ray_constants.ENABLE_RAY_CLUSTER = before
-
-
 @contextmanager
 def _embedded(cpus: int | None) -> Iterator[None]:
     earlier = set(psutil.Process().children())
-    with loopback_only() as variables:
+    with loopback_only() as variables, _short_temp_path() as temp:
         try:
-            with environment(variables):
-                _init(address="local", num_cpus=cpus, include_dashboard=False, object_store_memory=_OBJECT_STORE_BYTES)
+            # A scheduler signals all of a job's processes, and Ray's must last until this one has saved its work.
+            with stops_held(), environment(variables | {"RAY_TMPDIR": temp}):
+                _init(
+                    address="local",
+                    num_cpus=cpus or cpu_allowance(),
+                    labels={_PRIVATE_LABEL: "true"},
+                    include_dashboard=False,
+                    object_store_memory=_OBJECT_STORE_BYTES,
+                )
             yield
         finally:
-            started = _ray_processes(earlier)
-            ray.shutdown()
-            # Ray's agents and busy workers can outlive its own shutdown.
-            for process in started:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
-            psutil.wait_procs(started, timeout=1)
+            with stops_held(), ray_internals.prompt_shutdown():
+                started = _ray_processes(earlier)
+                ray.shutdown()
+                # Ray's agents and busy workers can outlive its own shutdown.
+                for process in started:
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+                psutil.wait_procs(started, timeout=1)
+
+
+@contextmanager
+def _short_temp_path() -> Iterator[str]:
+    """The user's temporary folder, through a link if its own path would overflow those of Ray's sockets."""
+    folder = Path(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()).absolute()
+    with ExitStack() as stack:
+        if len(bytes(folder)) > _LONGEST_TEMP_PATH and os.name == "posix":
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                link = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")), "tmp")
+                link.symlink_to(folder)
+            except OSError as error:
+                raise UsageError(
+                    f"{folder} is too long a path for Ray's sockets, and no link to it can be made ({error}). "
+                    f"Set RAY_TMPDIR to a folder whose path has at most {_LONGEST_TEMP_PATH} characters."
+                ) from None
+            folder = link
+        yield str(folder)
 
 
 def _ray_processes(earlier: set[psutil.Process]) -> list[psutil.Process]:
@@ -125,29 +138,26 @@ def _ray_processes(earlier: set[psutil.Process]) -> list[psutil.Process]:
 @contextmanager
 def _joined(address: str, code: Sequence[str]) -> Iterator[None]:
     with ExitStack() as stack:
-        if address != "auto" and _reach(address):
-            stack.enter_context(_loopback_addresses())
-        stack.callback(ray.shutdown)
         try:
-            _init(address=address, runtime_env={"py_modules": list(dict.fromkeys([*_PACKAGES, *code]))})
-        except (ConnectionError, AuthenticationError) as error:
+            address = ray_internals.found_address() if address == "auto" else address
+            if reach(address):
+                stack.enter_context(ray_internals.loopback_addresses())
+            stack.callback(ray.shutdown)
+            with ray_internals.few_join_attempts():
+                _init(address=address, runtime_env={"py_modules": list(dict.fromkeys([*_PACKAGES, *code]))})
+        except AuthenticationError as error:
             raise UsageError(f"Could not join a Ray cluster at {address!r}: {error}") from None
+        except ConnectionError as error:
+            raise UsageError(
+                f"Could not join a Ray cluster at {address!r}: {error}\n{WHICH_PORT} {FROM_OUTSIDE}"
+            ) from None
+        except RuntimeError as error:
+            if not str(error).startswith("Version mismatch"):
+                raise
+            raise UsageError(f"{error}Install the cluster's versions of Ray and Python here.") from None
         yield
 
 
-def _reach(address: str) -> bool:
-    """Whether a cluster's address is on loopback. Fails at once if nothing listens there; Ray retries for minutes."""
-    try:
-        parts = urlsplit(f"//{address}")
-        if "/" in address or not (parts.hostname and parts.port):
-            raise ValueError
-        with socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS) as connection:
-            return ip_address(connection.getpeername()[0]).is_loopback
-    except ValueError:
-        raise UsageError(f"An address is HOST:PORT, as `ray start --head` prints it; got {address!r}.") from None
-    except OSError as error:
-        raise UsageError(f"No Ray cluster answers at {address} ({error}). Check --address and RAY_ADDRESS.") from None
-
-
 def _init(**options: Any) -> None:
-    ray.init(log_to_driver=False, configure_logging=False, **options)
+    with ray_internals.plain_start():
+        ray.init(log_to_driver=False, configure_logging=False, **options)

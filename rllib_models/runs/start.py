@@ -1,15 +1,18 @@
 """The last checks before training, and the Ray session of an output folder."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
 
+from commgscan.errors import UsageError
 from commgscan.splits import split_of
 from commgscan.world.batch import World
 from rllib_models.config import plugins
 from rllib_models.config.settings import Settings
+from rllib_models.errors import NoRoomError
 from rllib_models.learning.sampling import SampleRequest
 from rllib_models.learning.trainer import collect
 from rllib_models.networks.agents import Agents, check_outputs
@@ -23,23 +26,38 @@ _REHEARSAL_EPISODES = 5
 def started_ray(
     path: Path, address: str | None, runs: Sequence[Settings], new: bool, learner_cpus: int = 0, cpus: int | None = None
 ) -> Iterator[None]:
-    """Ray, with room for any of `runs`. If the start is refused, a `new` folder is left free for another try."""
+    """Ray, ready for `runs`: trials with `learner_cpus` each, or else a run whose learner is this process.
+
+    If the start is refused, a `new` folder is left free for another try. If it is only cut short, it can be resumed.
+    """
+    address = address or os.environ.get("RAY_ADDRESS") or None
+    distinct = dict.fromkeys(run.model_copy(update={"seed": 0}) for run in runs)
     with ExitStack() as stack:
         try:
-            for settings in dict.fromkeys(run.model_copy(update={"seed": 0}) for run in runs):
+            for settings in distinct:
                 _rehearse(settings)
-                if new:  # Later the speaker may be in a checkpoint of this folder's own.
+            if new or learner_cpus:  # A resumed run may have them in its own checkpoint, but a trial never does.
+                for settings in runs:
                     frozen_weights(settings)
 
-            from rllib_models.runs.launcher import ray_session, require_room  # Reading folders never imports Ray.
+            from rllib_models.runs import launcher, room  # Reading folders never imports Ray.
 
+            if cpus and address not in launcher.PRIVATE:
+                raise UsageError(
+                    f"--cpus sizes a private Ray, but --address or RAY_ADDRESS names the cluster at {address}. "
+                    "Limit your share of it with --workers and --parallel, or leave it alone with --address local."
+                )
             code = {
                 each for run in runs for name in run.plugins for each in plugins.code_to_ship(name, run.plugin_folder)
             }
-            stack.enter_context(ray_session(address, path / folders.RAY_LOG, cpus, sorted(code)))
-            require_room(runs[0], learner_cpus)
-        except BaseException:
-            if new:
+            stack.enter_context(launcher.ray_session(address, path / folders.RAY_LOG, cpus, sorted(code)))
+            if launcher.is_private():
+                for settings in distinct:
+                    room.require_room(settings, learner_cpus)
+            if not learner_cpus:  # Trials wait in Tune's queue.
+                room.wait_for_workers(runs[0])
+        except BaseException as error:
+            if new and not isinstance(error, KeyboardInterrupt | NoRoomError):
                 (path / folders.MANIFEST).unlink()
             raise
         yield

@@ -12,6 +12,7 @@ import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _STDERR = 2
+_terminals: list[int] = []  # Where standard error went before each `stderr_to` that is in force.
 
 
 def tune_process(threads: int) -> None:
@@ -43,9 +44,18 @@ def stderr_to(log: Path) -> Iterator[None]:
     sys.stderr.flush()
     with log.open("ab") as file, os.fdopen(os.dup(_STDERR), "wb") as original:
         os.dup2(file.fileno(), _STDERR)
+        _terminals.append(original.fileno())
         try:
             yield
         finally:
             with suppress(OSError):  # The log's disk may be full.
                 sys.stderr.flush()
-            os.dup2(original.fileno(), _STDERR)
+            os.dup2(_terminals.pop(), _STDERR)
+
+
+def tell_user(text: str) -> None:
+    """Write a line to the user's own standard error, even inside `stderr_to`."""
+    terminal = _terminals[0] if _terminals else _STDERR
+    erase = "\r\x1b[K" if os.isatty(terminal) else ""  # A progress bar may be on this line.
+    with suppress(OSError):  # Nobody may be reading.
+        os.write(terminal, f"{erase}{text}\n".encode(errors="backslashreplace"))

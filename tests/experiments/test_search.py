@@ -1,11 +1,15 @@
 import csv
 import json
+import os
+import signal
 from types import SimpleNamespace
 
 import pytest
 
 from commgscan.errors import UsageError
 from rllib_models.config.methods import PRESET_TRAINING, resolve
+from rllib_models.runs.launcher import ray_session
+from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
 from tuning import api
 from tuning.search.effects import probes_of
@@ -14,7 +18,7 @@ from tuning.search.plan import Plan
 from tuning.search.scoring import judge
 from tuning.trials.campaign import _JobSource, run_campaign
 from tuning.trials.jobs import Job, Report
-from tuning.trials.ledger import Ledger
+from tuning.trials.ledger import Ledger, _Backlog
 
 TINY = {"seeds": 1, "finalists": 1, "finalist_seeds": 1, "test_seeds": 0}
 
@@ -109,15 +113,64 @@ def test_a_search_reports_divergence_and_no_trial_depends_on_the_one_before(tmp_
 def test_every_cpu_gets_a_job_at_once_and_one_more_job_waits(ray_running):
     settings, events = resolve({"episodes": 1}), []
     jobs = (events.append("asked") or Job(number, (settings,), evaluate=False) for number in range(5))
-    run_campaign(
-        SimpleNamespace(next_job=lambda: next(jobs, None), receive=lambda *_: events.append("heard")), settings
-    )
+    run_campaign(SimpleNamespace(next_job=lambda: next(jobs, None), receive=lambda *_: events.append("heard")))
     assert (events[:4], events.count("heard")) == (["asked"] * 3 + ["heard"], 5)
 
 
 def test_the_scarcest_resource_limits_the_jobs_that_are_out(monkeypatch):
     monkeypatch.setattr("ray.cluster_resources", lambda: {"CPU": 16, "GPU": 1})
-    source = _JobSource(SimpleNamespace(next_job=lambda: Job(0, (resolve({}),), evaluate=False)), {"CPU": 1, "GPU": 1})
+    source = _JobSource(SimpleNamespace(next_job=lambda: Job(0, (resolve({"device": "cuda"}),), evaluate=False)))
     assert [bool(source.suggest(name)) for name in "abc"] == [True, True, False]
     source.on_trial_complete("a")
     assert source.suggest("c")
+
+
+@pytest.mark.slow
+def test_a_lost_trial_is_retried_and_one_that_always_fails_shows_its_error(ray_running, lab, monkeypatch):
+    monkeypatch.setattr("tuning.trials.campaign._RETRIES", 1)
+    rewards = ["lab_plugins:signs_the_visitors_book", "lab_plugins:fails_on_a_worker"]
+    plan = Plan(
+        {"method": "simple", "episodes": 768, "log_every": 256}, TINY | {"grid": 1, "ranges": {"reward": rewards}}
+    )
+    killed = []
+
+    def kill_once(trials):
+        if trials[0]["episodes"] and not killed:
+            killed.extend(int(visit.stem.split("-")[1]) for visit in lab.glob("*.visit"))
+            os.kill(*killed, signal.SIGKILL)
+
+    Exploration(plan, lab, kill_once).run(parallel=None)
+    lost, broken = sorted(folders.read_lines(lab / "trials.jsonl"), key=lambda trial: trial["number"])
+    assert (lost["status"], lost["episodes"], len(list(lab.glob("*.visit")))) == ("finished", 768, 2)
+    assert (broken["status"], "\x1b" in broken["error"]) == ("crashed", False)
+    assert broken["error"].endswith("ZeroDivisionError: a bug of the user's")
+
+
+def test_a_run_that_is_lost_after_its_report_keeps_its_result(tmp_path):
+    heard = []
+    backlog = _Backlog(Ledger(tmp_path), [resolve({})], lambda *count: heard.append(count))
+    job = backlog.next_job()
+    backlog.receive(job, Report(0, [], diverged="nan"))
+    backlog.crashed(job, "its node is gone")
+    assert ([result["status"] for result in Ledger(tmp_path).results.values()], heard) == (["diverged"], [(1, 1)])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"workers": 2}, "needs 3 CPUs, but Ray has 2"),
+        ({"workers": 1, "worker_resource": "far"}, "'far' have 0 CPUs"),
+        ({"frozen_speaker": "nowhere"}, "nowhere"),
+    ],
+)
+def test_every_run_is_checked_before_any_starts(values, cause, ray_running, tmp_path):
+    runs = [resolve({}), resolve(values)]
+    with pytest.raises(UsageError, match=cause), started_ray(tmp_path, None, runs, new=False, learner_cpus=1):
+        pass
+
+
+@pytest.mark.slow
+def test_cpus_for_a_running_ray_get_a_warning(ray_running):
+    with pytest.warns(UserWarning, match="cpus=5 has no effect"), ray_session(cpus=5):
+        pass

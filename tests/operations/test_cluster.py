@@ -3,6 +3,9 @@
 import json
 import os
 import signal
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -10,6 +13,7 @@ import ray
 import torch
 from helpers import finished
 from ray.cluster_utils import Cluster
+from ray.util import placement_group, placement_group_table
 
 from commgscan.env import SPEAKER
 from rllib_models.config.methods import resolve
@@ -19,11 +23,13 @@ from rllib_models.learning.sampling import SampleRequest
 from rllib_models.rllib.config import build_algorithm
 from rllib_models.rllib.models import agents_of
 from rllib_models.rllib.workers import sample_on
+from rllib_models.runs import room
 from rllib_models.runs.launcher import loopback_only, ray_session
 from rllib_models.runs.training import train
 from rllib_models.runtime.process import environment
 from rllib_models.storage.run_folder import RunFolder
 from tuning import api
+from tuning.trials.ledger import Ledger
 
 pytestmark = pytest.mark.slow
 
@@ -47,6 +53,21 @@ def add_far_node(cluster):
     yield lambda cpus: cluster.add_node(num_cpus=cpus, resources={"far": 1})
     for node in list(cluster.worker_nodes):
         cluster.remove_node(node)
+
+
+@pytest.fixture
+def autoscaler(add_far_node, monkeypatch):
+    """Adds a far node, and lists it, once a command says that it is waiting and has asked Ray for one."""
+    added = []
+
+    def hear(text):
+        pending = [group["bundles"] for group in placement_group_table().values() if group["state"] == "PENDING"]
+        if not added and any("far" in bundle for bundles in pending for bundle in bundles.values()):
+            added.append(add_far_node(1))
+
+    monkeypatch.setattr(room, "tell_user", hear)
+    monkeypatch.setattr(room, "_QUIET_SECONDS", 0.5)
+    return added
 
 
 def visitors(lab):
@@ -110,11 +131,11 @@ def test_a_bug_in_a_worker_surfaces_as_that_bug(cluster, lab):
         api.train(workers=1, reward="lab_plugins:fails_on_a_worker", address=cluster.address)
 
 
-def test_a_plugin_speaker_trains_on_a_remote_worker_and_opens_elsewhere(cluster, add_far_node, lab, monkeypatch):
-    far = add_far_node(1)
+def test_a_plugin_speaker_trains_on_a_node_that_comes_late_and_opens_elsewhere(cluster, autoscaler, lab, monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", cluster.address)
     values = FAR | SIGNED | {"workers": 1, "episodes": 200, "speaker": "lab_plugins:TableSpeaker"}
-    run = RunFolder(api.train(lab / "run", address=cluster.address, **values))
-    [visit] = lab.glob("*.visit")
+    run = RunFolder(api.train(lab / "run", **values))
+    [visit], [far] = lab.glob("*.visit"), autoscaler
     assert visit.stem.startswith(far.node_id)
     assert "py_modules_files" in visit.read_text()  # A node without the user's folder would still find the module.
     monkeypatch.chdir(lab.parent)
@@ -128,3 +149,54 @@ def test_a_search_spreads_its_trials_over_both_nodes(cluster, add_far_node, lab)
     path = api.search(options=options, address=cluster.address, episodes=300, reward=reward)
     assert {node for node, _ in visitors(lab)} == {cluster.head_node.node_id, far.node_id}
     assert len((path / "trials.csv").read_text().splitlines()) == 1 + 4
+
+
+def test_each_trial_gets_its_own_runs_workers_and_waits_for_their_node(cluster, autoscaler, lab):
+    runs = [resolve({"episodes": 64}), resolve(FAR | SIGNED | {"episodes": 64, "workers": 1})]
+    ledger = Ledger(lab)
+    with ray_session(cluster.address):
+        ledger.complete(runs, None, lambda done, total: None)
+    assert [ledger.results[run]["status"] for run in runs] == ["finished"] * 2
+    assert [node for node, _ in visitors(lab)] == [autoscaler[0].node_id]
+
+
+def test_on_a_busy_cluster_commands_say_what_they_wait_for_and_give_up(cluster, command, tmp_path, monkeypatch):
+    monkeypatch.setattr(room, "_QUIET_SECONDS", 0.2)
+    with ray_session(cluster.address):
+        assert placement_group([{"CPU": 1}]).wait(120)
+        for name, *flags in (["train", "--workers", 1], ["tune"], ["compare", "--methods", "simple"]):
+            status, _, errors = command(name, *flags, "--worker-patience", 0.5, "--out", tmp_path / name)
+            assert status == 1
+            assert "Waiting up to 0.5 seconds for room on the cluster. A run needs 1 CPU (" in errors
+            assert "Error: The cluster had no room for 0.5 seconds" in errors
+            assert f"To resume: commgscan {name}" in errors
+
+
+@pytest.fixture
+def refusal(command, tmp_path):
+    def errors_of(*flags):
+        status, _, errors = command("train", "--out", tmp_path / "run", *flags)
+        assert (status, ray.is_initialized()) == (2, False), errors
+        return errors
+
+    return errors_of
+
+
+def test_addresses_that_are_no_clusters_are_refused(cluster, refusal, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent, HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as web:
+        threading.Thread(target=web.handle_request, daemon=True).start()
+        for scheme in ("ray", "http"):
+            assert "ray job submit" in refusal("--address", f"{scheme}://127.0.0.1:{web.server_port}")
+        assert "does not answer as a Ray cluster" in refusal("--address", f"127.0.0.1:{web.server_port}")
+        monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.1:{silent.getsockname()[1]}")
+        assert "does not answer as a Ray cluster" in refusal("--address", "auto")
+    # Another of Ray's ports speaks the same protocol.
+    assert "usually 6379" in refusal("--address", f"127.0.0.1:{cluster.head_node.node_manager_port}")
+
+
+def test_a_cluster_cannot_be_given_cpus_or_joined_with_another_version(cluster, refusal, monkeypatch):
+    assert "--cpus sizes a private Ray" in refusal("--address", cluster.address, "--cpus", 1)
+    theirs = ray.__version__
+    monkeypatch.setattr(ray, "__version__", "2.0.0")
+    errors = refusal("--address", cluster.address)
+    assert all(text in errors for text in (f"Ray: {theirs}", "Ray: 2.0.0", "Install the cluster's versions"))

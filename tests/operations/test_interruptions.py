@@ -3,15 +3,18 @@
 import csv
 import json
 import os
+import re
 import signal
+from contextlib import suppress
 from ipaddress import ip_address
 
 import psutil
 import pytest
-from helpers import ROOT, contents, finished, launched, wait_until
+from helpers import ROOT, contents, launched, wait_until
 
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder
+from tuning.studies.study import Study
 
 pytestmark = pytest.mark.slow
 
@@ -21,6 +24,13 @@ EAGER = (
     "-c",
     "import sys, tuning.cli, rllib_models.runs.training as t; t.CHECKPOINT_SECONDS = 0; sys.exit(tuning.cli.main())",
 )
+
+
+def assert_stops(process, command, folder):
+    _, errors = process.communicate(timeout=120)
+    assert (process.returncode, process.survivors()) == (130, []), errors
+    assert f"To resume: commgscan {command} --out {folder} --resume" in errors
+    assert "Traceback" not in errors
 
 
 def test_a_run_that_is_killed_then_interrupted_resumes_to_the_same_weights(tmp_path, command):
@@ -37,10 +47,7 @@ def test_a_run_that_is_killed_then_interrupted_resumes_to_the_same_weights(tmp_p
     with launched("train", "--out", broken.path, "--resume") as process:
         wait_until(lambda: broken.records()[-1]["episodes"] > at_kill + 1500)
         os.killpg(process.pid, signal.SIGINT)
-        _, errors = process.communicate(timeout=120)
-        assert (process.returncode, process.survivors()) == (130, [])
-    assert f"To resume: commgscan train --out {broken.path} --resume" in errors
-    assert "Traceback" not in errors
+        assert_stops(process, "train", broken.path)
     assert at_kill + 1500 < broken.agents()[1] < 12_000
 
     assert (
@@ -52,19 +59,31 @@ def test_a_run_that_is_killed_then_interrupted_resumes_to_the_same_weights(tmp_p
     ]
 
 
-def test_a_run_with_a_worker_stays_on_loopback_and_leaves_no_process(tmp_path):
-    with launched("train", "--workers", 1, "--episodes", 8000, "--log-every", 256, "--out", tmp_path) as process:
-        wait_until(RunFolder(tmp_path).records)
+def test_a_run_with_a_worker_under_uv_and_a_long_tmpdir_stays_on_loopback_and_can_be_preempted(tmp_path, monkeypatch):
+    run, temp = RunFolder(tmp_path / "out"), tmp_path / ("long" * 30)
+    temp.mkdir()
+    monkeypatch.setenv("TMPDIR", str(temp))
+    monkeypatch.delenv("RAY_TMPDIR", raising=False)
+    # Ray looks for an ancestor whose command line begins `uv run`. Here that is bash, with a script named run.
+    (tmp_path / "run").write_text('trap : TERM; "$@"; exit $?')
+    uv = {"under": ("uv", "run"), "executable": "bash", "cwd": tmp_path}
+    flags = ("--workers", 1, "--episodes", 10**7, "--log-every", 256, "--out", run.path)
+    with launched("train", *flags, **uv) as process:
+        wait_until(lambda: run.records() or process.poll() is not None)
+        assert run.records(), process.communicate()
         sockets = []
         for each in process.survivors():
             sockets += each.net_connections("tcp") if each.is_running() else []
-        output, _ = process.communicate(timeout=300)
-        assert (process.returncode, process.survivors()) == (0, [])
+        for each in process.survivors():  # As SLURM does.
+            with suppress(psutil.NoSuchProcess):
+                each.terminate()
+        assert_stops(process, "train", run.path)
+    assert run.agents()[1] >= run.records()[-1]["episodes"]
+    assert list(temp.glob("ray/session_2*/logs/raylet.out"))
     assert sum(each.status == psutil.CONN_LISTEN for each in sockets) > 2
     hosts = {end.ip.removeprefix("::ffff:") for each in sockets for end in (each.laddr, each.raddr) if end}
     assert all(ip_address(host).is_loopback for host in hosts), hosts
-    assert "zero-shot" in output
-    assert list((tmp_path / "tensorboard").glob("events.*"))
+    assert list((run.path / "tensorboard").glob("events.*"))
 
 
 def test_a_search_whose_driver_is_killed_resumes_to_exactly_its_trials(tmp_path, command):
@@ -80,7 +99,9 @@ def test_a_search_whose_driver_is_killed_resumes_to_exactly_its_trials(tmp_path,
     status, _, errors = command("tune", "--out", tmp_path, "--resume", "--range", "lambda1=0.5:0.6")
     assert (status, "other ranges" in errors, contents(tmp_path)) == (2, True, files)
 
-    output = finished("tune", "--out", tmp_path, "--resume")
+    with launched("tune", "--out", tmp_path, "--resume") as process:
+        output, errors = process.communicate(timeout=600)
+        assert (process.returncode, process.survivors()) == (0, []), errors
     after = folders.read_lines(log)
     assert after[: len(before)] == before
     assert sorted(trial["number"] for trial in after) == list(range(7))
@@ -88,11 +109,36 @@ def test_a_search_whose_driver_is_killed_resumes_to_exactly_its_trials(tmp_path,
     assert "95% interval" in output
 
 
-def test_an_interrupted_search_leaves_no_process(tmp_path):
+def test_sigterm_stops_a_search_and_keeps_its_trials(tmp_path):
     with launched("tune", "--episodes", 3000, "--seeds", 1, "--trials", 200, "--out", tmp_path) as process:
         wait_until(lambda: folders.read_lines(tmp_path / "trials.jsonl"))
-        os.killpg(process.pid, signal.SIGINT)
-        _, errors = process.communicate(timeout=120)
-        assert (process.returncode, process.survivors()) == (130, [])
-    assert "To resume: commgscan tune" in errors
-    assert (tmp_path / "trials.csv").exists()
+        process.terminate()
+        assert_stops(process, "tune", tmp_path)
+    assert {trial["status"] for trial in csv.DictReader((tmp_path / "trials.csv").open())} <= {"finished", "stopped"}
+
+
+def test_sigterm_to_all_its_processes_stops_a_comparison_and_keeps_its_runs(tmp_path):
+    flags = ("--methods", "simple", "--seeds", 200, "--episodes", 256, "--parallel", 1, "--out", tmp_path)
+    with launched("compare", *flags) as process:
+        wait_until(lambda: folders.read_lines(tmp_path / "results.jsonl"))
+        os.killpg(process.pid, signal.SIGTERM)
+        assert_stops(process, "compare", tmp_path)
+    study = Study(tmp_path)
+    assert {result["status"] for result in study.results("simple")} == {"finished"}
+    assert study.ledger.run_folder(study.arms["simple"].settings).agents()[1] == 256
+
+
+def test_ray_gets_only_the_allowed_cpus_and_can_be_stopped_while_it_starts(tmp_path, monkeypatch):
+    def cpus_of_raylets():
+        with suppress(psutil.Error):
+            lines = " ".join(word for each in psutil.Process(process.pid).children() for word in each.cmdline())
+            return re.findall(r"--static_resource_list=\S*\bCPU,(\d+)", lines)
+
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+    with launched("reproduce", "--quick", "--out", tmp_path) as process:
+        wait_until(cpus_of_raylets)
+        cpus = cpus_of_raylets()
+        process.terminate()
+        assert_stops(process, "reproduce", tmp_path)
+    assert cpus == ["1"]
+    assert Study(tmp_path).arms

@@ -1,4 +1,4 @@
-"""The command line among flags in any order, closed streams and any text."""
+"""The command line among flags in any order, closed streams, any text and limits on its CPUs."""
 
 import os
 import subprocess
@@ -7,6 +7,7 @@ import sys
 import pytest
 from helpers import DATA
 
+from rllib_models.runtime.cpus import cpu_allowance
 from tuning.reports import terminal
 from tuning.reports.tables import Table
 
@@ -63,3 +64,29 @@ def test_progress_that_nobody_reads_does_not_stop_training():
 )
 def test_latex_tables_are_ascii(text, latex):
     assert f"\n{latex} \\\\\n" in Table("T", ["name"], [[text]]).latex()
+
+
+def version_1(folder, quota):
+    return {f"cpu/{folder}/cpu.cfs_quota_us": quota, f"cpu/{folder}/cpu.cfs_period_us": "100000"}
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "variables", "allowed"),
+    [
+        ("0::/job", {"job/cpu.max": "max 100000"}, {"SLURM_CPUS_ON_NODE": "64", "SLURM_CPUS_PER_TASK": ""}, 8),
+        ("0::/job/step", {"job/cpu.max": "350000 100000", "job/step/cpu.max": "600000 100000"}, {}, 3),
+        ("0::/", {"cpu.max": "50000 100000"}, {}, 1),
+        ("3:cpuset:/\n2:cpu,cpuacct:/docker/1f", version_1(".", "200000"), {}, 2),
+        ("2:cpu:/job", version_1(".", "-1") | version_1("job", "500000"), {}, 5),
+        ("", {}, {"SLURM_CPUS_ON_NODE": "6", "SLURM_CPUS_PER_TASK": "4"}, 4),
+        ("", {}, {"SLURM_CPUS_ON_NODE": "6"}, 6),
+    ],
+)
+def test_the_cpu_allowance_is_the_tightest_limit(groups, files, variables, allowed, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(8), raising=False)
+    monkeypatch.setattr(os, "environ", variables)
+    for name, text in ({"../../../proc/self/cgroup": groups} | files).items():
+        file = (tmp_path / "sys/fs/cgroup" / name).resolve()
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text and text + "\n")
+    assert cpu_allowance(tmp_path) == allowed

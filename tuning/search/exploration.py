@@ -46,7 +46,7 @@ class Exploration:
         for trial in self.trials.values():
             self._teach(trial)
         folders.write_lines(self.file, self.trials.values())
-        run_campaign(self, self.plan.base, parallel)
+        run_campaign(self, parallel)
 
     def next_job(self) -> Job | None:
         """The next trial whose settings are valid."""

@@ -5,10 +5,12 @@ storage, and resuming needs nothing from Tune's own snapshots.
 """
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -18,9 +20,10 @@ from ray.tune.search import Searcher
 
 from commgscan.errors import UsageError
 from rllib_models.analysis.evaluation import evaluate_agents
-from rllib_models.config.settings import Settings
 from rllib_models.errors import DivergedError
 from rllib_models.rllib.config import build_algorithm
+from rllib_models.runs.ray_internals import placed_trials
+from rllib_models.runs.room import Bundle, Wait, bundles_of, total_of
 from rllib_models.runtime.process import environment
 from rllib_models.storage.frozen import frozen_weights
 from tuning.trials.jobs import Campaign, Job, Report
@@ -36,17 +39,14 @@ _TUNE_ENVIRONMENT = {
 _RETRIES = 2  # For a trial whose process or node is lost.
 
 
-def run_campaign(campaign: Campaign, like: Settings, parallel: int | None = None) -> None:
-    """Run all of a campaign's jobs, each with the workers that `like` asks for. Call it inside a `ray_session`."""
-    learner = {"CPU": 1, "GPU": int(like.device == "cuda")}
-    worker = {"CPU": 1} | ({like.worker_resource: 0.001} if like.worker_resource else {})
-    resources = tune.PlacementGroupFactory([learner] + [worker] * like.workers)
+def run_campaign(campaign: Campaign, parallel: int | None = None) -> None:
+    """Run all of a campaign's jobs, each with the resources that its own runs ask for, inside a `ray_session`."""
     with tempfile.TemporaryDirectory() as scratch, environment(_TUNE_ENVIRONMENT), open(os.devnull, "w") as nowhere:  # noqa: PTH123
         tuner = tune.Tuner(
-            tune.with_resources(_trial, resources),
+            tune.with_resources(_trial, lambda config: tune.PlacementGroupFactory(_bundles(config["job"]))),
             tune_config=tune.TuneConfig(
-                search_alg=_JobSource(campaign, resources.required_resources),
-                scheduler=_ReportSink(campaign),
+                search_alg=_JobSource(campaign),
+                scheduler=_Supervisor(campaign),
                 num_samples=-1,
                 reuse_actors=True,
                 max_concurrent_trials=parallel,
@@ -65,6 +65,10 @@ def run_campaign(campaign: Campaign, like: Settings, parallel: int | None = None
             while cause and not isinstance(cause, UsageError):
                 cause = cause.__context__
             raise cause or error from None
+
+
+def _bundles(job: Job) -> list[Bundle]:
+    return bundles_of(job.runs[0], learner_cpus=1)
 
 
 def _trial(config: dict[str, Job]) -> None:
@@ -105,29 +109,49 @@ class _Hook:
 class _JobSource(_Hook, Searcher):
     """Keeps one more job out than fits: a freed actor finds work, and Optuna knows all it can before proposing."""
 
-    def __init__(self, campaign: Campaign, needs: dict[str, float]) -> None:
+    def __init__(self, campaign: Campaign) -> None:
         super().__init__(campaign)
-        self.needs = needs
-        self.unfinished: set[str] = set()
+        self.unfinished: dict[str, Bundle] = {}
 
     def suggest(self, trial_id: str) -> dict[str, Job] | str | None:
         total = ray.cluster_resources()
-        if len(self.unfinished) > min(total.get(name, 0) // amount for name, amount in self.needs.items()):
+        if any(amount > total.get(name, 0) for name, amount in total_of(self.unfinished.values()).items()):
             return None
         if not (job := self.campaign.next_job()):
             return Searcher.FINISHED
-        self.unfinished.add(trial_id)
+        self.unfinished[trial_id] = total_of(_bundles(job))
         return {"job": replace(job, frozen=frozen_weights(job.runs[0]))}
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        self.unfinished.discard(trial_id)
+        self.unfinished.pop(trial_id, None)
 
 
-class _ReportSink(_Hook, FIFOScheduler):
+class _Supervisor(_Hook, FIFOScheduler):
+    """Passes on reports and failures, and gives up on a cluster that has room for no trial."""
+
+    wait: Wait | None = None
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Any:
+        trial = super().choose_trial_to_run(tune_controller)
+        if trial and not placed_trials(tune_controller):
+            self.wait = self.wait or Wait(trial.config["job"].runs[0], learner_cpus=1)
+            self.wait.go_on()
+        else:
+            self.wait = None
+        return trial
+
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict) -> str:
         if result["report"] and self.campaign.receive(trial.config["job"], result["report"].pop()):
             return self.STOP
         return self.CONTINUE
 
     def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
-        self.campaign.crashed(trial.config["job"], str(trial.get_error()))
+        # Tune also calls this for a trial that it is about to retry, which it has stopped first.
+        if trial.status != trial.ERROR:
+            self.campaign.crashed(trial.config["job"], _last_error(trial))
+
+
+def _last_error(trial: Any) -> str:
+    # `trial.get_error()` looks in Tune's storage, to which this file has not been copied yet.
+    last = re.split(r"^Failure # .*\n", Path(trial.error_file).read_text(errors="replace"), flags=re.MULTILINE)[-1]
+    return re.sub(r"\x1b\[[\d;]*m", "", last).strip()  # Ray colours its tracebacks.

@@ -45,7 +45,7 @@ class Ledger:
 
             folders.write_lines(self.file, self.results.values())
             watch(0, len(missing))
-            run_campaign(_Backlog(self, missing, watch), missing[0], parallel)
+            run_campaign(_Backlog(self, missing, watch), parallel)
 
     def add(self, settings: Settings, status: str, report: Report | None = None, error: str | None = None) -> None:
         """Record a run that has ended, and write its folder if it finished."""
@@ -68,24 +68,25 @@ class Ledger:
 
 class _Backlog:
     def __init__(self, ledger: Ledger, runs: list[Settings], watch: Callable[[int, int], None]) -> None:
-        self.ledger, self.watch, self.total, self.done = ledger, watch, len(runs), 0
+        self.ledger, self.watch, self.total = ledger, watch, len(runs)
+        self.ended: set[int] = set()
         self.jobs = (Job(number, (run,), evaluate=True) for number, run in enumerate(runs))
 
     def next_job(self) -> Job | None:
         return next(self.jobs, None)
 
     def receive(self, job: Job, report: Report) -> bool:
-        self.ledger.add(job.runs[0], "diverged" if report.diverged else "finished", report, report.diverged)
-        self._count()
+        self._end(job, "diverged" if report.diverged else "finished", report, report.diverged)
         return False
 
     def crashed(self, job: Job, error: str) -> None:
-        self.ledger.add(job.runs[0], "crashed", error=error)
-        self._count()
+        self._end(job, "crashed", None, error)
 
-    def _count(self) -> None:
-        self.done += 1
-        self.watch(self.done, self.total)
+    def _end(self, job: Job, status: str, report: Report | None, error: str | None) -> None:
+        if job.number not in self.ended:  # A process can be lost, and its job retried, just after it has reported.
+            self.ledger.add(job.runs[0], status, report, error)
+            self.ended.add(job.number)
+            self.watch(len(self.ended), self.total)
 
 
 def _fingerprint(contents: Any) -> str:

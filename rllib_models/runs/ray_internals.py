@@ -1,0 +1,61 @@
+"""The private names of Ray's that starting it and running trials need, where Ray has no option for the job."""
+
+import subprocess
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
+
+from ray._private import ray_constants, services, utils
+
+from rllib_models.runtime.process import environment
+
+
+@contextmanager
+def loopback_addresses() -> Iterator[None]:
+    """Have Ray take loopback for this machine's address."""
+    # Child processes read the variable. This process read it when Ray was imported.
+    variables = {ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}
+    with environment(variables), _replaced(ray_constants, ENABLE_RAY_CLUSTER=False):
+        yield
+
+
+@contextmanager
+def plain_start() -> Iterator[None]:
+    """Keep `ray.init` from taking over SIGTERM, which it treats as a crash, and from its hook for `uv run`.
+
+    That hook uploads the present folder, and has every worker build an environment of its own from it.
+    """
+    with (
+        _replaced(ray_constants, RAY_DISABLE_FAILURE_SIGNAL_HANDLER=True, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False),
+        _replaced(utils, set_sigterm_handler=lambda handler: None),
+    ):
+        yield
+
+
+def few_join_attempts() -> AbstractContextManager[None]:
+    """Have `ray.init` try an address twice, not twenty times."""
+    return _replaced(ray_constants, NUM_REDIS_GET_RETRIES=2)
+
+
+def prompt_shutdown() -> AbstractContextManager[None]:
+    """Have `ray.shutdown` kill its processes outright. It would give each a second to heed SIGTERM."""
+    return _replaced(services.ConsolePopen, terminate=subprocess.Popen.kill)
+
+
+def found_address() -> str:
+    """The address that Ray means by "auto". Raises ConnectionError if it finds no cluster."""
+    return services.get_ray_address_from_environment("auto", None)
+
+
+def placed_trials(controller: Any) -> int:
+    """How many of Tune's actors hold resources. Unlike a trial's status, this counts those that are still starting."""
+    return controller._tune_controller._actor_manager.num_live_actors
+
+
+@contextmanager
+def _replaced(owner: Any, **values: Any) -> Iterator[None]:
+    with ExitStack() as stack:
+        for name, value in values.items():
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+        yield
