@@ -6,31 +6,41 @@ from typing import Any
 import tree
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.callbacks.callbacks import RLlibCallback
+from ray.rllib.core.rl_module import MultiRLModuleSpec, RLModuleSpec
 from ray.rllib.policy.policy import PolicySpec
+from ray.rllib.utils import force_list
 from ray.tune.search.sample import Domain
 
 from commgscan.env import LISTENER, SPEAKER
+from commgscan.errors import UsageError
 from rllib_models.config import plugins
 from rllib_models.config.methods import resolve
 from rllib_models.config.settings import PATH_SETTINGS, PLUGIN_SETTINGS, Settings
 from rllib_models.rllib.algorithm import CommAlgorithm, CommConfig
 from rllib_models.rllib.callback import IntrinsicRewards
 from rllib_models.rllib.models import ListenerModel, SpeakerModel
+from rllib_models.rllib.new_stack.checks import checked_settings
+from rllib_models.rllib.new_stack.learner import IntrinsicLearner, ReportMetrics
+from rllib_models.rllib.new_stack.modules import MODULES
+from rllib_models.rllib.new_stack.runner import WholeEpisodeRunner
 from rllib_models.rllib.policies import with_settings
-from rllib_models.rllib.settings import PPO_NAMES, RLLIB_NAMES, own_settings, ppo_settings
-from rllib_models.rllib.stock import require_ppo
+from rllib_models.rllib.settings import PPO_NAMES, RLLIB_NAMES, own_settings, ppo_settings, require_ppo
 from rllib_models.rllib.turn_env import TurnEnv
 from rllib_models.storage.state import State
 
 
-def rllib_config(config: AlgorithmConfig | None = None, **settings: Any) -> AlgorithmConfig:
-    """An unbuilt config for the project's algorithm, or your `PPOConfig` with the env, models and callback added.
+def rllib_config(config: AlgorithmConfig | None = None, *, api_stack: str = "old", **settings: Any) -> AlgorithmConfig:
+    """An unbuilt config for the project's algorithm, or your `PPOConfig` with the env, agents and rewards added.
 
     Any of `settings` may be a Tune search space. They go into `env_config`, unless RLlib has a name for them.
     """
-    config = CommConfig() if config is None else config
+    if api_stack not in ("old", "new"):
+        raise UsageError(f"api_stack is 'old' or 'new'; got {api_stack!r}.")
+    config, new = CommConfig() if config is None else config, api_stack == "new"
     if not (own := isinstance(config, CommConfig)):
         require_ppo(config)
+    elif new:
+        raise UsageError("The project's own algorithm is on the old API stack. With api_stack='new', pass a PPOConfig.")
     for name in settings.keys() - Settings.model_fields.keys():
         resolve({name: None})  # Raises, with the nearest known name.
     values = _from_any_folder(settings)
@@ -38,8 +48,10 @@ def rllib_config(config: AlgorithmConfig | None = None, **settings: Any) -> Algo
         if name in values:
             setattr(config, theirs, values.pop(name))
     _add_game(config, values)
+    (_add_modules if new else _add_models)(config)
     if not _is_searched(config.to_dict()):
-        (own_settings if own else ppo_settings)(config)  # So that a mistake shows now, not at the build.
+        # So that a mistake shows now, not at the build.
+        (own_settings if own else checked_settings if new else ppo_settings)(config)
     return config
 
 
@@ -51,10 +63,19 @@ def build_algorithm(settings: Settings, frozen: State | None = None) -> CommAlgo
     config = CommConfig()
     config.frozen_weights = frozen
     _add_game(config, {"settings": settings})
+    _add_models(config)
     return config.build_algo()
 
 
 def _add_game(config: AlgorithmConfig, env_config: dict[str, Any]) -> None:
+    config.environment(TurnEnv, env_config=env_config, normalize_actions=False, disable_env_checking=True)
+    config.env_runners(batch_mode="complete_episodes")
+
+
+def _add_models(config: AlgorithmConfig) -> None:
+    """The agents and the rewards, on the old API stack."""
+    if not isinstance(config.callbacks_class, type):
+        raise UsageError("On the old API stack, callbacks_class is one class. Join yours, or pass api_stack='new'.")
     if config.enable_rl_module_and_learner:
         config.env_runners(exploration_config={"type": "StochasticSampling"})
         config.enable_rl_module_and_learner = config.enable_env_runner_and_connector_v2 = False
@@ -64,21 +85,34 @@ def _add_game(config: AlgorithmConfig, env_config: dict[str, Any]) -> None:
         for agent, model in ((SPEAKER, SpeakerModel), (LISTENER, ListenerModel))
     }
     (
-        config.environment(TurnEnv, env_config=env_config, normalize_actions=False, disable_env_checking=True)
-        .multi_agent(policies=policies, policy_mapping_fn=_own_policy)
-        .callbacks(_with_rewards(config.callbacks_class))
-        .env_runners(batch_mode="complete_episodes")
+        config.multi_agent(policies=policies, policy_mapping_fn=_own_policy)
+        .callbacks(_joined(IntrinsicRewards, config.callbacks_class))
         .experimental(_disable_preprocessor_api=True, _disable_action_flattening=True)
     )
 
 
-def _with_rewards(callbacks: type) -> type:
-    """The user's own callbacks go on working, after ours."""
-    if callbacks is RLlibCallback:
-        return IntrinsicRewards
-    if issubclass(callbacks, IntrinsicRewards):
-        return callbacks
-    return type(callbacks.__name__, (IntrinsicRewards, callbacks), {})
+def _add_modules(config: AlgorithmConfig) -> None:
+    """The agents and the rewards, on the new API stack."""
+    callbacks = [each for each in force_list(config.callbacks_class) if each not in (RLlibCallback, ReportMetrics)]
+    if any(hasattr(each, "add_rewards") for each in callbacks):
+        raise UsageError("IntrinsicRewards needs api_stack='old'. On the new one, use `reward` or a learner connector.")
+    if config.rl_module_spec == config.get_default_rl_module_spec():  # Any other is kept, to be refused.
+        specs = {agent: RLModuleSpec(module) for agent, module in MODULES.items()}
+        config.rl_module(rl_module_spec=MultiRLModuleSpec(rl_module_specs=specs))
+    (
+        config.api_stack(enable_rl_module_and_learner=True, enable_env_runner_and_connector_v2=True)
+        .multi_agent(policies=set(MODULES), policy_mapping_fn=_own_policy)
+        .env_runners(env_runner_cls=_joined(WholeEpisodeRunner, config.env_runner_cls or WholeEpisodeRunner))
+        .learners(learner_class=_joined(IntrinsicLearner, config.learner_class))
+        .callbacks([ReportMetrics, *callbacks])
+    )
+
+
+def _joined(ours: type, theirs: type) -> type:
+    """The user's own class goes on working, after ours."""
+    if issubclass(ours, theirs):
+        return ours
+    return theirs if issubclass(theirs, ours) else type(theirs.__name__, (ours, theirs), {})
 
 
 def _from_any_folder(settings: dict[str, Any]) -> dict[str, Any]:

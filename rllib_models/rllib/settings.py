@@ -6,6 +6,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ray.rllib.algorithms.ppo import PPOConfig
+
+from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
 from rllib_models.config.methods import METHODS, resolve
 from rllib_models.config.settings import MAX_EPISODES, LearningSettings, Settings
@@ -24,11 +27,12 @@ PPO_NAMES = RLLIB_NAMES | {
 _UNDER_PPO = {
     "algorithm": "ppo",
     "sampler": "stock",
+    "parallelism": "lockstep",
     "speaker_gradient": "score",
     "curriculum": False,
     "final_share": 1,
 }
-_UNUSED_BY_PPO = (*LearningSettings.model_fields, "sampler", "device", "worker_resource", "worker_patience")
+_UNUSED_BY_PPO = (*LearningSettings.model_fields, *_UNDER_PPO, "device", "worker_resource", "worker_patience")
 
 
 def settings_in(env_config: Mapping[str, Any]) -> Settings:
@@ -55,6 +59,34 @@ def ppo_settings(config: Any) -> Settings:
     if (algorithm := METHODS[settings.method].get("algorithm", "ppo")) != "ppo":
         raise UsageError(f"The method {settings.method} learns by {algorithm}. Call rllib_config with no PPOConfig.")
     return settings
+
+
+def require_ppo(config: Any) -> None:
+    """Refuse an algorithm whose loss would never see the intrinsic rewards."""
+    if not isinstance(config, PPOConfig):
+        raise UsageError(
+            f"IntrinsicRewards works with PPOConfig and with the project's own algorithm, not {type(config).__name__}."
+        )
+
+
+def check_ppo(config: Any, settings: Settings) -> None:
+    """Refuse what a stock PPO cannot honour on either API stack."""
+    needs: dict[str, Any] = {"batch_mode": "complete_episodes", "observation_filter": "NoFilter"}
+    require_options(config, needs | ({} if settings.symbolic else {"normalize_actions": False}), "Under PPO, the game")
+    if settings.modular or settings.policy_sparsity:
+        raise UsageError("RLlib's PPO has no sparsity penalty, which modular agents and policy_sparsity need.")
+
+
+def require_options(config: Any, needs: Mapping[str, Any], by: str) -> None:
+    """Refuse a config whose options differ from `needs`."""
+    for name, needed in needs.items():
+        if config[name] != needed:
+            raise UsageError(f"{by} needs {name} = {needed!r}, not {config[name]!r}.")
+
+
+def learning_agents(settings: Settings) -> list[str]:
+    """The agents that PPO updates: those that are neither fixed nor frozen."""
+    return [SPEAKER] * settings.speaker_learns + [LISTENER] * (not settings.frozen_listener)
 
 
 def _with_rllib_values(config: Any, names: Mapping[str, str]) -> dict[str, Any]:

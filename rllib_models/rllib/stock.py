@@ -1,48 +1,22 @@
-"""What the callback does between the iterations of a stock PPO, in the learner's process."""
+"""What the callback does between the iterations of a stock PPO on the old API stack, in the learner's process."""
 
-import math
 from functools import partial
-from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-from ray.rllib.algorithms.ppo import PPOConfig
-
+from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
-from rllib_models.analysis.logbook import Logbook
 from rllib_models.config.settings import Settings
-from rllib_models.learning.episodes import Episodes
-from rllib_models.learning.trainer import Metrics, Trainer, episode_metrics
+from rllib_models.rllib.beside_ppo import BesidePpo, Played, summarised
 from rllib_models.rllib.models import ListenerModel, agents_of, policy_with
-from rllib_models.rllib.results import custom_metrics
+from rllib_models.rllib.settings import check_ppo, learning_agents, require_ppo
 from rllib_models.rllib.turn_env import TurnEnv
 from rllib_models.runtime.streams import stream
-from rllib_models.storage.frozen import load_frozen_speaker
 
-
-class Played(NamedTuple):
-    """What the learner needs to know of an episode that a worker played."""
-
-    concept_ids: np.ndarray
-    messages: np.ndarray
-    metrics: Metrics
-
-
-def summarised(episodes: Episodes, settings: Settings) -> Played:
-    """An episode without its steps."""
-    return Played(episodes.concept_ids, episodes.speaker.actions, episode_metrics(episodes, settings))
-
-
-def require_ppo(config: Any) -> None:
-    """Refuse an algorithm whose loss would never see the callback's advantages."""
-    if not isinstance(config, PPOConfig):
-        raise UsageError(
-            f"IntrinsicRewards works with PPOConfig and with the project's own algorithm, not {type(config).__name__}."
-        )
+__all__ = ["Played", "StockTraining", "summarised"]
 
 
 class StockTraining:
-    """PPO updates the agents. This keeps the rest of a `Trainer` going: the discriminator, the counters, the log."""
+    """Joins `BesidePpo` to the policies and the rollout workers."""
 
     def __init__(self, algorithm: Any) -> None:
         config = algorithm.config
@@ -51,56 +25,31 @@ class StockTraining:
             raise UsageError("IntrinsicRewards needs RLlib's old API stack. Pass the config through rllib_config.")
         policies = algorithm.env_runner.policy_map
         agents = agents_of(policies)
-        _check(config, *(model.settings for model in agents.models.values()))
-        load_frozen_speaker(agents)
-        listener = policy_with(policies, ListenerModel)
-        self.logbook = listener.logbook = Logbook(Trainer(agents))
-        if not agents.settings.speaker_learns:
+        check_ppo(config, agents.settings)
+        _require_same(agents.models[SPEAKER].settings, agents.models[LISTENER].settings)
+        self.beside = BesidePpo(agents)
+        policy_with(policies, ListenerModel).logbook = self.beside.logbook
+        if len(learning := learning_agents(agents.settings)) < len(agents.models):
             algorithm.env_runner.set_is_policy_to_train(
-                [name for name in config.policies if policies[name] is listener]
+                [name for name in config.policies if getattr(policies[name].model, "role", None) in learning]
             )
         self.prepare_workers(algorithm)
 
     def prepare_workers(self, algorithm: Any) -> None:
         """Send the discriminator with the weights, and random streams that no other worker or iteration has."""
-        trainer, group = self.logbook.trainer, algorithm.env_runner_group
+        trainer, group = self.beside.trainer, algorithm.env_runner_group
         group.sync_weights()
         group.foreach_env_runner(partial(_seed_worker, seed=trainer.settings.seed, iteration=trainer.updates))
 
     def finish_iteration(self, algorithm: Any, result: dict) -> None:
         """Train the discriminator on the iteration's episodes, and add their metrics to its result."""
-        trainer, config = self.logbook.trainer, algorithm.config
-        played = [each for own in algorithm.env_runner_group.foreach_env_runner(_take_played) for each in own]
-        if not played:
-            return
-        ids, messages, each = zip(*played, strict=True)
-        metrics = {name: fmean(own[name] for own in each) for name in each[0]}
-        concept_ids, settings = np.concatenate(ids), trainer.settings
-        if concept_ids.min() < 0 or not trainer.agents.split.train[concept_ids].all():
-            raise UsageError("The env trains on concepts that the models' settings withhold. Give both the same.")
-        if settings.lambda1:
-            trainer.discriminator_trainer.remember(concept_ids, np.concatenate(messages))
-            speaker_steps = config.num_epochs * math.ceil(len(played) / config.minibatch_size)
-            steps = math.ceil(speaker_steps / settings.discriminator_period)
-            rng = stream(settings.seed, "learning", trainer.updates)
-            metrics["discriminator_loss"] = fmean(trainer.discriminator_trainer.update(rng) for _ in range(steps))
-        trainer.episodes += len(played)
-        trainer.updates += 1
-        trainer.seconds += result["time_this_iter_s"]
-        self.logbook.add(metrics, len(played))
-        result["custom_metrics"] |= custom_metrics(self.logbook)
-        result["done"] |= trainer.episodes >= settings.episodes
-        self.prepare_workers(algorithm)
+        if played := [each for own in algorithm.env_runner_group.foreach_env_runner(_take_played) for each in own]:
+            self.beside.learn(played, algorithm.config)
+            self.beside.report(result)
+            self.prepare_workers(algorithm)
 
 
-def _check(config: Any, speaker: Settings, listener: Settings) -> None:
-    needs: dict[str, Any] = {"batch_mode": "complete_episodes", "observation_filter": "NoFilter"}
-    needs |= {} if listener.symbolic else {"normalize_actions": False}
-    for name, needed in needs.items():
-        if config[name] != needed:
-            raise UsageError(f"IntrinsicRewards needs {name} = {needed!r}, not {config[name]!r}.")
-    if listener.modular or listener.policy_sparsity:
-        raise UsageError("RLlib's PPO has no sparsity penalty, which modular agents and policy_sparsity need.")
+def _require_same(speaker: Settings, listener: Settings) -> None:
     # These can follow from the listener's own class and spaces.
     for name in Settings.model_fields.keys() - {"listener", "observation", "attention", "episodes", "anneal_episodes"}:
         if getattr(speaker, name) != getattr(listener, name):

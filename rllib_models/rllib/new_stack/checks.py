@@ -1,0 +1,39 @@
+"""What the new API stack cannot honour, each refused by name."""
+
+from typing import Any
+
+from ray.rllib.algorithms.ppo import PPOConfig
+
+from commgscan.errors import UsageError
+from rllib_models.config.settings import Settings
+from rllib_models.rllib.new_stack.modules import MODULES
+from rllib_models.rllib.settings import check_ppo, ppo_settings, require_options
+
+_NEEDS = {
+    # The discriminator and the log live in one learner, on the CPU and in the algorithm's process.
+    "num_learners": 0,
+    "num_gpus_per_learner": 0,
+    "num_gpus_per_env_runner": 0,
+    "num_aggregator_actors_per_learner": 0,
+    # RLlib would ignore the first, and the rewards are worked out on arrays.
+    "use_gae": True,
+    "episodes_to_numpy": True,
+}
+
+
+def checked_settings(config: Any) -> Settings:
+    """The settings of a config that `rllib_config` has put on the new API stack, or a UsageError."""
+    settings = ppo_settings(config)
+    check_ppo(config, settings)
+    require_options(config, _NEEDS, "api_stack='new'")
+    for role in MODULES:
+        if getattr(settings, f"{role}_model"):
+            raise UsageError(
+                f"{role}_model is a TorchModelV2, which needs api_stack='old'. A plug-in {role} works on both stacks."
+            )
+    specs = getattr(config.rl_module_spec, "rl_module_specs", {})
+    if {name: spec.module_class for name, spec in specs.items()} != MODULES:
+        raise UsageError("A run folder cannot hold your own rl_module_spec. Give rllib_config a plug-in agent instead.")
+    if config.model_config != PPOConfig().model_config:
+        raise UsageError("The modules do not read model_config. Give rllib_config settings such as hidden_size.")
+    return settings

@@ -1,0 +1,84 @@
+"""RLlib's PPO learner, which also holds the rest of the training core's state and trains the discriminator."""
+
+from typing import Any
+
+import torch
+from ray.rllib.algorithms.ppo.torch.ppo_torch_learner import PPOTorchLearner
+from ray.rllib.callbacks.callbacks import RLlibCallback
+from ray.rllib.utils import force_list
+
+from commgscan.errors import UsageError
+from rllib_models.rllib.beside_ppo import BesidePpo
+from rllib_models.rllib.new_stack.checks import checked_settings
+from rllib_models.rllib.new_stack.connector import AddIntrinsicRewards
+from rllib_models.rllib.new_stack.modules import agents_in
+from rllib_models.rllib.settings import learning_agents
+
+_STATE = "commgscan"
+
+
+class IntrinsicLearner(PPOTorchLearner):
+    """Builds its modules from the settings that its config stands for. PPO's loss is untouched."""
+
+    def __init__(self, *, config: Any, module_spec: Any, **kwargs: Any) -> None:
+        self.settings = checked_settings(config)
+        if ReportMetrics not in force_list(config.callbacks_class):
+            raise UsageError("Set your own callbacks before calling rllib_config, which adds one for the metrics.")
+        for spec in module_spec.rl_module_specs.values():
+            spec.model_config = {"settings": self.settings}
+        super().__init__(config=config, module_spec=module_spec, **kwargs)
+
+    def build(self) -> None:
+        """Put the rewards at the head of the connectors."""
+        super().build()
+        self.beside = BesidePpo(agents_in(self.module))
+        self.rewards = AddIntrinsicRewards(self.beside.trainer)
+        # The config's own list would put it after the connector that pads each episode with a step.
+        self._learner_connector.prepend(self.rewards)
+
+    def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
+        """None for a fixed or frozen agent, which may have no weights."""
+        if module_id in learning_agents(self.settings):
+            super().configure_optimizers_for_module(module_id=module_id, config=config)
+
+    def should_module_be_updated(self, module_id: str, multi_agent_batch: Any = None) -> bool:
+        """Not if its agent is fixed or frozen."""
+        learns = module_id in learning_agents(self.settings)
+        return learns and super().should_module_be_updated(module_id, multi_agent_batch)
+
+    def after_gradient_based_update(self, *, timesteps: dict[str, Any]) -> None:
+        """Train the discriminator, before the weights go to the env runners."""
+        played, self.rewards.played = self.rewards.played, []
+        if played:
+            self.beside.learn(played, self.config)
+        super().after_gradient_based_update(timesteps=timesteps)
+
+    def get_state(self, components: Any = None, **kwargs: Any) -> dict[str, Any]:
+        """RLlib's state. The whole of it, as a checkpoint asks for, has the trainer's and the log's too."""
+        state = super().get_state(components, **kwargs)
+        if components is None:
+            arrays = {name: tensor.numpy() for name, tensor in self.beside.trainer.state_dict().items()}
+            state[_STATE] = arrays, self.beside.logbook.state()
+        return state
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """The inverse of `get_state`."""
+        super().set_state(state)
+        if _STATE in state:
+            arrays, log = state[_STATE]
+            self.beside.trainer.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+            self.beside.logbook.restore(log)
+
+
+class ReportMetrics(RLlibCallback):
+    """Adds the learner's metrics to each result, under `custom_metrics`."""
+
+    def on_train_result(self, *, algorithm: Any, result: dict, **kwargs: Any) -> None:
+        """Log the iteration."""
+        learner_of(algorithm).beside.report(result)
+
+
+def learner_of(algorithm: Any) -> Any:
+    """An algorithm's one learner, which is in this process."""
+    [found] = algorithm.learner_group.foreach_learner(lambda learner: learner)
+    return found.get()
