@@ -35,6 +35,7 @@ class AddIntrinsicRewards(ConnectorV2):
         shaped = {SPEAKER: ours.speaker.returns[:, None], LISTENER: np.split(ours.listener.rewards, ours.first[1:])}
         for agent, rewards in shaped.items():
             for episode, own in zip(_of_agent(episodes, agent), rewards, strict=True):
+                episode.rewards.data = episode.rewards.data.copy()  # A remote runner's arrays are read-only.
                 episode.set_rewards(new_data=own, at_indices=slice(0, len(own)))
                 # Running out of steps is a failure, and RLlib would bootstrap there.
                 episode.is_terminated, episode.is_truncated = True, False
