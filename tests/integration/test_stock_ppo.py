@@ -161,6 +161,7 @@ def test_the_baselines_ppo_loss_is_rllibs(build, monkeypatch):
     [
         (lambda: rllib_config(DQNConfig()), "not DQNConfig"),
         (lambda: rllib_config(ppo(), batch_episodes=8), "does not use 'batch_episodes'"),
+        (lambda: rllib_config(ppo(), parallelism="overlap"), "does not use 'parallelism'"),
         (lambda: rllib_config(ppo(), method="mappo"), "learns by mappo"),
         (lambda: rllib_config(ppo(), method="aligned"), "sparsity penalty"),
         (lambda: rllib_config(ppo(), listener="modular"), "sparsity penalty"),
