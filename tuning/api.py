@@ -8,18 +8,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from commgscan.errors import UsageError
-from rllib_models.config.methods import METHODS, resolve
+from rllib_models.config.methods import resolve
 from rllib_models.errors import TrainingError
 from rllib_models.storage import folders
 from tuning.commands.resuming import require_out_to_resume, resumable
 from tuning.search.plan import Plan
+from tuning.studies.design import USUAL_SEEDS as USUAL_SEEDS
+from tuning.studies.request import read_design, requested_arms
 
 if TYPE_CHECKING:
     from rllib_models.networks.agents import Agents
     from tuning.reports.episodes import Episode
 
 Folder = str | Path
-USUAL_SEEDS = 5
 
 
 def train(
@@ -45,27 +46,59 @@ def train(
     return path
 
 
-def trained_agents(run: Folder) -> tuple["Agents", int]:
+def trained_agents(run: Folder, channel_noise: float | None = None) -> tuple["Agents", int]:
     """A run's networks at its latest checkpoint, and the episodes that they have trained on."""
     path = Path(run).expanduser()
     folders.read_manifest(path, "run")
 
+    from rllib_models.analysis.evaluation import with_noise
     from rllib_models.storage.run_folder import RunFolder
 
-    return RunFolder(path).agents()
+    agents, episodes = RunFolder(path).agents()
+    return with_noise(agents, channel_noise), episodes
 
 
-def evaluate(run: Folder, seed: int = 0) -> dict[str, Any]:
-    """The metrics of a run's latest checkpoint, on scenes that `seed` picks."""
-    agents, episodes = trained_agents(run)
+def evaluate(
+    run: Folder, seed: int = 0, *, episodes: int | None = None, channel_noise: float | None = None
+) -> dict[str, Any]:
+    """The metrics of a run's latest checkpoint, on so many scenes, which `seed` picks."""
+    agents, trained = trained_agents(run, channel_noise)
 
     from rllib_models.analysis.evaluation import evaluate_agents
 
-    return evaluate_agents(agents, episodes, seed)
+    return evaluate_agents(agents, trained, seed, episodes)
+
+
+def export(
+    run: Folder, out: Folder, *, seed: int = 0, episodes: int | None = None, channel_noise: float | None = None
+) -> Path:
+    """Write a new file with a JSON line for each greedy episode, half of them on withheld concepts."""
+    if (path := Path(out).expanduser()).exists():
+        raise UsageError(f"{path} exists. Remove it, or choose another --out.")
+    agents, _ = trained_agents(run, channel_noise)
+
+    from rllib_models.analysis.transcripts import transcripts
+
+    lines = list(transcripts(agents, episodes, seed))
+    with folders.writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    folders.write_lines(path, lines)
+    return path
+
+
+def crossplay(
+    runs: Sequence[Folder], *, seed: int = 0, episodes: int | None = None, channel_noise: float | None = None
+) -> dict[str, Any]:
+    """The success of every run's speaker with every run's listener. A comparison stands for all of its runs."""
+    from rllib_models.analysis.crossplay import cross_play
+    from tuning.studies.gathering import named_runs
+
+    paths = [Path(run).expanduser() for run in ([runs] if isinstance(runs, str | Path) else runs)]
+    return cross_play(named_runs(paths), episodes, seed, channel_noise)
 
 
 def play(run: Folder, instruction: str, *, gif: Folder | None = None, seed: int = 0) -> "Episode":
-    """One episode on a scene that matches an instruction."""
+    """One episode on a scene that matches an instruction, with its actions and what each symbol stands for."""
     agents, _ = trained_agents(run)
 
     from tuning.play.session import Session
@@ -108,40 +141,40 @@ def compare(
     methods: Sequence[str] = (),
     out: Folder | None = None,
     *,
+    config: Folder | None = None,
     seeds: int | None = None,
+    parts: Sequence[str] | None = None,
     address: str | None = None,
     parallel: int | None = None,
     cpus: int | None = None,
     **settings: Any,
 ) -> Path:
-    """Train whichever runs of a comparison are missing, write its report, and return its folder."""
+    """Train whichever runs of a comparison are missing, write its report, and return its folder.
+
+    `settings` override the file `config`, and can hold all that it can: `arms`, `sweep`, `threshold` and `crossplay`.
+    """
     given = _output(out)
-    if "method" in settings:
-        raise UsageError("The settings name a method, and they go to all methods. Remove that line.")
     names = [name for each in ([methods] if isinstance(methods, str) else methods) for name in each.split(",") if name]
     methods = [resolve({"method": name}).method for name in names]
+    design = read_design(_output(config), methods, settings | ({"seeds": seeds} if seeds else {}))
+    arms, values = requested_arms(design, methods, given, seeds, parts)
 
     from tuning.reports import terminal
-    from tuning.studies.study import COMPARISON, Arm, Study, run_study, shared_values
+    from tuning.studies.study import COMPARISON, run_study
 
-    old = Study(given).arms if given and (given / folders.MANIFEST).exists() else {}
-    if not methods and not old:
-        raise UsageError(f"Name the methods to compare, as in --methods intrinsic simple. Known: {', '.join(METHODS)}.")
-    values = shared_values(given, COMPARISON, settings)
-    seeds = seeds or max((arm.seeds for arm in old.values()), default=USUAL_SEEDS)
-    arms = {method: Arm(resolve(values | {"method": method}), seeds) for method in [*old, *methods]}
-    path = given or folders.unused_path(f"compare-{resolve(values).preset}")
+    path = given or folders.unused_path(f"compare-{next(iter(arms.values())).settings.preset}")
+    options = {"announce": terminal.say_runs} | design.model_dump(include={"threshold", "crossplay"})
     with resumable("compare", path, address), terminal.runs_progress() as watch:
-        run_study(path, COMPARISON, arms, values, address, parallel, watch, cpus)
+        run_study(path, COMPARISON, arms, values, address, parallel, watch, cpus, **options)
     report(path)
     return path
 
 
-def report(folder: Folder) -> Path:
-    """Write the report of a run, a search or a comparison, and return the page's path."""
-    from tuning.reports.pages import write_report
+def report(folder: Folder, *others: Folder, out: Folder | None = None) -> Path:
+    """Write the report of a run, a search or a comparison, or one of several folders, and return the page's path."""
+    from tuning.reports.contents import write_report
 
-    return write_report(Path(folder).expanduser())
+    return write_report(*(Path(each).expanduser() for each in (folder, *others)), out=_output(out))
 
 
 def _output(out: Folder | None, resume: bool = False) -> Path | None:

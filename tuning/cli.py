@@ -9,12 +9,14 @@ from contextlib import suppress
 from commgscan.errors import UsageError
 from rllib_models.errors import TrainingError
 from rllib_models.storage.folders import NO_ROOM
-from tuning.commands import bench, compare, evaluate, play, report, reproduce, streams, train, tune
+from tuning.commands import bench, compare, crossplay, evaluate, export, play, report, reproduce, streams, train, tune
 
 COMMANDS = {
     "train": train,
     "evaluate": evaluate,
     "play": play,
+    "export": export,
+    "crossplay": crossplay,
     "tune": tune,
     "compare": compare,
     "reproduce": reproduce,

@@ -1,46 +1,79 @@
 """The metrics that `commgscan evaluate` reports. docs/evaluation.md defines each."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from commgscan.errors import UsageError
 from commgscan.scripted import floor
 from rllib_models.analysis import evidence
 from rllib_models.analysis.language import language_report
+from rllib_models.config.released import restored
+from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.sampling import greedy_episodes, success
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.process import tune_process
 from rllib_models.runtime.streams import stream
 
-EPISODES = 2048
+EPISODES, MAX_EPISODES = 2048, 100_000
+# Export and cross-play draw from the same, so that their figures agree with these.
+SCENE_STREAMS = {"train": "evaluate train", "test": "evaluate held out"}
 
 
-def evaluate_agents(agents: Agents, episodes_trained: int, seed: int = 0) -> dict[str, Any]:
-    """Every rate is greedy, over `EPISODES` fresh scenes that `seed` picks. Undefined metrics are None."""
-    settings, split = agents.settings, agents.split
+def evaluate_agents(
+    agents: Agents, episodes_trained: int, seed: int = 0, episodes: int | None = None
+) -> dict[str, Any]:
+    """Every rate is greedy, over so many fresh scenes that `seed` picks. Undefined metrics are None."""
+    settings, split, count = agents.settings, agents.split, episode_count(episodes)
     tune_process(settings.threads)
-    trained = greedy_episodes(agents, split.train, EPISODES, stream(seed, "evaluate train"))
-    held_out = greedy_episodes(agents, split.test, EPISODES, stream(seed, "evaluate held out"))
+    trained = greedy_episodes(agents, split.train, count, stream(seed, SCENE_STREAMS["train"]))
+    held_out = greedy_episodes(agents, split.test, count, stream(seed, SCENE_STREAMS["test"]))
     rng = stream(seed, "evaluate")
     return {
         "preset": settings.preset,
         "method": settings.method,
         "episodes_trained": episodes_trained,
         "weights_sha256": agents.weights_sha256(),
-        "evaluation_episodes": EPISODES,
+        "evaluation_episodes": count,
+        "channel_noise": settings.channel_noise,
         "train_success": float(trained.solved.mean()),
         "zero_shot_split": "validation" if settings.validation else "test",
         "zero_shot_success": float(held_out.solved.mean()),
-        "zero_shot_by_task": {name: success(agents, among, EPISODES, rng) for name, among in _tasks(agents).items()},
-        "shuffled_success": evidence.shuffled_success(agents, EPISODES, rng),
-        "scripted_floor": floor(settings.world_only(), EPISODES, seed),
+        "zero_shot_by_task": _by_task(agents, held_out, rng),
+        "shuffled_success": evidence.shuffled_success(agents, count, rng),
+        "scripted_floor": floor(settings.world_only(), count, seed),
         "message_dependence": evidence.message_dependence(agents, trained, rng),
-        "slot_swaps": evidence.slot_swaps(agents, EPISODES, rng),
+        "slot_swaps": evidence.slot_swaps(agents, min(count, EPISODES), rng),
         "train_failures": evidence.failures(agents, trained),
         "zero_shot_failures": evidence.failures(agents, held_out),
         "train_attention": evidence.attention_on_target(agents, trained),
         "zero_shot_attention": evidence.attention_on_target(agents, held_out),
     } | language_report(agents, rng)
+
+
+def episode_count(episodes: int | None) -> int:
+    """A user's number of episodes, checked, or the usual one."""
+    if episodes is not None and not (isinstance(episodes, Integral) and 1 <= episodes <= MAX_EPISODES):
+        raise UsageError(f"episodes must be a whole number from 1 to {MAX_EPISODES:,}; got {episodes!r}.")
+    return int(episodes or EPISODES)
+
+
+def with_noise(agents: Agents, channel_noise: float | None) -> Agents:
+    """The same agents on a channel with other noise. None keeps that of their training."""
+    if channel_noise is None:
+        return agents
+    noisy = Agents.build(restored(agents.settings.model_dump() | {"channel_noise": channel_noise}))
+    noisy.load_state_dict(agents.state_dict())
+    return noisy
+
+
+def _by_task(agents: Agents, held_out: Episodes, rng: np.random.Generator) -> dict[str, float]:
+    tasks = _tasks(agents)
+    # Each is played, so that the figures after these get the scenes that they always had.
+    rates = {name: success(agents, among, len(held_out), rng) for name, among in tasks.items()}
+    whole = [name for name, among in tasks.items() if np.array_equal(among, agents.split.test)]
+    return rates | dict.fromkeys(whole, float(held_out.solved.mean()))
 
 
 def _tasks(agents: Agents) -> dict[str, np.ndarray]:

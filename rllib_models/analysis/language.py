@@ -15,7 +15,8 @@ from rllib_models.runtime.streams import stream
 
 _PERMUTATIONS = 100
 _SUMMARY = ("topsim", "topsim_hamming", "distinct_messages")
-_DETAILS = ("posdis", "bosdis", "topsim_chance", "topsim_chance_95", "slot_information", "collisions")
+_DETAILS = ("topsim_chance", "topsim_chance_95", "slot_information", "collisions")
+_MEASURES = (metrics.posdis, metrics.bosdis, metrics.context_independence, metrics.conflict_count)
 
 
 def language_summary(agents: Agents) -> dict[str, Any]:
@@ -38,7 +39,7 @@ def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
         "topsim_perfect": metrics.topsim(concepts, concepts),
     }
     if not agents.settings.symbolic:
-        return report | dict.fromkeys(_SUMMARY + _DETAILS)
+        return report | dict.fromkeys([*_SUMMARY, *(measure.__name__ for measure in _MEASURES), *_DETAILS])
     chance = metrics.shuffled_topsims(concepts, messages, _PERMUTATIONS, rng)
     meanings = defaultdict(list)
     for instruction, message in zip(instructions, messages.tolist(), strict=True):
@@ -46,9 +47,8 @@ def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
     return (
         report
         | _summary(concepts, messages)
+        | {measure.__name__: _defined(measure(concepts, messages)) for measure in _MEASURES}
         | {
-            "posdis": _defined(metrics.posdis(concepts, messages)),
-            "bosdis": _defined(metrics.bosdis(concepts, messages)),
             "topsim_chance": _defined(np.mean(chance)),
             "topsim_chance_95": _defined(np.percentile(chance, 95)),
             "slot_information": metrics.slot_information(concepts, messages).tolist(),

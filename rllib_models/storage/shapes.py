@@ -7,12 +7,19 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from rllib_models.config.labels import is_resolved
 from rllib_models.config.released import restored
+from rllib_models.config.settings import Settings
 
 
 def _saved_settings(values: dict[str, Any]) -> Any:
     if not is_resolved(values):
         raise ValueError("most of them are missing")
     return restored(values)
+
+
+def _setting(name: str) -> str:
+    if name not in Settings.model_fields:
+        raise ValueError(f"{name!r} is no setting")
+    return name
 
 
 def _inside(folder: str) -> str:
@@ -65,11 +72,16 @@ class _Search(Shape):
 
 class _Arm(_Run):
     seeds: int = Field(ge=1)
+    chosen: list[str] = []
+    name: str = ""
+    swept: list[Annotated[str, AfterValidator(_setting)]] = []
 
 
 class _Study(Shape):
     values: dict[str, Any]
     arms: dict[str, _Arm] = Field(min_length=1)
+    threshold: float = 0
+    crossplay: bool = False
 
 
 class _Record(Shape):

@@ -1,23 +1,25 @@
-"""Compare methods over several seeds. Run it again on the same --out to resume, or to add seeds or methods."""
+"""Compare methods, or a file's arms and sweep, over several seeds. Run it again on the same --out to resume or add."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 
-from commgscan.errors import UsageError
-from rllib_models.config.labels import is_resolved
 from rllib_models.config.methods import METHODS
-from rllib_models.storage.settings_file import SettingsFile
 from tuning import api
 from tuning.commands import flags
 from tuning.commands.resuming import require_out_to_resume
-from tuning.search.ranges import listed
+from tuning.studies.design import USUAL_SEEDS, USUAL_THRESHOLD
 
-USAGE = "--methods M... [--preset P] [--seeds N] [--out DIR] [...]"
+USAGE = "(--methods M... | --config F.toml) [--preset P] [--seeds N] [--out DIR] [...]"
 
 
 def configure(parser: ArgumentParser) -> None:
     """Add this command's flags."""
     parser.add_argument("--methods", nargs="+", default=[], metavar="M", help=f"any of {', '.join(METHODS)}")
-    flags.add_seeds(parser, str(api.USUAL_SEEDS))
+    parser.add_argument("--parts", nargs="+", metavar="PART", help="only the file's arms that name one of these parts")
+    flags.add_seeds(parser, str(USUAL_SEEDS))
+    text = f"the training success to which episodes are counted ({USUAL_THRESHOLD})"
+    parser.add_argument("--threshold", type=float, default=SUPPRESS, metavar="P", help=text)
+    text = "report cross-play between each arm's seeds"
+    parser.add_argument("--crossplay", action=BooleanOptionalAction, default=SUPPRESS, help=text)
     flags.add_output(parser)
     flags.add_settings(parser, without=("method",))
 
@@ -25,27 +27,15 @@ def configure(parser: ArgumentParser) -> None:
 def run(given: Namespace) -> None:
     """Do what the flags ask."""
     require_out_to_resume(given.out, given.resume)
-    if file := flags.settings_file(given):
-        _require_shareable(file, given)
-    values = flags.settings_values(given, file)
-    path = api.compare(given.methods, given.out, seeds=given.seeds, **flags.where(given), **values)
+    named = ("config", "seeds", "parts", "threshold", "crossplay")
+    options = {name: getattr(given, name) for name in named if name in given}
+    path = api.compare(given.methods, given.out, **options, **flags.where(given), **flags.flag_values(given))
 
     from tuning.reports import terminal
     from tuning.reports.comparison import comparison_tables
+    from tuning.reports.outcomes import comparison_outcome
     from tuning.studies.study import Study
 
     study = Study(path)
     terminal.show(comparison_tables(study, {label: label for label in study.arms}))
-    print(f"Wrote {path / 'report.html'}")
-
-
-def _require_shareable(file: SettingsFile, given: Namespace) -> None:
-    if file.search is not None:
-        raise UsageError(f"{file.path} has a [search] table, which is for commgscan tune. Remove it to compare.")
-    if is_resolved(file.values):
-        raise UsageError(
-            f"{file.path} holds all the settings of one run, so every method would train that run. "
-            "Copy just the settings that the methods share into a new file."
-        )
-    for method in listed(",".join(given.methods)):
-        file.under(flags.flag_values(given) | {"method": method})
+    print(comparison_outcome(study), f"Wrote {path / 'report.html'}", sep="\n")

@@ -81,10 +81,21 @@ def where(given: Namespace) -> dict[str, Any]:
     return {name: getattr(given, name) for name in ("address", "cpus", "parallel") if name in given}
 
 
-def add_run(parser: ArgumentParser) -> None:
-    """A run to read, and a seed for its scenes."""
-    parser.add_argument("folder", type=Path, metavar="DIR", help="a run's folder")
+def add_run(parser: ArgumentParser, **folder: Any) -> None:
+    """A run to read, and a seed for its scenes. `folder` changes how the first is given."""
+    parser.add_argument("folder", type=Path, metavar="DIR", **{"help": "a run's folder"} | folder)
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="picks the scenes (0)")
+
+
+def add_scoring(parser: ArgumentParser, episodes: str = "scenes for each rate (2,048)") -> None:
+    """How many episodes trained agents play, and through how much noise."""
+    parser.add_argument("--episodes", type=int, metavar="N", help=episodes)
+    parser.add_argument("--channel-noise", type=float, metavar="P", help="in the place of the noise of training")
+
+
+def scoring(given: Namespace) -> dict[str, Any]:
+    """The flags of `add_scoring` and the seed, as arguments for `tuning.api`."""
+    return {name: getattr(given, name) for name in ("seed", "episodes", "channel_noise")}
 
 
 def add_json(parser: ArgumentParser) -> None:
@@ -94,7 +105,7 @@ def add_json(parser: ArgumentParser) -> None:
 
 def add_seeds(parser: ArgumentParser, default: str) -> None:
     """The flag for how many seeds each arm gets."""
-    parser.add_argument("--seeds", type=positive, metavar="N", help=f"seeds for each method ({default})")
+    parser.add_argument("--seeds", type=positive, metavar="N", help=f"seeds for each arm ({default})")
 
 
 def positive(text: str) -> int:
@@ -119,6 +130,8 @@ def settings_file(given: Namespace) -> SettingsFile | None:
     if not given.config:
         return None
     file = SettingsFile(given.config)
+    if file.values.keys() & {"arms", "sweep"}:
+        raise UsageError(f"{given.config} describes a comparison. Give it to commgscan compare.")
     if misplaced := file.values.keys() & _NO_SETTINGS:
         raise UsageError(f"{given.config} has {misplaced.pop()!r}, which is no setting. Give it as a flag.")
     return file

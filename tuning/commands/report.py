@@ -1,18 +1,19 @@
-"""Write DIR/report.html for a run, a search or a comparison, with its tables and figures as files too."""
+"""Write report.html for a run, a search or a comparison, or for several side by side, with its tables and figures."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from tuning import api
 
-USAGE = "DIR"
+USAGE = "DIR... [--out PLACE]"
 
 
 def configure(parser: ArgumentParser) -> None:
     """Add this command's flags."""
-    parser.add_argument("folder", type=Path, metavar="DIR", help="a folder that --out named")
+    parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="a folder that --out named")
+    parser.add_argument("--out", type=Path, metavar="PLACE", help="a folder, or a name ending in .html (the first DIR)")
 
 
 def run(given: Namespace) -> None:
     """Do what the flags ask."""
-    print(f"Wrote {api.report(given.folder)}")
+    print(f"Wrote {api.report(*given.folders, out=given.out)}")

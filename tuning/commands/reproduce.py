@@ -36,5 +36,7 @@ def run(given: Namespace) -> None:
         wanted = Study(given.out).arms
     path = given.out or folders.unused_path("reproduction")
     with resumable("reproduce", path, given.address), terminal.runs_progress() as watch:
-        study = run_study(path, REPRODUCTION, wanted, values, given.address, given.parallel, watch, given.cpus)
+        study = run_study(
+            path, REPRODUCTION, wanted, values, given.address, given.parallel, watch, given.cpus, terminal.say_runs
+        )
     print(f"Wrote {write_results_page(study, given.page or path / 'results.md')}")

@@ -1,12 +1,28 @@
 """What a message's symbols stand for, read off the speaker's lexicon."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rllib_models.analysis.language import whole_lexicon
 from rllib_models.networks.agents import Agents
 
 
-def gloss(agents: Agents, message: list) -> list[str]:
+class Meaning(NamedTuple):
+    """Of the concepts that have `symbol` in this position, `uses` in all, so many `matches` hold `word`."""
+
+    symbol: int
+    word: str | None  # None if the symbol is always said there, or never.
+    matches: int
+    uses: int
+
+    def __str__(self) -> str:
+        if self.word:
+            return f"{self.word}, in {self.matches} of the {self.uses} concepts that use it"
+        return "always said there, so it means nothing" if self.uses else "never said there"
+
+
+def meanings(agents: Agents, message: list) -> list[Meaning]:
     """For each position, the word that its symbol there raises most above chance, among all concepts."""
     settings, split = agents.settings, agents.split
     if settings.channel == "continuous" or settings.speaker == "random":
@@ -14,13 +30,17 @@ def gloss(agents: Agents, message: list) -> list[str]:
     lexicon = whole_lexicon(agents)
     words = [word for name in settings.attributes for word in settings.words[name]]
     holds = np.array([[word in concept for word in words] for concept in split.concepts])
-    lines = []
+    found = []
     for position, symbol in enumerate(message):
         uses = holds[lexicon[:, position] == symbol]
         if len(uses) in (0, len(holds)):
-            meaning = "always said there, so it means nothing" if len(uses) else "never said there"
+            found.append(Meaning(symbol, None, 0, len(uses)))
         else:
             best = (uses.mean(axis=0) - holds.mean(axis=0)).argmax()
-            meaning = f"{words[best]}, in {uses[:, best].sum()} of the {len(uses)} concepts that use it"
-        lines.append(f"  {symbol} in position {position + 1}: {meaning}")
-    return lines
+            found.append(Meaning(symbol, words[best], int(uses[:, best].sum()), len(uses)))
+    return found
+
+
+def gloss(agents: Agents, message: list) -> list[str]:
+    """`meanings`, as lines to print."""
+    return [f"  {each.symbol} in position {place}: {each}" for place, each in enumerate(meanings(agents, message), 1)]

@@ -6,31 +6,41 @@ from typing import Any
 
 import numpy as np
 
+from commgscan.config import WorldConfig
 from tuning.reports import plots
 from tuning.reports.tables import Table
 from tuning.studies import estimates
-from tuning.studies.study import Study
+from tuning.studies.design import value_text
+from tuning.studies.study import Scores
 from tuning.trials.ledger import Result
 
 Names = Mapping[str, str]
 
-TARGET_SUCCESS = 0.9
+MOST_TOGETHER = 40  # Arms in one plot, or in one table of each against each.
 MEASURES = {"train_success": "success on training concepts", "topsim": "topsim"}
 
+_OF_THE_FLOOR = WorldConfig.model_fields.keys() - {
+    "observation",
+    "lights_out",
+    "reveal_target",
+    "withheld",
+    "validation",
+}
 
-def seeds_text(study: Study, label: str) -> str:
+
+def seeds_text(study: Scores, label: str) -> str:
     """How many of an arm's runs have ended, failed or are still to run."""
     results = study.results(label)
     failed, missing = sum("evaluation" not in result for result in results), study.arms[label].seeds - len(results)
     return f"{len(results)}" + f", {failed} failed" * bool(failed) + f", {missing} to run" * bool(missing)
 
 
-def started(study: Study, names: Names) -> dict[str, str]:
+def started(study: Scores, names: Names) -> dict[str, str]:
     """The arms of which any run has ended."""
     return {name: label for name, label in names.items() if study.results(label)}
 
 
-def summary_table(study: Study, names: Names, title: str = "Success and language") -> Table:
+def summary_table(study: Scores, names: Names, title: str = "Success and language") -> Table:
     """Each arm's mean success and language."""
     rows = [
         [
@@ -47,8 +57,8 @@ def summary_table(study: Study, names: Names, title: str = "Success and language
     return Table(title, header, rows)
 
 
-def comparison_tables(study: Study, names: Names) -> list[Table]:
-    """The summary, the robust statistics, the head-to-head table and any failed runs."""
+def comparison_tables(study: Scores, names: Names) -> list[Table]:
+    """The summary, any ease of teaching, the robust statistics, the head-to-head table and any failed runs."""
     names = started(study, names)
     summary = summary_table(study, names)
     summary.note = (
@@ -63,33 +73,51 @@ def comparison_tables(study: Study, names: Names) -> list[Table]:
         if "evaluation" not in result
     ]
     failures = [Table("Failed runs", ["method", "seed", "status", "error"], failed)] * bool(failed)
-    return [summary, robust_table(study, names), _head_to_head(study, names), *failures]
+    pupils = {name: label for name, label in names.items() if study.arms[label].settings.frozen_speaker}
+    teaching = [_teaching(study, pupils)] if pupils else []
+    pairs = [_head_to_head(study, names)] if 1 < len(names) <= MOST_TOGETHER else []
+    return [summary, *teaching, robust_table(study, names), *pairs, *failures]
 
 
-def seed_table(study: Study) -> Table:
+def seed_table(study: Scores) -> Table:
     """One row for each run."""
     keys = ("train_success", "zero_shot_success", "shuffled_success", "topsim", "topsim_hamming", "distinct_messages")
+    swept = list(dict.fromkeys(name for arm in study.arms.values() for name in arm.swept))
     rows = [
-        [label, result["settings"]["seed"], result["status"], *map(result.get("evaluation", {}).get, keys)]
-        for label in study.arms
+        [
+            *(label, result["settings"]["seed"], result["status"], *map(result.get("evaluation", {}).get, keys)),
+            (_first_at(study.threshold, result) or [None])[0],
+            *(value_text(getattr(arm.settings, name)) for name in swept),
+        ]
+        for label, arm in study.arms.items()
         for result in study.results(label)
     ]
-    return Table("Every seed", ["method", "seed", "status", *keys], rows)
+    return Table("Every seed", ["method", "seed", "status", *keys, "episodes_to_threshold", *swept], rows)
 
 
-def learning_curves(study: Study, names: Names, measures: Mapping[str, str] = MEASURES) -> Any:
+def episodes_needed(study: Scores, label: str) -> estimates.Estimate | None:
+    """The mean episodes to the threshold. None unless every seed got there, since the others alone would flatter."""
+    points = [_first_at(study.threshold, result) for result in study.results(label)]
+    return estimates.mean_interval([point[0] for point in points if point]) if points and all(points) else None
+
+
+def learning_curves(study: Scores, names: Names, measures: Mapping[str, str] = MEASURES) -> Any:
     """A panel for each measure, with each arm's mean and interval."""
     panels = {
         title: {name: band for name, label in names.items() if (band := band_of(study.results(label), key))}
         for key, title in measures.items()
     }
     floors = [floor for label in names.values() for floor in study.values(label, "scripted_floor")]
-    return plots.curves(panels, success_levels(fmean(floors)) if floors else None)
+    # Each world has a floor of its own.
+    worlds = {tuple(getattr(study.arms[label].settings, each) for each in _OF_THE_FLOOR) for label in names.values()}
+    return plots.curves(panels, success_levels(fmean(floors)) if floors and len(worlds) == 1 else None)
 
 
 def success_levels(floor: float) -> dict[str, dict[str, float]]:
     """The floor and the ceiling, as lines for the success panel."""
-    return {MEASURES["train_success"]: {"floor: a script with no message": floor, "ceiling: the solver": 1.0}}
+    return {
+        MEASURES["train_success"]: {f"floor {floor:.2f}: a script with no message": floor, "ceiling 1: the solver": 1.0}
+    }
 
 
 def band_of(results: list[Result], key: str) -> plots.Band | None:
@@ -97,12 +125,13 @@ def band_of(results: list[Result], key: str) -> plots.Band | None:
     runs = [result["curves"] for result in results if "curves" in result]
     if not runs or any(key not in run for run in runs):
         return None
-    columns = zip(runs[0]["episodes"], zip(*(run[key] for run in runs), strict=True), strict=True)
+    logs = [dict(zip(run["episodes"], run[key], strict=True)) for run in runs]
+    columns = ((episodes, [log.get(episodes) for log in logs]) for episodes in logs[0])
     points = [(episodes, estimates.mean_interval(values)) for episodes, values in columns if None not in values]
     return tuple(zip(*points, strict=True)) if points else None  # type: ignore[return-value]
 
 
-def _plain_mean(study: Study, label: str, key: str) -> float | None:
+def _plain_mean(study: Scores, label: str, key: str) -> float | None:
     values = study.values(label, key)
     return fmean(values) if values else None
 
@@ -111,11 +140,11 @@ def _full_protocol(result: Result) -> bool:
     return "evaluation" in result and result["evaluation"]["distinct_messages"] == result["evaluation"]["concepts"]
 
 
-def robust_table(study: Study, names: Names) -> Table:
+def robust_table(study: Scores, names: Names) -> Table:
     """Each arm's interquartile means, and how soon it reached the target."""
     rows = []
     for name, label in names.items():
-        reached = [point for result in study.results(label) if (point := _first_at_target(result))]
+        reached = [point for result in study.results(label) if (point := _first_at(study.threshold, result))]
         episodes, seconds = np.median(reached, axis=0) if reached else (None, None)
         rows.append(
             [
@@ -129,21 +158,34 @@ def robust_table(study: Study, names: Names) -> Table:
                 seconds and f"{seconds:.1f}",
             ]
         )
-    header = ["method", "training IQM", "zero-shot IQM", f"reached {TARGET_SUCCESS}", "episodes", "seconds"]
+    header = ["method", "training IQM", "zero-shot IQM", f"reached {study.threshold:g}", "episodes", "seconds"]
     note = (
-        f"IQM is the interquartile mean. Episodes and seconds to {TARGET_SUCCESS} training success "
+        f"IQM is the interquartile mean. Episodes and seconds to {study.threshold:g} training success "
         "are medians over the seeds that got there."
     )
     return Table("Interquartile means and speed", header, rows, note)
 
 
-def _first_at_target(result: Result) -> tuple[int, float] | None:
+def _teaching(study: Scores, names: Names) -> Table:
+    rows = []
+    for name, label in names.items():
+        reached = [_first_at(study.threshold, result) is not None for result in study.results(label)]
+        needed, step = episodes_needed(study, label), study.arms[label].settings.log_every
+        rows.append([name, f"{sum(reached)}/{len(reached)}", needed and needed.text(",.0f"), step])
+    note = (
+        f"The mean episodes that a listener needs to reach {study.threshold:g} training success with a frozen speaker, "
+        "given only if every seed got there. Each seed's count is that of the first such line in its log."
+    )
+    return Table("Ease of teaching", ["method", f"reached {study.threshold:g}", "episodes", "logged every"], rows, note)
+
+
+def _first_at(threshold: float, result: Result) -> tuple[int, float] | None:
     curves = result.get("curves", {})
     points = zip(*(curves.get(key, ()) for key in ("episodes", "seconds", "train_success")), strict=True)
-    return next(((episodes, seconds) for episodes, seconds, success in points if success >= TARGET_SUCCESS), None)
+    return next(((episodes, seconds) for episodes, seconds, success in points if success >= threshold), None)
 
 
-def _head_to_head(study: Study, names: Names) -> Table:
+def _head_to_head(study: Scores, names: Names) -> Table:
     scores = {name: study.values(label, "zero_shot_success") for name, label in names.items()}
     rows = [
         [

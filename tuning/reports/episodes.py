@@ -9,11 +9,13 @@ from PIL import Image, ImageDraw
 
 from commgscan import render
 from commgscan.instructions import describe
+from commgscan.vocabulary import ACTIONS
 from commgscan.world.batch import World
 from commgscan.world.scenes import scene_of
 from rllib_models.analysis.evidence import attention_on_objects
 from rllib_models.learning.rollout import play, replay
 from rllib_models.networks.agents import Agents
+from tuning.play.glossary import Meaning, meanings
 from tuning.reports.run_tables import message_text
 
 _CAPTION_PIXELS, _NARROWEST, _WIDEST = 58, 256, 640
@@ -35,6 +37,8 @@ class Episode(NamedTuple):
     moments: list[Moment]
     solved: bool
     grid_size: int
+    actions: list[str]
+    meanings: list[Meaning]  # One for each symbol, unless the channel is continuous or the speaker random.
 
 
 def record_episode(
@@ -45,12 +49,14 @@ def record_episode(
     start = World.generate(agents.settings, agents.split.table[ids], rng)
     messages = agents.lexicon(ids, rng) if message is None else message[None]
     played = play(agents, start, ids, messages, rng)
-    moments = []
-    for world, _, _ in replay(played, bool(agents.settings.sub_policies)):
+    moments, actions = [], []
+    for world, _, (action,) in replay(played, bool(agents.settings.sub_policies)):
+        actions.append(ACTIONS[action])
         moments.append(_moment(agents, world, played.signals))
     moments.append(_moment(agents, world, played.signals))
     instruction = describe(agents.split.concepts[concept_id])
-    return Episode(instruction, messages[0].tolist(), moments, bool(played.solved[0]), agents.settings.grid_size)
+    said, solved = messages[0].tolist(), bool(played.solved[0])
+    return Episode(instruction, said, moments, solved, agents.settings.grid_size, actions, meanings(agents, said))
 
 
 def gif(episode: Episode) -> bytes:

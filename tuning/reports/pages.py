@@ -1,29 +1,21 @@
-"""The HTML report of a run, a search or a comparison: one file that needs nothing else."""
+"""A page of sentences, tables, plots and animations: one HTML file that needs nothing else."""
 
 import base64
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
-import numpy as np
 from matplotlib.figure import Figure
 
-from rllib_models.analysis.evaluation import evaluate_agents
-from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders
-from rllib_models.storage.run_folder import RunFolder
-from tuning.reports import comparison, plots, search_report
-from tuning.reports.episodes import gif, record_episode
-from tuning.reports.run_tables import run_tables
+from tuning.reports import plots
 from tuning.reports.tables import Table
-from tuning.studies.estimates import Estimate
-from tuning.studies.study import COMPARISON, REPRODUCTION, Study
 
-_EPISODES_SHOWN = 2
-_POSITIONS_SHOWN = 64  # A heat map of more cannot be read, and takes minutes to draw.
+_STEM_BYTES = 150
 
 
 class Plot(NamedTuple):
@@ -52,91 +44,17 @@ templates = jinja2.Environment(
 )
 
 
-def write_report(path: Path) -> Path:
-    """Also writes each table as CSV and LaTeX, and each plot as SVG and PDF, into `report/` beside the page."""
-    makers = {"run": _run, "search": _search, COMPARISON: _study, REPRODUCTION: _study}
-    kind = folders.read_manifest(path, *makers)["kind"]
-    blocks = list(makers[kind](path))
-    page = templates.get_template("report.html").render(
-        title=f"{kind.capitalize()}: {path.resolve().name}", blocks=map(_shown, blocks)
-    )
-    with folders.writing(path):
-        (path / "report").mkdir(exist_ok=True)
-        for block in blocks:
-            _export(block, path / "report")
-        folders.write_atomically(path / "report.html", page.encode(errors="replace"))
-    return path / "report.html"
-
-
-def _run(path: Path) -> Iterator[Block]:
-    run = RunFolder(path)
-    agents, episodes = run.agents()
-    records, evaluation = run.records(), evaluate_agents(agents, episodes)
-    panels = {}
-    for key, title in comparison.MEASURES.items():
-        logged = [record for record in records if record[key] is not None]
-        values = [Estimate(record[key], None, None) for record in logged]
-        panels[title] = {agents.settings.method: ([record["episodes"] for record in logged], values)}
-    yield Plot("Learning curves", plots.curves(panels, comparison.success_levels(evaluation["scripted_floor"])))
-    yield from reversed(run_tables(evaluation, evidence=True))
-    yield from _language_at_work(run, evaluation, "")
-    yield _settings_table({"value": dict(agents.settings)})
-
-
-def _language_at_work(run: RunFolder, evaluation: dict[str, Any], whose: str) -> Iterator[Block]:
-    if 0 < len(information := evaluation["slot_information"] or ()) <= _POSITIONS_SHOWN:
-        positions = [f"position {place + 1}" for place in range(len(information))]
-        heat = plots.heat_map(information, positions, evaluation["attributes"], "mutual information, bits")
-        yield Plot(f"Slots and attributes{whose}", heat)
-    agents, _ = run.agents()
-    rng, films = stream(0, "report"), []
-    for name, among in (("training", agents.split.train), ("zero-shot", agents.split.test)):
-        for concept_id in np.resize(rng.permutation(np.flatnonzero(among)), _EPISODES_SHOWN):
-            episode = record_episode(agents, concept_id, rng)
-            films.append((f"{name}: {episode.instruction}", gif(episode)))
-    yield Films(f"Episodes{whose}", films)
-
-
-def _search(path: Path) -> Iterator[Block]:
-    manifest = folders.read_manifest(path, "search")
-    yield from search_report.outcome_lines(path)
-    if figure := search_report.scores_figure(path):
-        yield Plot("Scores", figure)
-    yield from search_report.search_tables(path)
-    yield _settings_table({"value": manifest["values"] | manifest["options"]})
-
-
-def _study(path: Path) -> Iterator[Block]:
-    study = Study(path)
-    groups: dict[str, dict[str, str]] = {}
-    for label in comparison.started(study, {label: label for label in study.arms}):
-        groups.setdefault(study.arms[label].settings.preset, {})[label.rpartition("/")[2]] = label
-    if not groups:
-        yield "No run has ended yet."
-    for preset, names in groups.items():
-        yield Plot(f"Learning curves on {preset}", comparison.learning_curves(study, names))
-        for table in comparison.comparison_tables(study, names):
-            table.title += f" on {preset}"
-            yield table
-    for label, arm in study.arms.items() if study.manifest["kind"] == COMPARISON else ():
-        first = arm.runs()[0]
-        if "folder" in study.ledger.results.get(first, {}) and (run := study.ledger.run_folder(first)).path.exists():
-            evaluation, whose = folders.read_json(run.evaluation_file), f" of {label}, seed {first.seed}"
-            lexicon = run_tables(evaluation, evidence=False)[0]
-            lexicon.title += whose
-            yield lexicon
-            yield from _language_at_work(run, evaluation, whose)
-    yield comparison.seed_table(study)
-    yield _settings_table({label: dict(arm.settings) for label, arm in study.arms.items()})
-
-
-def _settings_table(columns: dict[str, dict[str, Any]]) -> Table:
-    def text(value: Any) -> str:
-        return ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
-
-    names = dict.fromkeys(name for settings in columns.values() for name in settings)
-    rows = [[name, *(text(settings[name]) for settings in columns.values())] for name in names]
-    return Table("Settings", ["setting", *columns], rows)
+def write_page(out: Path, name: str, title: str, blocks: Iterable[Block]) -> Path:
+    """Write `out`, or NAME.html in that folder. Beside it a folder gets each table and plot as files of its own."""
+    blocks, page = list(blocks), out if out.suffix.lower() in (".html", ".htm") else out / f"{name}.html"
+    text = templates.get_template("report.html").render(title=title, blocks=map(_shown, blocks))
+    with folders.writing(page.parent):
+        page.with_suffix("").mkdir(parents=True, exist_ok=True)
+        for stem, block in _stems(blocks):
+            for suffix, contents in _files(block).items():
+                folders.write_atomically(page.with_suffix("") / f"{stem}.{suffix}", contents)
+        folders.write_atomically(page, text.encode(errors="replace"))
+    return page
 
 
 def _shown(block: Block) -> dict[str, Any]:
@@ -153,14 +71,20 @@ def _data_url(kind: str, contents: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(contents).decode()}"
 
 
-def _export(block: Block, folder: Path) -> None:
-    if isinstance(block, Table | Plot):
-        stem = folder / re.sub(r"\W+", "-", block.title.lower())
-        if isinstance(block, Table):
-            files = {".csv": block.csv().encode(errors="replace"), ".tex": block.latex().encode()}
-        else:
-            pdf = io.BytesIO()
-            block.figure.savefig(pdf, format="pdf")
-            files = {".svg": plots.svg(block.figure).encode(), ".pdf": pdf.getvalue()}
-        for suffix, contents in files.items():
-            folders.write_atomically(stem.with_suffix(suffix), contents)
+def _stems(blocks: list[Block]) -> Iterator[tuple[str, Table | Plot]]:
+    """Titles hold users' names, which can be long, or alike but for their punctuation."""
+    taken = set()
+    for block in blocks:
+        if isinstance(block, Table | Plot):
+            stem = re.sub(r"\W+", "-", block.title.lower()).encode()[:_STEM_BYTES].decode(errors="ignore")
+            tries = (stem + f"-{number}" * (number > 1) for number in count(1))
+            taken.add(free := next(each for each in tries if each not in taken))
+            yield free, block
+
+
+def _files(block: Table | Plot) -> dict[str, bytes]:
+    if isinstance(block, Table):
+        return {"csv": block.csv().encode(errors="replace"), "tex": block.latex().encode()}
+    pdf = io.BytesIO()
+    block.figure.savefig(pdf, format="pdf")
+    return {"svg": plots.svg(block.figure).encode(), "pdf": pdf.getvalue()}

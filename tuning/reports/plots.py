@@ -1,6 +1,7 @@
 """All plots. Colours are Okabe and Ito's, and each series also has a marker of its own."""
 
 import io
+import re
 from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import Any
@@ -9,6 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.transforms import offset_copy
 
 from tuning.studies.estimates import Estimate
 
@@ -16,7 +18,9 @@ Band = tuple[Sequence[float], Sequence[Estimate]]
 
 _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 _MARKERS = "os^Dv<>PX*"
+_UNNAMED = re.compile(r"(_child\d+|_nolegend_)?")
 _PANEL_INCHES = (4.6, 3.4)
+_LETTER_INCHES, _LINE_INCHES, _CELL_INCHES = 0.08, 0.22, 0.5
 
 matplotlib.rcParams.update(
     {
@@ -63,12 +67,35 @@ def scatters(panels: Mapping[str, Mapping[str, Sequence[tuple[Any, float]]]], me
             plot.scatter(
                 [x if numeric else str(x) for x, _ in points], [y for _, y in points], label=name, **styles[name]
             )
-        positive = [x for x in xs if numeric and x > 0]
-        if positive and min(xs) >= 0 and max(positive) > 20 * min(positive):
-            # Logarithmic, but with room for the controls at zero.
-            plot.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(min(positive))))
-            plot.xaxis.set_major_formatter("{x:g}")
+        if numeric:
+            _scale(plot, xs)
         plot.set(xlabel=label, ylabel=measure)
+    return _with_legend(figure)
+
+
+def error_bars(panels: Mapping[str, Mapping[str, Mapping[Any, Estimate]]], setting: str) -> Figure:
+    """A panel for each measure, with each series' means and intervals against a setting's values."""
+    figure, axes = _panels(len(panels))
+    styles = _styles([name for series in panels.values() for name in series])
+    xs = list(dict.fromkeys(x for series in panels.values() for points in series.values() for x in points))
+    numeric = not isinstance(xs[0], str)
+    for plot, (measure, series) in zip(axes, panels.items(), strict=True):
+        if numeric:
+            _scale(plot, xs)
+        else:
+            plot.set_xticks(range(len(xs)), xs, rotation=30, ha="right")
+        for name, points in series.items():
+            places = sorted(points) if numeric else list(points)
+            values, lows, highs = np.array([points[x] for x in places], dtype=float).T
+            look = styles[name] | {"linestyle": "-" if numeric else "", "capsize": 3, "label": name}
+            bars = plot.errorbar(
+                places if numeric else list(map(xs.index, places)), values, [values - lows, highs - values], **look
+            )
+            # Side by side, so that one interval does not hide another.
+            shift = min(5, 20 / len(styles)) * (list(styles).index(name) - (len(styles) - 1) / 2)
+            for part in bars.get_children():
+                part.set_transform(offset_copy(plot.transData, figure, shift, units="points"))
+        plot.set(xlabel=setting, ylabel=measure)
     return _with_legend(figure)
 
 
@@ -77,7 +104,11 @@ def heat_map(values: Sequence[Sequence[float]], rows: Sequence[str], columns: Se
     figure, (plot,) = _panels(1)
     top = max(float(np.max(values)), 1.0)
     figure.colorbar(plot.pcolormesh(values, cmap="Blues", vmin=0, vmax=top), label=measure)
-    plot.set_xticks(np.arange(len(columns)) + 0.5, columns)
+    # Room for every cell's figure, and for names of any length.
+    names, slanted = _LETTER_INCHES * max(map(len, rows)), max(map(len, columns)) > 6
+    needed = (_CELL_INCHES * len(columns) + names + 1.5, _CELL_INCHES / 2 * len(rows) + 1.5 + slanted * names * 0.7)
+    figure.set_size_inches(*np.maximum(needed, figure.get_size_inches()))
+    plot.set_xticks(np.arange(len(columns)) + 0.5, columns, **({"rotation": 45, "ha": "right"} if slanted else {}))
     plot.set_yticks(np.arange(len(rows)) + 0.5, rows)
     plot.invert_yaxis()
     for (row, column), value in np.ndenumerate(values):
@@ -96,6 +127,14 @@ def gallery(pictures: Sequence[tuple[str, Any]]) -> Figure:
     return figure
 
 
+def _scale(plot: Any, xs: list[float]) -> None:
+    positive = [x for x in xs if x > 0]
+    if positive and min(xs) >= 0 and max(positive) > 20 * min(positive):
+        # Logarithmic, but with room for the controls at zero.
+        plot.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(min(positive))))
+        plot.xaxis.set_major_formatter("{x:g}")
+
+
 def _panels(count: int) -> tuple[Figure, list[Any]]:
     across = min(count, 3)
     down = -(-count // across)
@@ -109,9 +148,12 @@ def _styles(names: list[str]) -> dict[str, dict[str, str]]:
 
 
 def _with_legend(figure: Figure) -> Figure:
-    entries = {
-        label: handle for plot in figure.axes for handle, label in zip(*plot.get_legend_handles_labels(), strict=True)
-    }
-    columns = 2 * min(len(figure.axes), 3)
+    # Matplotlib's own list would leave out a user's name that starts with an underscore.
+    drawn = (each for plot in figure.axes for each in (*plot.lines, *plot.collections, *plot.containers))
+    entries = {label: each for each in drawn if not _UNNAMED.fullmatch(label := each.get_label() or "")}
+    width, height = figure.get_size_inches()
+    widest = _LETTER_INCHES * max(map(len, entries), default=0) + 0.6
+    columns = int(np.clip(width // widest, 1, 2 * min(len(figure.axes), 3)))
+    figure.set_size_inches(max(width, widest), height + _LINE_INCHES * max(0, (len(entries) - 1) // columns - 1))
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False)
     return figure

@@ -17,6 +17,18 @@ def run_tables(evaluation: Evaluation, evidence: bool) -> list[Table]:
     return [_lexicon(evaluation), *filter(None, extra), _language(evaluation), _success(evaluation)]
 
 
+def run_outcome(evaluation: Evaluation) -> str:
+    """What a run came to, in a sentence."""
+    text = (
+        "After {episodes_trained:,} episodes on {preset}, {method} solves {train_success:.1%} of training scenes "
+        "({shuffled_success:.1%} with messages shuffled) and {zero_shot_success:.1%} on the {zero_shot_split} split"
+    )
+    if evaluation["distinct_messages"] is not None:
+        text += ", with {distinct_messages} distinct message" + "s" * (evaluation["distinct_messages"] > 1)
+        text += " for {concepts} concepts"
+    return text.format(**evaluation) + "."
+
+
 def message_text(message: list[Any]) -> str:
     """A message's symbols or numbers, with spaces between."""
     return " ".join(f"{symbol:+.2f}" if isinstance(symbol, float) else str(symbol) for symbol in message)
@@ -24,14 +36,17 @@ def message_text(message: list[Any]) -> str:
 
 def _success(evaluation: Evaluation) -> Table:
     by_task = evaluation["zero_shot_by_task"]
+    tasks = [task for task in by_task if "(" not in task]  # The others are one object's share of a task.
     rows = [
         ["training concepts", evaluation["train_success"], "instructions that were trained on"],
         ["  with messages shuffled", evaluation["shuffled_success"], "what the listener manages on a wrong message"],
         ["  a script with no message", evaluation["scripted_floor"], "the floor: it tries each likely object in turn"],
         [f"zero-shot, {evaluation['zero_shot_split']} split", evaluation["zero_shot_success"], "never trained on"],
-        *([f"  {task}", rate, ""] for task, rate in by_task.items() if len(by_task) > 1),
+        *([f"  {task}", rate, ""] for task, rate in by_task.items() if [task] != tasks),
     ]
     note = "Greedy, on {evaluation_episodes:,} scenes each, after {episodes_trained:,} episodes.".format(**evaluation)
+    if noise := evaluation.get("channel_noise"):
+        note += f" The channel's noise is {noise:g}."
     if evaluation["scripted_floor"] > _HIGH_FLOOR:
         note += " With the floor so high, success says little: judge the language by the lexicon and the shuffled rate."
     return Table("Success", ["on", "success", "meaning"], rows, note)
@@ -47,10 +62,13 @@ def _language(evaluation: Evaluation) -> Table:
         "topsim_chance_95": ("  by chance, 95th percentile", ""),
         "posdis": ("posdis", "1 if each position tells of one attribute only"),
         "bosdis": ("bosdis", "1 if each symbol does, wherever it stands"),
+        "context_independence": ("context independence", "1/n² on n attributes if each value has its own symbol"),
+        "conflict_count": ("conflicts", "0 if each slot's symbols keep to one value of its attribute"),
         "message_dependence": ("dependence on the message", "in nats; 0 if the listener ignores it"),
     }
     header = ["measure", "value", "meaning"]
-    return Table("Language", header, [[name, evaluation[key], meaning] for key, (name, meaning) in rows.items()])
+    known = [[name, evaluation[key], meaning] for key, (name, meaning) in rows.items() if key in evaluation]
+    return Table("Language", header, known)
 
 
 def _lexicon(evaluation: Evaluation) -> Table:

@@ -44,19 +44,21 @@ def outcome_lines(path: Path) -> list[str]:
     winner, test = outcome["winner"], outcome["test"]
     idle = outcome.get("idle", ())
     point = ", ".join(f"{name} = {cell_text(value)}" for name, value in winner["point"].items() if name not in idle)
-    lines = [f"Best: trial {winner['number']} ({point})."]
+    lines = [f"Best: trial {winner['number']} ({point})." + (f" {_test_line(test)}" if test else "")]
     if winner["status"] != "finished":
         lines.append("Every finalist failed on a fresh seed, so this one is best only by its first trial.")
     elif winner["collapsed"]:
         lines.append("Every language collapsed on fresh seeds, so the best is a poor one. Try more episodes.")
     lines += [f"{name} has no effect at the best setting, so it was not tuned. {WHY_IDLE}" for name in idle]
     lines += [_effect_line(name, effect, name in idle) for name, effect in outcome.get("effects", {}).items()]
-    if test:
-        interval = "" if test["low"] is None else f", 95% interval {test['low']:.3f} to {test['high']:.3f}"
-        failed = f" ({test['failed']} failed and count as 0)" if test["failed"] else ""
-        seeds = len(test["zero_shot_success"])
-        lines.append(f"Zero-shot success on the test split: {test['value']:.3f}{interval}, over {seeds} seeds{failed}.")
     return lines
+
+
+def _test_line(test: dict[str, Any]) -> str:
+    interval = "" if test["low"] is None else f", 95% interval {test['low']:.3f} to {test['high']:.3f}"
+    failed = f" ({test['failed']} failed and count as 0)" if test["failed"] else ""
+    seeds = len(test["zero_shot_success"])
+    return f"Zero-shot success on the test split: {test['value']:.3f}{interval}, over {seeds} seeds{failed}."
 
 
 def _effect_line(name: str, effect: dict[str, Any], idle: bool) -> str:

@@ -42,6 +42,14 @@ def warn_of(settings: Settings) -> None:
         print(f"Warning: {warning}", file=sys.stderr)
 
 
+def say_runs(missing: int, total: int) -> None:
+    """Say how many runs are about to be trained."""
+    with _progress_console() as console:
+        console.print(
+            f"{missing:,} {'run' if missing == 1 else 'runs'} to train; {total - missing:,} of {total:,} done."
+        )
+
+
 @contextmanager
 def training_progress(episodes: int) -> Iterator[Callable[[int, Any], None]]:
     """A bar for one run, and the function that moves it."""

@@ -1,15 +1,16 @@
 """A study trains named arms on several seeds each. Its folder can be added to without rerunning anything."""
 
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from commgscan.errors import UsageError
 from rllib_models.config.methods import resolve
-from rllib_models.config.settings import Settings
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
-from rllib_models.storage.run_folder import saved_settings
+from rllib_models.storage.run_folder import RunFolder, saved_settings
+from tuning.studies.design import USUAL_THRESHOLD, Arm
 from tuning.studies.estimates import Estimate, mean_interval
 from tuning.trials.ledger import Ledger, Result
 
@@ -17,36 +18,22 @@ COMPARISON, REPRODUCTION = "comparison", "reproduction"
 
 # A run that failed solves nothing; it is never dropped.
 _ZERO_IF_FAILED = ("train_success", "zero_shot_success", "shuffled_success", "zero_shot_by_task")
+_REPORT_OPTIONS = ("threshold", "crossplay")
 
 
-class Arm(NamedTuple):
-    """`settings` are those of the first seed, and the others count on from it."""
+class Scores:
+    """Arms and their results, which is all that tables and plots read."""
 
-    settings: Settings
-    seeds: int
-
-    def runs(self) -> list[Settings]:
-        """The settings of each seed."""
-        first = self.settings.seed
-        return [self.settings.model_copy(update={"seed": seed}) for seed in range(first, first + self.seeds)]
-
-
-class Study:
-    """Reads a study's folder."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.manifest = folders.read_manifest(path, COMPARISON, REPRODUCTION)
-        self.arms = {
-            label: Arm(saved_settings(path, arm["settings"]), arm["seeds"])
-            for label, arm in self.manifest["arms"].items()
-        }
-        self.ledger = Ledger(path)
+    arms: dict[str, Arm]
+    threshold = USUAL_THRESHOLD
 
     def results(self, label: str) -> list[Result]:
         """An arm's runs that have ended, well or badly."""
-        runs = self.arms[label].runs() if label in self.arms else []
-        return [self.ledger.results[run] for run in runs if run in self.ledger.results]
+        raise NotImplementedError
+
+    def run_folders(self, label: str) -> list[RunFolder]:
+        """The folders of an arm's finished runs, where they are at hand."""
+        raise NotImplementedError
 
     def mean(self, label: str, key: str) -> Estimate | None:
         """An arm's mean of one metric, or None if no seed has it."""
@@ -60,11 +47,41 @@ class Study:
             if "evaluation" not in result:
                 found += [0.0] * (key in _ZERO_IF_FAILED)
                 continue
-            value = result["evaluation"][key]
+            value = result["evaluation"].get(key)
             for name in inner:
                 value = value and value[name]
             found += [value] * (value is not None)
         return found
+
+
+class Study(Scores):
+    """Reads a study's folder."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest = folders.read_manifest(path, COMPARISON, REPRODUCTION)
+        self.threshold = self.manifest.get("threshold", USUAL_THRESHOLD)
+        self.arms = {
+            label: Arm(
+                saved_settings(path, arm["settings"]),
+                arm["seeds"],
+                tuple(arm.get("chosen", self.manifest["values"])),
+                arm.get("name", ""),
+                tuple(arm.get("swept", ())),
+            )
+            for label, arm in self.manifest["arms"].items()
+        }
+        self.ledger = Ledger(path)
+
+    def results(self, label: str) -> list[Result]:
+        """An arm's runs that have ended, well or badly."""
+        runs = self.arms[label].runs() if label in self.arms else []
+        return [self.ledger.results[run] for run in runs if run in self.ledger.results]
+
+    def run_folders(self, label: str) -> list[RunFolder]:
+        """The folders of an arm's finished runs, where they are at hand."""
+        saved = (run for run in self.arms[label].runs() if self.ledger.results.get(run, {}).get("folder"))
+        return [folder for folder in map(self.ledger.run_folder, saved) if folder.path.exists()]
 
 
 def run_study(
@@ -76,25 +93,60 @@ def run_study(
     parallel: int | None = None,
     watch: Callable[[int, int], None] = lambda done, total: None,
     cpus: int | None = None,
+    announce: Callable[[int, int], None] = lambda missing, total: None,
+    **options: Any,
 ) -> Study:
-    """Train whatever is missing of `arms`. Arms that the folder already has keep their settings and their seeds."""
-    old = (path / folders.MANIFEST).exists()
-    with folders.claimed(path, kind, resume=old):
-        merged = Study(path).arms if old else {}
-        for label, arm in arms.items():
-            kept = merged.get(label, arm)
-            merged[label] = Arm(kept.settings, max(kept.seeds, arm.seeds))
-        saved = {
-            label: {"settings": arm.settings.model_dump(mode="json"), "seeds": arm.seeds}
-            for label, arm in merged.items()
-        }
-        if not old or saved != Study(path).manifest["arms"]:
-            folders.write_manifest(path, kind, values=dict(values), arms=saved)
-        ledger = Ledger(path)
-        if missing := ledger.missing(run for label in arms for run in merged[label].runs()):
-            with started_ray(path, address, missing, new=not old, learner_cpus=1, cpus=cpus):
-                ledger.complete(missing, parallel, watch)
+    """Train whatever is missing of `arms`, after telling `announce` how much that is. `options` are the report's."""
+    with folders.claimed(path, kind, resume=(path / folders.MANIFEST).exists()), ExitStack() as stack:
+        old = Study(path) if (path / folders.MANIFEST).exists() else None
+        merged = _merged(old, arms) if old else dict(arms)
+        contents = {name: old.manifest[name] for name in _REPORT_OPTIONS if name in old.manifest} if old else {}
+        contents |= {name: value for name, value in options.items() if value is not None}
+        if not old or merged != old.arms or not contents.items() <= old.manifest.items():
+            saved = {label: _saved(arm) for label, arm in merged.items()}
+            folders.write_manifest(path, kind, values=dict(values), arms=saved, **contents)
+        ledger, runs = Ledger(path), dict.fromkeys(run for label in arms for run in merged[label].runs())
+        missing = ledger.missing(runs)
+        announce(len(missing), len(runs))
+        if missing:
+            try:
+                stack.enter_context(started_ray(path, address, missing, new=not old, learner_cpus=1, cpus=cpus))
+            except UsageError:
+                if old:  # An arm that cannot start must not stay, or it would stop every later resumption.
+                    folders.write_json(path / folders.MANIFEST, old.manifest)
+                raise
+            ledger.complete(missing, parallel, watch)
     return Study(path)
+
+
+def _saved(arm: Arm) -> dict[str, Any]:
+    return arm._asdict() | {"settings": arm.settings.model_dump(mode="json")}
+
+
+def _merged(old: Study, arms: Mapping[str, Arm]) -> dict[str, Arm]:
+    """An arm that the folder has keeps its seeds and its defaults. Once it has results, its user's values too."""
+    merged, refusals = dict(old.arms), []
+    for label, arm in arms.items():
+        kept = merged.setdefault(label, arm)
+        if not (changes := _changes(kept, arm)):
+            merged[label] = kept._replace(seeds=max(kept.seeds, arm.seeds))
+        elif all(result["status"] == "crashed" for result in old.results(label)):
+            merged[label] = arm
+        else:
+            refusals.append(f"Arm {label!r} was started with {'; '.join(changes)}.")
+    if refusals:
+        raise UsageError(
+            "\n".join([*refusals, f"Undo the change, rename the arm, or use another --out than {old.path}."])
+        )
+    return merged
+
+
+def _changes(kept: Arm, arm: Arm) -> list[str]:
+    then, now = (each.settings.model_dump(mode="json") for each in (kept, arm))
+    chosen = {"preset", "method", *kept.chosen, *arm.chosen} - {"plugin_folder"}
+    return [
+        f"{name} = {then[name]!r}, not {now[name]!r}" for name in then if name in chosen and then[name] != now[name]
+    ]
 
 
 def shared_values(path: Path | None, kind: str, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,61 @@
+"""Every run's speaker with every run's listener: whether they share a language."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from commgscan.config import GameConfig
+from commgscan.errors import UsageError
+from commgscan.splits import draw
+from commgscan.world.batch import World
+from rllib_models.analysis.evaluation import SCENE_STREAMS, episode_count, with_noise
+from rllib_models.learning.greedy import play_greedily
+from rllib_models.networks.agents import Agents
+from rllib_models.runtime.process import tune_process
+from rllib_models.runtime.streams import stream
+from rllib_models.storage.run_folder import RunFolder
+
+MAX_RUNS = 32
+
+# Each listener keeps its own view, which no speaker sees.
+_LISTENERS_OWN = ("observation", "lights_out", "reveal_target")
+
+
+def cross_play(
+    runs: Mapping[str, RunFolder], episodes: int | None = None, seed: int = 0, channel_noise: float | None = None
+) -> dict[str, Any]:
+    """Success as [speaker][listener]. A run with itself gets the scenes, and so the figures, of its evaluation."""
+    count = episode_count(episodes)
+    if not 2 <= len(runs) <= MAX_RUNS:
+        raise UsageError(f"Cross-play takes 2 to {MAX_RUNS} different runs; got {len(runs)}.")
+    pairs = {name: with_noise(run.agents()[0], channel_noise) for name, run in runs.items()}
+    _require_one_game(pairs)
+    agents = list(pairs.values())
+    tune_process(agents[0].settings.threads)
+    scores = {
+        key: np.transpose([_column(agents, listener, mask, count, seed) for listener in agents]).tolist()
+        for key, mask in (("success", "train"), ("zero_shot_success", "test"))
+    }
+    return {"runs": list(runs), **scores, "episodes": count, "channel_noise": agents[0].settings.channel_noise}
+
+
+def _column(speakers: list[Agents], listener: Agents, mask: str, count: int, seed: int) -> list[float]:
+    rng = stream(seed, SCENE_STREAMS[mask])
+    ids = draw(getattr(listener.split, mask), count, rng)
+    world = World.generate(listener.settings, listener.split.table[ids], rng)
+    rates = []
+    for speaker in speakers:
+        own = deepcopy(rng)  # All get the same noise, too.
+        rates.append(float(play_greedily(listener, world, ids, speaker.lexicon(ids, own), own).solved.mean()))
+    return rates
+
+
+def _require_one_game(pairs: Mapping[str, Agents]) -> None:
+    (first, ours), *others = ((name, dict(agents.settings)) for name, agents in pairs.items())
+    for name, theirs in others:
+        if unlike := [key for key in GameConfig.model_fields if key not in _LISTENERS_OWN and ours[key] != theirs[key]]:
+            found = "; ".join(f"{key} = {ours[key]!r} and {theirs[key]!r}" for key in unlike)
+            remedy = "Give --channel-noise" if unlike == ["channel_noise"] else "Pair runs of one world and one channel"
+            raise UsageError(f"{first} and {name} do not fit each other: they have {found}. {remedy}.")

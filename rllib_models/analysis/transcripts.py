@@ -1,0 +1,45 @@
+"""Greedy episodes as plain records, for analyses of a user's own."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from commgscan.instructions import describe
+from commgscan.vocabulary import ACTIONS
+from commgscan.world.scenes import scene_of
+from rllib_models.analysis.evaluation import SCENE_STREAMS, episode_count
+from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.sampling import greedy_episodes
+from rllib_models.networks.agents import Agents
+from rllib_models.runtime.process import tune_process
+from rllib_models.runtime.streams import stream
+
+
+def transcripts(agents: Agents, episodes: int | None = None, seed: int = 0) -> Iterator[dict[str, Any]]:
+    """Half on training concepts, then half on withheld ones. By default they are the episodes that are evaluated."""
+    total = episode_count(episodes) * (2 if episodes is None else 1)
+    tune_process(agents.settings.threads)
+    withheld = "validation" if agents.settings.validation else "test"
+    for subset, mask, count in (("train", "train", total - total // 2), (withheld, "test", total // 2)):
+        if count:
+            played = greedy_episodes(agents, getattr(agents.split, mask), count, stream(seed, SCENE_STREAMS[mask]))
+            yield from (record | {"subset": subset} for record in _records(agents, played))
+
+
+def _records(agents: Agents, played: Episodes) -> Iterator[dict[str, Any]]:
+    assert played.start
+    settings, sent, solved = agents.settings, played.speaker.actions, played.solved
+    received = played.signals.reshape(*sent.shape, -1).argmax(-1) if settings.symbolic else played.signals
+    for row, actions in enumerate(np.split(played.listener.actions, played.first[1:])):
+        concept = agents.split.concepts[played.concept_ids[row]]
+        yield {
+            "instruction": describe(concept),
+            "concept": [getattr(concept, name) for name in settings.attributes],
+            "message": sent[row].tolist(),
+            "received": received[row].tolist(),
+            # A master's choice is a decision of the listener's, but no action in the world.
+            "actions": [ACTIONS[action] for action in actions[bool(settings.sub_policies) :]],
+            "success": bool(solved[row]),
+            "scene": scene_of(played.start, row),
+        }

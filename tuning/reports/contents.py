@@ -1,0 +1,160 @@
+"""What the report of each kind of folder holds. Each begins with its outcome in a sentence."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rllib_models.analysis import crossplay
+from rllib_models.analysis.evaluation import evaluate_agents
+from rllib_models.runtime.streams import stream
+from rllib_models.storage import folders
+from rllib_models.storage.run_folder import RunFolder
+from tuning.reports import comparison, outcomes, plots, search_report, sweeps
+from tuning.reports.crossplay import crossplay_blocks, crossplay_outcome
+from tuning.reports.episodes import gif, record_episode
+from tuning.reports.pages import Block, Films, Plot, write_page
+from tuning.reports.run_tables import run_outcome, run_tables
+from tuning.reports.tables import Table
+from tuning.studies import claims
+from tuning.studies.estimates import Estimate
+from tuning.studies.gathering import Gathering, short_names
+from tuning.studies.study import COMPARISON, REPRODUCTION, Scores, Study
+
+_EPISODES_SHOWN = 2
+_POSITIONS_SHOWN = 64  # A heat map of more cannot be read, and takes minutes to draw.
+_LANGUAGES_SHOWN = 12
+
+
+def write_report(path: Path, *others: Path, out: Path | None = None) -> Path:
+    """Write the page of one folder, or of several side by side, into `out` or else the first."""
+    if len(named := short_names([path, *others])) > 1:
+        return write_page(out or path, "report", f"Side by side: {', '.join(named)}", _several(list(named.values())))
+    makers = {"run": _run, "search": _search, COMPARISON: _comparison, REPRODUCTION: _reproduction}
+    kind = folders.read_manifest(path, *makers)["kind"]
+    return write_page(out or path, "report", f"{kind.capitalize()}: {path.resolve().name}", makers[kind](path))
+
+
+def _run(path: Path) -> Iterator[Block]:
+    run = RunFolder(path)
+    agents, episodes = run.agents()
+    records, evaluation = run.records(), evaluate_agents(agents, episodes)
+    yield run_outcome(evaluation)
+    panels = {}
+    for key, title in comparison.MEASURES.items():
+        logged = [record for record in records if record[key] is not None]
+        values = [Estimate(record[key], None, None) for record in logged]
+        panels[title] = {agents.settings.method: ([record["episodes"] for record in logged], values)}
+    yield Plot("Learning curves", plots.curves(panels, comparison.success_levels(evaluation["scripted_floor"])))
+    yield from reversed(run_tables(evaluation, evidence=True))
+    yield from _language_at_work(run, evaluation, "")
+    yield _settings_table({"value": dict(agents.settings)})
+
+
+def _search(path: Path) -> Iterator[Block]:
+    manifest = folders.read_manifest(path, "search")
+    yield from search_report.outcome_lines(path)
+    if figure := search_report.scores_figure(path):
+        yield Plot("Scores", figure)
+    yield from search_report.search_tables(path)
+    yield _settings_table({"value": manifest["values"] | manifest["options"]})
+
+
+def _comparison(path: Path) -> Iterator[Block]:
+    study = Study(path)
+    yield from _side_by_side(study)
+    for label in study.arms if study.manifest.get("crossplay") else ():
+        runs = {f"seed {run.settings().seed}": run for run in study.run_folders(label)[: crossplay.MAX_RUNS]}
+        if len(runs) < 2:
+            yield f"Cross-play needs two finished seeds, and {label} has {len(runs)}."
+            continue
+        yield from crossplay_blocks(scores := crossplay.cross_play(runs), f" of {label}")
+        yield crossplay_outcome(scores)
+    yield from _first_seeds(study)
+    yield from _particulars(study)
+
+
+def _several(paths: list[Path]) -> Iterator[Block]:
+    gathering = Gathering(paths)
+    yield from _side_by_side(gathering)
+    yield from _first_seeds(gathering)
+    yield Table("Folders", ["arm", "from"], [[label, ", ".join(each)] for label, each in gathering.sources.items()])
+    yield from _particulars(gathering)
+
+
+def _reproduction(path: Path) -> Iterator[Block]:
+    study = Study(path)
+    judged = list(claims.paper_claims(study))
+    yield outcomes.reproduction_outcome(study, judged)
+    rows = [[claim.text, claim.needs, claim.estimate, claim.verdict] for claim in judged]
+    yield Table("Claims", ["claim", "needs", "measured", "verdict"], rows)
+    for preset, labels in _by_preset(study).items():
+        yield from _preset(study, preset, {label.removeprefix(f"{preset}/"): label for label in labels})
+    yield from _particulars(study)
+
+
+def _side_by_side(study: Scores) -> Iterator[Block]:
+    yield outcomes.comparison_outcome(study)
+    if unlike := outcomes.unlike_conditions(study):
+        yield unlike
+    yield from (Plot(title, figure) for title, figure in sweeps.sweep_plots(study))
+    if len(groups := _by_preset(study)) > 1:
+        yield comparison.summary_table(study, {label: label for label in study.arms})
+    for preset, labels in groups.items():
+        yield from _preset(study, preset, {label: label for label in labels})
+
+
+def _by_preset(study: Scores) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for label in filter(study.results, study.arms):
+        groups.setdefault(study.arms[label].settings.preset, []).append(label)
+    return groups
+
+
+def _preset(study: Scores, preset: str, names: comparison.Names) -> Iterator[Block]:
+    if len(names) <= comparison.MOST_TOGETHER:
+        yield Plot(f"Learning curves on {preset}", comparison.learning_curves(study, names))
+    for table in comparison.comparison_tables(study, names):
+        table.title += f" on {preset}"
+        yield table
+
+
+def _first_seeds(study: Scores) -> Iterator[Block]:
+    firsts = [(label, runs[0]) for label in study.arms if (runs := study.run_folders(label))]
+    for label, run in firsts[:_LANGUAGES_SHOWN]:
+        evaluation, whose = folders.read_json(run.evaluation_file), f" of {label}, seed {run.settings().seed}"
+        lexicon = run_tables(evaluation, evidence=False)[0]
+        lexicon.title += whose
+        yield lexicon
+        yield from _language_at_work(run, evaluation, whose)
+    if len(firsts) > _LANGUAGES_SHOWN:
+        yield f"Those are the first {_LANGUAGES_SHOWN} arms' languages. For another's, report on one of its runs."
+
+
+def _language_at_work(run: RunFolder, evaluation: dict[str, Any], whose: str) -> Iterator[Block]:
+    if 0 < len(information := evaluation["slot_information"] or ()) <= _POSITIONS_SHOWN:
+        positions = [f"position {place + 1}" for place in range(len(information))]
+        heat = plots.heat_map(information, positions, evaluation["attributes"], "mutual information, bits")
+        yield Plot(f"Slots and attributes{whose}", heat)
+    agents, _ = run.agents()
+    rng, films = stream(0, "report"), []
+    for name, among in (("training", agents.split.train), ("zero-shot", agents.split.test)):
+        for concept_id in np.resize(rng.permutation(np.flatnonzero(among)), _EPISODES_SHOWN):
+            episode = record_episode(agents, concept_id, rng)
+            films.append((f"{name}, {'solved' if episode.solved else 'failed'}: {episode.instruction}", gif(episode)))
+    yield Films(f"Episodes{whose}", films)
+
+
+def _particulars(study: Scores) -> Iterator[Block]:
+    yield comparison.seed_table(study)
+    yield _settings_table({label: dict(arm.settings) for label, arm in study.arms.items()})
+
+
+def _settings_table(columns: dict[str, dict[str, Any]]) -> Table:
+    def text(value: Any) -> str:
+        return ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+
+    names = dict.fromkeys(name for settings in columns.values() for name in settings)
+    rows = [[name, *(text(settings[name]) for settings in columns.values())] for name in names]
+    return Table("Settings", ["setting", *columns], rows)

@@ -1,0 +1,51 @@
+"""Cross-play as a sentence, tables and heat maps."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tuning.reports import plots
+from tuning.reports.pages import Block, Plot, write_page
+from tuning.reports.tables import Table
+
+_SUBSETS = {"success": "training", "zero_shot_success": "withheld"}
+
+
+def crossplay_outcome(scores: dict[str, Any]) -> str:
+    """How speakers fare with their own listeners, and with others'."""
+    success = np.array(scores["success"])
+    own, others = success.diagonal(), success[~np.eye(len(success), dtype=bool)]
+    return (
+        f"On training concepts, speakers succeed in {own.mean():.1%} of episodes with their own listener, "
+        f"and in {others.mean():.1%} with another run's ({others.min():.1%} to {others.max():.1%})."
+    )
+
+
+def crossplay_tables(scores: dict[str, Any], whose: str = "") -> list[Table]:
+    """One for training concepts, and one for withheld ones."""
+    note = f"A row for each speaker, and a column for each listener. Greedy, on the same {scores['episodes']:,} scenes."
+    note += f" The channel's noise is {scores['channel_noise']:g}." * bool(scores["channel_noise"])
+    return [
+        Table(
+            f"Cross-play{whose} on {concepts} concepts",
+            ["speaker", *scores["runs"]],
+            [[name, *row] for name, row in zip(scores["runs"], scores[key], strict=True)],
+            note,
+        )
+        for key, concepts in _SUBSETS.items()
+    ]
+
+
+def crossplay_blocks(scores: dict[str, Any], whose: str = "") -> Iterator[Block]:
+    """The heat map, then the tables."""
+    figure = plots.heat_map(scores["success"], scores["runs"], scores["runs"], "success on training concepts")
+    figure.axes[0].set(xlabel="listener", ylabel="speaker")
+    yield Plot(f"Cross-play{whose}", figure)
+    yield from crossplay_tables(scores, whose)
+
+
+def write_crossplay(scores: dict[str, Any], out: Path) -> Path:
+    """Write a page of its own, and return its path."""
+    return write_page(out, "crossplay", "Cross-play", [crossplay_outcome(scores), *crossplay_blocks(scores)])

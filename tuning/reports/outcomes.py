@@ -1,0 +1,100 @@
+"""What arms side by side came to, in a sentence, and whether they can be compared at all."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from commgscan.config import GameConfig
+from rllib_models.config.settings import Settings
+from tuning.reports.sweeps import sweep_lines
+from tuning.reports.tables import Table
+from tuning.studies import estimates
+from tuning.studies.claims import Claim
+from tuning.studies.design import value_text
+from tuning.studies.study import Scores
+
+_BUDGET = "episodes"
+_LINES_TOLD = 3
+
+
+def comparison_outcome(study: Scores) -> str:
+    """Who leads in zero-shot success, or how a sweep moves it, and any reason for doubt."""
+    scores = {label: values for label in study.arms if (values := study.values(label, "zero_shot_success"))}
+    if not scores:
+        return "No run has ended yet."
+    sentences = [_trend(study) or _lead(scores), *_unfinished(study)]
+    if unlike := unlike_conditions(study):
+        names = unlike.header[1:]
+        world = ", ".join(name for name in names if name != _BUDGET)
+        kinds = [f"world or channel ({world})"] * bool(world) + [f"budget ({_BUDGET})"] * (_BUDGET in names)
+        sentences.append(f"The arms differ in {' and in '.join(kinds)}, so their scores are not like for like.")
+    return " ".join(sentences)
+
+
+def reproduction_outcome(study: Scores, claims: Sequence[Claim]) -> str:
+    """How many of the paper's claims hold."""
+    verdicts = Counter(claim.verdict for claim in claims)
+    counts = f"holds for {verdicts['holds']}, fails for {verdicts['does not hold']}"
+    lead = (
+        f"Of {len(claims)} claims, the paper's account {counts} and is unclear or untested for {verdicts['unclear']}."
+    )
+    return " ".join([lead, *_unfinished(study)])
+
+
+def unlike_conditions(study: Scores) -> Table | None:
+    """The settings of world, channel and budget in which arms differ, other than by one sweep over them all."""
+    arms = {label: arm for label, arm in study.arms.items() if study.results(label)}
+    conditions: dict[str, dict[str, Any]] = {
+        # A run that RLlib's own algorithm trained stops where its user says, whatever its settings do.
+        label: dict(arm.settings)
+        | {_BUDGET: max(study.values(label, "episodes_trained"), default=arm.settings.episodes)}
+        for label, arm in arms.items()
+    }
+    swept = [name for name in Settings.model_fields if all(name in arm.swept for arm in arms.values())]
+    at_one_point: dict[tuple, list[dict[str, Any]]] = {}
+    for own in conditions.values():
+        at_one_point.setdefault(tuple(own[name] for name in swept), []).append(own)
+    names = [
+        name
+        for name in (*GameConfig.model_fields, _BUDGET)
+        if any(own[name] != group[0][name] for group in at_one_point.values() for own in group)
+    ]
+    rows = [[label, *(value_text(own[name]) for name in names)] for label, own in conditions.items()]
+    return Table("Where worlds or budgets differ", ["arm", *names], rows) if names else None
+
+
+def _lead(scores: dict[str, list[float]]) -> str:
+    best, *others = sorted(scores, key=lambda label: -fmean(scores[label]))
+    mean = estimates.mean_interval(scores[best])
+    if not others:
+        return f"“{best}” has a zero-shot success of {mean}."
+    lead = estimates.difference(scores[best], scores[others[0]])
+    verdict = "with too few seeds for an interval"
+    if lead.low is not None:
+        verdict = "and its 95% interval excludes 0" if lead.low > 0 else "so these seeds do not tell the two apart"
+    return f"“{best}” has the highest zero-shot success, {mean}; its lead over “{others[0]}” is {lead}, {verdict}."
+
+
+def _trend(study: Scores) -> str | None:
+    """For a sweep of one number over a few arms, where to name the best would only name the easiest value."""
+    if len(swept := sweep_lines(study)) != 1:
+        return None
+    [(setting, lines)] = swept.items()
+    values = [value for labels in lines.values() for value in labels]
+    if len(lines) > _LINES_TOLD or isinstance(values[0], str) or (low := min(values)) == (high := max(values)):
+        return None
+    if not all({low, high} <= labels.keys() for labels in lines.values()):
+        return None
+    ends = {
+        line: [study.mean(labels[end], "zero_shot_success") for end in (low, high)] for line, labels in lines.items()
+    }
+    moves = ", and ".join(f"from {first} to {last} for “{line}”" for line, (first, last) in ends.items())
+    return f"As {setting} rises from {value_text(low)} to {value_text(high)}, zero-shot success goes {moves}."
+
+
+def _unfinished(study: Scores) -> list[str]:
+    results = [result for label in study.arms for result in study.results(label)]
+    total, failed = sum(arm.seeds for arm in study.arms.values()), sum("evaluation" not in each for each in results)
+    counts = {"Failed, and counted as 0 success": failed, "Still to run": total - len(results)}
+    return [f"{state}: {count} of {total} runs." for state, count in counts.items() if count]

@@ -1,0 +1,148 @@
+"""What a comparison is to train: named arms, crossed with a sweep. A file and `tuning.api` both describe one."""
+
+import math
+from collections.abc import Iterable, Mapping
+from itertools import product
+from typing import Any, NamedTuple, Self
+
+from pydantic import Field, field_validator
+
+from commgscan.config import Config
+from commgscan.errors import UsageError, validated
+from rllib_models.config.methods import METHODS, resolve
+from rllib_models.config.settings import Settings
+
+USUAL_SEEDS, USUAL_THRESHOLD = 5, 0.9
+MAX_RUNS, MAX_NAME = 1000, 100
+
+
+class Arm(NamedTuple):
+    """`settings` are those of the first seed, and the others count on from it."""
+
+    settings: Settings
+    seeds: int
+    chosen: tuple[str, ...] = ()  # The settings that the user gave. The rest are defaults, which a release may change.
+    name: str = ""  # In a sweep, the arm's name without its values,
+    swept: tuple[str, ...] = ()  # and the settings that the sweep gave it.
+
+    def runs(self) -> list[Settings]:
+        """The settings of each seed."""
+        first = self.settings.seed
+        return [self.settings.model_copy(update={"seed": seed}) for seed in range(first, first + self.seeds)]
+
+
+class _Seeded(Config):
+    seeds: int | None = Field(None, ge=1, le=MAX_RUNS, strict=True)
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """From a table in which every key that is no field is a setting."""
+        own = cls.model_fields.keys() - {"values"}
+        rest = {name: value for name, value in values.items() if name not in own}
+        for name, value in rest.items():
+            if isinstance(value, Mapping):
+                raise UsageError(
+                    f"{name!r} is a table, but a comparison has only [arms.NAME] and [sweep]. "
+                    'Put a name with dots in quotes, as in [arms."noise 0.1"].'
+                )
+        return validated(cls, {name: values[name] for name in own & values.keys()} | {"values": rest})
+
+
+class _Entry(_Seeded):
+    part: str = ""
+    values: dict[str, Any]
+
+
+class Design(_Seeded):
+    """`values` are the settings that all arms share. `threshold` and `crossplay` shape the report only."""
+
+    threshold: float | None = Field(None, gt=0, le=1, strict=True)
+    crossplay: bool | None = None
+    arms: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    sweep: dict[str, Any] = Field(default_factory=dict)
+    values: dict[str, Any]
+
+    @field_validator("sweep")
+    @classmethod
+    def _lists_of_values(cls, sweep: dict[str, Any]) -> dict[str, Any]:
+        for name, values in sweep.items():
+            if name in ("seed", "seeds"):
+                raise ValueError("seeds are not swept. Put `seeds = N` above the first table")
+            if not (isinstance(values, list | tuple | range) and values):
+                raise ValueError(f"give {name} a list of values, or put it above the first table")
+        return sweep
+
+    @property
+    def parts(self) -> dict[str, dict[str, dict[str, Any]]]:
+        """Each arm's own settings, by the part that it names."""
+        parts: dict[str, dict[str, dict[str, Any]]] = {}
+        for name, entry in self._entries().items():
+            parts.setdefault(entry.part, {})[name] = entry.values
+        return parts
+
+    def planned(self, parts: Iterable[str] | None = None, seeds: int | None = None) -> dict[str, Arm]:
+        """Each arm of `parts` at each point of the sweep, by label. `seeds` overrides every arm's own."""
+        entries, arms = self._entries(), {}
+        points = [dict(zip(self.sweep, point, strict=True)) for point in product(*self.sweep.values())]
+        for name in self._names(parts):
+            for point in points:
+                arm = self._arm(name, entries[name].values, point, seeds or self._seeds(entries[name]))
+                label = ", ".join([name, *(setting_text(arm.settings, each) for each in point)])
+                if arms.setdefault(label, arm) != arm:
+                    raise UsageError(f"Two arms would be called {label!r}. Rename one.")
+        return arms
+
+    def require_few_runs(self, parts: Iterable[str] | None = None, seeds: int | None = None) -> None:
+        """Refuse more than `MAX_RUNS`, without listing them."""
+        entries, points = self._entries(), math.prod(map(len, self.sweep.values()))
+        runs = points * sum(seeds or self._seeds(entries[name]) for name in self._names(parts))
+        if runs > MAX_RUNS:
+            raise UsageError(
+                f"This comparison has {runs:,} runs, and the limit is {MAX_RUNS:,}. Use fewer arms, values or seeds."
+            )
+
+    def _seeds(self, entry: _Entry) -> int:
+        return entry.seeds or self.seeds or USUAL_SEEDS
+
+    def _names(self, parts: Iterable[str] | None) -> list[str]:
+        if parts is None:
+            return list(self.arms)
+        known, parts = self.parts, list(parts)
+        if unknown := [part for part in parts if part not in known]:
+            raise UsageError(f"No arm has part = {unknown[0]!r}. The parts are: {', '.join(known) or 'none'}.")
+        return [name for part in dict.fromkeys(parts) for name in known[part]]
+
+    def _entries(self) -> dict[str, _Entry]:
+        entries = {}
+        for name, table in self.arms.items():
+            if not name.strip() or len(name) > MAX_NAME or len(name.splitlines()) > 1 or min(name) < " ":
+                raise UsageError(f"An arm's name is one line of 1 to {MAX_NAME} characters; got {name[:MAX_NAME]!r}.")
+            try:
+                entries[name] = _Entry.of(table)
+            except UsageError as error:
+                raise UsageError(f"In arm {name!r}: {error}") from None
+        return entries
+
+    def _arm(self, name: str, own: dict[str, Any], point: dict[str, Any], seeds: int) -> Arm:
+        if both := own.keys() & point.keys():
+            raise UsageError(f"Arm {name!r} sets {min(both)}, and so does the sweep. Remove one of the two.")
+        values = self.values | own | point
+        try:
+            settings = resolve(values)
+        except UsageError as error:
+            raise UsageError(f"In arm {name!r}: {error}") from None
+        if name.lower() in METHODS.keys() - {settings.method} and "method" not in own | point:
+            raise UsageError(f'Arm {name!r} would train {settings.method}. Give it method = "{name.lower()}".')
+        return Arm(settings, seeds, tuple(sorted(values)), name if point else "", tuple(point))
+
+
+def value_text(value: Any) -> str:
+    """A setting's value, as in a label."""
+    if isinstance(value, tuple | list):
+        return "+".join(map(str, value))
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def setting_text(settings: Settings, name: str) -> str:
+    """A setting's name and value."""
+    return f"{name} = {value_text(getattr(settings, name))}"
