@@ -11,6 +11,7 @@ from commgscan.errors import UsageError
 from commgscan.splits import draw
 from commgscan.world.batch import World
 from rllib_models.analysis.evaluation import SCENE_STREAMS, episode_count, with_noise
+from rllib_models.analysis.evidence import shuffled_success
 from rllib_models.learning.greedy import play_greedily
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.process import tune_process
@@ -34,11 +35,16 @@ def cross_play(
     _require_one_game(pairs)
     agents = list(pairs.values())
     tune_process(agents[0].settings.threads)
-    scores = {
-        key: np.transpose([_column(agents, listener, mask, count, seed) for listener in agents]).tolist()
-        for key, mask in (("success", "train"), ("zero_shot_success", "test"))
+    success, zero_shot = ([_column(agents, each, mask, count, seed) for each in agents] for mask in ("train", "test"))
+    return {
+        "runs": list(runs),
+        "success": np.transpose(success).tolist(),
+        "zero_shot_success": np.transpose(zero_shot).tolist(),
+        # What each listener manages with no shared language at all, which can be most of its success.
+        "shuffled_success": [shuffled_success(each, count, stream(seed, "cross-play")) for each in agents],
+        "episodes": count,
+        "channel_noise": agents[0].settings.channel_noise,
     }
-    return {"runs": list(runs), **scores, "episodes": count, "channel_noise": agents[0].settings.channel_noise}
 
 
 def _column(speakers: list[Agents], listener: Agents, mask: str, count: int, seed: int) -> list[float]:

@@ -16,7 +16,7 @@ from rllib_models.runtime.streams import stream
 _PERMUTATIONS = 100
 _SUMMARY = ("topsim", "topsim_hamming", "distinct_messages")
 _DETAILS = ("topsim_chance", "topsim_chance_95", "slot_information", "collisions")
-_MEASURES = (metrics.posdis, metrics.bosdis, metrics.context_independence, metrics.conflict_count)
+_MEASURES = ("posdis", "bosdis", "context_independence", "conflict_count")
 
 
 def language_summary(agents: Agents) -> dict[str, Any]:
@@ -39,16 +39,20 @@ def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
         "topsim_perfect": metrics.topsim(concepts, concepts),
     }
     if not agents.settings.symbolic:
-        return report | dict.fromkeys([*_SUMMARY, *(measure.__name__ for measure in _MEASURES), *_DETAILS])
+        return report | dict.fromkeys(_SUMMARY + _MEASURES + _DETAILS)
     chance = metrics.shuffled_topsims(concepts, messages, _PERMUTATIONS, rng)
+    conflicts = metrics.conflict_count(concepts, messages)
     meanings = defaultdict(list)
     for instruction, message in zip(instructions, messages.tolist(), strict=True):
         meanings[tuple(message)].append(instruction)
     return (
         report
         | _summary(concepts, messages)
-        | {measure.__name__: _defined(measure(concepts, messages)) for measure in _MEASURES}
         | {
+            "posdis": _defined(metrics.posdis(concepts, messages)),
+            "bosdis": _defined(metrics.bosdis(concepts, messages)),
+            "context_independence": _defined(metrics.context_independence(concepts, messages)),
+            "conflict_count": None if math.isnan(conflicts) else int(conflicts),
             "topsim_chance": _defined(np.mean(chance)),
             "topsim_chance_95": _defined(np.percentile(chance, 95)),
             "slot_information": metrics.slot_information(concepts, messages).tolist(),

@@ -30,7 +30,7 @@ _LANGUAGES_SHOWN = 12
 def write_report(path: Path, *others: Path, out: Path | None = None) -> Path:
     """Write the page of one folder, or of several side by side, into `out` or else the first."""
     if len(named := short_names([path, *others])) > 1:
-        return write_page(out or path, "report", f"Side by side: {', '.join(named)}", _several(list(named.values())))
+        return write_page(out or path, "report", f"{len(named)} folders side by side", _several(list(named.values())))
     makers = {"run": _run, "search": _search, COMPARISON: _comparison, REPRODUCTION: _reproduction}
     kind = folders.read_manifest(path, *makers)["kind"]
     return write_page(out or path, "report", f"{kind.capitalize()}: {path.resolve().name}", makers[kind](path))
@@ -63,22 +63,22 @@ def _search(path: Path) -> Iterator[Block]:
 
 def _comparison(path: Path) -> Iterator[Block]:
     study = Study(path)
-    yield from _side_by_side(study)
+    yield outcomes.comparison_outcome(study)
     for label in study.arms if study.manifest.get("crossplay") else ():
         runs = {f"seed {run.settings().seed}": run for run in study.run_folders(label)[: crossplay.MAX_RUNS]}
         if len(runs) < 2:
-            yield f"Cross-play needs two finished seeds, and {label} has {len(runs)}."
+            yield f"Cross-play needs two finished seeds, and “{label}” has {len(runs)}."
             continue
-        yield from crossplay_blocks(scores := crossplay.cross_play(runs), f" of {label}")
-        yield crossplay_outcome(scores)
-    yield from _first_seeds(study)
+        yield f"“{label}”: {crossplay_outcome(scores := crossplay.cross_play(runs))}"
+        yield from crossplay_blocks(scores, f" of {label}")
+    yield from _side_by_side(study)
     yield from _particulars(study)
 
 
 def _several(paths: list[Path]) -> Iterator[Block]:
     gathering = Gathering(paths)
+    yield outcomes.comparison_outcome(gathering)
     yield from _side_by_side(gathering)
-    yield from _first_seeds(gathering)
     yield Table("Folders", ["arm", "from"], [[label, ", ".join(each)] for label, each in gathering.sources.items()])
     yield from _particulars(gathering)
 
@@ -95,7 +95,6 @@ def _reproduction(path: Path) -> Iterator[Block]:
 
 
 def _side_by_side(study: Scores) -> Iterator[Block]:
-    yield outcomes.comparison_outcome(study)
     if unlike := outcomes.unlike_conditions(study):
         yield unlike
     yield from (Plot(title, figure) for title, figure in sweeps.sweep_plots(study))
@@ -103,6 +102,7 @@ def _side_by_side(study: Scores) -> Iterator[Block]:
         yield comparison.summary_table(study, {label: label for label in study.arms})
     for preset, labels in groups.items():
         yield from _preset(study, preset, {label: label for label in labels})
+    yield from _first_seeds(study)
 
 
 def _by_preset(study: Scores) -> dict[str, list[str]]:

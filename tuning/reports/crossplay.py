@@ -19,7 +19,8 @@ def crossplay_outcome(scores: dict[str, Any]) -> str:
     own, others = success.diagonal(), success[~np.eye(len(success), dtype=bool)]
     return (
         f"On training concepts, speakers succeed in {own.mean():.1%} of episodes with their own listener, "
-        f"and in {others.mean():.1%} with another run's ({others.min():.1%} to {others.max():.1%})."
+        f"and in {others.mean():.1%} with another run's ({others.min():.1%} to {others.max():.1%}). "
+        f"On shuffled messages, listeners manage {np.mean(scores['shuffled_success']):.1%}."
     )
 
 

@@ -7,23 +7,24 @@ from typing import Any
 
 from commgscan.config import GameConfig
 from rllib_models.config.settings import Settings
+from tuning.reports.comparison import episodes_needed
 from tuning.reports.sweeps import sweep_lines
 from tuning.reports.tables import Table
 from tuning.studies import estimates
 from tuning.studies.claims import Claim
 from tuning.studies.design import value_text
-from tuning.studies.study import Scores
+from tuning.studies.study import Scores, Study
 
 _BUDGET = "episodes"
 _LINES_TOLD = 3
 
 
 def comparison_outcome(study: Scores) -> str:
-    """Who leads in zero-shot success, or how a sweep moves it, and any reason for doubt."""
+    """Who leads in zero-shot success, how a sweep moves it, or who teaches soonest; and any reason for doubt."""
     scores = {label: values for label in study.arms if (values := study.values(label, "zero_shot_success"))}
     if not scores:
         return "No run has ended yet."
-    sentences = [_trend(study) or _lead(scores), *_unfinished(study)]
+    sentences = [_easiest_taught(study) or _trend(study) or _lead(scores), *_unfinished(study)]
     if unlike := unlike_conditions(study):
         names = unlike.header[1:]
         world = ", ".join(name for name in names if name != _BUDGET)
@@ -32,14 +33,12 @@ def comparison_outcome(study: Scores) -> str:
     return " ".join(sentences)
 
 
-def reproduction_outcome(study: Scores, claims: Sequence[Claim]) -> str:
+def reproduction_outcome(study: Study, claims: Sequence[Claim]) -> str:
     """How many of the paper's claims hold."""
-    verdicts = Counter(claim.verdict for claim in claims)
-    counts = f"holds for {verdicts['holds']}, fails for {verdicts['does not hold']}"
-    lead = (
-        f"Of {len(claims)} claims, the paper's account {counts} and is unclear or untested for {verdicts['unclear']}."
-    )
-    return " ".join([lead, *_unfinished(study)])
+    count = Counter(claim.verdict for claim in claims)
+    lead = f"Of the paper's {len(claims)} claims, {count['holds']} hold, {count['does not hold']} do not"
+    trial = ["These runs had a token budget, so that says nothing of the paper."] * bool(study.manifest["values"])
+    return " ".join([f"{lead}, and {count['unclear']} are unclear or untested.", *trial, *_unfinished(study)])
 
 
 def unlike_conditions(study: Scores) -> Table | None:
@@ -74,6 +73,16 @@ def _lead(scores: dict[str, list[float]]) -> str:
     if lead.low is not None:
         verdict = "and its 95% interval excludes 0" if lead.low > 0 else "so these seeds do not tell the two apart"
     return f"“{best}” has the highest zero-shot success, {mean}; its lead over “{others[0]}” is {lead}, {verdict}."
+
+
+def _easiest_taught(study: Scores) -> str | None:
+    if not all(arm.settings.frozen_speaker for arm in study.arms.values()):
+        return None
+    if not (needed := {label: mean for label in study.arms if (mean := episodes_needed(study, label))}):
+        return f"In no arm did every listener reach {study.threshold:g} training success."
+    best = min(needed, key=lambda label: needed[label].value)
+    rank = f", the lowest mean of the {len(needed)} arms in which every seed got there" * (len(needed) > 1)
+    return f"Listeners of “{best}” reach {study.threshold:g} training success in {needed[best].text(',.0f')} episodes{rank}."
 
 
 def _trend(study: Scores) -> str | None:

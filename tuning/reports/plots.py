@@ -82,6 +82,7 @@ def error_bars(panels: Mapping[str, Mapping[str, Mapping[Any, Estimate]]], setti
     for plot, (measure, series) in zip(axes, panels.items(), strict=True):
         if numeric:
             _scale(plot, xs)
+            plot.set_xticks(ticks := sorted(xs)[:: -(-len(xs) // 6)], [f"{x:g}" for x in ticks])
         else:
             plot.set_xticks(range(len(xs)), xs, rotation=30, ha="right")
         for name, points in series.items():

@@ -57,8 +57,8 @@ def outcome_lines(path: Path) -> list[str]:
 def _test_line(test: dict[str, Any]) -> str:
     interval = "" if test["low"] is None else f", 95% interval {test['low']:.3f} to {test['high']:.3f}"
     failed = f" ({test['failed']} failed and count as 0)" if test["failed"] else ""
-    seeds = len(test["zero_shot_success"])
-    return f"Zero-shot success on the test split: {test['value']:.3f}{interval}, over {seeds} seeds{failed}."
+    seeds = f"{len(test['zero_shot_success'])} seed" + "s" * (len(test["zero_shot_success"]) > 1)
+    return f"Zero-shot success on the test split: {test['value']:.3f}{interval}, over {seeds}{failed}."
 
 
 def _effect_line(name: str, effect: dict[str, Any], idle: bool) -> str:

@@ -32,7 +32,14 @@ class Arm(NamedTuple):
 
 
 class _Seeded(Config):
-    seeds: int | None = Field(None, ge=1, le=MAX_RUNS, strict=True)
+    seeds: int | None = Field(None, ge=1, le=MAX_RUNS)
+
+    @field_validator("seeds", "threshold", mode="before", check_fields=False)
+    @classmethod
+    def _no_truth_for_numbers(cls, value: Any) -> Any:
+        if isinstance(value, bool):
+            raise ValueError("give a number")
+        return value
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
@@ -56,7 +63,7 @@ class _Entry(_Seeded):
 class Design(_Seeded):
     """`values` are the settings that all arms share. `threshold` and `crossplay` shape the report only."""
 
-    threshold: float | None = Field(None, gt=0, le=1, strict=True)
+    threshold: float | None = Field(None, gt=0, le=1)
     crossplay: bool | None = None
     arms: dict[str, dict[str, Any]] = Field(default_factory=dict)
     sweep: dict[str, Any] = Field(default_factory=dict)
@@ -83,7 +90,8 @@ class Design(_Seeded):
     def planned(self, parts: Iterable[str] | None = None, seeds: int | None = None) -> dict[str, Arm]:
         """Each arm of `parts` at each point of the sweep, by label. `seeds` overrides every arm's own."""
         entries, arms = self._entries(), {}
-        points = [dict(zip(self.sweep, point, strict=True)) for point in product(*self.sweep.values())]
+        sweep = dict(sorted(self.sweep.items()))  # A label must not depend on the order of the file's lines.
+        points = [dict(zip(sweep, point, strict=True)) for point in product(*sweep.values())]
         for name in self._names(parts):
             for point in points:
                 arm = self._arm(name, entries[name].values, point, seeds or self._seeds(entries[name]))

@@ -18,24 +18,20 @@ def read_design(config: Path | None, methods: Sequence[str], given: Mapping[str,
     """The file's design, with `given` on top and an arm for each of `methods`."""
     file = SettingsFile(config) if config else None
     design = Design.of((file.values if file else {}) | dict(given))
-    if file:
-        _require_shareable(file, methods, {name: given[name] for name in given.keys() & design.values.keys()})
-    if "method" in design.values and (methods or not (design.arms or design.sweep)):
-        raise UsageError("The settings name a method, and they go to all methods. Remove that line.")
-    for setting in design.values.keys() & given.keys() if file else ():
-        # Either way round, a flag would be ignored or an arm would lose what its name stands for.
-        owners = [f"arm {name!r}" for name, own in design.arms.items() if setting in own]
-        if owners := owners + ["the sweep"] * (setting in design.sweep):
-            raise UsageError(f"{setting} is given for all arms, but {owners[0]} has its own. Change it in {config}.")
     named = {method: {"method": method} for method in methods}
     if twice := named.keys() & design.arms.keys():
         raise UsageError(f"{min(twice)!r} is both an arm and one of --methods. Leave one out.")
     if design.sweep and not (named or design.arms):
         named = {"sweep" if "method" in design.sweep else str(design.values.get("method", "intrinsic")): {}}
-    return design.model_copy(update={"arms": design.arms | named})
+    design = design.model_copy(update={"arms": design.arms | named})
+    if file:
+        _require_shareable(file, design, {name: given[name] for name in design.values if name in given})
+    if "method" in design.values and (methods or not design.arms):
+        raise UsageError("The settings name a method, and they go to all methods. Remove that line.")
+    return design
 
 
-def _require_shareable(file: SettingsFile, methods: Sequence[str], flags: Mapping[str, Any]) -> None:
+def _require_shareable(file: SettingsFile, design: Design, flags: Mapping[str, Any]) -> None:
     if file.search is not None:
         raise UsageError(f"{file.path} has a [search] table, which is for commgscan tune. Remove it to compare.")
     if is_resolved(file.values):
@@ -43,9 +39,13 @@ def _require_shareable(file: SettingsFile, methods: Sequence[str], flags: Mappin
             f"{file.path} holds all the settings of one run, so every method would train that run. "
             "Copy just the settings that the methods share into a new file."
         )
-    file.values = Design.of(file.values).values
-    for method in methods:
-        file.under(dict(flags) | {"method": method})
+    file.values = {name: value for name, value in file.values.items() if name in design.values}
+    for name, own in (arm for part in design.parts.values() for arm in part.items()):
+        # Either way round, a flag would be ignored or an arm would lose what its name stands for.
+        if both := flags.keys() & {*own, *design.sweep}:
+            owner = f"arm {name!r}" if min(both) in own else "the sweep"
+            raise UsageError(f"{min(both)} is given for all arms, but {owner} has its own. Change it in {file.path}.")
+        file.under({**flags, **own})
 
 
 def requested_arms(
@@ -58,13 +58,15 @@ def requested_arms(
 
     from tuning.studies.study import COMPARISON, Study, shared_values  # Imports torch.
 
-    old = Study(path).arms if path and (path / folders.MANIFEST).exists() else {}
-    if not methods and not old:
+    study = Study(path) if path and (path / folders.MANIFEST).exists() else None
+    if not (methods or study):
         raise UsageError(
             "Name what to compare: --config with [arms.NAME] tables, or --methods intrinsic simple. "
             f"Known: {', '.join(METHODS)}."
         )
-    values = shared_values(path, COMPARISON, design.values)
+    old = study.arms if study else {}
+    # A file's shared settings may be valid only with each arm's own, so merely resuming does not check them.
+    values = study.manifest["values"] if study and not design.values else shared_values(path, COMPARISON, design.values)
     usual = design.seeds or max((arm.seeds for arm in old.values()), default=USUAL_SEEDS)
     new = design.model_copy(update={"values": values}).planned(parts, usual)
     return {label: arm._replace(seeds=design.seeds or arm.seeds) for label, arm in old.items()} | new, values

@@ -125,28 +125,27 @@ def _saved(arm: Arm) -> dict[str, Any]:
 
 def _merged(old: Study, arms: Mapping[str, Arm]) -> dict[str, Arm]:
     """An arm that the folder has keeps its seeds and its defaults. Once it has results, its user's values too."""
-    merged, refusals = dict(old.arms), []
+    ended = {
+        label: arm for label, arm in old.arms.items() if any(each["status"] != "crashed" for each in old.results(label))
+    }
+    # A new value of a sweep joins the others on one line of the plot, so it must be the same arm as they are.
+    lines = {(arm.name, arm.swept): arm for arm in ended.values() if arm.swept}
+    merged, refusals = dict(old.arms), {}
     for label, arm in arms.items():
-        kept = merged.setdefault(label, arm)
-        if not (changes := _changes(kept, arm)):
-            merged[label] = kept._replace(seeds=max(kept.seeds, arm.seeds))
-        elif all(result["status"] == "crashed" for result in old.results(label)):
-            merged[label] = arm
-        else:
-            refusals.append(f"Arm {label!r} was started with {'; '.join(changes)}.")
+        if (earlier := ended.get(label) or lines.get((arm.name, arm.swept))) and (changes := _changes(earlier, arm)):
+            refusals[arm.name or label] = f"Arm {arm.name or label!r} was started with {'; '.join(changes)}."
+        kept = old.arms.get(label, arm)
+        merged[label] = arm if _changes(kept, arm) else kept._replace(seeds=max(kept.seeds, arm.seeds))
     if refusals:
-        raise UsageError(
-            "\n".join([*refusals, f"Undo the change, rename the arm, or use another --out than {old.path}."])
-        )
+        remedy = f"Undo the change, rename the arm, or use another --out than {old.path}."
+        raise UsageError("\n".join([*refusals.values(), remedy]))
     return merged
 
 
 def _changes(kept: Arm, arm: Arm) -> list[str]:
     then, now = (each.settings.model_dump(mode="json") for each in (kept, arm))
-    chosen = {"preset", "method", *kept.chosen, *arm.chosen} - {"plugin_folder"}
-    return [
-        f"{name} = {then[name]!r}, not {now[name]!r}" for name in then if name in chosen and then[name] != now[name]
-    ]
+    chosen = {"preset", "method", *kept.chosen, *arm.chosen} - {"plugin_folder", *arm.swept}
+    return [f"{key} = {then[key]!r}, not {now[key]!r}" for key in then if key in chosen and then[key] != now[key]]
 
 
 def shared_values(path: Path | None, kind: str, given: Mapping[str, Any]) -> dict[str, Any]:
