@@ -72,6 +72,7 @@ class Agents(nn.Module):
         self.channel = self.distribution.channel
         self.speaker, self.listener, self.discriminator, self.critic = speaker, listener, discriminator, critic
         self.device = next(listener.parameters(), torch.empty(0)).device
+        self._on_cpu = self.device.type == "cpu"
         self.register_buffer("concepts", self.tensor(self.split.varying), persistent=False)
 
     @classmethod
@@ -91,7 +92,8 @@ class Agents(nn.Module):
 
     def tensor(self, array: np.ndarray) -> Tensor:
         """An array on the networks' device."""
-        return torch.from_numpy(array).to(self.device)
+        tensor = torch.from_numpy(array)
+        return tensor if self._on_cpu else tensor.to(self.device)
 
     def speaker_table(self) -> tuple[Tensor, Tensor]:
         """The speaker's outputs and values for every concept, by id. It runs once a concept, not once an episode."""

@@ -66,8 +66,8 @@ class SlotDiscriminator(Discriminator):
         table: Tensor = self.table
         for _ in range(_BALANCING_ROUNDS):  # Sinkhorn's scaling, in logarithms.
             table = table.log_softmax(2).log_softmax(1)
-        symbols = signals.unflatten(-1, table.shape[:2]).argmax(-1)
-        return -table.log_softmax(2)[torch.arange(len(table), device=table.device), symbols, concepts]
+        guesses = torch.bmm(signals.view(-1, *table.shape[:2]).transpose(0, 1), table.log_softmax(2))
+        return -categorical.chosen(guesses, concepts.T).T
 
 
 class MatchingDiscriminator(Discriminator):

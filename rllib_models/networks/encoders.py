@@ -14,7 +14,7 @@ from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.layers import Conv1x1, rows_last
 
 _KEY_SIZE = 16
-_COSINE_GAIN = 4.0
+_COSINE_GAIN, _TINY = torch.tensor(4.0), torch.tensor(1e-8)  # Torch would convert plain numbers at every call.
 _FIRST_PULL = 2.0  # Its square is the lead in score that an object has over an empty cell, before training.
 _PATCH_SIZE, _POSES = 16, 8
 # Walls and pixels are many inputs each. At full scale they drown the first faint rewards.
@@ -41,8 +41,9 @@ class ObjectAttention(nn.Module):
 
     def forward(self, view: Tensor, signals: Tensor) -> tuple[Tensor, Tensor]:
         """The scaled cells, and their weights."""
-        cells = rows_last(view)[:, :, None] * self.scale
-        return cells, self.scores(cells, signals).masked_fill(cells[self.layout.present] == 0, NEVER).softmax(0)
+        cells = rows_last(view).unsqueeze(2) * self.scale
+        absent = cells[self.layout.present].logical_not()
+        return cells, self.scores(cells, signals).masked_fill_(absent, NEVER).softmax(0)
 
     def weights(self, view: Tensor, signals: Tensor) -> Tensor:
         """Attention as [row, object], for one signal a row."""
@@ -79,8 +80,9 @@ class CosineAttention(DotAttention):
 
     def scores(self, cells: Tensor, signals: Tensor) -> Tensor:
         """The summed cosines."""
-        query = (_unit(self.query.weight) @ signals.flatten(1)).view(-1, *signals.shape[1:])
-        return _COSINE_GAIN * (_unit(self.keys(cells)) * query[:, None]).sum(0)
+        queries, keys = self.query.weight, self.keys(cells)
+        query = torch.mm(queries / _length(queries), signals.flatten(1)).view(-1, 1, *signals.shape[1:])
+        return (keys * query).sum(0) * _COSINE_GAIN / _length(keys)
 
 
 class BirdsEyeAttention(nn.Module):
@@ -186,5 +188,5 @@ def encoder_of(settings: AgentSettings, signal_size: int) -> Any:
     return _ENCODERS[settings.observation, settings.attention](settings, signal_size)
 
 
-def _unit(vectors: Tensor) -> Tensor:
-    return vectors * (vectors.square().sum(0, keepdim=True) + 1e-8).rsqrt()
+def _length(vectors: Tensor) -> Tensor:
+    return (vectors * vectors).sum(0).add_(_TINY).sqrt()

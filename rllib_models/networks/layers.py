@@ -17,7 +17,20 @@ class Conv1x1(nn.Linear):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """[input, ...] → [output, ...]."""
-        return torch.addmm(self.bias[:, None], self.weight, inputs.flatten(1)).view(-1, *inputs.shape[1:])
+        return self.of_columns(inputs.flatten(1)).view(-1, *inputs.shape[1:])
+
+    def of_columns(self, inputs: Tensor) -> Tensor:
+        """[input, column] → [output, column]."""
+        return torch.addmm(self.bias.unsqueeze(1), self.weight, inputs)
+
+
+class Head(nn.Sequential):
+    """Two layers with a ReLU between them, in as few calls as can be: on small batches each costs more than its sums."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """[input, ...] → [output, ...]."""
+        first, _, last = self
+        return last.of_columns(first.of_columns(inputs.flatten(1)).relu_()).view(-1, *inputs.shape[1:])  # type: ignore[operator]
 
 
 class SparseReader(nn.Module):
@@ -57,4 +70,4 @@ def logits_and_values(outputs: Tensor) -> tuple[Tensor, Tensor]:
 
 def policy_head(inputs: int, hidden: int, choices: int) -> nn.Sequential:
     """Its last output is the value baseline."""
-    return nn.Sequential(Conv1x1(inputs, hidden), nn.ReLU(inplace=True), Conv1x1(hidden, choices + 1))
+    return Head(Conv1x1(inputs, hidden), nn.ReLU(), Conv1x1(hidden, choices + 1))

@@ -119,9 +119,9 @@ class ListenerModel(AgentModel):
     def forward(self, input_dict: Mapping, state: list, seq_lens: Any) -> tuple[Tensor, list]:
         """Logits as [row, action]."""
         seen = input_dict[OBS]
-        logits, values = self._score(seen[self.view_key], seen[MESSAGE][:, None], seen.get(OPTION))
-        self._values = values[:, 0]
-        return logits[:, 0], state
+        logits, values = self._score(seen[self.view_key], seen[MESSAGE].unsqueeze(1), seen.get(OPTION))
+        self._values = values.squeeze(1)
+        return logits.squeeze(1), state
 
     def listen(self, views: Tensor, signals: Tensor, options: Tensor) -> tuple[Tensor, Tensor]:
         """`forward` for several signals a view, as `Agents.listen` asks."""
@@ -134,7 +134,7 @@ class ListenerModel(AgentModel):
         if count > 1:
             seen = {key: part.repeat_interleave(count, 0) for key, part in seen.items()}
         logits, _ = self.forward({OBS: seen | {MESSAGE: signals.flatten(0, 1)}}, [], None)
-        return logits.unflatten(0, (rows, count)), self.value_function().unflatten(0, (rows, count))
+        return logits.view(rows, count, -1), self.value_function().view(rows, count)
 
     def _score(self, views: Tensor, signals: Tensor, options: Tensor | None) -> tuple[Tensor, Tensor]:
         if options is None:
@@ -212,5 +212,7 @@ def policy_with(policies: Mapping[str, Any], kind: type[AgentModel]) -> Any:
 def agents_of(policies: Mapping[str, Any]) -> ModelAgents:
     """The networks inside a process's policies: the same modules, not copies, and always in the same `Agents`."""
     speaker, listener = (policy_with(policies, kind).model for kind in (SpeakerModel, ListenerModel))
-    # Not as an attribute, which torch would make a submodule.
-    return vars(listener).setdefault("_agents", ModelAgents(speaker, listener))
+    held = vars(listener)  # An attribute would become a submodule.
+    if "_agents" not in held:
+        held["_agents"] = ModelAgents(speaker, listener)
+    return held["_agents"]
