@@ -5,6 +5,8 @@ import sys
 import time
 import uuid
 from contextlib import contextmanager, suppress
+from copy import deepcopy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ from commgscan.vocabulary import ACTIONS
 from commgscan.world.batch import World
 from commgscan.world.solver import solve
 from commgscan.world.state import SOLVED
+from rllib_models.errors import NoWorkersError
 
 DATA = Path(__file__).parent / "data"
 ROOT = Path(__file__).parents[1]
@@ -55,6 +58,31 @@ def trainer_of(**values):
     from rllib_models import Trainer, resolve
 
     return Trainer.build(resolve({"curriculum_warmup": 0} | values))
+
+
+class LatePool:
+    """Workers without Ray. It does each task only when its result is asked for, with agents of its own."""
+
+    def __init__(self, worker):
+        self.worker, self.orders, self.down = worker, [], False
+
+    def start(self, task, requests, weights):
+        self.orders.append((requests, weights))
+        return partial(self.work, task, requests, weights)
+
+    def work(self, task, requests, weights):
+        if self.down:
+            raise NoWorkersError
+        self.worker.agents.load_weights(weights)
+        return [deepcopy(task(self.worker.algorithm, self.worker.source, request)) for request in requests]
+
+
+def with_workers(**values):
+    """The training core on a `LatePool`."""
+    from rllib_models import Trainer
+
+    learner, worker = (trainer_of(**{"workers": 2} | values) for _ in range(2))
+    return Trainer(learner.agents, pool=LatePool(worker))
 
 
 def batch_of(trainer, episodes=64, key=(), epsilon=None):

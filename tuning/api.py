@@ -35,14 +35,16 @@ def train(
     given = _output(out, resume)
     checked = None if resume else resolve(settings)
 
-    from rllib_models.runs import training
     from tuning.reports import terminal
+
+    with terminal.waiting("loading PyTorch"):
+        from rllib_models.runs import training
 
     checked = checked or training.resumed_settings(cast(Path, given), settings)
     path = given or folders.unused_path(f"{checked.preset}-{checked.method}-seed{checked.seed}")
     terminal.warn_of(checked)
-    with resumable("train", path, address), terminal.training_progress(checked.episodes) as watch:
-        training.train(checked, path, resume, address, watch, cpus)
+    with resumable("train", path, address), terminal.training_progress(checked.episodes) as (watch, announce):
+        training.train(checked, path, resume, address, watch, cpus, announce)
     return path
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from rllib_models.analysis.language import language_summary
 from rllib_models.learning.sampling import success
-from rllib_models.learning.trainer import Metrics, Trainer
+from rllib_models.learning.summary import Metrics
+from rllib_models.learning.trainer import Trainer
 from rllib_models.runtime.streams import stream
 
 Record = dict[str, Any]

@@ -72,14 +72,15 @@ class Overlap(Lockstep):
 
     def update(self, request: SampleRequest, upcoming: SampleRequest | None, rng: np.random.Generator) -> Summary:
         """Order the next batch first, so that a worker never waits for it."""
-        now = self.agents.weights(), request.concept_weights
-        weights, concept_weights = self._behind or now
-        ordered, self._ordered = self._ordered, {}
-        batch = ordered.get((request.key, request.episodes))
-        batch = batch or self._start(replace(request, concept_weights=concept_weights), weights)
-        if upcoming:
-            self._ordered = {(upcoming.key, upcoming.episodes): self._start(upcoming, now[0])}
-        summary = self._learn(joined(batch()), request, rng)
+        with self.agents.speaker_cached():  # One pass of the speaker serves this loss and the workers' next batch.
+            now = self.agents.weights(), request.concept_weights
+            weights, concept_weights = self._behind or now
+            ordered, self._ordered = self._ordered, {}
+            batch = ordered.get((request.key, request.episodes))
+            batch = batch or self._start(replace(request, concept_weights=concept_weights), weights)
+            if upcoming:
+                self._ordered = {(upcoming.key, upcoming.episodes): self._start(upcoming, now[0])}
+            summary = self._learn(joined(batch()), request, rng)
         self._behind = now
         return summary
 

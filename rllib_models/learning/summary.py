@@ -21,20 +21,16 @@ class Summary(NamedTuple):
     metrics: Metrics
 
 
-def episode_metrics(episodes: Episodes, settings: Settings) -> Metrics:
-    """Means over a batch of episodes."""
+def summary_of(episodes: Episodes, settings: Settings) -> Summary:
+    """The summary of a batch."""
     sums = {
         "sampled_success": episodes.solved.sum(),
         "episode_steps": len(episodes.last) - len(episodes) * bool(settings.sub_policies),
         columns.COVERAGE: episodes.coverage_reward.sum(),
         columns.INFLUENCE: episodes.influence_reward.sum(),
     } | ({columns.PLUGIN: episodes.plugin_reward.sum()} if settings.reward else {})
-    return {name: float(total) / len(episodes) for name, total in sums.items()}
-
-
-def summary_of(episodes: Episodes, settings: Settings) -> Summary:
-    """The summary of a batch."""
-    return Summary(episodes.concept_ids, episodes.speaker.actions, episode_metrics(episodes, settings))
+    means = {name: float(total) / len(episodes) for name, total in sums.items()}
+    return Summary(episodes.concept_ids, episodes.speaker.actions, means)
 
 
 def merged(summaries: Sequence[Summary]) -> Summary:

@@ -17,7 +17,7 @@ from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.parallelism import PARALLELISMS, Alone, Pool, Source
 from rllib_models.learning.sampling import SampleRequest, sample_episodes, success
 from rllib_models.learning.shaping import add_intrinsic_rewards, estimate_advantages
-from rllib_models.learning.summary import Metrics, episode_metrics  # noqa: F401
+from rllib_models.learning.summary import Metrics
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.process import tune_process
 from rllib_models.runtime.streams import stream

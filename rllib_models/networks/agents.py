@@ -23,6 +23,7 @@ from rllib_models.runtime.streams import torch_stream
 
 Weights = dict[str, np.ndarray]
 
+_TABLE = ("table.outputs", "table.values")
 _KINDS = {"speaker": SPEAKERS, "listener": LISTENERS, "discriminator": DISCRIMINATORS}
 
 
@@ -102,7 +103,7 @@ class Agents(nn.Module):
     @contextmanager
     def speaker_cached(self) -> Iterator[None]:
         """Run the speaker once for a block's messages, pseudo-messages and first loss."""
-        self.cached_table = self._speak()
+        self.cached_table = self.speaker_table()
         try:
             yield
         finally:
@@ -124,13 +125,16 @@ class Agents(nn.Module):
         return self.distribution.pick(outputs, rng if isinstance(self.speaker, RandomSpeaker) else None)
 
     def weights(self) -> Weights:
-        """A copy of `state_dict`, as arrays that can travel between processes."""
-        return {name: tensor.numpy(force=True).copy() for name, tensor in self.state_dict().items()}
+        """A copy of `state_dict` and of any cached table, as arrays that can travel between processes."""
+        tensors = self.state_dict() | dict(zip(_TABLE, self.cached_table or (), strict=False))
+        return {name: tensor.numpy(force=True).copy() for name, tensor in tensors.items()}
 
     def load_weights(self, weights: Weights) -> None:
         """The inverse of `weights`, without the slow checks of `load_state_dict`."""
         for name, tensor in self.state_dict().items():
             tensor.copy_(torch.from_numpy(weights[name]))
+        outputs, values = _TABLE
+        self.cached_table = (self.tensor(weights[outputs]), self.tensor(weights[values])) if outputs in weights else None
 
     def weights_sha256(self) -> str:
         """A fingerprint of the speaker's and the listener's weights."""

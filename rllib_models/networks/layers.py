@@ -25,7 +25,7 @@ class Conv1x1(nn.Linear):
 
 
 class Head(nn.Sequential):
-    """Two layers with a ReLU between them, in as few calls as can be: on small batches each costs more than its sums."""
+    """Two layers with a ReLU between them, in few calls, since on a small batch a call costs more than its sums."""
 
     def forward(self, inputs: Tensor) -> Tensor:
         """[input, ...] → [output, ...]."""

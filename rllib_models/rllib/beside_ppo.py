@@ -3,32 +3,16 @@
 import math
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from commgscan.errors import UsageError
 from rllib_models.analysis.logbook import Logbook
-from rllib_models.config.settings import Settings
-from rllib_models.learning.episodes import Episodes
-from rllib_models.learning.trainer import Metrics, Trainer, episode_metrics
+from rllib_models.learning.summary import Summary, merged
+from rllib_models.learning.trainer import Trainer
 from rllib_models.networks.agents import Agents
 from rllib_models.rllib.results import custom_metrics
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.frozen import load_frozen_speaker
-
-
-class Played(NamedTuple):
-    """What the learner needs to know of one or more episodes that were played."""
-
-    concept_ids: np.ndarray
-    messages: np.ndarray
-    metrics: Metrics
-
-
-def summarised(episodes: Episodes, settings: Settings) -> Played:
-    """Episodes without their steps."""
-    return Played(episodes.concept_ids, episodes.speaker.actions, episode_metrics(episodes, settings))
 
 
 class BesidePpo:
@@ -38,35 +22,33 @@ class BesidePpo:
         load_frozen_speaker(agents)
         self.trainer = Trainer(agents)
         self.logbook = Logbook(self.trainer)
-        self._played: list[Played] = []  # Since the last report, like the losses.
+        self._played: list[Summary] = []  # Since the last report, like the losses.
         self._losses: list[float] = []
 
-    def learn(self, played: Sequence[Played], config: Any) -> None:
+    def learn(self, played: Sequence[Summary], config: Any) -> None:
         """Count the episodes that PPO has just learnt from, and train the discriminator on them."""
         trainer, settings = self.trainer, self.trainer.settings
-        ids = np.concatenate([each.concept_ids for each in played])
+        ids, messages, _ = summary = merged(played)
         if ids.min() < 0 or not trainer.agents.split.train[ids].all():
             raise UsageError("The env trains on concepts that the models' settings withhold. Give both the same.")
         if settings.lambda1:
-            trainer.discriminator_trainer.remember(ids, np.concatenate([each.messages for each in played]))
+            trainer.discriminator_trainer.remember(ids, messages)
             speaker_steps = config.num_epochs * math.ceil(len(ids) / (config.minibatch_size or len(ids)))
             steps = math.ceil(speaker_steps / settings.discriminator_period)
             rng = stream(settings.seed, "learning", trainer.updates)
             self._losses += [trainer.discriminator_trainer.update(rng) for _ in range(steps)]
         trainer.episodes += len(ids)
         trainer.updates += 1
-        self._played += played
+        self._played.append(summary)
 
     def report(self, result: dict) -> None:
         """Log an iteration, and add its metrics to its result."""
         if not self._played:
             return
-        trainer, counts = self.trainer, [len(each.concept_ids) for each in self._played]
-        names = self._played[0].metrics
-        metrics = {name: fmean([each.metrics[name] for each in self._played], counts) for name in names}
+        trainer, (ids, _, metrics) = self.trainer, merged(self._played)
         metrics |= {"discriminator_loss": fmean(self._losses)} if self._losses else {}
         self._played, self._losses = [], []
         trainer.seconds += result["time_this_iter_s"]
-        self.logbook.add(metrics, sum(counts))
+        self.logbook.add(metrics, len(ids))
         result.setdefault("custom_metrics", {}).update(custom_metrics(self.logbook))
         result["done"] |= trainer.episodes >= trainer.settings.episodes

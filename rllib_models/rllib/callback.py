@@ -12,10 +12,11 @@ from commgscan.env import LISTENER, SPEAKER
 from rllib_models.learning import columns
 from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.shaping import add_intrinsic_rewards, estimate_advantages
+from rllib_models.learning.summary import Summary, summary_of
 from rllib_models.rllib.models import ListenerModel, ModelAgents, agents_of, policy_with
 from rllib_models.rllib.observations import concepts_in, listener_parts
 from rllib_models.rllib.policies import ActingPolicy
-from rllib_models.rllib.stock import Played, StockTraining, summarised
+from rllib_models.rllib.stock import StockTraining
 
 # Nothing collects from an evaluation's workers, so their record must not grow for ever.
 _MOST_PLAYED = 100_000
@@ -30,7 +31,7 @@ class IntrinsicRewards(RLlibCallback):
     def __init__(self) -> None:
         super().__init__()
         self.rng = np.random.default_rng(0)  # The learner sends a new one for each batch.
-        self.played: deque[Played] = deque(maxlen=_MOST_PLAYED)
+        self.played: deque[Summary] = deque(maxlen=_MOST_PLAYED)
         self._agents: ModelAgents | None = None
         self._batches: Mapping | None = None
         self._stock: StockTraining | None = None
@@ -97,7 +98,7 @@ class IntrinsicRewards(RLlibCallback):
         else:
             config = policy.config
             estimate_advantages(agents, episodes, config["gamma"], config["lambda"] if config["use_gae"] else 1.0)
-            self.played.append(summarised(episodes, settings))
+            self.played.append(summary_of(episodes, settings))
         # The speaker's one step stands for the whole episode.
         episodes.speaker.rewards = episodes.speaker.returns
         return columns.to_columns(episodes, agents.split)

@@ -6,13 +6,12 @@ from typing import Any
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
 from rllib_models.config.settings import Settings
-from rllib_models.rllib.beside_ppo import BesidePpo, Played, summarised
+from rllib_models.learning.summary import Summary
+from rllib_models.rllib.beside_ppo import BesidePpo
 from rllib_models.rllib.models import ListenerModel, agents_of, policy_with
 from rllib_models.rllib.settings import check_ppo, learning_agents, require_ppo
 from rllib_models.rllib.turn_env import TurnEnv
 from rllib_models.runtime.streams import stream
-
-__all__ = ["Played", "StockTraining", "summarised"]
 
 
 class StockTraining:
@@ -56,7 +55,7 @@ def _require_same(speaker: Settings, listener: Settings) -> None:
             raise UsageError(f"The two models differ in {name}. Give both the same custom_model_config.")
 
 
-def _take_played(worker: Any) -> list[Played]:
+def _take_played(worker: Any) -> list[Summary]:
     played = list(worker.callbacks.played)
     worker.callbacks.played.clear()
     return played

@@ -26,6 +26,7 @@ from rllib_models.networks.agents import Agents, Weights
 from rllib_models.rllib.models import agents_of
 from rllib_models.runtime.streams import torch_stream
 
+_FEW = 2  # For more workers than this, one stored copy of the weights costs less than a copy in each call.
 _PROBE_SECONDS = 0.05
 _SECONDS_BETWEEN_PROBES = 1.0
 
@@ -46,6 +47,8 @@ def sample_on(worker: Any, settings: Settings, request: SampleRequest) -> MultiA
         # In complete_episodes mode each call gives one episode.
         episodes = [worker.input_reader.next() for _ in range(request.episodes)]
     worker.get_metrics()  # Nothing else empties the sampler's queue of them.
+    # RLlib leaves the models in eval mode, where cuDNN's LSTM has no backward pass.
+    worker.foreach_policy(lambda policy, name: policy.model.train())
     return concat_samples(episodes)
 
 
@@ -73,7 +76,7 @@ class Workers:
         # The weights travel with each request: Ray can restart a worker unnoticed, with its initial ones.
         packed = _packed(weights)
         jobs = [(task, shard, request, packed) for shard, request in enumerate(requests)]
-        ids, shared = self._healthy(), ray.put(packed)
+        ids, shared = self._healthy(), ray.put(packed) if len(jobs) > _FEW else packed
         sent = [self._actors[ids[job[1] % len(ids)]].apply.remote(_work, *job[:-1], shared) for job in jobs if ids]
         return partial(self._finish, jobs, sent)
 

@@ -31,6 +31,9 @@ PRIVATE = (None, "local")  # The addresses that ask for a private Ray.
 
 _PACKAGES = [str(Path(__file__).parents[2] / name) for name in ("commgscan", "rllib_models", "tuning")]
 _OBJECT_STORE_BYTES = 500 * 2**20
+# An update's weights and episodes travel inside its calls, far faster than through the object store. No dashboard
+# runs, so nothing is recorded for one.
+_LEAN = {"max_direct_call_object_size": 2**20, "task_events_report_interval_ms": 0, "enable_metrics_collection": False}
 _PRIVATE_LABEL = "commgscan-private"
 _LONGEST_TEMP_PATH = 30  # A socket's path holds 103 bytes, and Ray adds about 70 to the temporary folder's.
 # Ray caches its token for the life of a process, so all of a process's sessions share one.
@@ -93,6 +96,7 @@ def _embedded(cpus: int | None) -> Iterator[None]:
                     labels={_PRIVATE_LABEL: "true"},
                     include_dashboard=False,
                     object_store_memory=_OBJECT_STORE_BYTES,
+                    _system_config=_LEAN,
                 )
             yield
         finally:

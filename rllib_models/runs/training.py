@@ -1,7 +1,6 @@
 """Trains one run into its folder, so that it can be stopped at any moment and resumed."""
 
 import shlex
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -17,6 +16,7 @@ from rllib_models.analysis.logbook import Record
 from rllib_models.config.settings import Settings
 from rllib_models.errors import TrainingError
 from rllib_models.runs.start import started_ray
+from rllib_models.runtime.signals import STOP_SIGNALS, handled
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import CHANGEABLE_ON_RESUME, KIND, RunFolder, differences, episodes_in
 from rllib_models.storage.state import State, part
@@ -68,9 +68,11 @@ def train(
     address: str | None = None,
     watch: Watcher | None = None,
     cpus: int | None = None,
+    announce: Callable[[str], None] = lambda stage: None,
 ) -> dict[str, Any]:
-    """Train to `settings.episodes` and return the evaluation. `watch` hears of each update's episodes and record.
+    """Train to `settings.episodes` and return the evaluation.
 
+    `watch` hears of each update's episodes and record, and `announce` of each wait before and after them.
     Ctrl-C and SIGTERM save a checkpoint and raise KeyboardInterrupt.
     """
     if settings.device == "cuda" and not torch.cuda.is_available():
@@ -83,12 +85,15 @@ def train(
         if not resume:
             folders.write_manifest(path, KIND, settings=settings.model_dump(mode="json"))
         try:
+            announce("compiling the world, and starting Ray")
             with started_ray(path, address, [settings], new=not resume, cpus=cpus):
+                announce("loading RLlib" + ", and starting the workers" * bool(settings.workers))
                 _train_on_ray(settings, run, state, watch or (lambda episodes, record: None))
         except folders.WriteError:
             if not (resume or run.checkpoint_file.exists()):  # Nothing is saved, so the same command may try again.
                 (path / folders.MANIFEST).unlink(missing_ok=True)
             raise
+        announce("evaluating")
         evaluation = evaluate_agents(*run.agents())
         folders.write_json(run.evaluation_file, evaluation)
     return evaluation
@@ -144,8 +149,5 @@ def _stop_requests() -> Iterator[threading.Event]:
             raise KeyboardInterrupt
         requested.set()
 
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                stack.callback(signal.signal, number, signal.signal(number, request))
+    with handled(STOP_SIGNALS, request):
         yield requested

@@ -117,6 +117,15 @@ def test_the_curriculum_steers_both_samplers(build, monkeypatch, sampler):
     assert set(tasks[1:]) == {"pull"}  # The stock sampler had begun its first episode already.
 
 
+def test_the_stock_sampler_leaves_the_lstm_in_the_mode_that_cudnn_can_differentiate(build):
+    algorithm, modes = build(sampler="stock", stock_envs=2, batch_episodes=4, method="ippo"), set()
+    lstm = algorithm.agents.speaker.lstm
+    lstm.register_forward_pre_hook(lambda *_: modes.add((torch.is_grad_enabled(), lstm.training)))
+    algorithm.train()
+    assert (True, True) in modes
+    assert (True, False) not in modes
+
+
 def test_the_policies_act_through_rllibs_own_interface(build):
     policy = build(method="perfect").get_policy(SPEAKER)
     actions, *_ = policy.compute_actions_from_input_dict(SampleBatch(obs=np.array([[0, 2, 3, 0]])), explore=False)

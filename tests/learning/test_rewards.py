@@ -134,7 +134,7 @@ def test_the_matching_discriminator_accepts_any_clean_code_and_counts_merged_val
 @pytest.mark.parametrize("gradient", ["straight-through", "score", "both"])
 def test_each_speaker_gradient_takes_its_own_path(channel, gradient):
     def reaches_speaker(speaker_advantage, listener_advantage):
-        values = {"channel": channel, "speaker_gradient": gradient}
+        values = {"channel": channel, "speaker_gradient": gradient, "lambda1": 0}
         agents = Agents.build(resolve(values | {"speaker_entropy": 0, "listener_entropy": 0, "value_weight": 0}))
         episodes = shaped(agents)
         episodes.speaker.advantages *= speaker_advantage

@@ -5,24 +5,20 @@ import os
 import signal
 import socket
 import threading
+from copy import deepcopy
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import numpy as np
 import pytest
 import ray
 import torch
-from helpers import finished
+from helpers import assert_same_state, finished, with_workers
 from ray.cluster_utils import Cluster
 from ray.util import placement_group, placement_group_table
 
-from commgscan.env import SPEAKER
 from rllib_models.config.methods import resolve
 from rllib_models.errors import NoWorkersError, WorkerError
-from rllib_models.learning import columns
-from rllib_models.learning.sampling import SampleRequest
 from rllib_models.rllib.config import build_algorithm
 from rllib_models.rllib.models import agents_of
-from rllib_models.rllib.workers import sample_on
 from rllib_models.runs import room
 from rllib_models.runs.launcher import loopback_only, ray_session
 from rllib_models.runs.training import train
@@ -75,27 +71,22 @@ def visitors(lab):
 
 
 def test_workers_on_the_second_node_all_contribute_and_hold_the_learners_weights(cluster, add_far_node):
-    far = add_far_node(2)
+    far, values = add_far_node(2), FAR | {"workers": 2, "parallelism": "gradients", "episodes": 3 * 64}
     with ray_session(cluster.address):
-        algorithm = build_algorithm(resolve(FAR | {"workers": 2}))
+        algorithm = build_algorithm(resolve(values))
         for _ in range(3):
+            sent = deepcopy(algorithm.agents.state_dict())
             algorithm.train()
-        among = algorithm.agents.split.train
-        batch = algorithm.rollout_workers.sample(SampleRequest(21, among, (7,)))
         held = algorithm.env_runner_group.foreach_env_runner(
             lambda worker: (ray.get_runtime_context().get_node_id(), agents_of(worker.policy_map).state_dict()),
             local_env_runner=False,
         )
-        shards = [
-            sample_on(algorithm.env_runner, algorithm.settings, SampleRequest(size, among, (7, shard)))[SPEAKER]
-            for shard, size in enumerate((11, 10))
-        ]
         algorithm.stop()
     assert [node for node, _ in held] == [far.node_id] * 2
     for _, weights in held:
         assert any(name.startswith("discriminator.") for name in weights)
-        torch.testing.assert_close(weights, algorithm.agents.state_dict(), rtol=0, atol=0)
-    np.testing.assert_equal(batch[SPEAKER][columns.RETURNS], np.concatenate([s[columns.RETURNS] for s in shards]))
+        torch.testing.assert_close(weights, sent, rtol=0, atol=0)
+    assert_same_state(algorithm.trainer, with_workers(**values).train())
 
 
 def test_a_run_outlives_a_killed_worker_and_a_removed_node(cluster, add_far_node, lab):
@@ -107,11 +98,10 @@ def test_a_run_outlives_a_killed_worker_and_a_removed_node(cluster, add_far_node
         if episodes == 384:
             cluster.remove_node(first, allow_graceful=False)
 
-    settings = resolve(FAR | SIGNED | {"workers": 2, "episodes": 700})
-    broken = train(settings, lab / "broken", address=cluster.address, watch=sabotage)
-    add_far_node(1)
-    unbroken = train(settings, lab / "unbroken", address=cluster.address)
-    assert (broken["episodes_trained"], broken["weights_sha256"]) == (700, unbroken["weights_sha256"])
+    values = FAR | {"workers": 2, "episodes": 700}
+    broken = train(resolve(values | SIGNED), lab / "broken", address=cluster.address, watch=sabotage)
+    unbroken = with_workers(**values).train().agents
+    assert (broken["episodes_trained"], broken["weights_sha256"]) == (700, unbroken.weights_sha256())
 
 
 def test_with_no_worker_left_a_run_waits_saves_and_fails(cluster, add_far_node, tmp_path):

@@ -82,7 +82,8 @@ def _easiest_taught(study: Scores) -> str | None:
         return f"In no arm did every listener reach {study.threshold:g} training success."
     best = min(needed, key=lambda label: needed[label].value)
     rank = f", the lowest mean of the {len(needed)} arms in which every seed got there" * (len(needed) > 1)
-    return f"Listeners of “{best}” reach {study.threshold:g} training success in {needed[best].text(',.0f')} episodes{rank}."
+    episodes = needed[best].text(",.0f")
+    return f"Listeners of “{best}” reach {study.threshold:g} training success in {episodes} episodes{rank}."
 
 
 def _trend(study: Scores) -> str | None:

@@ -16,7 +16,6 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from rllib_models.config.settings import Settings
-from tuning.reports.search_report import trials_table
 from tuning.reports.tables import Table, cell_text
 from tuning.search.plan import Plan
 
@@ -51,8 +50,16 @@ def say_runs(missing: int, total: int) -> None:
 
 
 @contextmanager
-def training_progress(episodes: int) -> Iterator[Callable[[int, Any], None]]:
-    """A bar for one run, and the function that moves it."""
+def waiting(text: str) -> Iterator[None]:
+    """A bar with no end, on a terminal only."""
+    with _progress_console() as console, _progress(console) as progress:
+        progress.add_task(text, total=None)
+        yield
+
+
+@contextmanager
+def training_progress(episodes: int) -> Iterator[tuple[Callable[[int, Any], None], Callable[[str], None]]]:
+    """A bar for one run, the function that moves it, and the one that names a wait."""
     with _progress_console() as console, _progress(console) as progress:
         task = progress.add_task("starting", total=episodes)
 
@@ -64,7 +71,12 @@ def training_progress(episodes: int) -> Iterator[Callable[[int, Any], None]]:
                 if not console.is_terminal:
                     console.print(f"{done:,}/{episodes:,} episodes  {text}")
 
-        yield watch
+        def announce(stage: str) -> None:
+            progress.update(task, description=stage)
+            if not console.is_terminal:
+                console.print(stage)
+
+        yield watch, announce
 
 
 @contextmanager
@@ -78,6 +90,8 @@ def runs_progress() -> Iterator[Callable[[int, int], None]]:
 @contextmanager
 def search_progress(plan: Plan) -> Iterator[tuple[Callable, Callable]]:
     """A live table of the latest trials, and a bar for each stage."""
+    from tuning.reports.search_report import trials_table  # Imports torch, which `waiting` must not wait for.
+
     with _progress_console() as console:
         progress = _progress(console)
         watch_stage = _stage_watcher(progress)

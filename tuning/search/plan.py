@@ -13,7 +13,7 @@ from commgscan.errors import UsageError, validated
 from rllib_models.config.methods import NO_INTRINSIC_REWARD, defaults_for, resolve
 from rllib_models.config.plugins import is_import_path
 from rllib_models.config.released import ADDED_SETTINGS, resolved_as_at_first
-from rllib_models.config.settings import Settings
+from rllib_models.config.settings import PATH_SETTINGS, Settings
 from tuning.search.ranges import Choices, Range, read_range
 
 MAX_TRIALS = 10_000
@@ -26,7 +26,7 @@ _FIRST_SEED = {"trials": 1000, "finalists": 2000, "test": 3000}
 # Varying these would change what is scored, or what a trial asks of Ray.
 _NOT_SEARCHABLE = (
     *("preset", "method", "seed", "validation", "split", "withheld"),
-    *("workers", "worker_resource", "device", "log_every", "grace_episodes", "frozen_speaker", "plugin_folder"),
+    *("workers", "parallelism", "worker_resource", "device", "log_every", "grace_episodes", *PATH_SETTINGS),
 )
 
 

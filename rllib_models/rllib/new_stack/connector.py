@@ -12,8 +12,8 @@ from commgscan.splits import Split
 from rllib_models.learning import columns
 from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.shaping import add_intrinsic_rewards, estimate_advantages
+from rllib_models.learning.summary import Summary, summary_of
 from rllib_models.learning.trainer import Trainer
-from rllib_models.rllib.beside_ppo import Played, summarised
 from rllib_models.runtime.streams import stream
 
 
@@ -23,7 +23,7 @@ class AddIntrinsicRewards(ConnectorV2):
     def __init__(self, trainer: Trainer) -> None:
         super().__init__()
         self.trainer = trainer
-        self.played: list[Played] = []  # The learner takes these after its update.
+        self.played: list[Summary] = []  # The learner takes these after its update.
 
     def __call__(self, *, batch: dict, episodes: list, **kwargs: Any) -> dict:
         """Change `episodes` in place, and pass `batch` on."""
@@ -39,7 +39,7 @@ class AddIntrinsicRewards(ConnectorV2):
                 episode.set_rewards(new_data=own, at_indices=slice(0, len(own)))
                 # Running out of steps is a failure, and RLlib would bootstrap there.
                 episode.is_terminated, episode.is_truncated = True, False
-        self.played.append(summarised(ours, settings))
+        self.played.append(summary_of(ours, settings))
         return batch
 
 

@@ -1,0 +1,85 @@
+"""Studying trained agents: `export`, `crossplay` and `evaluate`'s options."""
+
+import json
+
+import pandas as pd
+import pytest
+from helpers import act, trainer_of
+
+from commgscan import parallel_env
+from commgscan.errors import UsageError
+from rllib_models.analysis.evaluation import evaluate_agents
+from rllib_models.storage.run_folder import RunFolder
+from tuning import api
+
+SCENES = 512
+
+
+def saved(path, **values):
+    trainer = trainer_of(**values).train()
+    evaluation = evaluate_agents(trainer.agents, trainer.episodes, episodes=SCENES)
+    RunFolder(path).write_whole(trainer.settings, trainer.state_dict(), [], evaluation)
+    return path
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """Two that speak the same perfect language, and one whose speaker says nothing."""
+    folder = tmp_path_factory.mktemp("runs")
+    methods = {"first": ("perfect", 0), "second": ("perfect", 1), "mute": ("mute", 0)}
+    short = {"episodes": 16_000, "max_steps": 5}
+    return [saved(folder / name, method=method, seed=seed, **short) for name, (method, seed) in methods.items()]
+
+
+def test_cross_play_has_speakers_as_rows_and_each_runs_own_figure_on_the_diagonal(runs, command, tmp_path):
+    status, output, _ = command("crossplay", *runs, "--json", "--episodes", SCENES, "--out", tmp_path)
+    first, second, mute = json.loads(output)["success"]
+    own = [api.evaluate(run, episodes=SCENES)["train_success"] for run in runs]
+    assert (status, [first[0], second[1], mute[2]]) == (0, own)
+    assert first == second
+    assert mute[0] < first[0] - 0.2
+    assert "with another run" in (tmp_path / "crossplay.html").read_text()
+
+
+def test_cross_play_refuses_runs_of_other_games_and_a_lone_run(runs, tmp_path):
+    other = saved(tmp_path / "other", episodes=1, max_steps=5, slot_size=5)
+    with pytest.raises(UsageError, match="slot_size = 4 and 5"):
+        api.crossplay([runs[0], other])
+    with pytest.raises(UsageError, match="different runs; got 1"):
+        api.crossplay([runs[0], runs[0]])
+
+
+def test_noise_in_evaluation_costs_a_listener_that_listens(runs, command):
+    clean, noisy = (
+        json.loads(command("evaluate", runs[0], "--json", "--episodes", SCENES, "--channel-noise", noise)[1])
+        for noise in (0, 0.75)
+    )
+    assert noisy["train_success"] < clean["train_success"] - 0.15
+    assert (noisy["evaluation_episodes"], noisy["channel_noise"], noisy["conflict_count"]) == (SCENES, 0.75, 0)
+    assert command("evaluate", runs[0], "--episodes", 0)[0] == 2
+
+
+def test_exported_episodes_are_those_evaluated(runs, tmp_path):
+    table = pd.read_json(api.export(runs[0], tmp_path / "all.jsonl", episodes=2 * SCENES), lines=True)
+    evaluation = api.evaluate(runs[0], episodes=SCENES)
+    rates = table.groupby("subset").success.mean().to_dict()
+    assert rates == {"train": evaluation["train_success"], "test": evaluation["zero_shot_success"]}
+    assert all(evaluation["lexicon"][row.instruction] == row.message for row in table.itertuples())
+    with pytest.raises(UsageError, match="exists"):
+        api.export(runs[0], tmp_path / "all.jsonl")
+
+
+def test_exported_actions_replay_in_the_env_without_the_masters_choice(tmp_path):
+    run = saved(tmp_path / "run", preset="visual", method="perfect", episodes=5000)
+    lines = api.export(run, tmp_path / "episodes.jsonl", episodes=80).read_text().splitlines()
+    episodes, env = list(map(json.loads, lines)), parallel_env(tasks=("walk", "push", "pull"))
+    for episode in episodes:
+        _, reward, *ends = act(env, episode["scene"], " ".join(episode["actions"]))
+        assert (reward, any(ends)) == (episode["success"], True)
+    assert {episode["success"] for episode in episodes} == {True, False}
+
+
+def test_play_returns_the_actions_and_what_each_symbol_stands_for(runs):
+    episode = api.play(runs[0], "walk to the blue circle")
+    assert [(each.word, each.matches, each.uses) for each in episode.meanings] == [("blue", 4, 4), ("circle", 4, 4)]
+    assert 1 <= len(episode.actions) <= 5
