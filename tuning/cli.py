@@ -1,6 +1,8 @@
 """The `commgscan` command."""
 
 import argparse
+import atexit
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -29,6 +31,7 @@ FAILED, MISTAKE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     streams.prepare()
+    atexit.register(gc.freeze)  # Python's last collections would spend a second on torch's and Ray's objects.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         given = _parsed(list(sys.argv[1:] if arguments is None else arguments))

@@ -8,6 +8,7 @@ import secrets
 import signal
 import site
 import tempfile
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -107,7 +108,16 @@ def _embedded(cpus: int | None) -> Iterator[None]:
                 for process in started:
                     with suppress(psutil.NoSuchProcess):
                         process.kill()
-                psutil.wait_procs(started, timeout=1)
+                deadline = time.monotonic() + 1
+                while any(map(_lives, started)) and time.monotonic() < deadline:
+                    time.sleep(0.01)
+
+
+def _lives(process: psutil.Process) -> bool:
+    # `psutil.wait_procs` would also wait for zombies, which only their new parent can clear away.
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 @contextmanager
