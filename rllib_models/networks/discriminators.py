@@ -66,7 +66,7 @@ class SlotDiscriminator(Discriminator):
         table: Tensor = self.table
         for _ in range(_BALANCING_ROUNDS):  # Sinkhorn's scaling, in logarithms.
             table = table.log_softmax(2).log_softmax(1)
-        guesses = torch.bmm(signals.view(-1, *table.shape[:2]).transpose(0, 1), table.log_softmax(2))
+        guesses = torch.bmm(signals.detach().view(-1, *table.shape[:2]).transpose(0, 1), table.log_softmax(2))
         return -categorical.chosen(guesses, concepts.T).T
 
 

@@ -27,7 +27,7 @@ def runs(tmp_path_factory):
     """Two that speak the same perfect language, and one whose speaker says nothing."""
     folder = tmp_path_factory.mktemp("runs")
     methods = {"first": ("perfect", 0), "second": ("perfect", 1), "mute": ("mute", 0)}
-    short = {"episodes": 16_000, "max_steps": 5}
+    short = {"episodes": 25_000}
     return [saved(folder / name, method=method, seed=seed, **short) for name, (method, seed) in methods.items()]
 
 
@@ -42,7 +42,7 @@ def test_cross_play_has_speakers_as_rows_and_each_runs_own_figure_on_the_diagona
 
 
 def test_cross_play_refuses_runs_of_other_games_and_a_lone_run(runs, tmp_path):
-    other = saved(tmp_path / "other", episodes=1, max_steps=5, slot_size=5)
+    other = saved(tmp_path / "other", episodes=1, slot_size=5)
     with pytest.raises(UsageError, match="slot_size = 4 and 5"):
         api.crossplay([runs[0], other])
     with pytest.raises(UsageError, match="different runs; got 1"):
@@ -82,4 +82,4 @@ def test_exported_actions_replay_in_the_env_without_the_masters_choice(tmp_path)
 def test_play_returns_the_actions_and_what_each_symbol_stands_for(runs):
     episode = api.play(runs[0], "walk to the blue circle")
     assert [(each.word, each.matches, each.uses) for each in episode.meanings] == [("blue", 4, 4), ("circle", 4, 4)]
-    assert 1 <= len(episode.actions) <= 5
+    assert 1 <= len(episode.actions) <= 10

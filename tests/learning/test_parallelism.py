@@ -54,7 +54,7 @@ def test_a_run_that_loses_its_workers_at_any_update_resumes_to_the_same_state(wa
 
 @pytest.mark.parametrize("way", ["overlap", "gradients"])
 def test_workers_learn_a_language(way):
-    trainer = with_workers(workers=1, parallelism=way, episodes=30_000, max_steps=5).train()
+    trainer = with_workers(workers=1, parallelism=way, episodes=50_000).train()
     assert len(np.unique(trainer.agents.lexicon(np.arange(16), None), axis=0)) == 16
     assert trainer.step()["sampled_success"] > 0.9
 
