@@ -72,7 +72,7 @@ def defaults_for(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _of_borrowed_agents(values: Mapping[str, Any]) -> dict[str, Any]:
     """An agent from another run keeps the form that it had, if the default has changed since."""
-    kept = {}
+    kept: dict[str, Any] = {}
     for frozen, name, older in (("frozen_speaker", "speaker_reads", "last"), ("frozen_listener", "attention", "dot")):
         # A folder that cannot be read is reported when it is opened.
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):

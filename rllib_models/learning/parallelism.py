@@ -66,6 +66,9 @@ class Lockstep(Alone):
 class Overlap(Lockstep):
     """The workers play the next batch while the learner updates, so their weights are exactly one update old."""
 
+    _behind: tuple[Weights, np.ndarray] | None  # The weights of the agents and of the concepts, an update ago.
+    _ordered: dict[tuple, Pending]
+
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.load_state_dict({})
@@ -95,7 +98,7 @@ class Overlap(Lockstep):
         """The inverse of `state_dict`. A batch that was on its way is dropped."""
         arrays = {name: tensor.numpy() for name, tensor in part("behind", state).items()}
         self._behind = (part("agents", arrays), arrays["concept_weights"]) if arrays else None
-        self._ordered: dict[tuple, Pending] = {}
+        self._ordered = {}
 
 
 class SharedGradients(Alone):

@@ -134,7 +134,9 @@ class Agents(nn.Module):
         for name, tensor in self.state_dict().items():
             tensor.copy_(torch.from_numpy(weights[name]))
         outputs, values = _TABLE
-        self.cached_table = (self.tensor(weights[outputs]), self.tensor(weights[values])) if outputs in weights else None
+        self.cached_table = (
+            (self.tensor(weights[outputs]), self.tensor(weights[values])) if outputs in weights else None
+        )
 
     def weights_sha256(self) -> str:
         """A fingerprint of the speaker's and the listener's weights."""

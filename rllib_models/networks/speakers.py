@@ -30,7 +30,7 @@ class LstmSpeaker(nn.Module):
         self.value = nn.Linear(settings.hidden_size, 1)
         with torch.no_grad():
             for weights in self.message.parameters():
-                weights /= self.gain
+                weights.div_(self.gain)
 
     def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
         """Raw outputs [concept, signal size] and values [concept]."""

@@ -5,6 +5,7 @@ import re
 import pytest
 from helpers import DATA, ROOT
 
+from rllib_models.storage.run_folder import differences
 from tuning import api
 from tuning.reports.comparison import comparison_tables
 from tuning.reports.results_page import results_text
@@ -57,7 +58,7 @@ def test_the_results_page_is_made_from_the_committed_results():
 def test_the_committed_results_have_the_settings_that_reproduce_asks_for_today():
     study = Study(ROOT / "results")
     today = arms(PARTS, {})
-    assert {label: arm.settings for label, arm in study.arms.items()} == {
-        label: today[label].settings for label in study.arms
-    }
+    for label, arm in study.arms.items():
+        # Without workers, the way that they would share the work changes nothing.
+        assert differences(arm.settings, today[label].settings, ["parallelism"]) == [], label
     assert not study.ledger.missing(run for arm in study.arms.values() for run in arm.runs())

@@ -8,7 +8,8 @@ from helpers import ROOT
 
 from rllib_models.storage import folders
 
-OWN_CONFIG, OWN_MODEL, OWN_TUNER = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "rllib.md").read_text(), re.S)
+MANUAL = (ROOT / "docs" / "rllib.md").read_text()
+OWN_CONFIG, OWN_MODEL, OWN_TUNER, NEW_STACK = re.findall(r"```python\n(.*?)```", MANUAL, re.S)
 
 
 @pytest.fixture
@@ -23,13 +24,14 @@ def run(ray_running, lab):
     return run_example
 
 
-def test_stock_ppo_starts_to_find_a_language(run, lab):
+@pytest.mark.parametrize(("code", "folder"), [(OWN_CONFIG, "ppo"), (NEW_STACK, "new-stack")], ids=["old", "new"])
+def test_stock_ppo_starts_to_find_a_language(run, lab, code, folder):
     # RLlib's own sampler is slow, so the episodes are short and the iterations small.
     game = ('preset="walk"', "max_steps=1, lambda3=0")
     batches = ("train_batch_size=4000, minibatch_size=256", "train_batch_size=256, minibatch_size=32")
-    names = run(OWN_CONFIG, steps=("195_000", "6000"), game=game, batches=batches)
+    names = run(code, steps=("195_000", "6000"), game=game, batches=batches)
     assert names["result"]["custom_metrics"]["discriminator_loss"] < 2.55  # A blind guess loses log 16 = 2.77.
-    assert folders.read_json(lab / "runs" / "ppo" / "evaluation.json")["train_success"] > 0.8
+    assert folders.read_json(lab / "runs" / folder / "evaluation.json")["train_success"] > 0.8
 
 
 def test_own_model_and_callback(run, lab):

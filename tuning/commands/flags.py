@@ -81,9 +81,9 @@ def where(given: Namespace) -> dict[str, Any]:
     return {name: getattr(given, name) for name in ("address", "cpus", "parallel") if name in given}
 
 
-def add_run(parser: ArgumentParser, **folder: Any) -> None:
+def add_run(parser: ArgumentParser, help: str = "a run's folder", **folder: Any) -> None:
     """A run to read, and a seed for its scenes. `folder` changes how the first is given."""
-    parser.add_argument("folder", type=Path, metavar="DIR", **{"help": "a run's folder"} | folder)
+    parser.add_argument("folder", type=Path, metavar="DIR", help=help, **folder)
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="picks the scenes (0)")
 
 

@@ -126,7 +126,7 @@ def band_of(results: list[Result], key: str) -> plots.Band | None:
     if not runs or any(key not in run for run in runs):
         return None
     logs = [dict(zip(run["episodes"], run[key], strict=True)) for run in runs]
-    columns = ((episodes, [log.get(episodes) for log in logs]) for episodes in logs[0])
+    columns: list[tuple[int, list]] = [(episodes, [log.get(episodes) for log in logs]) for episodes in logs[0]]
     points = [(episodes, estimates.mean_interval(values)) for episodes, values in columns if None not in values]
     return tuple(zip(*points, strict=True)) if points else None  # type: ignore[return-value]
 

@@ -150,11 +150,11 @@ def _styles(names: list[str]) -> dict[str, dict[str, str]]:
 
 def _with_legend(figure: Figure) -> Figure:
     # Matplotlib's own list would leave out a user's name that starts with an underscore.
-    drawn = (each for plot in figure.axes for each in (*plot.lines, *plot.collections, *plot.containers))
+    drawn: list[Any] = [each for plot in figure.axes for each in (*plot.lines, *plot.collections, *plot.containers)]
     entries = {label: each for each in drawn if not _UNNAMED.fullmatch(label := each.get_label() or "")}
     width, height = figure.get_size_inches()
     widest = _LETTER_INCHES * max(map(len, entries), default=0) + 0.6
     columns = int(np.clip(width // widest, 1, 2 * min(len(figure.axes), 3)))
     figure.set_size_inches(max(width, widest), height + _LINE_INCHES * max(0, (len(entries) - 1) // columns - 1))
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False)
+    figure.legend([*entries.values()], [*entries], loc="outside lower center", ncols=columns, frameon=False)
     return figure

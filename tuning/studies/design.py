@@ -89,7 +89,8 @@ class Design(_Seeded):
 
     def planned(self, parts: Iterable[str] | None = None, seeds: int | None = None) -> dict[str, Arm]:
         """Each arm of `parts` at each point of the sweep, by label. `seeds` overrides every arm's own."""
-        entries, arms = self._entries(), {}
+        entries = self._entries()
+        arms: dict[str, Arm] = {}
         sweep = dict(sorted(self.sweep.items()))  # A label must not depend on the order of the file's lines.
         points = [dict(zip(sweep, point, strict=True)) for point in product(*sweep.values())]
         for name in self._names(parts):

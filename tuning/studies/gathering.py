@@ -34,7 +34,7 @@ class Gathering(Scores):
                 continue
             settings, result = (run := RunFolder(path)).settings(), _result(run)
             trained = (manifest.get("trained_by"), result["evaluation"]["episodes_trained"])
-            alike = (settings.model_copy(update={"seed": 0}), *trained)
+            alike: tuple = (settings.model_copy(update={"seed": 0}), *trained)
             # A second run of one seed is no further evidence, so it may not narrow an interval.
             alike += (name,) * (settings.seed in seeds_of.get(alike, {}))
             seeds_of.setdefault(alike, {})[settings.seed] = (name, run, result)

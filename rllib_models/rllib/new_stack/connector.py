@@ -32,8 +32,8 @@ class AddIntrinsicRewards(ConnectorV2):
         add_intrinsic_rewards(agents, ours, stream(settings.seed, "pseudo-messages", self.trainer.updates))
         # Only the speaker's return is taken from this, as the reward of the one step that stands for its episode.
         estimate_advantages(agents, ours, settings.gamma, settings.gae_lambda)
-        shaped = {SPEAKER: ours.speaker.returns[:, None], LISTENER: np.split(ours.listener.rewards, ours.first[1:])}
-        for agent, rewards in shaped.items():
+        shaped = list(ours.speaker.returns[:, None]), np.split(ours.listener.rewards, ours.first[1:])
+        for agent, rewards in zip((SPEAKER, LISTENER), shaped, strict=True):
             for episode, own in zip(_of_agent(episodes, agent), rewards, strict=True):
                 episode.rewards.data = episode.rewards.data.copy()  # A remote runner's arrays are read-only.
                 episode.set_rewards(new_data=own, at_indices=slice(0, len(own)))
