@@ -47,6 +47,49 @@ class DiscreteChannel:
             raise UsageError(f"A message is {self.length} integers from 0 to {self.symbols - 1}; got {message!r}.")
         return symbols
 
+    def spoken(self, messages: np.ndarray) -> list[list]:
+        """Rows of messages as lists of what is said."""
+        return messages.tolist()
+
+
+class VariableChannel(DiscreteChannel):
+    """Up to `length` symbols. One further symbol, the last, ends a message, and what follows it is ignored."""
+
+    def __init__(self, length: int, symbols: int, noise: float) -> None:
+        super().__init__(length, symbols + 1, noise)
+        self.end = symbols
+
+    def lengths(self, messages: np.ndarray) -> np.ndarray:
+        """How many symbols come before each message's end."""
+        return (messages != self.end).cumprod(-1).sum(-1)
+
+    def signals(self, messages: np.ndarray) -> np.ndarray:
+        """A one-hot for each symbol and for the end, and zeros after it."""
+        sent = np.arange(self.length) <= self.lengths(messages)[..., None]
+        return super().signals(messages) * sent.repeat(self.symbols, axis=-1)
+
+    def received(self, messages: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The signals after the channel's noise, which never changes a message's length."""
+        if self.noise:
+            garbled = (rng.random(messages.shape) < self.noise) & (messages != self.end)
+            messages = np.where(garbled, rng.integers(self.end, size=messages.shape), messages)
+        return self.signals(messages)
+
+    def checked(self, message: Any) -> np.ndarray:
+        """One message as an array, or a UsageError. A short one needs no end symbol."""
+        symbols = array_of(message, "A message")
+        whole = symbols.ndim == 1 and len(symbols) <= self.length and (symbols.dtype.kind in "iu" or not len(symbols))
+        if not (whole and all(0 <= symbol <= self.end for symbol in symbols.tolist())):
+            raise UsageError(
+                f"A message is up to {self.length} integers from 0 to {self.end - 1}, and {self.end} ends it; "
+                f"got {message!r}."
+            )
+        return np.pad(symbols.astype(np.int64), (0, self.length - len(symbols)), constant_values=self.end)
+
+    def spoken(self, messages: np.ndarray) -> list[list]:
+        """Rows of messages as lists of the symbols before their ends."""
+        return [message[:length] for message, length in zip(messages.tolist(), self.lengths(messages), strict=True)]
+
 
 class ContinuousChannel:
     """`length` real numbers, clipped to between -1 and 1."""
@@ -79,6 +122,10 @@ class ContinuousChannel:
             raise UsageError(f"A message is {self.length} finite numbers; got {message!r}.")
         return numbers
 
+    def spoken(self, messages: np.ndarray) -> list[list]:
+        """Rows of messages as lists of what is said."""
+        return messages.tolist()
+
 
 Channel = DiscreteChannel | ContinuousChannel
 
@@ -86,6 +133,7 @@ Channel = DiscreteChannel | ContinuousChannel
 def channel_of(config: GameConfig) -> Channel:
     """The channel that the settings describe."""
     if config.channel == "onehot":
-        return DiscreteChannel(config.slots, config.slot_size, config.channel_noise)
+        kind = VariableChannel if config.variable_length else DiscreteChannel
+        return kind(config.slots, config.slot_size, config.channel_noise)
     length, noise = config.slots * config.slot_size, config.channel_noise
     return DiscreteChannel(length, 2, noise) if config.channel == "binary" else ContinuousChannel(length, noise)

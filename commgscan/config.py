@@ -59,6 +59,10 @@ class WorldConfig(Config):
     tasks: Names = derived("verbs, from walk, push, pull and pickup (walk; push and pull on the numeral split)")
     withheld: Names = Field(("red square",), description="pairs that the visual split never trains on as targets")
     validation: bool = Field(False, description="hold out the validation concepts, and never score the test ones")
+    concept_frequencies: Annotated[Literal["even", "zipf"], AnyCase] = Field(
+        "even", description="how often training concepts are drawn: alike, or in proportion to 1/rank"
+    )
+    ranking_seed: int = Field(0, ge=0, lt=2**63, description="the seed of the concepts' ranks under zipf")
     weights: bool = derived("whether objects can be heavy (yes on the numeral split and under strict rules)")
     grid_size: int = Field(4, ge=2, le=32, description="cells along a side")
     distractors: tuple[int, int] = derived("how many, or the fewest and the most (2; 3 under strict rules)")
@@ -201,6 +205,7 @@ class GameConfig(WorldConfig):
     )
     slots: int = derived("slots in a message (one for each attribute that varies)", ge=1, le=16)
     slot_size: int = derived("symbols, bits or numbers in a slot (just enough for an attribute)", ge=1, le=64)
+    variable_length: bool = Field(False, description="a further symbol ends the message, and slots is the longest")
     channel_noise: float = Field(
         0.0, ge=0, le=1, description="chance that a symbol or bit arrives as a random one; for numbers, a deviation"
     )
@@ -209,6 +214,8 @@ class GameConfig(WorldConfig):
     def _resolve_channel(self) -> Self:
         bits = (self.most_values - 1).bit_length()
         self._fill(slots=len(self.attributes), slot_size=self.most_values if self.channel == "onehot" else bits)
+        if self.variable_length and self.channel != "onehot":
+            raise ValueError("variable_length adds an end symbol, so it needs the onehot channel.")
         return self
 
 

@@ -60,7 +60,7 @@ class CommGscanEnv(ParallelEnv):
         self.possible_agents = [SPEAKER, LISTENER]
         self.agents: list[str] = []
         self._split = split_of(config)
-        self.concept_weights = self._split.train if subset == "train" else self._split.test
+        self.concept_weights = self._split.weights(subset)
         self._channel = channel_of(config)
         # The objects view holds the force itself.
         self._feels_force = config.strict and config.observation != "objects"

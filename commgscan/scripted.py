@@ -21,7 +21,7 @@ def floor(config: WorldConfig, episodes: int, seed: int = 0) -> float:
     if not (isinstance(episodes, Integral) and episodes > 0):
         raise UsageError(f"episodes must be a whole number above 0; got {episodes!r}.")
     rng, split = np.random.default_rng(seed), split_of(config)
-    world = World.generate(config, split.table[draw(split.train, episodes, rng)], rng)
+    world = World.generate(config, split.table[draw(split.frequencies, episodes, rng)], rng)
     return sum(tour(world.copy(np.array([row]))) for row in range(episodes)) / episodes
 
 

@@ -17,6 +17,7 @@ class Split:
     """All concepts of a world. Everywhere else a concept's id is its row here.
 
     With `config.validation`, `test` marks the validation concepts, so the real test ones are never scored.
+    Training concepts are drawn in proportion to `frequencies`.
     """
 
     def __init__(self, config: WorldConfig) -> None:
@@ -37,6 +38,7 @@ class Split:
             withheld = np.isin(self.pairs, config.withheld)
             self.test = self.pairs == validation_pair(config) if config.validation else withheld
             self.train = ~(withheld | self.test)
+        self.frequencies = self._zipf() if config.concept_frequencies == "zipf" else self.train
         self.train_tasks: list[str] = list(dict.fromkeys(self.tasks[self.train].tolist()))
         self._ids = np.full(config.word_counts, -1)
         self._ids[tuple(self.table.T)] = np.arange(len(self.table))
@@ -49,12 +51,22 @@ class Split:
         except (TypeError, ValueError):
             raise concepts_error(concepts, self._config) from None
 
+    def weights(self, subset: str) -> np.ndarray:
+        """What the concepts of "train" or of "test" are drawn in proportion to."""
+        return self.frequencies if subset == "train" else self.test
+
     def task_weights(self, shares: np.ndarray) -> np.ndarray:
         """A weight for each concept, such that each of `train_tasks` gets its share."""
         if np.shape(shares) != (len(self.train_tasks),):
             raise UsageError(f"Give one share for each of {', '.join(self.train_tasks)}; got {brief(shares)}.")
-        members = (self.tasks == np.array(self.train_tasks)[:, None]) & self.train
+        members = (self.tasks == np.array(self.train_tasks)[:, None]) * self.frequencies
         return (shares / members.sum(axis=1)) @ members
+
+    def _zipf(self) -> np.ndarray:
+        order = np.random.default_rng(self._config.ranking_seed).permutation(len(self.concepts))
+        ranked, frequencies = order[self.train[order]], np.zeros(len(order))
+        frequencies[ranked] = 1 / np.arange(1, len(ranked) + 1)
+        return frequencies / frequencies.sum()
 
 
 @lru_cache(maxsize=64)

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
+from itertools import product
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -49,13 +51,19 @@ def cross_play(
 
 def _column(speakers: list[Agents], listener: Agents, mask: str, count: int, seed: int) -> list[float]:
     rng = stream(seed, SCENE_STREAMS[mask])
-    ids = draw(getattr(listener.split, mask), count, rng)
+    ids = draw(listener.split.weights(mask), count, rng)
     world = World.generate(listener.settings, listener.split.table[ids], rng)
-    rates = []
-    for speaker in speakers:
+
+    def rate(speaker: Agents) -> float:
         own = deepcopy(rng)  # All get the same noise, too.
-        rates.append(float(play_greedily(listener, world, ids, speaker.lexicon(ids, own), own).solved.mean()))
-    return rates
+        lexicons = speaker.over_pairs(lambda: speaker.lexicon(ids, own), every_listener=False)
+        rates = []
+        for messages, index in product(lexicons, range(listener.settings.listeners)):
+            with listener.paired(0, index):
+                rates.append(play_greedily(listener, world, ids, messages, deepcopy(own)).solved.mean())
+        return fmean(rates)
+
+    return [rate(speaker) for speaker in speakers]
 
 
 def _require_one_game(pairs: Mapping[str, Agents]) -> None:

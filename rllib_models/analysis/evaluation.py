@@ -8,10 +8,10 @@ import numpy as np
 from commgscan.errors import UsageError
 from commgscan.scripted import floor
 from rllib_models.analysis import evidence
-from rllib_models.analysis.language import language_report
+from rllib_models.analysis.language import averaged, language_report
 from rllib_models.config.released import restored
 from rllib_models.learning.episodes import Episodes
-from rllib_models.learning.sampling import greedy_episodes, success
+from rllib_models.learning.sampling import greedy_episodes
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.process import tune_process
 from rllib_models.runtime.streams import stream
@@ -25,11 +25,13 @@ def evaluate_agents(
     agents: Agents, episodes_trained: int, seed: int = 0, episodes: int | None = None
 ) -> dict[str, Any]:
     """Every rate is greedy, over so many fresh scenes that `seed` picks. Undefined metrics are None."""
-    settings, split, count = agents.settings, agents.split, episode_count(episodes)
+    settings, count = agents.settings, episode_count(episodes)
     tune_process(settings.threads)
-    trained = greedy_episodes(agents, split.train, count, stream(seed, SCENE_STREAMS["train"]))
-    held_out = greedy_episodes(agents, split.test, count, stream(seed, SCENE_STREAMS["test"]))
-    rng = stream(seed, "evaluate")
+    rates, trained, held_out, rng = _play(agents, count, seed)
+    if settings.in_population:
+        each = agents.over_pairs(lambda: _play(agents, count, seed)[0])
+        by_pair = np.reshape([pair["train_success"] for pair in each], (settings.speakers, -1))
+        rates = averaged(each) | {"pair_success": by_pair.tolist()}
     return {
         "preset": settings.preset,
         "method": settings.method,
@@ -37,11 +39,8 @@ def evaluate_agents(
         "weights_sha256": agents.weights_sha256(),
         "evaluation_episodes": count,
         "channel_noise": settings.channel_noise,
-        "train_success": float(trained.solved.mean()),
         "zero_shot_split": "validation" if settings.validation else "test",
-        "zero_shot_success": float(held_out.solved.mean()),
-        "zero_shot_by_task": _by_task(agents, held_out, rng),
-        "shuffled_success": evidence.shuffled_success(agents, count, rng),
+        **rates,
         "scripted_floor": floor(settings.world_only(), count, seed),
         "message_dependence": evidence.message_dependence(agents, trained, rng),
         "slot_swaps": evidence.slot_swaps(agents, min(count, EPISODES), rng),
@@ -68,10 +67,31 @@ def with_noise(agents: Agents, channel_noise: float | None) -> Agents:
     return noisy
 
 
+def _play(agents: Agents, count: int, seed: int) -> tuple[dict[str, Any], Episodes, Episodes, np.random.Generator]:
+    """One pair's rates, its training and withheld episodes, and the stream that the evidence goes on with."""
+    trained, held_out = (
+        greedy_episodes(agents, agents.split.weights(subset), count, stream(seed, purpose))
+        for subset, purpose in SCENE_STREAMS.items()
+    )
+    rng = stream(seed, "evaluate")
+    rates = {
+        "train_success": float(trained.solved.mean()),
+        "zero_shot_success": float(held_out.solved.mean()),
+        "zero_shot_by_task": _by_task(agents, held_out, rng),
+        "shuffled_success": evidence.shuffled_success(agents, count, rng),
+    }
+    if agents.settings.concept_frequencies != "even":
+        alike = greedy_episodes(agents, agents.split.train, count, stream(seed, "evaluate alike"))
+        rates["train_success_alike"] = float(alike.solved.mean())
+    return rates, trained, held_out, rng
+
+
 def _by_task(agents: Agents, held_out: Episodes, rng: np.random.Generator) -> dict[str, float]:
     tasks = _tasks(agents)
     # Each is played, so that the figures after these get the scenes that they always had.
-    rates = {name: success(agents, among, len(held_out), rng) for name, among in tasks.items()}
+    rates = {
+        name: float(greedy_episodes(agents, among, len(held_out), rng).solved.mean()) for name, among in tasks.items()
+    }
     whole = [name for name, among in tasks.items() if np.array_equal(among, agents.split.test)]
     return rates | dict.fromkeys(whole, float(held_out.solved.mean()))
 

@@ -14,6 +14,7 @@ from rllib_models.learning.greedy import chunks, play_greedily, row_numbers
 from rllib_models.learning.rewards import influence
 from rllib_models.learning.rollout import replay, worlds_at
 from rllib_models.networks.agents import Agents
+from rllib_models.networks.population import playing
 
 FAILURES = ("timeout", "wrong_object", "wrong_verb", "wrong_force", "blocked")
 
@@ -26,7 +27,7 @@ _LARGE_PICTURE_SWAPS = 512
 
 def shuffled_success(agents: Agents, episodes: int, rng: np.random.Generator) -> float:
     """Success on training concepts when each listener gets another episode's message."""
-    ids = draw(agents.split.train, episodes, rng)
+    ids = draw(agents.split.frequencies, episodes, rng)
     world = World.generate(agents.settings, agents.split.table[ids], rng)
     return float(play_greedily(agents, world, ids, rng.permutation(agents.lexicon(ids, rng)), rng).solved.mean())
 
@@ -37,6 +38,8 @@ def slot_swaps(agents: Agents, episodes: int, rng: np.random.Generator) -> dict[
     The listener gets the message of a neighbouring concept, wrong in that attribute alone. The first rate is its
     success like that; each further one is its success with one slot of the right message swapped in.
     """
+    if agents.settings.variable_length:  # A position is then no slot.
+        return dict.fromkeys(agents.settings.attributes)
     if agents.settings.observation == "pixels" and agents.settings.grid_size > 2 * _CHEAP_GRID:
         episodes = min(episodes, _LARGE_PICTURE_SWAPS)
     return {attribute: _swaps(agents, attribute, episodes, rng) for attribute in agents.settings.attributes}
@@ -96,7 +99,7 @@ def message_dependence(agents: Agents, played: Episodes, rng: np.random.Generato
 @torch.inference_mode()
 def attention_on_objects(agents: Agents, world: World, signals: np.ndarray) -> np.ndarray | None:
     """[episode, object], in the world's own order of objects. None for a listener without attention."""
-    attention: Any = getattr(agents.listener, "attention", None)
+    attention: Any = getattr(playing(agents.listener), "attention", None)
     if not hasattr(attention, "weights"):
         return None
     parts = chunks(len(world), row_numbers(agents, world))

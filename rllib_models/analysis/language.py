@@ -2,9 +2,12 @@
 
 import math
 from collections import defaultdict
+from itertools import combinations, count, islice
+from statistics import fmean
 from typing import Any
 
 import numpy as np
+from scipy.stats import spearmanr
 
 from commgscan import metrics
 from commgscan.instructions import describe
@@ -17,37 +20,56 @@ _PERMUTATIONS = 100
 _SUMMARY = ("topsim", "topsim_hamming", "distinct_messages")
 _DETAILS = ("topsim_chance", "topsim_chance_95", "slot_information", "collisions")
 _MEASURES = ("posdis", "bosdis", "context_independence", "conflict_count")
+_LENGTHS = ("mean_message_length", "optimal_message_length", "length_frequency_correlation")
 
 
 def language_summary(agents: Agents) -> dict[str, Any]:
     """The metrics that are logged in training. A continuous channel has no symbols, so they are None there."""
     if not agents.settings.symbolic:
         return dict.fromkeys(_SUMMARY)
-    scored = scored_concepts(agents.settings)
-    return _summary(agents.split.varying[scored], whole_lexicon(agents)[scored])
+    concepts = agents.split.varying[scored_concepts(agents.settings)]
+    return averaged(agents.over_pairs(lambda: _summary(concepts, _messages(agents)), every_listener=False))
 
 
 def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
-    """The lexicon, and every metric of it that `evaluate` gives."""
+    """The lexicon, and every metric of it that `evaluate` gives. In a population, numbers are means over speakers."""
+    reports = agents.over_pairs(lambda: _report(agents, rng), every_listener=False)
+    if len(reports) == 1:
+        return reports[0]
+    lexicons = [report.pop("lexicon") for report in reports]
+    same = [ours[each] == theirs[each] for ours, theirs in combinations(lexicons, 2) for each in ours]
+    return averaged(reports) | {"lexicon": lexicons[0], "speaker_agreement": fmean(same)}
+
+
+def averaged(results: list[Any]) -> Any:
+    """The mean of each number in like dictionaries, where it is defined. For anything else, the first one's."""
+    if isinstance(results[0], dict):
+        return {key: averaged([result[key] for result in results]) for key in results[0]}
+    numbers = [result for result in results if isinstance(result, int | float)]
+    return fmean(numbers) if len(set(numbers)) > 1 else (numbers or results)[0]
+
+
+def _report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
     scored = scored_concepts(agents.settings)
-    concepts, messages = agents.split.varying[scored], whole_lexicon(agents)[scored]
+    concepts, messages = agents.split.varying[scored], _messages(agents)
     instructions = [describe(agents.split.concepts[each]) for each in scored]
     report = {
         "concepts": len(concepts),
         "attributes": list(agents.settings.attributes),
-        "lexicon": dict(zip(instructions, messages.tolist(), strict=True)),
+        "lexicon": dict(zip(instructions, messages, strict=True)),
         "topsim_perfect": metrics.topsim(concepts, concepts),
     }
     if not agents.settings.symbolic:
-        return report | dict.fromkeys(_SUMMARY + _MEASURES + _DETAILS)
+        return report | dict.fromkeys(_SUMMARY + _MEASURES + _DETAILS + _LENGTHS)
     chance = metrics.shuffled_topsims(concepts, messages, _PERMUTATIONS, rng)
     conflicts = metrics.conflict_count(concepts, messages)
     meanings = defaultdict(list)
-    for instruction, message in zip(instructions, messages.tolist(), strict=True):
+    for instruction, message in zip(instructions, messages, strict=True):
         meanings[tuple(message)].append(instruction)
     return (
         report
         | _summary(concepts, messages)
+        | _lengths(agents, messages, agents.split.frequencies[scored])
         | {
             "posdis": _defined(metrics.posdis(concepts, messages)),
             "bosdis": _defined(metrics.bosdis(concepts, messages)),
@@ -72,11 +94,30 @@ def whole_lexicon(agents: Agents) -> np.ndarray:
     return agents.lexicon(np.arange(len(agents.split.concepts)), stream(agents.settings.seed, "lexicon"))
 
 
-def _summary(concepts: np.ndarray, messages: np.ndarray) -> dict[str, Any]:
+def optimal_length(frequencies: np.ndarray, symbols: int) -> float:
+    """The mean length of the code that gives commoner concepts shorter messages, from the empty one up."""
+    lengths = (length for length in count() for _ in range(symbols**length))
+    return float(np.average(list(islice(lengths, len(frequencies))), weights=np.sort(frequencies)[::-1]))
+
+
+def _messages(agents: Agents) -> list[list]:
+    return agents.channel.spoken(whole_lexicon(agents)[scored_concepts(agents.settings)])
+
+
+def _lengths(agents: Agents, messages: list[list], frequencies: np.ndarray) -> dict[str, Any]:
+    trained = frequencies > 0
+    lengths, frequencies = np.array(list(map(len, messages)))[trained], frequencies[trained].astype(float)
+    symbols = agents.settings.slot_size if agents.settings.channel == "onehot" else 2
+    correlation = float(spearmanr(lengths, frequencies).statistic) if np.ptp(lengths) and np.ptp(frequencies) else None
+    mean = float(np.average(lengths, weights=frequencies))
+    return dict(zip(_LENGTHS, (mean, optimal_length(frequencies, symbols), correlation), strict=True))
+
+
+def _summary(concepts: np.ndarray, messages: list[list]) -> dict[str, Any]:
     return {
         "topsim": _defined(metrics.topsim(concepts, messages)),
         "topsim_hamming": _defined(metrics.topsim(concepts, messages, message_distance="hamming")),
-        "distinct_messages": len(np.unique(messages, axis=0)),
+        "distinct_messages": len(set(map(tuple, messages))),
     }
 
 

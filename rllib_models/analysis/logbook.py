@@ -16,7 +16,7 @@ _SCENES, _FINAL_SCENES = 512, 2048
 
 
 class Logbook:
-    """A record falls due every `log_every` episodes, and at the end of the budget."""
+    """A record falls due every `log_every` episodes, and at the end of a generation or of the budget."""
 
     def __init__(self, trainer: Trainer) -> None:
         self.trainer = trainer
@@ -31,6 +31,7 @@ class Logbook:
             self.pending.setdefault(name, []).append(value)
         before = now - episodes
         due = now // settings.log_every > before // settings.log_every or before < settings.episodes <= now
+        due |= settings.reset == "generations" and self.trainer.resets.due(self.trainer.updates, now)
         if due or not self.latest:
             scores = self._scores()
             self.latest |= scores
@@ -54,8 +55,10 @@ class Logbook:
         agents, settings = self.trainer.agents, self.trainer.settings
         rng = stream(settings.seed, "log")
         scenes = _FINAL_SCENES if self.trainer.episodes == settings.episodes else _SCENES
-        scores = {"train_success": success(agents, agents.split.train, scenes, rng)}
+        scores = {"train_success": success(agents, agents.split.frequencies, scenes, rng)}
         # The test concepts are never scored while anything could still be steered by them.
         if settings.validation:
             scores["validation_success"] = success(agents, agents.split.test, scenes, rng)
+        if settings.reset == "generations":
+            scores["generation"] = self.trainer.resets.count + 1
         return scores | language_summary(agents)

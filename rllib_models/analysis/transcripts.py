@@ -23,7 +23,7 @@ def transcripts(agents: Agents, episodes: int | None = None, seed: int = 0) -> I
     withheld = "validation" if agents.settings.validation else "test"
     for subset, mask, count in (("train", "train", total - total // 2), (withheld, "test", total // 2)):
         if count:
-            played = greedy_episodes(agents, getattr(agents.split, mask), count, stream(seed, SCENE_STREAMS[mask]))
+            played = greedy_episodes(agents, agents.split.weights(mask), count, stream(seed, SCENE_STREAMS[mask]))
             yield from (record | {"subset": subset} for record in _records(agents, played))
 
 
@@ -31,13 +31,14 @@ def _records(agents: Agents, played: Episodes) -> Iterator[dict[str, Any]]:
     assert played.start
     settings, sent, solved = agents.settings, played.speaker.actions, played.solved
     received = played.signals.reshape(*sent.shape, -1).argmax(-1) if settings.symbolic else played.signals
+    said, arrived = agents.channel.spoken(sent), agents.channel.spoken(received)
     for row, actions in enumerate(np.split(played.listener.actions, played.first[1:])):
         concept = agents.split.concepts[played.concept_ids[row]]
         yield {
             "instruction": describe(concept),
             "concept": [getattr(concept, name) for name in settings.attributes],
-            "message": sent[row].tolist(),
-            "received": received[row].tolist(),
+            "message": said[row],
+            "received": arrived[row],
             # A master's choice is a decision of the listener's, but no action in the world.
             "actions": [ACTIONS[action] for action in actions[bool(settings.sub_policies) :]],
             "success": bool(solved[row]),

@@ -14,6 +14,9 @@ from rllib_models.config.settings import Settings
 
 NO_INTRINSIC_REWARD = {"lambda1": 0.0, "lambda2": 0.0, "lambda3": 0.0}
 
+# Coverage from a reader of the whole message, which has no slot prior.
+_WHOLE_MESSAGE = {"discriminator": "mlp", "lambda1": 1.0, "lambda3": 0.0}
+
 METHODS: dict[str, dict[str, Any]] = {
     "intrinsic": {},
     "simple": NO_INTRINSIC_REWARD,
@@ -34,6 +37,13 @@ METHODS: dict[str, dict[str, Any]] = {
         "curriculum": False,
         "grace_episodes": 150_000,
     },
+    "population": _WHOLE_MESSAGE | {"speakers": 2, "listeners": 2},
+    "reset": _WHOLE_MESSAGE
+    | {"discriminators": 4, "reset": "discriminators", "reset_staggered": True, "reset_period": 15},
+    "iterated": _WHOLE_MESSAGE | {"reset": "generations"},
+    "teachable": _WHOLE_MESSAGE | {"discriminator": "young"},
+    "concise": _WHOLE_MESSAGE
+    | {"variable_length": True, "slots": 8, "listener": "sequence", "concept_frequencies": "zipf", "length_cost": 0.1},
     "ippo": NO_INTRINSIC_REWARD | {"algorithm": "ppo"},
     "mappo": NO_INTRINSIC_REWARD | {"algorithm": "mappo"},
     "iql": NO_INTRINSIC_REWARD | {"algorithm": "iql"},
@@ -53,6 +63,7 @@ PRESET_TRAINING: dict[str, dict[str, Any]] = {
 # An absolute view takes longer to learn to read than one from the listener's own place.
 OBSERVATION_TRAINING: dict[str, dict[str, Any]] = {"grid": {"episodes": 200_000}, "pixels": {"episodes": 150_000}}
 
+_YES = ("true", "t", "yes", "y", "on", "1")  # As pydantic reads them.
 _TUNED = tomllib.loads(files(__package__).joinpath("tuned.toml").read_text("utf-8"))
 
 
@@ -66,6 +77,8 @@ def defaults_for(values: Mapping[str, Any]) -> dict[str, Any]:
     preset, method = _named(values, "preset", PRESETS), _named(values, "method", METHODS)
     tuned = _TUNED.get(method, {})
     training = PRESET_TRAINING[preset] | OBSERVATION_TRAINING.get(str(values.get("observation")).strip().lower(), {})
+    if str(values.get("variable_length")).strip().lower() in _YES:
+        training = training | {"listener": "sequence"}
     layers = PRESETS[preset] | training | METHODS[method] | tuned.get("any", {}) | tuned.get(preset, {})
     return layers | _of_borrowed_agents(values)
 

@@ -19,6 +19,21 @@ ADDED_SETTINGS: dict[str, Any] = {
     "init_from": "",
     "frozen_listener": "",
     "parallelism": "lockstep",
+    "concept_frequencies": "even",
+    "variable_length": False,
+    "length_cost": 0.0,
+    "speakers": 1,
+    "listeners": 1,
+    "discriminators": 1,
+    "reset": "none",
+    # These do nothing with the values above.
+    "ranking_seed": 0,
+    "young_gain": 3.0,
+    "reset_period": 100,
+    "reset_staggered": False,
+    "reset_share": 0.7,
+    "imitation_steps": 30,
+    "imitation_batch": 32,
 }
 _FIRST_DEFAULTS = {"coverage_to": "both", "discriminator": "mlp", "discriminator_period": 2, "discriminator_rate": 0.01}
 _FIRST_PRESET_TRAINING: dict[str, dict[str, Any]] = {

@@ -20,7 +20,7 @@ PATH_SETTINGS = ("init_from", "frozen_speaker", "frozen_listener", "plugin_folde
 FIXED_SPEAKERS = ("perfect", "mute", "random")
 _LARGE_BATCH = 1024
 _ATTENTION_LISTENERS = ("single", "hierarchical")
-BUILT_IN = {"speaker": ("lstm", "modular", *FIXED_SPEAKERS), "listener": (*_ATTENTION_LISTENERS, "modular")}
+BUILT_IN = {"speaker": ("lstm", "modular", *FIXED_SPEAKERS), "listener": (*_ATTENTION_LISTENERS, "modular", "sequence")}
 
 
 class RunSettings(Config):
@@ -49,6 +49,8 @@ class AgentSettings(GameConfig):
 
     speaker: str = Field("lstm", description="a plug-in as module:Class, or a built-in one")
     listener: str = Field("single", description="a plug-in as module:Class, or a built-in one")
+    speakers: int = Field(1, ge=1, le=16, description="speakers in the population; one is drawn for each batch")
+    listeners: int = Field(1, ge=1, le=16, description="listeners in the population; one is drawn for each batch")
     speaker_model: str = Field("", description="your own subclass of SpeakerModel, as module:Class")
     listener_model: str = Field("", description="your own subclass of ListenerModel, as module:Class")
     init_from: str = Field("", description="a run folder whose agents this run starts from")
@@ -66,6 +68,7 @@ class AgentSettings(GameConfig):
     hidden_size: int = Field(64, ge=1, le=1024, description="width of the hidden layers")
     temperature: float = Field(1.0, gt=0, description="softens the straight-through gradient of discrete channels")
     speaker_noise: float = Field(0.3, gt=0, description="standard deviation of continuous messages in training")
+    young_gain: float = Field(3.0, gt=0, le=100, description="how far the young discriminator trusts each symbol")
 
     @property
     def sub_policies(self) -> tuple[str, ...]:
@@ -86,13 +89,15 @@ class RewardSettings(Config):
         "speaker", description="who is paid for coverage"
     )
     pseudo_messages: int = Field(4, ge=1, le=256, description="k in the influence reward")
-    discriminator: Annotated[Literal["slot", "mlp", "matching"], AnyCase] = derived(
+    discriminator: Annotated[Literal["slot", "mlp", "matching", "young"], AnyCase] = derived(
         "what guesses the concept (slot, if the channel has a one-hot slot for each attribute; otherwise mlp)"
     )
+    discriminators: int = Field(1, ge=1, le=16, description="mlp discriminators, whose losses are averaged")
     discriminator_period: int = Field(1, ge=1, description="updates of the agents for each of the discriminator")
     discriminator_batch: int = Field(512, ge=1, le=65_536, description="pairs in a discriminator update")
     discriminator_buffer: int = Field(2048, ge=1, le=100_000, description="latest ⟨concept, message⟩ pairs kept")
     discriminator_rate: float = Field(0.05, gt=0, le=1, description="the discriminator's learning rate")
+    length_cost: float = Field(0.0, ge=0, description="what the speaker pays for each symbol before a message's end")
     reward: str = Field("", description="a further intrinsic reward: a plug-in, as module:function")
     reward_weight: float = Field(1.0, ge=0, description="weight of that reward")
 
@@ -134,7 +139,20 @@ class LearningSettings(Config):
     curriculum_warmup: int = Field(2560, ge=0, le=10**6, description="episodes in each single-task run at the start")
 
 
-class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
+class ResetSettings(Config):
+    """Resets and generations"""
+
+    reset: Annotated[Literal["none", "listeners", "discriminators", "generations"], AnyCase] = Field(
+        "none", description="who is replaced by a fresh one; a generation replaces all"
+    )
+    reset_period: int = Field(100, ge=1, description="updates between resets")
+    reset_staggered: bool = Field(False, description="each reset replaces only the oldest listener or discriminator")
+    reset_share: float = Field(0.7, gt=0, le=1, description="share of the annealing after which there is no reset")
+    imitation_steps: int = Field(30, ge=0, le=10_000, description="steps in which a new speaker imitates the last")
+    imitation_batch: int = Field(32, ge=1, le=16_384, description="⟨concept, message⟩ pairs in each of those steps")
+
+
+class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, RunSettings):
     """Everything about a run. `resolve` builds it from a preset, a method and overrides."""
 
     usual_observation: ClassVar[str] = "objects"
@@ -183,6 +201,7 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
             raise ValueError(f"{self.workers} workers cannot share {self.batch_episodes} batch_episodes.")
         self._check_agents()
         self._check_channel()
+        self._check_groups()
         self._check_batch_size()
         return self
 
@@ -200,7 +219,7 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
 
     @property
     def _has_slot_for_each_attribute(self) -> bool:
-        return self.channel == "onehot" and self.slots == len(self.attributes)
+        return self.channel == "onehot" and not self.variable_length and self.slots == len(self.attributes)
 
     def _check_q_learning(self) -> None:
         if self.lambda1 or self.lambda3:
@@ -209,6 +228,10 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
             )
         if not self.symbolic or self.sampler == "stock":
             raise ValueError(f"{self.algorithm} needs a discrete channel and the batched sampler.")
+        if self.variable_length or self.in_population or self.reset != "none":
+            raise ValueError(
+                f"{self.algorithm} replays old batches, so it takes no variable_length, population or reset."
+            )
 
     def _check_agents(self) -> None:
         own_listener = self.listener not in BUILT_IN["listener"]
@@ -227,12 +250,18 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
 
     def _check_channel(self) -> None:
         wanted, symbols = len(self.attributes), self.most_values
+        if self.variable_length:
+            self._check_variable_length()
+        elif self.length_cost:
+            raise ValueError("length_cost needs variable_length: otherwise all messages cost the same.")
+        if self.discriminator == "young" and not self.symbolic:
+            raise ValueError("The young discriminator counts symbols, so it needs a discrete channel.")
         if self.speaker in FIXED_SPEAKERS and self.channel != "onehot":
             raise ValueError(f"The {self.speaker} speaker is defined on the onehot channel only.")
         if self.discriminator == "slot" and not self._has_slot_for_each_attribute:
             raise ValueError(f"The slot discriminator needs a onehot channel of {wanted} slots. Use discriminator mlp.")
-        if self.listener == "modular" and self.channel != "onehot":
-            raise ValueError("The modular listener is defined on the onehot channel only.")
+        if self.listener in ("modular", "sequence") and self.channel != "onehot":
+            raise ValueError(f"The {self.listener} listener is defined on the onehot channel only.")
         roomy = self.channel == "onehot" and self.slots >= wanted and self.slot_size >= symbols
         if not roomy and (self.speaker == "perfect" or self.discriminator == "matching"):
             part = "perfect speaker" if self.speaker == "perfect" else "matching discriminator"
@@ -240,8 +269,33 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
                 f"The {part} needs a onehot channel of at least {wanted} slots with {symbols} symbols each."
             )
 
+    def _check_variable_length(self) -> None:
+        if self.speaker in FIXED_SPEAKERS or self.modular or self.discriminator in ("slot", "matching"):
+            raise ValueError(
+                "Fixed speakers, modular agents and the slot and matching discriminators need messages of one length. "
+                "Leave variable_length out, or use a method such as concise."
+            )
+        if self.sampler == "stock" or self.speaker_gradient != "score":
+            raise ValueError("variable_length needs the project's batched sampler, and speaker_gradient 'score'.")
+
+    def _check_groups(self) -> None:
+        if self.speakers > 1 and self.speaker in FIXED_SPEAKERS:
+            raise ValueError(f"All {self.speaker} speakers are the same, so speakers must be 1.")
+        if self.discriminators > 1 and not (self.discriminator == "mlp" and self.lambda1):
+            raise ValueError("Several discriminators need discriminator 'mlp', and lambda1 above 0.")
+        if self.reset == "discriminators" and not (self.discriminator in ("mlp", "slot") and self.lambda1):
+            raise ValueError(
+                "Only an mlp or slot discriminator keeps anything to reset, and only with lambda1 above 0."
+            )
+        if self.reset in ("listeners", "generations") and (self.frozen_listener or self.listener_model):
+            raise ValueError(f"reset = {self.reset!r} cannot replace a frozen_listener or a listener_model.")
+        if self.reset == "generations" and (self.speaker_model or not self.speaker_learns):
+            raise ValueError("Generations need a speaker that learns, and no speaker_model.")
+        if self.reset == "generations" and self.reset_staggered:
+            raise ValueError("A generation replaces all agents at once, so leave reset_staggered out.")
+
     def _check_batch_size(self) -> None:
-        signal = self.slots * self.slot_size * (2 if self.channel == "binary" else 1)
+        signal = self.slots * (self.slot_size + self.variable_length) * (2 if self.channel == "binary" else 1)
         passes = 3 + (self.pseudo_messages if self.lambda3 else 0)
         view = (self.distractors[1] + 1) * layout_of(self).object_features
         if self.observation == "pixels":
@@ -279,6 +333,11 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
         return "modular" in (self.speaker, self.listener)
 
     @property
+    def in_population(self) -> bool:
+        """Whether there is more than one pair of a speaker and a listener."""
+        return self.speakers * self.listeners > 1
+
+    @property
     def speaker_learns(self) -> bool:
         """Whether the speaker is neither fixed nor frozen."""
         return self.speaker not in FIXED_SPEAKERS and not self.frozen_speaker
@@ -293,6 +352,8 @@ class Settings(LearningSettings, RewardSettings, AgentSettings, RunSettings):
         if not self.symbolic or not self.speaker_learns:
             return None
         messages = (self.slot_size if self.channel == "onehot" else 2**self.slot_size) ** self.slots
+        if self.variable_length:
+            messages += sum(self.slot_size**length for length in range(self.slots))
         concepts = len(Split(self).concepts)
         if messages >= concepts:
             return None

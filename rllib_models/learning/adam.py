@@ -33,6 +33,11 @@ class Adam:
         for each in self.weights:
             each.grad = None
 
+    def forget(self, weights: Iterable[Tensor]) -> None:
+        """Drop the moments of those of `weights` that this optimiser trains."""
+        renewed = set(weights)
+        self._moments = {index: each for index, each in self._moments.items() if self.weights[index] not in renewed}
+
     def state_dict(self) -> State:
         """The moments, without the rate, which the settings give."""
         return {

@@ -117,14 +117,14 @@ PARALLELISMS: dict[str, type[Alone]] = {"lockstep": Lockstep, "overlap": Overlap
 
 
 def _play(algorithm: Algorithm, source: Source, request: SampleRequest) -> Episodes:
-    with torch.no_grad(), algorithm.agents.speaker_cached():
+    with torch.no_grad(), algorithm.agents.paired(*request.pair), algorithm.agents.speaker_cached():
         return source(request)
 
 
 def _gradients(algorithm: Algorithm, source: Source, request: SampleRequest) -> tuple[Any, Summary]:
     settings = algorithm.settings
     algorithm.anneal(request.annealed)
-    with algorithm.agents.speaker_cached():
+    with algorithm.agents.paired(*request.pair), algorithm.agents.speaker_cached():
         episodes = source(request)
         gradients = algorithm.gradients(episodes, stream(settings.seed, "learning", *request.key))
     return gradients, summary_of(episodes, settings)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -25,6 +26,7 @@ class SampleRequest:
     key: tuple[int, ...] = ()
     epsilon: float | None = None
     annealed: float = 1.0  # The share of rates and entropy bonuses in force.
+    pair: tuple[int, int] = (0, 0)  # Which speaker and which listener of a population play.
 
     def shards(self, count: int) -> list["SampleRequest"]:
         """At most `count` requests that together are this one, each with streams of its own."""
@@ -57,12 +59,12 @@ def sample_episodes(agents: Agents, request: SampleRequest, rng: np.random.Gener
 
 
 def greedy_episodes(agents: Agents, among: np.ndarray, count: int, rng: np.random.Generator) -> Episodes:
-    """Episodes with no exploration, and with no views kept, for concepts drawn from the mask `among`."""
+    """Episodes with no exploration, and with no views kept, for concepts drawn in proportion to `among`."""
     ids = draw(among, count, rng)
     world = World.generate(agents.settings, agents.split.table[ids], rng)
     return play_greedily(agents, world, ids, agents.lexicon(ids, rng), rng)
 
 
 def success(agents: Agents, among: np.ndarray, count: int, rng: np.random.Generator) -> float:
-    """The share of greedy episodes that are solved."""
-    return float(greedy_episodes(agents, among, count, rng).solved.mean())
+    """The share of greedy episodes that are solved, as a mean over a population's pairs."""
+    return fmean(agents.over_pairs(lambda: greedy_episodes(agents, among, count, rng).solved.mean()))

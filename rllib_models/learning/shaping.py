@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from commgscan.channel import VariableChannel
 from commgscan.splits import draw
 from rllib_models.learning import rewards
 from rllib_models.learning.episodes import Episodes
@@ -24,6 +25,10 @@ def add_intrinsic_rewards(agents: Agents, episodes: Episodes, rng: np.random.Gen
         team[episodes.last] += coverage
         coverage = np.zeros_like(coverage)
     episodes.listener.rewards, episodes.speaker.rewards = team, coverage
+    if isinstance(channel := agents.channel, VariableChannel):
+        episodes.speaker.rewards = coverage - settings.length_cost * channel.lengths(episodes.speaker.actions).astype(
+            "f4"
+        )
 
 
 @torch.inference_mode()
@@ -42,7 +47,7 @@ def estimate_advantages(agents: Agents, episodes: Episodes, gamma: float, gae_la
 
 def pseudo_signals(agents: Agents, episodes: int, rng: np.random.Generator) -> np.ndarray:
     """What the speaker might have said of other training concepts: [episode, k, size]."""
-    ids = draw(agents.split.train, episodes * agents.settings.pseudo_messages, rng).reshape(episodes, -1)
+    ids = draw(agents.split.frequencies, episodes * agents.settings.pseudo_messages, rng).reshape(episodes, -1)
     outputs = agents.speaker_table()[0].numpy(force=True).take(ids, axis=0)
     return agents.channel.received(agents.distribution.pick(outputs, rng), rng)
 

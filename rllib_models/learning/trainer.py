@@ -1,4 +1,4 @@
-"""One update: curriculum → episodes with their rewards → the agents learn → the discriminator learns."""
+"""One update: any reset → curriculum → episodes with their rewards → the agents learn → the discriminator learns."""
 
 import time
 from copy import copy
@@ -15,6 +15,7 @@ from rllib_models.learning.curriculum import Curriculum
 from rllib_models.learning.discriminator_trainer import DiscriminatorTrainer
 from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.parallelism import PARALLELISMS, Alone, Pool, Source
+from rllib_models.learning.resets import Resets
 from rllib_models.learning.sampling import SampleRequest, sample_episodes, success
 from rllib_models.learning.shaping import add_intrinsic_rewards, estimate_advantages
 from rllib_models.learning.summary import Metrics
@@ -48,6 +49,7 @@ class Trainer:
         kind = PARALLELISMS[self.settings.parallelism] if pool else Alone
         self.parallelism = kind(self.algorithm, self.source, pool)
         self.discriminator_trainer = DiscriminatorTrainer(agents)
+        self.resets = Resets(agents, [*self.algorithm.optimizers.values(), self.discriminator_trainer.optimizer])
         self.curriculum = Curriculum(len(agents.split.train_tasks), self.settings.curriculum_floor)
         self.episodes = self.updates = 0
         self.seconds = 0.0
@@ -69,7 +71,8 @@ class Trainer:
     def step(self) -> Metrics:
         """One update. Past the budget, as when it is called by hand, batches are whole again."""
         started, settings, split = time.perf_counter(), self.settings, self.agents.split
-        weights, shares, curriculum = split.train, {}, copy(self.curriculum)
+        self.resets.before_update(self.updates, self.episodes)
+        weights, shares, curriculum = split.frequencies, {}, copy(self.curriculum)
         try:
             if settings.curriculum and len(split.train_tasks) > 1:
                 self._follow_progress()
@@ -95,7 +98,7 @@ class Trainer:
         }
         state = nested("agents", self.agents.state_dict()) | {name: torch.tensor(a) for name, a in arrays.items()}
         state |= self.algorithm.state_dict() | nested("adam.discriminator", buffer.optimizer.state_dict())
-        state |= self.parallelism.state_dict()
+        state |= self.parallelism.state_dict() | self.resets.state_dict()
         return {name: tensor.to("cpu", copy=True) for name, tensor in state.items()}
 
     def load_state_dict(self, state: State) -> None:
@@ -105,6 +108,7 @@ class Trainer:
         self.algorithm.load_state_dict(state)
         buffer.optimizer.load_state_dict(part("adam.discriminator", state))
         self.parallelism.load_state_dict(state)
+        self.resets.load_state_dict(state)
         self.episodes, self.updates = state["counters"].tolist()
         self.seconds = state["seconds"].item()
         buffer.ids, buffer.signals = state["buffer.ids"].numpy(), state["buffer.signals"].numpy()
@@ -116,19 +120,27 @@ class Trainer:
         def request_after(episodes: int, updates: int) -> SampleRequest:
             count = min(settings.batch_episodes, budget - episodes) if episodes < budget else settings.batch_episodes
             exploration = settings.epsilon(episodes), settings.annealed(episodes)
-            return SampleRequest(count, concept_weights, (run, updates), *exploration)
+            return SampleRequest(count, concept_weights, (run, updates), *exploration, self._pair(run, updates))
 
         request = request_after(self.episodes, self.updates)
         after, rng = self.episodes + request.episodes, stream(settings.seed, "learning", *request.key)
         self.algorithm.anneal(request.annealed)
         upcoming = None if after == budget else request_after(after, self.updates + 1)
-        concept_ids, messages, metrics = self.parallelism.update(request, upcoming, rng)
+        with self.agents.paired(*request.pair):
+            concept_ids, messages, metrics = self.parallelism.update(request, upcoming, rng)
         if settings.lambda1:
             self.discriminator_trainer.remember(concept_ids, messages)
             if self.updates % settings.discriminator_period == 0:
                 metrics["discriminator_loss"] = self.discriminator_trainer.update(rng)
         self.episodes, self.updates = after, self.updates + 1
         return metrics
+
+    def _pair(self, *key: int) -> tuple[int, int]:
+        settings = self.settings
+        if not settings.in_population:
+            return 0, 0
+        pair = int(stream(settings.seed, "pair", *key).integers(settings.speakers * settings.listeners))
+        return divmod(pair, settings.listeners)
 
     def _follow_progress(self) -> None:
         if self.updates == 0:
@@ -144,7 +156,7 @@ class Trainer:
             before.append(self._task_success(task))
             try:
                 while self.episodes < self.settings.curriculum_warmup:
-                    self._update(split.train & (split.tasks == task), self.settings.curriculum_warmup, run)
+                    self._update(split.frequencies * (split.tasks == task), self.settings.curriculum_warmup, run)
                 after.append(self._task_success(task))
             finally:
                 self.load_state_dict(untrained)
@@ -154,4 +166,4 @@ class Trainer:
         """Greedy success on scenes of training concepts that stay the same all run, and are never trained on."""
         split = self.agents.split
         rng = stream(self.settings.seed, f"curriculum {task}")
-        return success(self.agents, split.train & (split.tasks == task), _CURRICULUM_SCENES, rng)
+        return success(self.agents, split.frequencies * (split.tasks == task), _CURRICULUM_SCENES, rng)

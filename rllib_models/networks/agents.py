@@ -1,9 +1,10 @@
 """A run's networks together, built from its settings."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from itertools import product
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -15,25 +16,34 @@ from commgscan.splits import split_of
 from rllib_models.config import plugins
 from rllib_models.config.settings import Settings
 from rllib_models.networks.critics import CRITICS
-from rllib_models.networks.discriminators import DISCRIMINATORS
+from rllib_models.networks.discriminators import DISCRIMINATORS, Ensemble
 from rllib_models.networks.listeners import LISTENERS
 from rllib_models.networks.messages import MessageDistribution, distribution_of
+from rllib_models.networks.population import Population
 from rllib_models.networks.speakers import SPEAKERS, RandomSpeaker
 from rllib_models.runtime.streams import torch_stream
 
 Weights = dict[str, np.ndarray]
+Result = TypeVar("Result")
 
 _TABLE = ("table.outputs", "table.values")
 _KINDS = {"speaker": SPEAKERS, "listener": LISTENERS, "discriminator": DISCRIMINATORS}
 
 
 def build_network(settings: Settings, role: str) -> nn.Module:
-    """A fresh speaker, listener or discriminator. Each has its own stream, so none changes another's weights."""
+    """A fresh speaker, listener or discriminator, or the group of them that the settings ask for."""
+    first = build_member(settings, role)
+    others = [build_member(settings, role, index) for index in range(1, getattr(settings, f"{role}s"))]
+    return (Ensemble if role == "discriminator" else Population)([first, *others]) if others else first
+
+
+def build_member(settings: Settings, role: str, *counters: int) -> nn.Module:
+    """One fresh network. Each role and `counters` have their own stream, so none changes another's weights."""
     name = getattr(settings, role)
     kind = _KINDS[role].get(name) or plugins.load(name, settings.plugin_folder)
     if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
         raise UsageError(f"A plug-in {role} is a subclass of torch.nn.Module, and {name} is not.")
-    with torch_stream(settings.seed, role):
+    with torch_stream(settings.seed, role, *counters):
         network = kind(settings)
     return network.requires_grad_(False) if getattr(settings, f"frozen_{role}", "") else network
 
@@ -109,6 +119,27 @@ class Agents(nn.Module):
         finally:
             self.cached_table = None
 
+    @contextmanager
+    def paired(self, speaker: int, listener: int) -> Iterator[None]:
+        """Let these members of a population play in a block. Outside one, the first of each does."""
+        chosen = zip((self.speaker, self.listener), (speaker, listener), strict=True)
+        groups = {group: index for group, index in chosen if isinstance(group, Population)}
+        for group, index in groups.items():
+            group.playing, self.cached_table = index, None
+        try:
+            yield
+        finally:
+            for group in groups:
+                group.playing = 0
+
+    def over_pairs(self, measure: Callable[[], Result], every_listener: bool = True) -> list[Result]:
+        """`measure` with each pair playing in turn, in the order of speakers; or just with each speaker."""
+        results = []
+        for pair in product(range(self.settings.speakers), range(self.settings.listeners if every_listener else 1)):
+            with self.paired(*pair):
+                results.append(measure())
+        return results
+
     def listen(self, views: Tensor, signals: Tensor, options: Tensor) -> tuple[Tensor, Tensor]:
         """The listener's logits [row, signal, action] and values [row, signal], for signals [row, signal, size]."""
         return self.listener(views, signals, options)
@@ -156,7 +187,7 @@ def check_outputs(agents: Agents, views: np.ndarray) -> None:
     rows, concepts, size = len(views), len(agents.concepts), agents.channel.signal_size
     inputs = (agents.tensor(views), torch.zeros(rows, 2, size), torch.zeros(rows, dtype=torch.int64))
     for role, outputs, wanted in (
-        ("speaker", agents.speaker(agents.concepts), [(concepts, size), (concepts,)]),
+        ("speaker", agents.speaker(agents.concepts), [(concepts, agents.distribution.raw_size), (concepts,)]),
         ("listener", agents.listener(*inputs), [(rows, 2, agents.settings.action_count), (rows, 2)]),
     ):
         found = [tuple(each.shape) for each in (outputs if isinstance(outputs, tuple | list) else [outputs])]

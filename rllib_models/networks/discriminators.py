@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from commgscan.channel import channel_of
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks import categorical
+from rllib_models.networks.population import Group
 
 _BALANCING_ROUNDS = 3
 
@@ -44,6 +45,46 @@ class MlpDiscriminator(Discriminator):
         """−log q(concept | signal): [pair]."""
         logits = self.layers(signals.detach()).unflatten(-1, (-1, self.values))
         return -categorical.chosen(categorical.log_softmax(logits), concepts).sum(-1)
+
+
+class YoungDiscriminator(Discriminator):
+    """A linear reader of the whole message that is born anew at each update, and has had one lesson.
+
+    Each symbol, in each position, votes for every value of every attribute, by how far it raises that value's share
+    of the latest pairs. So it reads best the language that is quickest to learn. Its loss is the cross-entropy.
+    """
+
+    votes: Tensor
+    shares: Tensor
+
+    def __init__(self, settings: AgentSettings) -> None:
+        super().__init__()
+        self.values, self.gain = settings.most_values, settings.young_gain
+        words = len(settings.attributes) * self.values
+        self.register_buffer("votes", torch.zeros(channel_of(settings).signal_size, words))
+        self.register_buffer("shares", torch.full((words,), 1 / self.values))
+
+    def forward(self, signals: Tensor, concepts: Tensor) -> Tensor:
+        """−log q(concept | signal): [pair]."""
+        logits = torch.addmm(self.shares.log(), signals.detach(), self.votes, alpha=self.gain)
+        return -categorical.chosen(categorical.log_softmax(logits.unflatten(-1, (-1, self.values))), concepts).sum(-1)
+
+    def learn(self, signals: Tensor, concepts: Tensor, step: Callable[[], None]) -> float:
+        """Forget all and count these pairs, and return the mean loss before that."""
+        loss = self(signals, concepts).mean().item()
+        words = nn.functional.one_hot(concepts, self.values).flatten(1).float()
+        # One imagined pair keeps an unseen value possible, and an unheard symbol silent.
+        self.shares.copy_((words.sum(0) + 1 / self.values) / (len(words) + 1))
+        self.votes.copy_(signals.T @ (words - self.shares) / (signals.sum(0)[:, None] + 1))
+        return loss
+
+
+class Ensemble(Group, Discriminator):
+    """Several discriminators, which all learn and all judge."""
+
+    def forward(self, signals: Tensor, concepts: Tensor) -> Tensor:
+        """The mean of their losses: [pair]."""
+        return torch.stack([member(signals, concepts) for member in self.members]).mean(0)
 
 
 class SlotDiscriminator(Discriminator):
@@ -113,4 +154,5 @@ DISCRIMINATORS: dict[str, type[nn.Module]] = {
     "slot": SlotDiscriminator,
     "mlp": MlpDiscriminator,
     "matching": MatchingDiscriminator,
+    "young": YoungDiscriminator,
 }

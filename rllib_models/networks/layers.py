@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from rllib_models.networks.population import sitting_out
+
 _GAIN = 4.0  # Lets one layer's weights grow as fast as a product of two layers' does.
 
 
@@ -53,8 +55,9 @@ def slot_lasso(heads: Iterable[Any], slots: int, signal_size: int) -> Tensor | f
 
 
 def group_lasso(network: nn.Module) -> Tensor | float:
-    """The summed norms of the groups that a network's sparse readers use."""
-    readers = [module for module in network.modules() if isinstance(module, SparseReader)]
+    """The summed norms of the groups that a network's sparse readers use, apart from members that sit out."""
+    idle = {module for member in sitting_out(network) for module in member.modules()}
+    readers = [module for module in network.modules() if isinstance(module, SparseReader) and module not in idle]
     return sum((torch.linalg.vector_norm(reader.weight, dim=(0, 2)).sum() for reader in readers), 0.0)
 
 

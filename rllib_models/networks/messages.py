@@ -1,16 +1,17 @@
 """How a speaker's outputs become messages on each channel, and how gradients pass back through them.
 
-`outputs` is [episode, output], laid out as RLlib's action distribution for the channel expects.
+`outputs` is [episode, output], laid out as RLlib's action distribution expects on a channel of fixed length.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.distributions import Categorical, Distribution, Normal
 
-from commgscan.channel import ContinuousChannel, DiscreteChannel, channel_of
+from commgscan.channel import ContinuousChannel, DiscreteChannel, VariableChannel, channel_of
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks import categorical
 
@@ -22,6 +23,7 @@ class SymbolDistribution:
         self.frozen = frozen
         self.channel = channel
         self.temperature = temperature
+        self.raw_size = channel.signal_size
 
     def outputs(self, raw: Tensor) -> Tensor:
         """The distribution's parameters, from what the speaker's network gives."""
@@ -38,21 +40,63 @@ class SymbolDistribution:
 
     def log_prob_and_entropy(self, outputs: Tensor, messages: Tensor) -> tuple[Tensor, Tensor]:
         """Each position's log-probability, [episode, position], and each message's entropy, [episode]."""
-        log_probs = categorical.log_softmax(self._logits(outputs))
+        log_probs = categorical.log_softmax(self._logits(outputs, messages))
         return categorical.chosen(log_probs, messages), categorical.entropy(log_probs).sum(-1)
 
-    def factors(self, outputs: Tensor) -> list[Distribution]:
-        """The independent distribution of each position."""
-        return [
-            Categorical(logits=logits, validate_args=False) for logits in outputs.split(self.channel.symbols, dim=1)
-        ]
+    def factors(self, outputs: Tensor, messages: Tensor | None = None) -> list[Distribution]:
+        """The distribution of each position, given the symbols before it."""
+        return [Categorical(logits=each, validate_args=False) for each in self._logits(outputs, messages).unbind(1)]
 
     def relaxed(self, outputs: Tensor, messages: Tensor, rng: np.random.Generator) -> Tensor:
         """The smooth stand-in for the signal, whose gradient the straight-through trick uses."""
         return categorical.softmax(self._logits(outputs) / self.temperature).flatten(-2)
 
-    def _logits(self, outputs: Tensor) -> Tensor:
+    def _logits(self, outputs: Tensor, messages: Any = None) -> Tensor:
         return outputs.unflatten(-1, (self.channel.length, self.channel.symbols))
+
+
+class SequenceDistribution(SymbolDistribution):
+    """Autoregressive: a position's logits are its own, plus those that the symbol before it calls for.
+
+    So `outputs` has a row of logits for each position, and then one for each symbol but the end.
+    """
+
+    channel: VariableChannel
+
+    def __init__(self, channel: VariableChannel, temperature: float, frozen: bool) -> None:
+        super().__init__(channel, temperature, frozen)
+        self.raw_size = (channel.length + channel.end) * channel.symbols
+
+    def outputs(self, raw: Tensor) -> Tensor:
+        """The distribution's parameters, from what the speaker's network gives."""
+        if not self.frozen:
+            return raw
+        likeliest = torch.as_tensor(self.pick(raw.numpy(force=True), None), device=raw.device)
+        logits = categorical.NEVER * (1.0 - torch.nn.functional.one_hot(likeliest, self.channel.symbols).flatten(-2))
+        return torch.nn.functional.pad(logits, (0, self.raw_size - self.channel.signal_size))
+
+    def pick(self, outputs: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+        """A sampled message, or with no `rng` the likeliest symbol at each step. End symbols fill it up."""
+        length, end = self.channel.length, self.channel.end
+        rows = outputs.reshape(-1, length + end, self.channel.symbols)
+        messages, going = np.full((len(rows), length), end), np.arange(len(rows))
+        for position in range(length):
+            logits = rows[going, position]
+            if position:
+                logits = logits + rows[going, length + messages[going, position - 1]]
+            messages[going, position] = symbols = logits.argmax(-1) if rng is None else categorical.sample(logits, rng)
+            going = going[symbols != end]
+        return messages.reshape(*outputs.shape[:-1], length)
+
+    def _logits(self, outputs: Tensor, messages: Any = None) -> Tensor:
+        length, end = self.channel.length, self.channel.end
+        own, following = outputs.unflatten(-1, (-1, self.channel.symbols)).split([length, end], dim=1)
+        before = torch.nn.functional.one_hot(messages[:, :-1], self.channel.symbols)[..., :end].to(outputs.dtype)
+        logits = own + torch.nn.functional.pad(before @ following, (0, 0, 1, 0))
+        # After the end a position has no choice, so it adds nothing to a log-probability, an entropy or a gradient.
+        ended = torch.nn.functional.pad((messages[:, :-1] == end).cumsum(1), (1, 0)) > 0
+        certain = categorical.NEVER * (1.0 - torch.nn.functional.one_hot(messages, self.channel.symbols))
+        return certain.where(ended[..., None], logits)
 
 
 class BitDistribution(SymbolDistribution):
@@ -75,6 +119,7 @@ class GaussianDistribution:
     def __init__(self, channel: ContinuousChannel, noise: float) -> None:
         self.channel = channel
         self.noise = noise
+        self.raw_size = channel.signal_size
 
     def outputs(self, raw: Tensor) -> Tensor:
         """The means, then the logarithms of the deviations."""
@@ -90,7 +135,7 @@ class GaussianDistribution:
         gaussian = Normal(outputs[..., : self.channel.length], self.noise, validate_args=False)
         return gaussian.log_prob(messages), gaussian.entropy().sum(-1)
 
-    def factors(self, outputs: Tensor) -> list[Distribution]:
+    def factors(self, outputs: Tensor, messages: Tensor | None = None) -> list[Distribution]:
         """The independent distribution of each position."""
         means, log_deviations = outputs.chunk(2, dim=1)
         return [Normal(*pair, validate_args=False) for pair in zip(means.T, log_deviations.exp().T, strict=True)]
@@ -108,5 +153,8 @@ def distribution_of(settings: AgentSettings) -> MessageDistribution:
     channel = channel_of(settings)
     if isinstance(channel, ContinuousChannel):
         return GaussianDistribution(channel, settings.speaker_noise)
+    frozen = bool(settings.frozen_speaker)
+    if isinstance(channel, VariableChannel):
+        return SequenceDistribution(channel, settings.temperature, frozen)
     kind = BitDistribution if settings.channel == "binary" else SymbolDistribution
-    return kind(channel, settings.temperature, bool(settings.frozen_speaker))
+    return kind(channel, settings.temperature, frozen)

@@ -7,6 +7,7 @@ from commgscan.channel import channel_of
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.layers import SparseReader
+from rllib_models.networks.messages import distribution_of
 
 _TOKEN_SIZE = 16
 # The linear layer learns this much faster than the LSTM, whose states so stay nearly additive in the words. An LSTM
@@ -26,7 +27,7 @@ class LstmSpeaker(nn.Module):
         self.tokens = nn.Embedding(values * attributes, _TOKEN_SIZE)
         self.lstm = nn.LSTM(_TOKEN_SIZE, settings.hidden_size, batch_first=True)
         self.states_read, self.gain = (attributes, _READOUT_GAIN) if settings.speaker_reads == "all" else (1, 1.0)
-        self.message = nn.Linear(self.states_read * settings.hidden_size, channel_of(settings).signal_size)
+        self.message = nn.Linear(self.states_read * settings.hidden_size, distribution_of(settings).raw_size)
         self.value = nn.Linear(settings.hidden_size, 1)
         with torch.no_grad():
             for weights in self.message.parameters():

@@ -17,7 +17,9 @@ class BatchedSampler(InputReader):
     def __init__(self, worker: Any) -> None:
         self.worker = worker
         self.agents = agents_of(worker.policy_map)
-        self.take(SampleRequest(self.agents.settings.batch_episodes, self.agents.split.train), np.random.default_rng(0))
+        self.take(
+            SampleRequest(self.agents.settings.batch_episodes, self.agents.split.frequencies), np.random.default_rng(0)
+        )
 
     def take(self, request: SampleRequest, rng: np.random.Generator) -> None:
         """Set what `next` samples."""

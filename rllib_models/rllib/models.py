@@ -60,7 +60,7 @@ class AgentModel(TorchModelV2, nn.Module):
     def standalone(cls, settings: Settings) -> Self:
         """This model as a policy on the project's own env would build it."""
         env, distribution = TurnEnv({"settings": settings}), distribution_of(settings)
-        speaker_outputs = distribution.outputs(torch.zeros(1, distribution.channel.signal_size)).shape[1]
+        speaker_outputs = distribution.outputs(torch.zeros(1, distribution.raw_size)).shape[1]
         outputs = speaker_outputs if cls.role == SPEAKER else settings.action_count
         spaces = env.observation_spaces[cls.role], env.action_spaces[cls.role]
         with torch_stream(settings.seed, f"{cls.role} model"):

@@ -75,6 +75,8 @@ def check_ppo(config: Any, settings: Settings) -> None:
     require_options(config, needs | ({} if settings.symbolic else {"normalize_actions": False}), "Under PPO, the game")
     if settings.modular or settings.policy_sparsity:
         raise UsageError("RLlib's PPO has no sparsity penalty, which modular agents and policy_sparsity need.")
+    if settings.in_population or settings.reset != "none":
+        raise UsageError("Several speakers or listeners, and reset, need the project's algorithm: give no PPOConfig.")
 
 
 def require_options(config: Any, needs: Mapping[str, Any], by: str) -> None:

@@ -7,10 +7,20 @@ from rllib_models.networks.agents import Agents, owner_of
 from rllib_models.storage.run_folder import RunFolder
 from rllib_models.storage.state import State
 
-_CHANNEL = ("hidden_size", "channel", "slots", "slot_size")
+_CHANNEL = ("hidden_size", "channel", "slots", "slot_size", "variable_length")
 _MUST_MATCH = {
-    SPEAKER: ("attributes", "colors", "shapes", "speaker", "speaker_reads", "speaker_model", *_CHANNEL),
-    LISTENER: ("rules", "observation", "colors", "shapes", "listener", "attention", "listener_model", *_CHANNEL),
+    SPEAKER: ("attributes", "colors", "shapes", "speaker", "speakers", "speaker_reads", "speaker_model", *_CHANNEL),
+    LISTENER: (
+        "rules",
+        "observation",
+        "colors",
+        "shapes",
+        "listener",
+        "listeners",
+        "attention",
+        "listener_model",
+        *_CHANNEL,
+    ),
 }
 
 
@@ -48,7 +58,10 @@ def _weights_of(role: str, folder: str, settings: Settings) -> State:
         )
     owners = {role}
     # A fresh discriminator would pay the speaker at random while it caught up.
-    if role == SPEAKER and not only_speaks and source.settings.discriminator == settings.discriminator:
+    alike = all(
+        getattr(source.settings, name) == getattr(settings, name) for name in ("discriminator", "discriminators")
+    )
+    if role == SPEAKER and not only_speaks and alike:
         owners.add("discriminator")
     weights = {name: tensor for name, tensor in source.state_dict().items() if owner_of(name) in owners}
     wanted = {

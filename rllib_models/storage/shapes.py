@@ -97,7 +97,7 @@ class _Scores(Shape):
     shuffled_success: float
     scripted_floor: float
     concepts: int
-    distinct_messages: int | None
+    distinct_messages: float | None  # A mean, in a population.
     topsim: float | None
     topsim_hamming: float | None
 

@@ -14,6 +14,7 @@ from rllib_models.config.settings import (
     BUILT_IN,
     AgentSettings,
     LearningSettings,
+    ResetSettings,
     RewardSettings,
     RunSettings,
     Settings,
@@ -21,7 +22,7 @@ from rllib_models.config.settings import (
 from rllib_models.storage.settings_file import SettingsFile
 
 MAX_COUNT = 1000
-SETTINGS_GROUPS = (RunSettings, WorldConfig, GameConfig, AgentSettings, RewardSettings, LearningSettings)
+SETTINGS_GROUPS = (RunSettings, WorldConfig, GameConfig, AgentSettings, RewardSettings, LearningSettings, ResetSettings)
 # These would be taken for the arguments of the same names in `tuning.api`.
 _NO_SETTINGS = {"out", "resume", "address", "cpus", "parallel", "seeds", "methods", "options"}
 

@@ -134,6 +134,6 @@ class Session:
         agents, rng = self.agents, stream(self.seed, "drive", self.scenes)
         ids = draw(agents.split.train, 1, rng)
         world = World.generate(agents.settings, agents.split.table[ids], rng)
-        self._explain(agents.lexicon(ids, rng)[0].tolist(), scene_of(world))
+        self._explain(agents.channel.spoken(agents.lexicon(ids, rng))[0], scene_of(world))
         outcome = "Solved." if drive(world, input) else "Failed."
         print(f"{outcome} The instruction was: {describe(agents.split.concepts[ids[0]])}")

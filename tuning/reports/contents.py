@@ -18,7 +18,7 @@ from tuning.reports.pages import Block, Films, Plot, write_page
 from tuning.reports.run_tables import run_outcome, run_tables
 from tuning.reports.tables import Table
 from tuning.studies import claims
-from tuning.studies.estimates import Estimate
+from tuning.studies.estimates import Estimate, mean_interval
 from tuning.studies.gathering import Gathering, short_names
 from tuning.studies.study import COMPARISON, REPRODUCTION, Scores, Study
 
@@ -47,6 +47,7 @@ def _run(path: Path) -> Iterator[Block]:
         values = [Estimate(record[key], None, None) for record in logged]
         panels[title] = {agents.settings.method: ([record["episodes"] for record in logged], values)}
     yield Plot("Learning curves", plots.curves(panels, comparison.success_levels(evaluation["scripted_floor"])))
+    yield from _generations({agents.settings.method: [run]})
     yield from reversed(run_tables(evaluation, evidence=True))
     yield from _language_at_work(run, evaluation, "")
     yield _settings_table({"value": dict(agents.settings)})
@@ -102,6 +103,7 @@ def _side_by_side(study: Scores) -> Iterator[Block]:
         yield comparison.summary_table(study, {label: label for label in study.arms})
     for preset, labels in groups.items():
         yield from _preset(study, preset, {label: label for label in labels})
+    yield from _generations({label: study.run_folders(label) for label in study.arms})
     yield from _first_seeds(study)
 
 
@@ -118,6 +120,20 @@ def _preset(study: Scores, preset: str, names: comparison.Names) -> Iterator[Blo
     for table in comparison.comparison_tables(study, names):
         table.title += f" on {preset}"
         yield table
+
+
+def _generations(arms: dict[str, list[RunFolder]]) -> Iterator[Block]:
+    """Each generation's topsim as it ended, for the arms that have generations."""
+    series = {}
+    for label, runs in arms.items():
+        ends = [{each["generation"]: each["topsim"] for each in run.records() if "generation" in each} for run in runs]
+        defined = {
+            number: [end[number] for end in ends if end.get(number) is not None] for end in ends for number in end
+        }
+        if points := {number: mean_interval(values) for number, values in defined.items() if values}:
+            series[label] = points
+    if series:
+        yield Plot("Topsim by generation", plots.error_bars({"topsim": series}, "generation"))
 
 
 def _first_seeds(study: Scores) -> Iterator[Block]:

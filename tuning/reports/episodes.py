@@ -55,7 +55,7 @@ def record_episode(
         moments.append(_moment(agents, world, played.signals))
     moments.append(_moment(agents, world, played.signals))
     instruction = describe(agents.split.concepts[concept_id])
-    said, solved = messages[0].tolist(), bool(played.solved[0])
+    said, solved = agents.channel.spoken(messages)[0], bool(played.solved[0])
     return Episode(instruction, said, moments, solved, agents.settings.grid_size, actions, meanings(agents, said))
 
 

@@ -48,7 +48,10 @@ def curves(panels: Mapping[str, Mapping[str, Band]], levels: Mapping[str, Mappin
         for name, (episodes, estimates) in series.items():
             values, lows, highs = np.array(estimates, dtype=float).reshape(-1, 3).T
             plot.plot(episodes, values, label=name, markevery=max(1, len(values) // 5), markersize=4, **styles[name])
+            # Few seeds give bands so wide that they would squash the lines, so they do not set the axis.
+            shown = plot.dataLim.frozen()
             plot.fill_between(episodes, lows, highs, color=styles[name]["color"], alpha=0.15, linewidth=0)
+            plot.dataLim.set(shown)
         for (name, level), dashes in zip((levels or {}).get(measure, {}).items(), cycle([":", "--"])):
             plot.axhline(level, color="#666666", linestyle=dashes, linewidth=1, label=name)
         plot.set(xlabel="episodes", ylabel=measure)

@@ -24,21 +24,23 @@ def run_outcome(evaluation: Evaluation) -> str:
         "({shuffled_success:.1%} with messages shuffled) and {zero_shot_success:.1%} on the {zero_shot_split} split"
     )
     if evaluation["distinct_messages"] is not None:
-        text += ", with {distinct_messages} distinct message" + "s" * (evaluation["distinct_messages"] > 1)
+        text += ", with {distinct_messages:g} distinct message" + "s" * (evaluation["distinct_messages"] > 1)
         text += " for {concepts} concepts"
     return text.format(**evaluation) + "."
 
 
 def message_text(message: list[Any]) -> str:
     """A message's symbols or numbers, with spaces between."""
-    return " ".join(f"{symbol:+.2f}" if isinstance(symbol, float) else str(symbol) for symbol in message)
+    return " ".join(f"{symbol:+.2f}" if isinstance(symbol, float) else str(symbol) for symbol in message) or "(empty)"
 
 
 def _success(evaluation: Evaluation) -> Table:
     by_task = evaluation["zero_shot_by_task"]
     tasks = [task for task in by_task if "(" not in task]  # The others are one object's share of a task.
+    alike = evaluation.get("train_success_alike")
     rows = [
         ["training concepts", evaluation["train_success"], "instructions that were trained on"],
+        *[["  each as often as any other", alike, "not at their frequencies"]] * (alike is not None),
         ["  with messages shuffled", evaluation["shuffled_success"], "what the listener manages on a wrong message"],
         ["  a script with no message", evaluation["scripted_floor"], "the floor: it tries each likely object in turn"],
         [f"zero-shot, {evaluation['zero_shot_split']} split", evaluation["zero_shot_success"], "never trained on"],
@@ -47,6 +49,8 @@ def _success(evaluation: Evaluation) -> Table:
     note = "Greedy, on {evaluation_episodes:,} scenes each, after {episodes_trained:,} episodes.".format(**evaluation)
     if noise := evaluation.get("channel_noise"):
         note += f" The channel's noise is {noise:g}."
+    if "pair_success" in evaluation:
+        note += " Rates are means over the population's pairs; the lexicon and the evidence are the first pair's."
     if evaluation["scripted_floor"] > _HIGH_FLOOR:
         note += " With the floor so high, success says little: judge the language by the lexicon and the shuffled rate."
     return Table("Success", ["on", "success", "meaning"], rows, note)
@@ -65,7 +69,17 @@ def _language(evaluation: Evaluation) -> Table:
         "context_independence": ("context independence", "1/n² on n attributes if each value has its own symbol"),
         "conflict_count": ("conflicts", "0 if each slot's symbols keep to one value of its attribute"),
         "message_dependence": ("dependence on the message", "in nats; 0 if the listener ignores it"),
+        "speaker_agreement": ("agreement of speakers", "share of concepts for which two say the same"),
     }
+    if len(set(map(len, evaluation["lexicon"].values()))) > 1:
+        rows |= {
+            "mean_message_length": ("mean length", "of training messages, at their frequencies"),
+            "optimal_message_length": ("  of the optimal code", ""),
+            "length_frequency_correlation": (
+                "length against frequency",
+                "Spearman's; below 0 if common ones are short",
+            ),
+        }
     header = ["measure", "value", "meaning"]
     known = [[name, evaluation[key], meaning] for key, (name, meaning) in rows.items() if key in evaluation]
     return Table("Language", header, known)

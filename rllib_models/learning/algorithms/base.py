@@ -13,6 +13,7 @@ from rllib_models.learning.adam import Adam
 from rllib_models.learning.episodes import Episodes
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.layers import group_lasso, slot_lasso
+from rllib_models.networks.population import playing
 from rllib_models.storage.state import State, nested, part
 
 Gradients = list[np.ndarray | None]
@@ -62,7 +63,7 @@ class Algorithm:
         growth = float(episodes.solved.mean()) ** 2
         penalty = settings.sparsity * growth * group_lasso(agents) if settings.modular else 0.0
         if settings.policy_sparsity:
-            lasso = slot_lasso(agents.listener.policies(), settings.slots, agents.channel.signal_size)
+            lasso = slot_lasso(playing(agents.listener).policies(), settings.slots, agents.channel.signal_size)
             penalty = penalty + settings.policy_sparsity * growth * lasso
         return penalty
 

@@ -49,18 +49,18 @@ class Ppo(Algorithm):
         standardised = (raw - raw.mean()) / max(_LEAST_DEVIATION, raw.std())
         columns = (decisions.outputs, decisions.actions.reshape(len(raw), -1), standardised, decisions.returns)
         old_outputs, actions, advantages, returns = map(self.agents.tensor, columns)
-        old_log_prob = _log_prob(self._factors(agent, old_outputs), actions)
+        old_log_prob = _log_prob(self._factors(agent, old_outputs, actions), actions)
         for _ in range(settings.ppo_epochs):
             outputs, values = forward(episodes)
-            factors = self._factors(agent, outputs)
+            factors = self._factors(agent, outputs, actions)
             log_ratio = _log_prob(factors, actions) - old_log_prob
             bonus = self.entropy_weights[agent] * torch.stack([factor.entropy() for factor in factors], 1).sum(1)
             loss = ppo_loss(log_ratio, advantages, values - returns, bonus, settings.ppo_clip, settings.value_weight)
             self.descend(loss + self.sparsity_penalty(episodes) if agent == LISTENER else loss)
 
-    def _factors(self, agent: str, outputs: Tensor) -> list[Distribution]:
+    def _factors(self, agent: str, outputs: Tensor, actions: Tensor) -> list[Distribution]:
         if agent == SPEAKER:
-            return self.agents.distribution.factors(outputs)
+            return self.agents.distribution.factors(outputs, actions)
         return [Categorical(logits=outputs, validate_args=False)]
 
 

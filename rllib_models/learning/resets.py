@@ -1,0 +1,73 @@
+"""Fresh networks in the place of trained ones, on a schedule: listeners, discriminators or a whole generation."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+
+from commgscan.env import LISTENER, SPEAKER
+from commgscan.splits import draw
+from rllib_models.learning.adam import Adam
+from rllib_models.networks.agents import Agents, build_member
+from rllib_models.networks.population import members_of, playing
+from rllib_models.runtime.streams import stream
+from rllib_models.storage.state import State
+
+
+class Resets:
+    """Weights change in place, so that optimisers, models and workers keep their hold on them."""
+
+    def __init__(self, agents: Agents, optimizers: Sequence[Adam]) -> None:
+        self.agents, self.settings, self.optimizers = agents, agents.settings, optimizers
+        self.count = 0
+
+    def due(self, updates: int, episodes: int) -> bool:
+        """Whether a reset comes before the next update."""
+        settings = self.settings
+        in_time = settings.reset != "none" and episodes < settings.reset_share * settings.anneal_episodes
+        return in_time and updates // settings.reset_period > self.count
+
+    def before_update(self, updates: int, episodes: int) -> None:
+        """Replace whoever is due."""
+        if not self.due(updates, episodes):
+            return
+        self.count += 1
+        if self.settings.reset == "generations":
+            self.agents.over_pairs(partial(self._hand_down, updates), every_listener=False)
+            self._replace(LISTENER)
+            self._replace("discriminator")
+        else:
+            self._replace(self.settings.reset.removesuffix("s"))
+
+    def state_dict(self) -> State:
+        """How many resets there have been, in a run that has them."""
+        return {} if self.settings.reset == "none" else {"resets": torch.tensor(self.count)}
+
+    def load_state_dict(self, state: State) -> None:
+        """The inverse of `state_dict`."""
+        self.count = int(state.get("resets", 0))
+
+    def _replace(self, role: str) -> None:
+        members = members_of(getattr(self.agents, role))
+        oldest = (self.count - 1) % len(members)
+        for member in [members[oldest]] if self.settings.reset_staggered else members:
+            self._renew(role, member)
+
+    def _renew(self, role: str, member: torch.nn.Module) -> None:
+        index = members_of(getattr(self.agents, role)).index(member)
+        member.load_state_dict(build_member(self.settings, role, index, self.count).state_dict())
+        for optimizer in self.optimizers:
+            optimizer.forget(member.parameters())
+
+    def _hand_down(self, updates: int) -> None:
+        """Ren et al. (2020): a new speaker imitates the last, too briefly to learn what is irregular."""
+        agents, settings, speaker = self.agents, self.settings, playing(self.agents.speaker)
+        rng = stream(settings.seed, "imitation", updates)
+        ids = draw(agents.split.frequencies, settings.imitation_steps * settings.imitation_batch, rng)
+        lessons = (agents.tensor(each).split(settings.imitation_batch) for each in (ids, agents.lexicon(ids, rng)))
+        self._renew(SPEAKER, speaker)
+        optimizer = Adam(speaker.parameters(), settings.speaker_rate)
+        for concepts, messages in zip(*lessons, strict=True) if len(ids) else ():
+            log_probs, _ = agents.distribution.log_prob_and_entropy(agents.speaker_table()[0][concepts], messages)
+            log_probs.sum(1).mean().neg().backward()
+            optimizer.step()

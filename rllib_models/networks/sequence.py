@@ -1,0 +1,58 @@
+"""A listener that reads a message one symbol at a time, up to its end."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rllib_models.config.settings import AgentSettings
+from rllib_models.networks.encoders import encoder_of
+from rllib_models.networks.layers import logits_and_values, policy_head, rows_last
+
+_GIST_SIZE = 32
+
+
+class SequenceReader(nn.Module):
+    """An encoder whose signal is a GRU's state after the message's last symbol."""
+
+    def __init__(self, settings: AgentSettings) -> None:
+        super().__init__()
+        self.slots = settings.slots
+        self.gru = nn.GRU(settings.slot_size + settings.variable_length, settings.hidden_size, batch_first=True)
+        self.gist = nn.Linear(settings.hidden_size, _GIST_SIZE)
+        self.encoder: Any = encoder_of(settings, _GIST_SIZE)
+        self.size = self.encoder.size
+
+    def forward(self, signals: Tensor) -> Tensor:
+        """[message, signal size] → [message, gist size]."""
+        if signals.requires_grad:  # A straight-through gradient belongs to its own row.
+            return self._gist(signals)
+        # An episode's rows share a message, and so do many episodes.
+        bits = np.packbits(signals.numpy(force=True) > 0, axis=1).copy("C")
+        _, firsts, places = np.unique(bits.view(f"V{bits.shape[1]}").ravel(), return_index=True, return_inverse=True)
+        return self._gist(signals[firsts])[places]
+
+    def weights(self, view: Tensor, signals: Tensor) -> Tensor:
+        """Attention, for one signal a row."""
+        return self.encoder.weights(view, self(signals))
+
+    def _gist(self, signals: Tensor) -> Tensor:
+        symbols = signals.unflatten(1, (self.slots, -1))
+        last = (symbols.detach().sum((1, 2)).long() - 1).clamp(min=0)
+        states, _ = self.gru(symbols[:, : int(last.max()) + 1])
+        return self.gist(states[torch.arange(len(states)), last])
+
+
+class SequenceListener(nn.Module):
+    """One policy for all tasks, as the single listener is, on what a `SequenceReader` makes of the message."""
+
+    def __init__(self, settings: AgentSettings) -> None:
+        super().__init__()
+        self.attention = SequenceReader(settings)
+        self.head = policy_head(self.attention.size, settings.hidden_size, settings.action_count)
+
+    def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits and values. There is no option to read."""
+        gists = self.attention(signals.flatten(0, 1)).unflatten(0, signals.shape[:2])
+        return logits_and_values(self.head(self.attention.encoder.read(view, rows_last(gists))))
