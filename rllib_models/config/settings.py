@@ -68,7 +68,7 @@ class AgentSettings(GameConfig):
     hidden_size: int = Field(64, ge=1, le=1024, description="width of the hidden layers")
     temperature: float = Field(1.0, gt=0, description="softens the straight-through gradient of discrete channels")
     speaker_noise: float = Field(0.3, gt=0, description="standard deviation of continuous messages in training")
-    young_gain: float = Field(3.0, gt=0, le=100, description="how far the young discriminator trusts each symbol")
+    young_rate: float = Field(8.0, gt=0, le=1000, description="the size of the young discriminator's one step")
 
     @property
     def sub_policies(self) -> tuple[str, ...]:
@@ -89,7 +89,7 @@ class RewardSettings(Config):
         "speaker", description="who is paid for coverage"
     )
     pseudo_messages: int = Field(4, ge=1, le=256, description="k in the influence reward")
-    discriminator: Annotated[Literal["slot", "mlp", "matching", "young"], AnyCase] = derived(
+    discriminator: Annotated[Literal["slot", "mlp", "matching", "young", "memory"], AnyCase] = derived(
         "what guesses the concept (slot, if the channel has a one-hot slot for each attribute; otherwise mlp)"
     )
     discriminators: int = Field(1, ge=1, le=16, description="mlp discriminators, whose losses are averaged")
@@ -254,8 +254,8 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
             self._check_variable_length()
         elif self.length_cost:
             raise ValueError("length_cost needs variable_length: otherwise all messages cost the same.")
-        if self.discriminator == "young" and not self.symbolic:
-            raise ValueError("The young discriminator counts symbols, so it needs a discrete channel.")
+        if self.discriminator in ("young", "memory") and not self.symbolic:
+            raise ValueError(f"The {self.discriminator} discriminator counts symbols, so it needs a discrete channel.")
         if self.speaker in FIXED_SPEAKERS and self.channel != "onehot":
             raise ValueError(f"The {self.speaker} speaker is defined on the onehot channel only.")
         if self.discriminator == "slot" and not self._has_slot_for_each_attribute:

@@ -16,6 +16,7 @@ from rllib_models.networks import categorical
 from rllib_models.networks.population import Group
 
 _BALANCING_ROUNDS = 3
+_REMEMBERED = 1024
 
 
 class Discriminator(nn.Module):
@@ -50,33 +51,63 @@ class MlpDiscriminator(Discriminator):
 class YoungDiscriminator(Discriminator):
     """A linear reader of the whole message that is born anew at each update, and has had one lesson.
 
-    Each symbol, in each position, votes for every value of every attribute, by how far it raises that value's share
-    of the latest pairs. So it reads best the language that is quickest to learn. Its loss is the cross-entropy.
+    The lesson is one gradient step on the latest pairs, from weights of zero and biases that guess each value's share.
+    So it reads best the language that is quickest to learn. Its loss is the cross-entropy, summed over attributes.
     """
 
-    votes: Tensor
+    weights: Tensor
     shares: Tensor
 
     def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
-        self.values, self.gain = settings.most_values, settings.young_gain
+        self.values, self.rate = settings.most_values, settings.young_rate
         words = len(settings.attributes) * self.values
-        self.register_buffer("votes", torch.zeros(channel_of(settings).signal_size, words))
+        self.register_buffer("weights", torch.zeros(channel_of(settings).signal_size, words))
         self.register_buffer("shares", torch.full((words,), 1 / self.values))
 
     def forward(self, signals: Tensor, concepts: Tensor) -> Tensor:
         """−log q(concept | signal): [pair]."""
-        logits = torch.addmm(self.shares.log(), signals.detach(), self.votes, alpha=self.gain)
+        logits = torch.addmm(self.shares.log(), signals.detach(), self.weights)
         return -categorical.chosen(categorical.log_softmax(logits.unflatten(-1, (-1, self.values))), concepts).sum(-1)
 
     def learn(self, signals: Tensor, concepts: Tensor, step: Callable[[], None]) -> float:
-        """Forget all and count these pairs, and return the mean loss before that."""
+        """Forget all and take the one step, and return the mean loss before that."""
         loss = self(signals, concepts).mean().item()
         words = nn.functional.one_hot(concepts, self.values).flatten(1).float()
-        # One imagined pair keeps an unseen value possible, and an unheard symbol silent.
-        self.shares.copy_((words.sum(0) + 1 / self.values) / (len(words) + 1))
-        self.votes.copy_(signals.T @ (words - self.shares) / (signals.sum(0)[:, None] + 1))
+        self.shares.copy_((words.sum(0) + 1 / self.values) / (len(words) + 1))  # An unseen value stays possible.
+        self.weights.copy_(self.rate * signals.T @ (words - self.shares) / len(words))
         return loss
+
+
+class MemoryDiscriminator(Discriminator):
+    """Recalls the latest pairs, and guesses as one of those with the very same message, the present one included.
+
+    Its loss is the chance of a wrong guess. A message that nobody uses is so as good as one's own, which lets a rare
+    concept leave a crowded message; a network would misread the new one, and send it back.
+    """
+
+    codes: Tensor
+    heard: Tensor  # Hashes of the remembered signals, and then of their concepts.
+
+    def __init__(self, settings: AgentSettings) -> None:
+        super().__init__()
+        width = max(channel_of(settings).signal_size, len(settings.attributes))
+        self.register_buffer("codes", torch.from_numpy(np.random.default_rng(0).integers(2**48, size=width)), False)
+        self.register_buffer("heard", torch.full((2, _REMEMBERED), -1))
+
+    def forward(self, signals: Tensor, concepts: Tensor) -> Tensor:
+        """1 − q(concept | signal): [pair]."""
+        same_signal, same_concept = self._hashes(signals, concepts)[..., None] == self.heard[:, None]
+        return 1 - ((same_signal & same_concept).sum(1) + 1) / (same_signal.sum(1) + 1)
+
+    def learn(self, signals: Tensor, concepts: Tensor, step: Callable[[], None]) -> float:
+        """Remember these pairs in place of the oldest, and return the mean loss before that."""
+        loss = self(signals, concepts).mean().item()
+        self.heard.copy_(torch.cat([self.heard, self._hashes(signals, concepts)], 1)[:, -_REMEMBERED:])
+        return loss
+
+    def _hashes(self, *rows: Tensor) -> Tensor:
+        return torch.stack([(each.long() * self.codes[: each.shape[1]]).sum(1) for each in rows])
 
 
 class Ensemble(Group, Discriminator):
@@ -154,5 +185,6 @@ DISCRIMINATORS: dict[str, type[nn.Module]] = {
     "slot": SlotDiscriminator,
     "mlp": MlpDiscriminator,
     "matching": MatchingDiscriminator,
+    "memory": MemoryDiscriminator,
     "young": YoungDiscriminator,
 }
