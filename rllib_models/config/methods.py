@@ -15,7 +15,13 @@ from rllib_models.config.settings import Settings
 NO_INTRINSIC_REWARD = {"lambda1": 0.0, "lambda2": 0.0, "lambda3": 0.0}
 
 # Coverage from a reader of the whole message, which has no slot prior.
-_WHOLE_MESSAGE = {"discriminator": "mlp", "lambda1": 1.0, "lambda3": 0.0}
+_WHOLE_MESSAGE = {
+    "discriminator": "mlp",
+    "lambda1": 1.0,
+    "lambda3": 0.0,
+    "discriminator_rate": 0.02,
+    "speaker_entropy": 0.2,
+}
 
 METHODS: dict[str, dict[str, Any]] = {
     "intrinsic": {},
@@ -37,13 +43,16 @@ METHODS: dict[str, dict[str, Any]] = {
         "curriculum": False,
         "grace_episodes": 150_000,
     },
-    "population": _WHOLE_MESSAGE | {"speakers": 2, "listeners": 2},
+    "population": _WHOLE_MESSAGE | {"speakers": 2, "listeners": 2, "episodes": 400_000},
     "reset": _WHOLE_MESSAGE
-    | {"discriminators": 4, "reset": "discriminators", "reset_staggered": True, "reset_period": 15},
-    "iterated": _WHOLE_MESSAGE | {"reset": "generations"},
-    "teachable": _WHOLE_MESSAGE | {"discriminator": "young"},
+    | {"reset": "discriminators", "discriminators": 4, "reset_staggered": True, "reset_period": 3, "reset_share": 1.0},
+    "iterated": _WHOLE_MESSAGE
+    | {"reset": "generations", "reset_period": 60, "reset_share": 0.5, "imitation_steps": 8, "episodes": 400_000}
+    | {"discriminator_rate": 0.01, "speaker_entropy": 0.5},
+    "teachable": _WHOLE_MESSAGE | {"discriminator": "young", "speaker_entropy": 0.5},
     "concise": _WHOLE_MESSAGE
-    | {"variable_length": True, "slots": 8, "listener": "sequence", "concept_frequencies": "zipf", "length_cost": 0.1},
+    | {"variable_length": True, "slots": 8, "listener": "sequence", "concept_frequencies": "zipf", "length_cost": 0.1}
+    | {"discriminator": "memory", "lambda1": 2.0, "speaker_entropy": 0.06, "episodes": 400_000},
     "ippo": NO_INTRINSIC_REWARD | {"algorithm": "ppo"},
     "mappo": NO_INTRINSIC_REWARD | {"algorithm": "mappo"},
     "iql": NO_INTRINSIC_REWARD | {"algorithm": "iql"},

@@ -28,7 +28,7 @@ ADDED_SETTINGS: dict[str, Any] = {
     "reset": "none",
     # These do nothing with the values above.
     "ranking_seed": 0,
-    "young_rate": 8.0,
+    "young_rate": 7.0,
     "reset_period": 100,
     "reset_staggered": False,
     "reset_share": 0.7,

@@ -68,7 +68,7 @@ class AgentSettings(GameConfig):
     hidden_size: int = Field(64, ge=1, le=1024, description="width of the hidden layers")
     temperature: float = Field(1.0, gt=0, description="softens the straight-through gradient of discrete channels")
     speaker_noise: float = Field(0.3, gt=0, description="standard deviation of continuous messages in training")
-    young_rate: float = Field(8.0, gt=0, le=1000, description="the size of the young discriminator's one step")
+    young_rate: float = Field(7.0, gt=0, le=1000, description="the size of the young discriminator's one step")
 
     @property
     def sub_policies(self) -> tuple[str, ...]:

@@ -59,6 +59,21 @@ def test_noise_in_evaluation_costs_a_listener_that_listens(runs, command):
     assert command("evaluate", runs[0], "--episodes", 0)[0] == 2
 
 
+@pytest.mark.parametrize("method", ["population", "concise"])
+def test_populations_and_messages_of_any_length_play_export_and_cross(method, command, tmp_path):
+    runs = [saved(tmp_path / f"seed {seed}", method=method, seed=seed, episodes=768) for seed in (0, 1)]
+    own = [api.evaluate(run, episodes=64) for run in runs]
+    crossed = api.crossplay(runs, episodes=64)["success"]
+    assert [crossed[0][0], crossed[1][1]] == pytest.approx([each["train_success"] for each in own])
+    assert api.play(runs[0], "walk to the blue circle").message == own[0]["lexicon"]["walk to the blue circle"]
+    assert command("export", runs[0], "--out", tmp_path / "lines.jsonl", "--episodes", 40)[0] == 0
+    for line in map(json.loads, (tmp_path / "lines.jsonl").read_text().splitlines()):
+        assert line["message"] == line["received"] == own[0]["lexicon"][line["instruction"]]
+    status, output, _ = command("evaluate", runs[0], "--episodes", 64)
+    assert status == 0
+    assert {"population": "agreement of speakers", "concise": "mean length"}[method] in output
+
+
 def test_exported_episodes_are_those_evaluated(runs, tmp_path):
     table = pd.read_json(api.export(runs[0], tmp_path / "all.jsonl", episodes=2 * SCENES), lines=True)
     evaluation = api.evaluate(runs[0], episodes=SCENES)

@@ -141,3 +141,12 @@ def test_a_saved_run_resumes_through_the_command_and_is_never_overwritten(build,
 def test_an_option_that_would_be_ignored_is_refused(build, change, cause):
     with pytest.raises(UsageError, match=cause):
         build(change(rllib_config()))
+
+
+@pytest.mark.parametrize("method", ["population", "iterated", "concise"])
+def test_populations_generations_and_any_length_train_as_on_the_core(method, build, tmp_path):
+    values = SHORT | {"method": method, "reset_period": 2, "reset_share": 1}
+    algorithm = train_through(build(**values))
+    assert_same_state(algorithm.trainer, trainer_of(**values).train())
+    page = api.report(save_run(algorithm, tmp_path / "run")).read_text()
+    assert ("Topsim by generation" in page) == (method == "iterated")
