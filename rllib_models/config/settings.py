@@ -206,7 +206,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         return self
 
     def _fill_networks(self) -> None:
-        attends = self.listener in _ATTENTION_LISTENERS
+        attends = self.listener in (*_ATTENTION_LISTENERS, "sequence")
         self._fill(
             speaker_reads="all" if self.speaker == "lstm" else "last",
             attention="cosine" if attends and self.observation == "objects" else "dot",

@@ -10,22 +10,25 @@ from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import logits_and_values, policy_head, rows_last
 
-_GIST_SIZE = 32
+_GIST_SIZE, _GIST_GAIN = 32, 0.2
 
 
 class SequenceReader(nn.Module):
-    """An encoder whose signal is a GRU's state after the message's last symbol."""
+    """An encoder that gets the symbols, and beside them a GRU's gist of all up to the last.
+
+    From the gist alone, a listener fails to learn even a perfect language under strict rules.
+    """
 
     def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
         self.slots = settings.slots
         self.gru = nn.GRU(settings.slot_size + settings.variable_length, settings.hidden_size, batch_first=True)
         self.gist = nn.Linear(settings.hidden_size, _GIST_SIZE)
-        self.encoder: Any = encoder_of(settings, _GIST_SIZE)
+        self.encoder: Any = encoder_of(settings, self.slots * self.gru.input_size + _GIST_SIZE)
         self.size = self.encoder.size
 
     def forward(self, signals: Tensor) -> Tensor:
-        """[message, signal size] → [message, gist size]."""
+        """[message, signal size] → [message, signal size + gist size]."""
         if signals.requires_grad:  # A straight-through gradient belongs to its own row.
             return self._gist(signals)
         # An episode's rows share a message, and so do many episodes.
@@ -41,7 +44,7 @@ class SequenceReader(nn.Module):
         symbols = signals.unflatten(1, (self.slots, -1))
         last = (symbols.detach().sum((1, 2)).long() - 1).clamp(min=0)
         states, _ = self.gru(symbols[:, : int(last.max()) + 1])
-        return self.gist(states[torch.arange(len(states)), last])
+        return torch.cat([signals, _GIST_GAIN * self.gist(states[torch.arange(len(states)), last]).tanh()], 1)
 
 
 class SequenceListener(nn.Module):
