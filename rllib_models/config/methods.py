@@ -51,7 +51,7 @@ METHODS: dict[str, dict[str, Any]] = {
     | {"discriminator_rate": 0.01, "speaker_entropy": 0.5},
     "teachable": _WHOLE_MESSAGE | {"discriminator": "young", "speaker_entropy": 0.5},
     "concise": _WHOLE_MESSAGE
-    | {"variable_length": True, "slots": 8, "listener": "sequence", "concept_frequencies": "zipf", "length_cost": 0.2}
+    | {"variable_length": True, "slots": 8, "listener": "sequence", "concept_frequencies": "zipf", "length_cost": 0.12}
     | {"discriminator": "memory", "lambda1": 2.0, "speaker_entropy": 0.06, "episodes": 400_000}
     | {"discriminator_buffer": 256, "discriminator_batch": 256},
     "ippo": NO_INTRINSIC_REWARD | {"algorithm": "ppo"},

@@ -19,6 +19,14 @@ _TABLE_1_ROWS = (
     *("intrinsic", "simple", "intrinsic, whole-message discriminator"),
     *("intrinsic, with the aid", "simple, with the aid", "aligned", "perfect", "mute"),
 )
+_LENGTH_COLUMNS = {
+    "train_success": "training",
+    "train_success_alike": "over concepts alike",
+    "zero_shot_success": "zero-shot",
+    "mean_message_length": "mean length",
+    "optimal_message_length": "optimal code's",
+    "length_frequency_correlation": "length against frequency",
+}
 
 
 def write_results_page(study: Study, page: Path) -> Path:
@@ -59,6 +67,7 @@ def results_text(study: Study, folder: Path) -> str:
         table_1=_table_1(study).markdown(),
         birds_eye=_birds_eye(study).markdown(),
         not_run=[label for part in PARTS.values() for label in part if not study.results(label)],
+        lengths=_lengths(study).markdown(),
         attention=_attention(study).markdown(),
         goals=_goals(study).markdown(),
         lexicons=len(set(lexicons) - {None}),
@@ -107,6 +116,14 @@ def _birds_eye(study: Study) -> Table:
         ours = (study.mean(f"walk/{GCOMM_METHODS[name]}, bird's-eye, {tasks}", "train_success") for name in published)
         rows += [[f"{tasks}, in gComm", *published.values()], [tasks, *ours]]
     return Table("The bird's-eye listener", ["tasks", *GCOMM_METHODS], rows)
+
+
+def _lengths(study: Study) -> Table:
+    rows = [
+        [name, comparison.seeds_text(study, label), *(study.mean(label, key) for key in _LENGTH_COLUMNS)]
+        for name, label in comparison.started(study, {each.split("/")[1]: each for each in PARTS["lengths"]}).items()
+    ]
+    return Table("Lengths", ["method", "seeds", *_LENGTH_COLUMNS.values()], rows)
 
 
 def _attention(study: Study) -> Table:
