@@ -2,12 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: train test lint install
+.PHONY: train test test-all lint install
 
 train: $(READY)
 	$(BIN)/commgscan train $(ARGS)
 
 test: $(READY)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not long' $(ARGS)
+
+test-all: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(READY)
@@ -19,5 +22,5 @@ install: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@

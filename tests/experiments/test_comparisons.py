@@ -28,6 +28,7 @@ def arms_of(text, folder, **given):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_manuals_studies_each_take_one_file_and_one_command(ray_running, lab, command):
     [speaker] = re.findall(r"```python\n(import torch.*?)```", (ROOT / "docs" / "extending.md").read_text(), re.S)
     (lab / "my_lab.py").write_text(speaker)

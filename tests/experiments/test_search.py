@@ -93,6 +93,7 @@ def test_a_lagging_trial_is_stopped_only_after_its_grace_period(tmp_path, monkey
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_search_reports_divergence_and_no_trial_depends_on_the_one_before(tmp_path, ray_running, command):
     ranges = {"lambda1": [1e30, 0.5], "lambda2": [100], "lambda3": [0.01], "coverage_to": ["both"]}
     path = api.search(tmp_path / "search", options=TINY | {"grid": 1, "ranges": ranges}, parallel=1, episodes=600)
@@ -126,6 +127,7 @@ def test_the_scarcest_resource_limits_the_jobs_that_are_out(monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_lost_trial_is_retried_and_one_that_always_fails_shows_its_error(ray_running, lab, monkeypatch):
     monkeypatch.setattr("tuning.trials.campaign._RETRIES", 1)
     rewards = ["lab_plugins:signs_the_visitors_book", "lab_plugins:fails_on_a_worker"]

@@ -15,6 +15,7 @@ from tuning.studies.study import Study
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_comparison_grows_without_rerunning_and_counts_its_failures(tmp_path, ray_running, command):
     path = tmp_path / "<b>R&D_$x$"
     flags = ("--episodes", 300, "--frozen-speaker", DATA / "run-format-1", "--hidden-size", 16, "--parallel", 1)

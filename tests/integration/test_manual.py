@@ -41,6 +41,7 @@ def test_own_model_and_callback(run, lab):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_own_tuner_with_asha_and_population_based_training(run):
     # PBT replaces the worse trial after two iterations, of 256 episodes each here.
     names = run(OWN_TUNER + "\nassert not best.errors", episodes=("20_000", "768"), steps=("25_000", "0"))

@@ -228,6 +228,7 @@ def test_agents_from_another_run_are_taken_and_frozen_ones_held(build, stack, se
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_tuner_varies_settings_and_stops_at_the_budget(ray_running, tmp_path):
     config = new(lambda2=tune.grid_search([50]), lambda1=1, episodes=30)
     where = tune.RunConfig(storage_path=tmp_path, verbose=0)

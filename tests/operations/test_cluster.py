@@ -132,6 +132,7 @@ def test_a_plugin_speaker_trains_on_a_node_that_comes_late_and_opens_elsewhere(c
     assert json.loads(finished("evaluate", run.path, "--json")) == json.loads(run.evaluation_file.read_text())
 
 
+@pytest.mark.long
 def test_a_search_spreads_its_trials_over_both_nodes(cluster, add_far_node, lab):
     far = add_far_node(1)
     options = {"trials": 4, "seeds": 1, "finalists": 1, "finalist_seeds": 1, "test_seeds": 0}
@@ -141,6 +142,7 @@ def test_a_search_spreads_its_trials_over_both_nodes(cluster, add_far_node, lab)
     assert len((path / "trials.csv").read_text().splitlines()) == 1 + 4
 
 
+@pytest.mark.long
 def test_each_trial_gets_its_own_runs_workers_and_waits_for_their_node(cluster, autoscaler, lab):
     runs = [resolve({"episodes": 64}), resolve(FAR | SIGNED | {"episodes": 64, "workers": 1})]
     ledger = Ledger(lab)

@@ -139,6 +139,7 @@ def test_events_hold_each_defined_metric(tmp_path):
 
 @needs_full_device
 @pytest.mark.slow
+@pytest.mark.long
 def test_training_and_comparing_go_on_once_there_is_space(tmp_path, ray_running, command):
     train = ("train", "--episodes", 64, "--out", run := tmp_path / "run")
     fill_disk(run, "checkpoint.safetensors")

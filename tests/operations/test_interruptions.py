@@ -86,6 +86,7 @@ def test_a_run_with_a_worker_under_uv_and_a_long_tmpdir_stays_on_loopback_and_ca
     assert list((run.path / "tensorboard").glob("events.*"))
 
 
+@pytest.mark.long
 def test_a_search_whose_driver_is_killed_resumes_to_exactly_its_trials(tmp_path, command):
     seeds = ("--seeds", 1, "--finalist-seeds", 1, "--test-seeds", 3)
     flags = ("--trials", 7, "--episodes", 3000, "--finalists", 1, *seeds)
@@ -109,6 +110,7 @@ def test_a_search_whose_driver_is_killed_resumes_to_exactly_its_trials(tmp_path,
     assert "95% interval" in output
 
 
+@pytest.mark.long
 def test_sigterm_stops_a_search_and_keeps_its_trials(tmp_path):
     with launched("tune", "--episodes", 3000, "--seeds", 1, "--trials", 200, "--out", tmp_path) as process:
         wait_until(lambda: folders.read_lines(tmp_path / "trials.jsonl"))
