@@ -152,10 +152,11 @@ def test_the_young_discriminator_is_one_gradient_step_and_favours_no_position():
 
 
 def test_teachable_finds_a_compositional_language_with_no_slot_prior():
-    agents = trainer_of(method="teachable", preset="visual", episodes=30_000, curriculum=False).train().agents
+    # Short episodes save time, and the speaker learns from coverage long before the listener succeeds.
+    agents = trainer_of(method="teachable", preset="strict-visual", episodes=100_000, max_steps=6).train().agents
     found = language_summary(agents)
     assert found["topsim_hamming"] > 0.8
-    assert found["distinct_messages"] > 40
+    assert found["distinct_messages"] > 70
 
 
 @pytest.mark.parametrize(
