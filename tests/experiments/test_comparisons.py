@@ -55,6 +55,7 @@ def test_the_manuals_studies_each_take_one_file_and_one_command(ray_running, lab
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_comparison_trains_only_what_is_missing_and_keeps_names_as_text(ray_running, tmp_path, capfd):
     path, arms = tmp_path / "study", {ODD_NAME: {"lambda3": 0}}
 

@@ -51,6 +51,7 @@ def test_the_user_can_be_the_listener():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_examples_run(tmp_path):
     output = finished(tmp_path / "run", program=[ROOT / "examples" / "custom_reward.py"])
     assert float(output.split()[-1]) > 0.9

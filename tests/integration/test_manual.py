@@ -25,6 +25,7 @@ def run(ray_running, lab):
 
 
 @pytest.mark.parametrize(("code", "folder"), [(OWN_CONFIG, "ppo"), (NEW_STACK, "new-stack")], ids=["old", "new"])
+@pytest.mark.long
 def test_stock_ppo_starts_to_find_a_language(run, lab, code, folder):
     # RLlib's own sampler is slow, so the episodes are short and the iterations small.
     game = ('preset="walk"', "max_steps=1, lambda3=0")

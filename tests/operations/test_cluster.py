@@ -121,6 +121,7 @@ def test_a_bug_in_a_worker_surfaces_as_that_bug(cluster, lab):
         api.train(workers=1, reward="lab_plugins:fails_on_a_worker", address=cluster.address)
 
 
+@pytest.mark.long
 def test_a_plugin_speaker_trains_on_a_node_that_comes_late_and_opens_elsewhere(cluster, autoscaler, lab, monkeypatch):
     monkeypatch.setenv("RAY_ADDRESS", cluster.address)
     values = FAR | SIGNED | {"workers": 1, "episodes": 200, "speaker": "lab_plugins:TableSpeaker"}

@@ -119,6 +119,7 @@ def test_sigterm_stops_a_search_and_keeps_its_trials(tmp_path):
     assert {trial["status"] for trial in csv.DictReader((tmp_path / "trials.csv").open())} <= {"finished", "stopped"}
 
 
+@pytest.mark.long
 def test_sigterm_to_all_its_processes_stops_a_comparison_and_keeps_its_runs(tmp_path):
     flags = ("--methods", "simple", "--seeds", 200, "--episodes", 256, "--parallel", 1, "--out", tmp_path)
     with launched("compare", *flags) as process:
