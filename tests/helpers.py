@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pytest
 
 from commgscan.config import WorldConfig
 from commgscan.splits import split_of
@@ -83,6 +84,19 @@ def with_workers(**values):
 
     learner, worker = (trainer_of(**{"workers": 2} | values) for _ in range(2))
     return Trainer(learner.agents, pool=LatePool(worker))
+
+
+def resumed_at_every_update(**values):
+    """A finished run that lost its workers before each update, and went on from its saved state."""
+    trainer = with_workers(**values)
+    while trainer.episodes < values["episodes"]:
+        trainer.parallelism.pool.down = True
+        with pytest.raises(NoWorkersError):
+            trainer.step()
+        state, trainer = trainer.state_dict(), with_workers(**values)
+        trainer.load_state_dict(state)
+        trainer.step()
+    return trainer
 
 
 def batch_of(trainer, episodes=64, key=(), epsilon=None):

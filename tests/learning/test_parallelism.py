@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 import torch
-from helpers import assert_same_state, trainer_of, with_workers
+from helpers import assert_same_state, resumed_at_every_update, trainer_of, with_workers
 
 from commgscan.errors import UsageError
 from rllib_models import resolve
-from rllib_models.errors import NoWorkersError
 from rllib_models.learning.adam import Adam
 from rllib_models.learning.sampling import SampleRequest
 from rllib_models.learning.trainer import collect
@@ -41,15 +40,7 @@ def test_shared_gradients_step_down_the_weighted_mean_of_the_shards_losses():
 @pytest.mark.parametrize("way", WAYS)
 def test_a_run_that_loses_its_workers_at_any_update_resumes_to_the_same_state(way):
     values = SHORT | {"preset": "visual", "parallelism": way}
-    trainer = with_workers(**values)
-    while trainer.episodes < 300:
-        trainer.parallelism.pool.down = True
-        with pytest.raises(NoWorkersError):
-            trainer.step()
-        state, trainer = trainer.state_dict(), with_workers(**values)
-        trainer.load_state_dict(state)
-        trainer.step()
-    assert_same_state(trainer, with_workers(**values).train())
+    assert_same_state(resumed_at_every_update(**values), with_workers(**values).train())
 
 
 @pytest.mark.parametrize("way", ["overlap", "gradients"])

@@ -5,14 +5,13 @@ from copy import deepcopy
 import numpy as np
 import pytest
 import torch
-from helpers import assert_same_state, batch_of, trainer_of, with_workers
+from helpers import assert_same_state, batch_of, resumed_at_every_update, trainer_of, with_workers
 
 from commgscan.errors import UsageError
 from rllib_models import resolve
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.language import language_summary
 from rllib_models.analysis.logbook import Logbook
-from rllib_models.errors import NoWorkersError
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.population import members_of
 
@@ -125,15 +124,7 @@ def test_the_log_has_each_generation_as_it_ended():
 @pytest.mark.parametrize("method", METHODS)
 def test_a_run_that_is_cut_off_at_any_update_resumes_to_the_same_state(method):
     values = SHORT | {"method": method, "episodes": 160}
-    trainer = with_workers(**values)
-    while trainer.episodes < 160:
-        trainer.parallelism.pool.down = True
-        with pytest.raises(NoWorkersError):
-            trainer.step()
-        state, trainer = trainer.state_dict(), with_workers(**values)
-        trainer.load_state_dict(state)
-        trainer.step()
-    assert_same_state(trainer, with_workers(**values).train())
+    assert_same_state(resumed_at_every_update(**values), with_workers(**values).train())
 
 
 def test_the_young_discriminator_is_one_gradient_step_and_favours_no_position():
