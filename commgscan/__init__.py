@@ -3,13 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from commgscan.instructions import parse
+from commgscan.instructions import parse, parse_sequence
 
 if TYPE_CHECKING:
     from commgscan import metrics
     from commgscan.env import aec_env, parallel_env
 
-__all__ = ["aec_env", "metrics", "parallel_env", "parse"]
+__all__ = ["aec_env", "metrics", "parallel_env", "parse", "parse_sequence"]
 
 
 def __getattr__(name: str) -> Any:

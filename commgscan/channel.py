@@ -75,6 +75,11 @@ class VariableChannel(DiscreteChannel):
             messages = np.where(garbled, rng.integers(self.end, size=messages.shape), messages)
         return self.signals(messages)
 
+    def chunks(self, signals: Any, slots: int) -> Any:
+        """An array or a tensor of signals, as [..., chunk, size]: those of so many slots at a time, without the end."""
+        by_slot = signals.reshape(*signals.shape[:-1], -1, slots, self.symbols)
+        return by_slot[..., : self.end].reshape(*by_slot.shape[:-2], slots * self.end)
+
     def checked(self, message: Any) -> np.ndarray:
         """One message as an array, or a UsageError. A short one needs no end symbol."""
         symbols = array_of(message, "A message")
@@ -134,6 +139,6 @@ def channel_of(config: GameConfig) -> Channel:
     """The channel that the settings describe."""
     if config.channel == "onehot":
         kind = VariableChannel if config.variable_length else DiscreteChannel
-        return kind(config.slots, config.slot_size, config.channel_noise)
+        return kind(config.slots * config.most_clauses, config.slot_size, config.channel_noise)
     length, noise = config.slots * config.slot_size, config.channel_noise
     return DiscreteChannel(length, 2, noise) if config.channel == "binary" else ContinuousChannel(length, noise)

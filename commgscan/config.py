@@ -7,12 +7,24 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from commgscan.errors import UsageError
-from commgscan.vocabulary import COLORS, FORCE_VERBS, PAPER_LOOKS, SHAPES, VERBS, words_by_attribute
+from commgscan.holdouts import holdouts
+from commgscan.vocabulary import (
+    COLORS,
+    FORCE_VERBS,
+    MAX_CLAUSES,
+    PAPER_LOOKS,
+    SHAPES,
+    VERBS,
+    Concept,
+    words_by_attribute,
+)
 
 ENV_VERSION = 0  # Rises whenever a change to scenes, rules or views could change what is learnt.
 MAX_DISTRACTORS = 30
 # Under strict rules the objects fill a rectangle of colours by shapes, at least two by two.
 STRICT_DISTRACTORS = (3, 5, 7, 8, 11, 15)
+_USUAL_WITHHELD = ("red square",)
+_USUAL_TASKS = {"visual": ("walk",), "numeral": FORCE_VERBS, "sequence": ("walk", *FORCE_VERBS)}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "walk": {},
@@ -20,6 +32,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "numeral": {"split": "numeral"},
     "strict-visual": {"rules": "strict", "tasks": ("walk", "push", "pull")},
     "strict-numeral": {"rules": "strict", "split": "numeral"},
+    "strict-sequence": {"rules": "strict", "split": "sequence"},
 }
 
 
@@ -55,9 +68,19 @@ class WorldConfig(Config):
     usual_observation: ClassVar[str] = "grid"
 
     rules: Annotated[Literal["paper", "strict"], AnyCase] = Field("paper", description="the rule set")
-    split: Annotated[Literal["visual", "numeral"], AnyCase] = Field("visual", description="what is kept from training")
-    tasks: Names = derived("verbs, from walk, push, pull and pickup (walk; push and pull on the numeral split)")
-    withheld: Names = Field(("red square",), description="pairs that the visual split never trains on as targets")
+    split: Annotated[Literal["visual", "numeral", "sequence"], AnyCase] = Field(
+        "visual", description="what is kept from training"
+    )
+    tasks: Names = derived(
+        "verbs, from walk, push, pull and pickup (walk; numeral: push and pull; sequence: all three)"
+    )
+    withheld: Names = Field(
+        _USUAL_WITHHELD, description="pairs, or patterns such as 'push * square', that the visual split never trains on"
+    )
+    withheld_share: float = Field(
+        0.0, ge=0, lt=1, description="withhold this share of the colour and shape pairs instead, drawn at random"
+    )
+    withheld_seed: int = Field(0, ge=0, lt=2**63, description="the seed of that draw")
     validation: bool = Field(False, description="hold out the validation concepts, and never score the test ones")
     concept_frequencies: Annotated[Literal["even", "zipf"], AnyCase] = Field(
         "even", description="how often training concepts are drawn: alike, or in proportion to 1/rank"
@@ -67,7 +90,7 @@ class WorldConfig(Config):
     grid_size: int = Field(4, ge=2, le=32, description="cells along a side")
     distractors: tuple[int, int] = derived("how many, or the fewest and the most (2; 3 under strict rules)")
     max_steps: int = derived(
-        "listener steps in an episode (10; 14 under strict rules; doubled in a maze)", ge=1, le=200
+        "listener steps for each clause (10; 14 under strict rules; doubled in a maze)", ge=1, le=200
     )
     reveal_target: bool = Field(False, description="mark the target's cell for the listener")
     colors: int = Field(PAPER_LOOKS, ge=PAPER_LOOKS, le=len(COLORS), description="how many colours there are")
@@ -90,8 +113,8 @@ class WorldConfig(Config):
 
     @field_validator("withheld")
     @classmethod
-    def _tidy_pairs(cls, pairs: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(sorted({" ".join(re.findall(r"[^\W_]+", pair)) for pair in pairs}))
+    def _tidy_patterns(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(sorted({" ".join(re.findall(r"[^\W_]+|\*", pattern)) for pattern in patterns}))
 
     @field_validator("distractors", mode="before")
     @classmethod
@@ -104,7 +127,7 @@ class WorldConfig(Config):
     def _resolve_world(self) -> Self:
         numeral = self.split == "numeral"
         self._fill(
-            tasks=FORCE_VERBS if numeral else ("walk",),
+            tasks=_USUAL_TASKS[self.split],
             weights=numeral or self.strict,
             distractors=(3, 3) if self.strict else (2, 2),
             max_steps=(14 if self.strict else 10) * (1 + self.maze),
@@ -112,18 +135,28 @@ class WorldConfig(Config):
         )
         if numeral and not (self.weights and set(FORCE_VERBS) <= set(self.tasks)):
             raise ValueError("The numeral split needs weights, and both push and pull among the tasks.")
-        self._check_withheld()
         self._check_room()
         self._check_extras()
+        self._check_withheld()
+        if self.sequences:
+            self._check_sequences()
         return self
 
     def _check_withheld(self) -> None:
-        if not self.withheld or not set(self.withheld) <= set(self.pairs):
-            colors, shapes = (", ".join(self.words[name]) for name in ("color", "shape"))
-            given = ", ".join(self.withheld)
-            raise ValueError(f"withheld = {given!r}: name pairs such as 'red square', from {colors} and {shapes}.")
-        if len(self.withheld) > len(self.pairs) - 2:
-            raise ValueError("withheld must leave at least two pairs, to train and to validate on.")
+        if self.withheld_share and self.withheld != _USUAL_WITHHELD:
+            raise ValueError("Give withheld or withheld_share, not both.")
+        if self.split != "visual" and (self.withheld_share or not set(self.withheld) <= set(self.pairs)):
+            raise ValueError(f"The {self.split} split has its own test. withheld and withheld_share need split visual.")
+        if self.withheld_share or self.withheld != _USUAL_WITHHELD:
+            holdouts(self)
+
+    def _check_sequences(self) -> None:
+        if not self.strict or self.distractors != (3, 3):
+            raise ValueError("The sequence split needs rules = 'strict', and its 3 distractors.")
+        if "pickup" in self.tasks:
+            raise ValueError("A later clause may need any object, so the sequence split has no pickup among its tasks.")
+        if self.concept_frequencies != "even" or self.withheld != _USUAL_WITHHELD:
+            raise ValueError("The sequence split draws all clauses alike. Leave concept_frequencies and withheld out.")
 
     def _check_extras(self) -> None:
         if self.relative_sizes and (self.strict or not self.distractors[0]):
@@ -153,10 +186,24 @@ class WorldConfig(Config):
         """Without the fields that subclasses add."""
         return WorldConfig(**self.model_dump(include=set(WorldConfig.model_fields)))
 
+    def of_one_clause(self) -> Self:
+        """For sequences, the world of one clause. Any other world is its own."""
+        return self.model_copy(update={"split": "visual"}) if self.sequences else self
+
     @property
     def strict(self) -> bool:
         """Whether the strict rules hold."""
         return self.rules == "strict"
+
+    @property
+    def sequences(self) -> bool:
+        """Whether instructions can have several clauses."""
+        return self.split == "sequence"
+
+    @property
+    def most_clauses(self) -> int:
+        """In one instruction."""
+        return MAX_CLAUSES if self.sequences else 1
 
     @property
     def walled(self) -> bool:
@@ -178,6 +225,12 @@ class WorldConfig(Config):
     def pairs(self) -> list[str]:
         """Every colour with every shape, such as "red square"."""
         return [f"{color} {shape}" for color, shape in product(self.words["color"], self.words["shape"])]
+
+    @property
+    def concepts(self) -> list[Concept]:
+        """All that a clause can ask."""
+        every = (Concept(*words) for words in product(*(self.words | {"verb": self.tasks}).values()))
+        return [each for each in every if each.weight == "light" or (self.weights and each.verb in FORCE_VERBS)]
 
     @property
     def most_values(self) -> int:
@@ -203,9 +256,9 @@ class GameConfig(WorldConfig):
     channel: Annotated[Literal["onehot", "binary", "continuous"], AnyCase] = Field(
         "onehot", description="what a slot carries: a symbol, bits or real numbers"
     )
-    slots: int = derived("slots in a message (one for each attribute that varies)", ge=1, le=16)
+    slots: int = derived("slots in a message, for each clause (one for each attribute that varies)", ge=1, le=16)
     slot_size: int = derived("symbols, bits or numbers in a slot (just enough for an attribute)", ge=1, le=64)
-    variable_length: bool = Field(False, description="a further symbol ends the message, and slots is the longest")
+    variable_length: bool = derived("a further symbol ends the message, and slots is the longest (only for sequences)")
     channel_noise: float = Field(
         0.0, ge=0, le=1, description="chance that a symbol or bit arrives as a random one; for numbers, a deviation"
     )
@@ -214,9 +267,16 @@ class GameConfig(WorldConfig):
     def _resolve_channel(self) -> Self:
         bits = (self.most_values - 1).bit_length()
         self._fill(slots=len(self.attributes), slot_size=self.most_values if self.channel == "onehot" else bits)
+        self._fill(variable_length=self.sequences)
+        if self.sequences and not (self.variable_length and self.channel == "onehot"):
+            raise ValueError("A sequence's message grows with it, so it needs the onehot channel and variable_length.")
         if self.variable_length and self.channel != "onehot":
             raise ValueError("variable_length adds an end symbol, so it needs the onehot channel.")
         return self
+
+    def of_one_clause(self) -> Self:
+        """For sequences, the game that one clause and its chunk of the message make."""
+        return super().of_one_clause().model_copy(update={"variable_length": False}) if self.sequences else self
 
 
 def check_config(config: Any, kind: type[WorldConfig] = WorldConfig) -> None:

@@ -12,15 +12,15 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec
 
 from commgscan.channel import channel_of
-from commgscan.config import ENV_VERSION, GameConfig, WorldConfig, check_config
+from commgscan.config import ENV_VERSION, PRESETS, GameConfig, WorldConfig, check_config
 from commgscan.errors import UsageError, validated, warn_of_unknown
-from commgscan.instructions import describe, parse
-from commgscan.splits import draw, split_of
-from commgscan.vocabulary import Concept
+from commgscan.instructions import describe_sequence, parse, parse_sequence
+from commgscan.splits import split_of
+from commgscan.vocabulary import NO_CLAUSE, Concept
 from commgscan.world.batch import World
 from commgscan.world.layout import TILE_PIXELS, layout_of
 from commgscan.world.overview import overview, overview_size
-from commgscan.world.scenes import concept_of, scene_of, world_from_scene
+from commgscan.world.scenes import clauses_of, scene_of, world_from_scene
 from commgscan.world.state import FAILED, RUNNING, SOLVED, TIMED_OUT
 
 SPEAKER, LISTENER = "speaker", "listener"
@@ -28,13 +28,14 @@ _ONLY = np.array([0])
 
 
 def parallel_env(
-    *, subset: str = "train", render_mode: str | None = None, flat: bool = False, **settings: Any
+    *, preset: str = "walk", subset: str = "train", render_mode: str | None = None, flat: bool = False, **settings: Any
 ) -> "CommGscanEnv":
-    """Make the environment. `settings` are the fields of `commgscan.config.GameConfig`."""
+    """Make the environment. `settings` are the fields of `commgscan.config.GameConfig`, over the preset's."""
     from commgscan.flat import FlatEnv  # It imports this module.
 
     _require("flat", flat, [False, True])
-    return (FlatEnv if flat else CommGscanEnv)(validated(GameConfig, settings), subset, render_mode)
+    _require("preset", preset, list(PRESETS))
+    return (FlatEnv if flat else CommGscanEnv)(validated(GameConfig, PRESETS[preset] | settings), subset, render_mode)
 
 
 def aec_env(**arguments: Any) -> AECEnv:
@@ -62,15 +63,17 @@ class CommGscanEnv(ParallelEnv):
         self._split = split_of(config)
         self.concept_weights = self._split.weights(subset)
         self._channel = channel_of(config)
-        # The objects view holds the force itself.
-        self._feels_force = config.strict and config.observation != "objects"
+        self._counts = {} if config.observation == "objects" else _count_spaces(config)  # That view holds them itself.
         self._world: World | None = None
         self.observation_spaces: dict[str, spaces.Space] = {
-            SPEAKER: spaces.MultiDiscrete(config.word_counts),
-            LISTENER: spaces.Dict(self._listener_spaces()),
+            SPEAKER: _concept_space(config),
+            LISTENER: spaces.Dict(
+                {config.observation: view_space(config), "message": self._channel.signal_space()} | self._counts
+            ),
         }
         self.action_spaces = {SPEAKER: self._channel.message_space(), LISTENER: spaces.Discrete(config.action_count)}
-        state_size = sum(config.word_counts) + self._channel.signal_size + 1 + overview_size(config)
+        words = config.most_clauses * sum(config.word_counts)
+        state_size = words + self._channel.signal_size + 1 + overview_size(config)
         self.state_space = spaces.Box(-1, 1, (state_size,), np.float32)
 
     @cached_property
@@ -98,13 +101,15 @@ class CommGscanEnv(ParallelEnv):
             raise UsageError("Give an instruction or a scene, not both: a scene names its own verb and target.")
         if "scene" in options:
             world = world_from_scene(self.config, options["scene"])
-            concept = concept_of(scene_of(world), self.config.relative_sizes)
+            clauses = clauses_of(scene_of(world), self.config.relative_sizes)
         else:
-            concept = self._read(options["instruction"]) if "instruction" in options else self._draw()
-            world = World.generate(self.config, np.array([concept.indices()]), self.np_random)
+            clauses = (
+                read_instruction(options["instruction"], self.config) if "instruction" in options else self._draw()
+            )
+            world = World.generate(self.config, self._words(clauses)[None], self.np_random)
         self._world = world  # Only now, so that a refused reset leaves the running episode whole.
-        self.instruction = describe(concept)  # Not in the infos, which other libraries turn into tensors.
-        self._concept = np.array(concept.indices())
+        self.instruction = describe_sequence(clauses)  # Not in the infos, which other libraries turn into tensors.
+        self._concept = self._words(clauses)
         self._signal = np.zeros(self._channel.signal_size, np.float32)
         self._spoken = False
         self.agents = [SPEAKER, LISTENER]
@@ -147,8 +152,9 @@ class CommGscanEnv(ParallelEnv):
     def state(self) -> np.ndarray:
         """For centralised critics: the concept one-hot, the signal, whether it was sent, and the whole scene."""
         scene = overview(self.world)[0]
-        concept = [np.arange(count) == word for count, word in zip(self.config.word_counts, self._concept, strict=True)]
-        return np.concatenate([*concept, self._signal, [self._spoken], scene], dtype=np.float32)
+        columns = zip(self.config.word_counts, self._concept.T, strict=True)
+        concept = np.concatenate([np.arange(count) == words[..., None] for count, words in columns], axis=-1)
+        return np.concatenate([concept.ravel(), self._signal, [self._spoken], scene], dtype=np.float32)
 
     def render(self) -> np.ndarray | str | None:
         """The scene as a picture, as text or printed, by `render_mode`."""
@@ -164,35 +170,39 @@ class CommGscanEnv(ParallelEnv):
             warnings.warn("render() shows nothing without a render_mode. Make the env with one.", stacklevel=2)
         return None
 
-    def _listener_spaces(self) -> dict[str, spaces.Space]:
-        config = self.config
-        parts = {config.observation: view_space(config), "message": self._channel.signal_space()}
-        if self._feels_force:
-            parts["force"] = spaces.Box(-config.max_steps, config.max_steps, (1,), np.int16)
-        return dict(parts)
-
     def _observe(self) -> dict[str, Any]:
         seen = {self.config.observation: self.world.view(_ONLY)[0], "message": self._signal.copy()}
-        if self._feels_force:
-            seen["force"] = self.world.episodes["force"].copy()
+        seen |= {name: self.world.episodes[name].copy() for name in self._counts}
         return {SPEAKER: self._concept.copy(), LISTENER: seen}
 
     def _message(self, action: Any) -> np.ndarray:
         return self._channel.checked(action)
 
-    def _draw(self) -> Concept:
-        concepts, shape = self._split.concepts, np.shape(self.concept_weights)
-        if shape != (len(concepts),):
-            raise UsageError(f"concept_weights needs one for each of the {len(concepts)} concepts; got shape {shape}.")
-        return concepts[draw(self.concept_weights, 1, self.np_random)[0]]
+    def _draw(self) -> list[Concept]:
+        split, shape = self._split, np.shape(self.concept_weights)
+        if shape != split.train.shape:
+            kinds = "numbers of clauses" if self.config.sequences else "concepts"
+            raise UsageError(
+                f"concept_weights needs one for each of the {len(split.train)} {kinds}; got shape {shape}."
+            )
+        return split.clauses(split.draw(self.concept_weights, 1, self.np_random)[0])
 
-    def _read(self, instruction: str) -> Concept:
-        concept = parse(instruction, self.config.colors, self.config.shapes)
-        if concept.size and not self.config.relative_sizes:
+    def _words(self, clauses: list[Concept]) -> np.ndarray:
+        rows = [concept.indices() for concept in clauses]
+        rows += [(NO_CLAUSE,) * len(rows[0])] * (self.config.most_clauses - len(rows))
+        return np.array(rows if self.config.sequences else rows[0])
+
+
+def read_instruction(instruction: str, config: WorldConfig) -> list[Concept]:
+    """The clauses of a typed instruction, if this world can set it."""
+    looks = (config.colors, config.shapes)
+    clauses = parse_sequence(instruction, *looks) if config.sequences else [parse(instruction, *looks)]
+    for concept in clauses:
+        if concept.size and not config.relative_sizes:
             raise UsageError(f"{concept.size!r} needs an env made with relative_sizes=True.")
-        if self.config.relative_sizes and not concept.size:
+        if config.relative_sizes and not concept.size:
             raise UsageError("In this env the target has a twin, so say 'small' or 'big'.")
-        return concept
+    return clauses
 
 
 def checked_choice(action: Any, count: int, name: str) -> int:
@@ -210,7 +220,21 @@ def view_space(config: WorldConfig) -> spaces.Box:
         return spaces.Box(0, 255, (size * TILE_PIXELS, size * TILE_PIXELS, 3), np.uint8)
     if config.observation == "grid":
         return spaces.Box(0, 1, (size, size, layout.grid_channels), np.int8)
-    return spaces.Box(0, size - 1, (config.distractors[1] + 1, layout.object_features), np.int8)
+    highest = max(size - 1, config.most_clauses)
+    return spaces.Box(0, highest, (config.distractors[1] + 1, layout.object_features), np.int8)
+
+
+def _concept_space(config: WorldConfig) -> spaces.Space:
+    if not config.sequences:
+        return spaces.MultiDiscrete(config.word_counts)
+    return spaces.Box(NO_CLAUSE, np.tile(config.word_counts, (config.most_clauses, 1)) - 1, dtype=np.int64)
+
+
+def _count_spaces(config: WorldConfig) -> dict[str, spaces.Space]:
+    """The fields of an episode that the listener knows."""
+    steps, clauses = config.max_steps * config.most_clauses, config.most_clauses
+    known = [("force", -steps, steps)] * config.strict + [("finished", 0, clauses)] * config.sequences
+    return {name: spaces.Box(low, high, (1,), np.int16) for name, low, high in known}
 
 
 def _seeded(seed: Any) -> np.random.Generator:

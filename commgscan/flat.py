@@ -20,6 +20,8 @@ class FlatEnv(CommGscanEnv):
         slots = self.action_spaces[SPEAKER]
         if not isinstance(slots, spaces.MultiDiscrete):
             raise UsageError("flat=True numbers the messages, so it needs channel 'onehot' or 'binary'.")
+        if config.sequences:
+            raise UsageError("flat=True numbers the messages, and those of sequences are too many. Leave it out.")
         self._choices = slots.nvec.tolist()
         self._messages = self._choices[0] ** len(self._choices)
         if self._messages > MAX_MESSAGES:

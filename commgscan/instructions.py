@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from commgscan.errors import UsageError
-from commgscan.vocabulary import FORCE_VERBS, PAPER_LOOKS, Concept, words_by_attribute
+from commgscan.vocabulary import FORCE_VERBS, MAX_CLAUSES, PAPER_LOOKS, Concept, words_by_attribute
 
 MAX_CHARACTERS = 1000
 
@@ -21,30 +22,55 @@ def describe(concept: Concept) -> str:
     return f"{verb} the {thing} twice" if concept.verb in FORCE_VERBS else f"{verb} the heavy {thing}"
 
 
+def describe_sequence(clauses: Iterable[Concept]) -> str:
+    """The instruction for one or more concepts in turn."""
+    return ", then ".join(map(describe, clauses))
+
+
 def parse(instruction: str, colors: int = PAPER_LOOKS, shapes: int = PAPER_LOOKS) -> Concept:
     """Read an instruction as people type it, for a world with so many colours and shapes, or raise ValueError."""
-    if not isinstance(instruction, str):
-        raise UsageError(f"An instruction is text, such as 'push the red circle'; got {instruction!r}.")
-    if len(instruction) > MAX_CHARACTERS:
-        raise UsageError(f"An instruction has at most {MAX_CHARACTERS} characters; got {len(instruction)}.")
+    said = named_values(instruction, colors, shapes)
+    for attribute in ("verb", "color", "shape"):
+        if attribute not in said:
+            words = ", ".join(words_by_attribute(colors, shapes)[attribute])
+            raise UsageError(f"{instruction!r} names no {attribute}. Add one of: {words}.")
+    return Concept(**said)
+
+
+def parse_sequence(instruction: str, colors: int = PAPER_LOOKS, shapes: int = PAPER_LOOKS) -> list[Concept]:
+    """`parse` for each of the clauses that "then" joins."""
+    clauses = re.split(r"(?:\band )?\bthen\b", " ".join(_words(instruction)))
+    if len(clauses) == 1:
+        return [parse(instruction, colors, shapes)]
+    if len(clauses) > MAX_CLAUSES:
+        raise UsageError(f"An instruction has at most {MAX_CLAUSES} clauses; got {len(clauses)}.")
+    if not all(map(str.strip, clauses)):
+        raise UsageError("Each 'then' needs a clause before it and after it.")
+    return [parse(clause.strip(), colors, shapes) for clause in clauses]
+
+
+def named_values(text: str, colors: int, shapes: int) -> dict[str, str]:
+    """The value of each attribute that one clause, or a part of one, names."""
     known = words_by_attribute(colors, shapes)
     meanings = {word: (attribute, word) for attribute, words in known.items() for word in words} | _ADVERBS
     said: dict[str, str] = {}
-    for word in _words(instruction):
+    if "then" in (words := _words(text)):
+        raise UsageError("'then' joins clauses, which needs the preset strict-sequence, or commgscan.parse_sequence.")
+    if "pick" in words and "up" in words:
+        words = ["pickup" if word in ("pick", "up") else word for word in words]
+    for word in (word for word in words if word not in _FILLERS):
         if word not in meanings:
             raise UsageError(f"Unknown word {word!r}. Known words: {', '.join([*meanings, 'pick up', *_FILLERS])}.")
         attribute, value = meanings[word]
         earlier = said.setdefault(attribute, word)
         if meanings[earlier][1] != value:
             raise UsageError(f"{earlier!r} and {word!r} contradict each other: name one {attribute}.")
-    for attribute in ("verb", "color", "shape"):
-        if attribute not in said:
-            raise UsageError(f"{instruction!r} names no {attribute}. Add one of: {', '.join(known[attribute])}.")
-    return Concept(**dict(meanings[word] for word in said.values()))
+    return dict(meanings[word] for word in said.values())
 
 
 def _words(instruction: str) -> list[str]:
-    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", instruction).casefold())
-    if "pick" in words and "up" in words:
-        words = ["pickup" if word in ("pick", "up") else word for word in words]
-    return [word for word in words if word not in _FILLERS]
+    if not isinstance(instruction, str):
+        raise UsageError(f"An instruction is text, such as 'push the red circle'; got {instruction!r}.")
+    if len(instruction) > MAX_CHARACTERS:
+        raise UsageError(f"An instruction has at most {MAX_CHARACTERS} characters; got {len(instruction)}.")
+    return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", instruction).casefold())

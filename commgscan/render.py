@@ -28,10 +28,13 @@ def text(scene: dict[str, Any], grid_size: int) -> str:
     cells |= {(thing["row"], thing["col"]): symbol(thing) for thing in scene["objects"]}
     listener = scene["listener"]
     arrows = {(listener["row"], listener["col"]): _ARROWS[listener["facing"]]}
-    return "\n".join(
+    lines = [
         " ".join(cells.get((row, col), " ·") + arrows.get((row, col), " ") for col in range(grid_size))
         for row in range(grid_size)
-    )
+    ]
+    if "clauses" in scene:
+        lines.append(f"finished: {scene.get('finished', 0)}")
+    return "\n".join(lines)
 
 
 def symbol(thing: dict[str, Any]) -> str:

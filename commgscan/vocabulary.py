@@ -14,6 +14,8 @@ ACTIONS = ("left", "right", "forward", "backward", "push", "pull", "pickup", "do
 ATTRIBUTES = {"verb": VERBS, "color": COLORS, "shape": SHAPES, "weight": WEIGHTS, "size": RELATIVE_SIZES}
 FORCE_VERBS = ("push", "pull")
 PAPER_LOOKS = 4  # The paper has the first four colours and the first four shapes.
+MAX_CLAUSES = 12  # In an instruction of the sequence split.
+NO_CLAUSE = -1  # The id, and each word's index, of a clause that only fills an array up.
 
 
 def words_by_attribute(colors: int, shapes: int) -> dict[str, tuple[str, ...]]:

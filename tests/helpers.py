@@ -18,7 +18,7 @@ from commgscan.splits import split_of
 from commgscan.vocabulary import ACTIONS
 from commgscan.world.batch import World
 from commgscan.world.solver import solve
-from commgscan.world.state import SOLVED
+from commgscan.world.state import RUNNING, SOLVED
 from rllib_models.errors import NoWorkersError
 
 DATA = Path(__file__).parent / "data"
@@ -52,6 +52,21 @@ def assert_all_solvable(world):
     for row in range(len(world)):
         statuses = [world.step(np.array([row]), np.array([action])) for action in solve(world, row)]
         assert statuses[-1] == SOLVED
+
+
+def fewest_steps(world):
+    """By trying every action in every state, with none of the solver's short cuts."""
+    count, steps = world.config.action_count, 0
+    while len(world):
+        world, steps = world.copy(np.arange(len(world)).repeat(count)), steps + 1
+        statuses = world.step(slice(None), np.arange(len(world)) % count)
+        if SOLVED in statuses:
+            return steps
+        running = np.flatnonzero(statuses == RUNNING)
+        world = world.copy(
+            list({world.episodes[at].tobytes() + world.objects[at].tobytes(): at for at in running}.values())
+        )
+    return None
 
 
 def trainer_of(**values):

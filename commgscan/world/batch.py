@@ -6,35 +6,58 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from commgscan.config import WorldConfig
+from commgscan.config import WorldConfig, check_config
 from commgscan.errors import UsageError
-from commgscan.world import generator, rules, views
+from commgscan.world import generator, rules, sequences, views
 from commgscan.world.checks import check_state, checked_actions, checked_rows
 from commgscan.world.layout import layout_of
+from commgscan.world.state import ABSENT, SOLVED, blank_clauses
 
 Rows = ArrayLike | slice
 
 
 @dataclass
 class World:
-    """Episodes in the arrays of `state.blank`. `rows` picks some by index, mask or slice."""
+    """Episodes in the arrays of `state.blank` and `state.blank_clauses`. `rows` picks some by index, mask or slice."""
 
     config: WorldConfig
     episodes: np.ndarray
     objects: np.ndarray
     walls: np.ndarray
+    clauses: np.ndarray = None  # type: ignore[assignment]  # Only sequences need them.
 
     def __post_init__(self) -> None:
         config = self.config
-        check_state(config, self.episodes, self.objects, self.walls)
+        if self.clauses is None:
+            self.clauses = blank_clauses(np.size(self.episodes), 0)
+        check_state(config, *self.arrays)
         self._layout = layout_of(config)
         self._action_count = config.action_count
         self._rules = (config.grid_size, config.max_steps, config.strict)
 
     @classmethod
     def generate(cls, config: WorldConfig, concepts: ArrayLike, rng: np.random.Generator) -> Self:
-        """One random solvable scene for each row of word indices in `concepts`."""
-        return cls(config, *generator.generate(config, concepts, rng))
+        """One random solvable scene for each row of word indices in `concepts`; for sequences, each table of rows."""
+        check_config(config)
+        return cls(config, *(sequences if config.sequences else generator).generate(config, concepts, rng))
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        """All of the state, as the constructor takes it."""
+        return self.episodes, self.objects, self.walls, self.clauses
+
+    @property
+    def step_limits(self) -> np.ndarray:
+        """[episode]: the steps that it has in all."""
+        return self.config.max_steps * np.maximum(1, (self.clauses["verb"] != ABSENT).sum(1))
+
+    @property
+    def weights(self) -> np.ndarray:
+        """[episode]: 1 where the present target takes two units of force."""
+        rows, episodes = np.arange(len(self)), self.episodes
+        if self.config.sequences:
+            return self.clauses["weight"][rows, episodes["finished"] - (episodes["status"] == SOLVED)]
+        return self.objects["weight"][rows, episodes["target"]]
 
     def __len__(self) -> int:
         return len(self.episodes)
@@ -47,21 +70,22 @@ class World:
     def restart(self, rows: Rows, concepts: ArrayLike, rng: np.random.Generator) -> None:
         """Replace each of `rows` by a new scene for its concept."""
         rows = checked_rows(rows, len(self))
-        episodes, objects, walls = generator.generate(self.config, concepts, rng)
-        if len(episodes) != len(rows):
-            raise UsageError(f"Give one concept for each episode; got {len(episodes)} for {len(rows)}.")
-        if objects.shape[1] != self.objects.shape[1]:
+        fresh = self.generate(self.config, concepts, rng)
+        if len(fresh) != len(rows):
+            raise UsageError(f"Give one concept for each episode; got {len(fresh)} for {len(rows)}.")
+        if fresh.objects.shape[1] != self.objects.shape[1]:
             raise UsageError(
                 f"This world holds {self.objects.shape[1]} objects an episode, and its config makes "
-                f"{objects.shape[1]}. Use World.generate for new scenes."
+                f"{fresh.objects.shape[1]}. Use World.generate for new scenes."
             )
-        self.episodes[rows], self.objects[rows], self.walls[rows] = episodes, objects, walls
+        for array, new in zip(self.arrays, fresh.arrays, strict=True):
+            array[rows] = new
 
     def step(self, rows: Rows, actions: ArrayLike) -> np.ndarray:
         """Take one action in each of `rows` and return their statuses. The reward is 1 for SOLVED."""
         rows = checked_rows(rows, len(self.episodes))
         actions = checked_actions(actions, len(rows), self._action_count)
-        return rules.step(self.episodes, self.objects, self.walls, rows, actions, *self._rules)
+        return rules.step(self.episodes, self.objects, self.walls, self.clauses, rows, actions, *self._rules)
 
     def view(self, rows: Rows) -> np.ndarray:
         """What the listener sees, in the form that `config.observation` names."""
@@ -69,9 +93,10 @@ class World:
         if config.observation == "pixels":
             from commgscan.world.pixels import pixel_view  # Pillow is only needed here.
 
-            return pixel_view(*self._taken(rows), config.grid_size)
+            episodes, objects, walls, _ = self._taken(rows)
+            return pixel_view(episodes, objects, walls, config.grid_size)
         shared = (self.episodes, self.objects, self.walls, rows, self._layout, config.grid_size, config.reveal_target)
         return views.grid_view(*shared) if config.observation == "grid" else views.objects_view(*shared, config.strict)
 
-    def _taken(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self.episodes.take(rows), self.objects.take(rows, axis=0), self.walls.take(rows, axis=0)
+    def _taken(self, rows: np.ndarray) -> list[np.ndarray]:
+        return [array.take(rows, axis=0) for array in self.arrays]

@@ -9,9 +9,9 @@ from commgscan.compiled import compiled
 from commgscan.config import WorldConfig, check_config
 from commgscan.errors import UsageError
 from commgscan.splits import concepts_error
-from commgscan.vocabulary import FACINGS, SIZES, VERBS, WEIGHTS
+from commgscan.vocabulary import FACINGS, MAX_CLAUSES, SIZES, VERBS, WEIGHTS
 from commgscan.world.geometry import is_open, object_at
-from commgscan.world.state import ABSENT, EPISODE, OBJECT, TIMED_OUT
+from commgscan.world.state import ABSENT, CLAUSE, EPISODE, OBJECT, PICKUP_TASK, SOLVED, TIMED_OUT
 
 _FACINGS, _SIZES, _VERBS, _WEIGHTS = map(len, (FACINGS, SIZES, VERBS, WEIGHTS))
 
@@ -52,13 +52,14 @@ def checked_concepts(concepts: Any, word_counts: np.ndarray, config: WorldConfig
     return concepts
 
 
-def check_state(config: WorldConfig, episodes: Any, objects: Any, walls: Any) -> None:
+def check_state(config: WorldConfig, episodes: Any, objects: Any, walls: Any, clauses: Any) -> None:
     """Refuse arrays that are not episodes of this world."""
     check_config(config)
     for name, array, dtype, axes in (
         ("episodes", episodes, EPISODE, 1),
         ("objects", objects, OBJECT, 2),
         ("walls", walls, bool, 3),
+        ("clauses", clauses, CLAUSE, 2),
     ):
         if not (type(array) is np.ndarray and array.dtype == dtype and array.ndim == axes):
             raise UsageError(f"{name} must have the type and axes that commgscan.world.state.blank gives it.")
@@ -70,7 +71,9 @@ def check_state(config: WorldConfig, episodes: Any, objects: Any, walls: Any) ->
             f"{count} episodes of this world need as many rows of objects, and walls of shape {(count, side, side)}; "
             f"got {len(objects)} and {walls.shape}."
         )
-    row, fault = _first_fault(episodes, objects, walls, config.grid_size, config.colors, config.shapes)
+    if clauses.shape != (wanted := (count, MAX_CLAUSES * config.sequences)):
+        raise UsageError(f"{count} episodes of this world need clauses of shape {wanted}; got {clauses.shape}.")
+    row, fault = _first_fault(episodes, objects, walls, clauses, config.grid_size, config.colors, config.shapes)
     if row >= 0:
         raise UsageError(f"Episode {row} has {_FAULTS[fault]}. Correct it, or use the config that it was made with.")
 
@@ -98,12 +101,13 @@ _FAULTS = (
     "a target that is none of its objects",
     "an object off the grid, in a wall or on another object",
     "an object whose color, shape, size or weight this world lacks",
+    "a clause whose verb, target or weight is out of range, or no clause left to do",
 )
 
 
 @compiled
 def _first_fault(
-    episodes: Any, objects: Any, walls: np.ndarray, grid_size: int, colors: int, shapes: int
+    episodes: Any, objects: Any, walls: np.ndarray, clauses: Any, grid_size: int, colors: int, shapes: int
 ) -> tuple[int, int]:
     """An episode and its place in `_FAULTS`, or -1 twice."""
     for row in range(len(episodes)):
@@ -124,4 +128,16 @@ def _first_fault(
             looks = 0 <= thing.color < colors and 0 <= thing.shape < shapes and int(there) <= thing.size <= _SIZES
             if not (looks and 0 <= thing.weight < _WEIGHTS):
                 return row, 4
+        if clauses.shape[1] and not _sound_clauses(episode, things, clauses[row]):
+            return row, 5
     return -1, -1
+
+
+@compiled
+def _sound_clauses(episode: Any, things: Any, clauses: Any) -> bool:
+    count = 0
+    while count < len(clauses) and clauses[count].verb != ABSENT:
+        clause, count = clauses[count], count + 1
+        if not (0 <= clause.verb < PICKUP_TASK and 0 <= clause.weight < _WEIGHTS and 0 <= clause.target < len(things)):
+            return False
+    return 0 <= episode.finished <= count - (episode.status != SOLVED)

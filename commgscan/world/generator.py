@@ -19,6 +19,7 @@ from commgscan.world.walls import build_walls, steps_from
 
 _SIZES = len(SIZES)
 _MAX_LAYOUTS = 200_000
+_MOST_BESIDE_MOVES = 5  # On an open grid: two turns, two units of force, and done.
 
 
 class _Recipe(NamedTuple):
@@ -34,6 +35,7 @@ class _Recipe(NamedTuple):
     maze: bool
     obstacles: int
     lights_out: float
+    sequences: bool
 
 
 def generate(config: WorldConfig, concepts: ArrayLike, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -110,9 +112,22 @@ def _lay_out(
             if walls.size - walls.sum() <= len(things):
                 continue
         _scatter(episode, things, walls, recipe.grid_size, rng)
-        if _fits(episode, things, walls, verbs, recipe):
+        if _fits(episode, things, walls, verbs, recipe) and _fits_any_order(episode, things, walls, verbs, recipe):
             return True
     return False
+
+
+@compiled
+def _fits_any_order(episode: Any, things: Any, walls: np.ndarray, verbs: np.ndarray, recipe: _Recipe) -> bool:
+    """A later clause begins on any object, with any facing."""
+    if not walls.size and 2 * (recipe.grid_size - 1) + _MOST_BESIDE_MOVES <= recipe.max_steps:
+        return True
+    start, fits = (episode.row, episode.col, episode.facing), True
+    for pose in range(4 * len(things) * recipe.sequences):
+        episode.row, episode.col, episode.facing = things[pose // 4].row, things[pose // 4].col, pose % 4
+        fits = fits and _fits(episode, things, walls, verbs, recipe)
+    episode.row, episode.col, episode.facing = start
+    return fits
 
 
 @compiled

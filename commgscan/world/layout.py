@@ -35,6 +35,7 @@ class Layout(NamedTuple):
     walls: int  # Only in worlds with walls: the walls and edges in a square around the listener.
     force_direction: int  # Pushing, pulling; under strict rules.
     force_count: int  # At least one, two, three units.
+    finished: int  # Only for sequences: how many clauses are finished, as a number.
     object_features: int
 
     wall_reach: int  # Cells from the listener to the side of that square.
@@ -47,7 +48,8 @@ def layout_of(config: WorldConfig) -> Layout:
     looks = {"shape": config.colors, "size": config.shapes, "mark": len(SIZES)}
     grid = {"listener": 1, "wall": len(FACINGS), "grid_channels": config.walled}
     place = {"present": 1, "here": 1, "side": 1, "distance": 4, "blocked": 4, "walls": 4}
-    shared = {"force_direction": (2 * reach + 1) ** 2 * config.walled, "force_count": 2, "object_features": FORCE_UNITS}
+    shared = {"force_direction": (2 * reach + 1) ** 2 * config.walled, "force_count": 2, "finished": FORCE_UNITS}
+    shared["object_features"] = config.sequences
     return Layout(**_places(looks | grid) | _places(looks | place | shared), wall_reach=reach)
 
 

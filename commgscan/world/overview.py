@@ -10,16 +10,17 @@ from commgscan.world.views import grid_view
 
 
 def overview(world: World) -> np.ndarray:
-    """[episode, feature]: the grid view with the target marked and a channel for heavy, then force, steps and dark."""
+    """[episode, feature]: the grid view with the target marked and a channel for heavy, then the counts and dark."""
     config, episodes, things, rows = world.config, world.episodes, world.objects, np.arange(len(world))
     grid = grid_view(episodes, things, world.walls, rows, layout_of(config), config.grid_size, True)
     heavy, there = np.zeros((*grid.shape[:-1], 1), np.int8), things["row"] != ABSENT
     heavy[there.nonzero()[0], things["row"][there], things["col"][there], 0] = things["weight"][there]
     cells = np.concatenate([grid, heavy], axis=-1).reshape(len(world), -1)
-    counts = [episodes[name] / config.max_steps for name in ("force", "steps")]
+    counts = [episodes[name] / world.step_limits for name in ("force", "steps")]
+    counts += [episodes["finished"] / config.most_clauses] * config.sequences
     return np.column_stack([cells, *counts, episodes["dark"]]).astype(np.float32)
 
 
 def overview_size(config: WorldConfig) -> int:
     """The number of features in an overview."""
-    return config.grid_size**2 * (layout_of(config).grid_channels + 1) + 3
+    return config.grid_size**2 * (layout_of(config).grid_channels + 1) + 3 + config.sequences

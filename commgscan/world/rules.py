@@ -34,6 +34,7 @@ def step(
     episodes: Any,
     objects: Any,
     walls: np.ndarray,
+    clauses: Any,
     rows: np.ndarray,
     actions: np.ndarray,
     grid_size: int,
@@ -45,16 +46,16 @@ def step(
     for position, row in enumerate(rows):
         episode = episodes[row]
         if episode.status == RUNNING:
-            episode.status = act(episode, objects[row], walls[row], actions[position], grid_size, strict)
+            episode.status = act(episode, objects[row], walls[row], clauses[row], actions[position], grid_size, strict)
             episode.steps += 1
-            if episode.status == RUNNING and episode.steps >= max_steps:
+            if episode.status == RUNNING and episode.steps >= step_limit(clauses[row], max_steps):
                 episode.status = TIMED_OUT
         statuses[position] = episode.status
     return statuses
 
 
 @compiled
-def act(episode: Any, objects: Any, walls: np.ndarray, action: int, grid_size: int, strict: bool) -> int:
+def act(episode: Any, objects: Any, walls: np.ndarray, clauses: Any, action: int, grid_size: int, strict: bool) -> int:
     """Apply one action to one episode, in place, and return its status, whatever the steps left."""
     force, episode.force = episode.force, 0
     if action in (LEFT, RIGHT):
@@ -84,10 +85,34 @@ def act(episode: Any, objects: Any, walls: np.ndarray, action: int, grid_size: i
         done_as_told = episode.verb == WALK_TASK
     else:
         named = episode.verb == (PUSH_TASK if force > 0 else PULL_TASK)
-        done_as_told = _shove(episode, objects, walls, underfoot, force, grid_size) and named
+        direction = _direction(episode, force > 0)
+        weight = clauses[episode.finished % len(clauses)].weight if len(clauses) else objects[underfoot].weight
+        gives_way = abs(force) == 1 + weight and can_slide(objects, walls, underfoot, direction, grid_size)
+        if gives_way and not len(clauses):
+            _walk(episode, walls, direction, grid_size)
+            objects[underfoot].row, objects[underfoot].col, episode.force = episode.row, episode.col, 0
+        done_as_told = gives_way and named
     if on_target and done_as_told:
-        return SOLVED
+        return _finish_clause(episode, clauses) if len(clauses) else SOLVED
     return FAILED if strict else RUNNING
+
+
+@compiled(inline="always")
+def step_limit(clauses: Any, max_steps: int) -> int:
+    """The steps that one episode has in all."""
+    count = 0
+    for clause in clauses:
+        count += clause.verb != ABSENT
+    return max_steps * max(1, count)
+
+
+@compiled
+def _finish_clause(episode: Any, clauses: Any) -> int:
+    episode.finished += 1
+    if not 0 < episode.finished < len(clauses) or clauses[episode.finished].verb == ABSENT:
+        return SOLVED
+    episode.verb, episode.target = clauses[episode.finished].verb, clauses[episode.finished].target
+    return RUNNING
 
 
 @compiled
@@ -101,16 +126,4 @@ def _walk(episode: Any, walls: np.ndarray, direction: int, grid_size: int) -> bo
     if not is_open(walls, row, col, grid_size):
         return False
     episode.row, episode.col = row, col
-    return True
-
-
-@compiled
-def _shove(episode: Any, objects: Any, walls: np.ndarray, index: int, force: int, grid_size: int) -> bool:
-    """Move the listener and an object together, if the force fits its weight and the way is free."""
-    direction = _direction(episode, force > 0)
-    if abs(force) != 1 + objects[index].weight or not can_slide(objects, walls, index, direction, grid_size):
-        return False
-    _walk(episode, walls, direction, grid_size)
-    objects[index].row, objects[index].col = episode.row, episode.col
-    episode.force = 0
     return True

@@ -1,6 +1,7 @@
 """One episode as a plain dictionary, in both directions."""
 
 import warnings
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -8,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from commgscan.config import AnyCase, WorldConfig, check_config
 from commgscan.errors import UsageError, validated, warn_of_unknown
-from commgscan.vocabulary import COLORS, FACINGS, SHAPES, VERBS, WEIGHTS, Concept
+from commgscan.vocabulary import COLORS, FACINGS, FORCE_VERBS, MAX_CLAUSES, SHAPES, VERBS, WEIGHTS, Concept
 from commgscan.world.batch import World
-from commgscan.world.state import ABSENT, blank
+from commgscan.world.state import ABSENT, blank, blank_clauses
 
 
 def _one_of(words: tuple[str, ...]) -> Any:
@@ -36,11 +37,19 @@ class _Object(_Part):
     weight: _one_of(WEIGHTS)  # type: ignore[valid-type]
 
 
-class _Scene(_Part):
-    verb: _one_of(VERBS)  # type: ignore[valid-type]
-    listener: _Listener
-    objects: list[_Object] = Field(min_length=1, max_length=1024)
+class _Weightless(_Object):
+    weight: _one_of(WEIGHTS) = "light"  # type: ignore[valid-type]  # Its clauses say what force it takes.
+
+
+class _Clause(_Part):
+    verb: _one_of(("walk", *FORCE_VERBS))  # type: ignore[valid-type]
     target: int = Field(ge=0)
+    weight: _one_of(WEIGHTS) = "light"  # type: ignore[valid-type]
+
+
+class _Layout(_Part):
+    listener: _Listener
+    objects: Sequence[_Object] = Field(min_length=1, max_length=1024)
     grid_size: int | None = None
     walls: list[tuple[int, int]] = []
     dark: bool = False
@@ -49,19 +58,38 @@ class _Scene(_Part):
     steps: Any = None
 
 
+class _Scene(_Layout):
+    verb: _one_of(VERBS)  # type: ignore[valid-type]
+    target: int = Field(ge=0)
+
+
+class _SequenceScene(_Layout):
+    objects: Sequence[_Weightless] = Field(min_length=1, max_length=1024)
+    clauses: list[_Clause] = Field(min_length=1, max_length=MAX_CLAUSES)
+    finished: int = Field(0, ge=0)
+
+
 def world_from_scene(config: WorldConfig, description: Any) -> World:
     """A world of one episode. Keys that have no effect get a warning."""
     check_config(config)
-    scene = validated(_Scene, description)
-    _check_layout(scene, config.grid_size)
+    if not config.sequences and isinstance(description, Mapping) and "clauses" in description:
+        raise UsageError("The scene has clauses. Make the env with preset='strict-sequence'.")
+    scene: Any = validated(_SequenceScene if config.sequences else _Scene, description)
+    tasks, finished = (scene.clauses, scene.finished) if config.sequences else ([scene], 0)
+    if finished >= len(tasks):
+        raise UsageError(f"The scene has finished {finished} of its {len(tasks)} clauses, so nothing is left to do.")
+    _check_layout(scene, max(task.target for task in tasks), config.grid_size)
     _check_visible(scene, config)
     _warn_of_ignored(scene, config)
+    clauses = blank_clauses(1, MAX_CLAUSES * config.sequences)
+    for index, clause in enumerate(tasks * config.sequences):
+        clauses[0, index] = (VERBS.index(clause.verb), clause.target, WEIGHTS.index(clause.weight))
     count = max(len(scene.objects), config.distractors[1] + 1)
     episodes, objects, walls = blank(1, count, config.grid_size * config.walled)
     episodes["row"], episodes["col"] = scene.listener.row, scene.listener.col
     episodes["facing"] = FACINGS.index(scene.listener.facing)
-    episodes["verb"], episodes["target"] = VERBS.index(scene.verb), scene.target
-    episodes["dark"] = scene.dark
+    episodes["verb"], episodes["target"] = VERBS.index(tasks[finished].verb), tasks[finished].target
+    episodes["dark"], episodes["finished"] = scene.dark, finished
     for row, col in scene.walls:
         walls[0, row, col] = True
     objects["row"] = objects["col"] = ABSENT
@@ -69,14 +97,14 @@ def world_from_scene(config: WorldConfig, description: Any) -> World:
         cell = (ABSENT, ABSENT) if thing.row is None else (thing.row, thing.col)
         looks = (COLORS.index(thing.color), SHAPES.index(thing.shape), thing.size)
         objects[0, index] = (*cell, *looks, WEIGHTS.index(thing.weight))
-    return World(config, episodes, objects, walls)
+    return World(config, episodes, objects, walls, clauses)
 
 
-def _check_layout(scene: _Scene, grid_size: int) -> None:
+def _check_layout(scene: _Layout, target: int, grid_size: int) -> None:
     if scene.grid_size not in (None, grid_size):
         raise UsageError(f"The scene needs grid_size={scene.grid_size}, but the env has {grid_size}.")
-    if scene.target >= len(scene.objects):
-        raise UsageError(f"The scene's target is {scene.target}, but its objects are 0 to {len(scene.objects) - 1}.")
+    if target >= len(scene.objects):
+        raise UsageError(f"The scene's target is {target}, but its objects are 0 to {len(scene.objects) - 1}.")
     cells = [(thing.row, thing.col) for thing in scene.objects if (thing.row, thing.col) != (None, None)]
     taken = [(scene.listener.row, scene.listener.col), *cells]
     for cell in [*taken, *scene.walls]:
@@ -88,7 +116,7 @@ def _check_layout(scene: _Scene, grid_size: int) -> None:
         raise UsageError(f"The scene has a wall on cell {buried.pop()}, where the listener or an object is.")
 
 
-def _check_visible(scene: _Scene, config: WorldConfig) -> None:
+def _check_visible(scene: _Layout, config: WorldConfig) -> None:
     """Refuse what this world's views have no place for."""
     if scene.walls and not config.walled:
         raise UsageError("The scene has walls. Make the env with maze=True or some obstacles.")
@@ -99,8 +127,8 @@ def _check_visible(scene: _Scene, config: WorldConfig) -> None:
             raise UsageError(f"This world has no {thing.color} {thing.shape}. Make the env with more colors or shapes.")
 
 
-def _warn_of_ignored(scene: _Scene, config: WorldConfig) -> None:
-    for part in (scene, scene.listener, *scene.objects):
+def _warn_of_ignored(scene: _Layout, config: WorldConfig) -> None:
+    for part in (scene, scene.listener, *scene.objects, *getattr(scene, "clauses", ())):
         warn_of_unknown("scene key", part.model_extra or (), type(part).model_fields)
     if scene.max_steps not in (None, config.max_steps):
         warnings.warn(
@@ -115,23 +143,39 @@ def scene_of(world: World, row: int = 0) -> dict[str, Any]:
     world = world.copy([row])
     episode = world.episodes[0]
     extras = {"walls": np.argwhere(world.walls[0]).tolist(), "dark": bool(episode["dark"])}
-    return {name: value for name, value in extras.items() if value} | {
-        "verb": VERBS[episode["verb"]],
-        "listener": {"row": int(episode["row"]), "col": int(episode["col"]), "facing": FACINGS[episode["facing"]]},
-        "objects": [
-            {
-                "row": None if thing_row == ABSENT else thing_row,
-                "col": None if thing_row == ABSENT else col,
-                "shape": SHAPES[shape],
-                "color": COLORS[color],
-                "size": size,
-                "weight": WEIGHTS[weight],
-            }
-            for thing_row, col, color, shape, size, weight in world.objects[0].tolist()
-            if size  # Padding has none.
-        ],
-        "target": int(episode["target"]),
-    }
+    task: dict[str, Any] = {"verb": VERBS[episode["verb"]], "target": int(episode["target"])}
+    if world.config.sequences:
+        listed = [each for each in world.clauses[0].tolist() if each[0] != ABSENT]
+        clauses = [
+            {"verb": VERBS[verb], "target": target, "weight": WEIGHTS[weight]} for verb, target, weight in listed
+        ]
+        task = {"clauses": clauses, "finished": int(episode["finished"])}
+    return (
+        {name: value for name, value in extras.items() if value}
+        | task
+        | {
+            "listener": {"row": int(episode["row"]), "col": int(episode["col"]), "facing": FACINGS[episode["facing"]]},
+            "objects": [
+                {
+                    "row": None if thing_row == ABSENT else thing_row,
+                    "col": None if thing_row == ABSENT else col,
+                    "shape": SHAPES[shape],
+                    "color": COLORS[color],
+                    "size": size,
+                    "weight": WEIGHTS[weight],
+                }
+                for thing_row, col, color, shape, size, weight in world.objects[0].tolist()
+                if size  # Padding has none.
+            ],
+        }
+    )
+
+
+def clauses_of(scene: dict[str, Any], relative_sizes: bool = False) -> list[Concept]:
+    """The concepts that a scene asks for, in order."""
+    if "clauses" not in scene:
+        return [concept_of(scene, relative_sizes)]
+    return [concept_of(scene | clause)._replace(weight=clause["weight"]) for clause in scene["clauses"]]
 
 
 def concept_of(scene: dict[str, Any], relative_sizes: bool = False) -> Concept:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from commgscan.compiled import compiled
+from commgscan.vocabulary import WEIGHTS
 from commgscan.world.batch import World
 from commgscan.world.geometry import object_at
 from commgscan.world.rules import act
@@ -18,25 +19,37 @@ from commgscan.world.walls import steps_from
 # No plan exceeds the least conceivable length by more: two turns, a step off the target and back, the pickup of a
 # neighbour, two units of force, and done.
 _MAX_DETOUR = 8
+_MOST_FORCE = len(WEIGHTS)
 
 
 def solve(world: World, row: int = 0) -> list[int] | None:
     """The fewest actions that solve one episode from where it stands, or None if the steps left are too few."""
     config, alone = world.config, world.copy([row])
-    state = (alone.episodes, alone.objects[0], alone.walls[0])
-    return _shortest(*state, config.grid_size, config.max_steps, config.strict, config.action_count)
+    state = (alone.episodes, alone.objects[0], alone.walls[0], alone.clauses[0])
+    return _shortest(*state, config.grid_size, int(alone.step_limits[0]), config.strict, config.action_count)
 
 
 @compiled
 def _shortest(
-    start: Any, things: Any, walls: np.ndarray, grid_size: int, max_steps: int, strict: bool, action_count: int
+    start: Any,
+    things: Any,
+    walls: np.ndarray,
+    clauses: Any,
+    grid_size: int,
+    limit: int,
+    strict: bool,
+    action_count: int,
 ) -> Any:
     episode = start[0]
-    target, steps_left = things[episode.target], max_steps - episode.steps
+    target, steps_left = things[episode.target], limit - episode.steps
     if episode.status == SOLVED:
         return [0][:0]  # Numba needs a type for an empty list.
     if episode.status != RUNNING or target.row == ABSENT:
         return None
+    if len(clauses):  # Nothing moves in a sequence, so its states are few without either limit.
+        anywhere, every = np.zeros((grid_size, grid_size, 4), np.int64), np.ones(len(things), np.bool_)
+        plan = _search(start, things, walls, clauses, anywhere, every, steps_left, strict, action_count)
+        return plan if plan else None
     # Every move can be undone, so the steps from the target are also the steps to it.
     to_go = steps_from(target.row, target.col, np.arange(4), walls, grid_size, steps_left)
     if episode.verb == PICKUP_TASK:
@@ -46,7 +59,7 @@ def _shortest(
     movable = _touching(things, np.int64(episode.target))
     least = _least_steps(episode, things, to_go)
     for bound in range(least, min(least + _MAX_DETOUR, steps_left) + 1):
-        plan = _search(start, things, walls, to_go, movable, bound, strict, action_count)
+        plan = _search(start, things, walls, clauses, to_go, movable, bound, strict, action_count)
         if plan:
             return plan
     return None
@@ -57,6 +70,7 @@ def _search(
     start: Any,
     things: Any,
     walls: np.ndarray,
+    clauses: Any,
     to_go: np.ndarray,
     movable: np.ndarray,
     bound: int,
@@ -72,9 +86,11 @@ def _search(
         underfoot = object_at(things, before[0].row, before[0].col)
         for action in range(action_count if underfoot >= 0 and movable[underfoot] else PUSH):
             after, moved = before.copy(), things.copy() if action >= PUSH else things
-            status = act(after[0], moved, walls, action, len(to_go), strict)
+            status = act(after[0], moved, walls, clauses, action, len(to_go), strict)
             if status == SOLVED:
                 return _plan(links, parent, action)
+            if len(clauses) and abs(after[0].force) > _MOST_FORCE:
+                continue
             if status == RUNNING and depth + _least_steps(after[0], moved, to_go) <= bound:
                 key = _fingerprint(after[0], moved)
                 if key not in places:
@@ -120,7 +136,7 @@ def _touching(things: Any, target: int) -> np.ndarray:
 @compiled
 def _fingerprint(episode: Any, things: Any) -> int:
     """A 64-bit hash of all that actions change."""
-    key = ((episode.force * 64 + episode.row) * 64 + episode.col) * 4 + episode.facing
+    key = (((episode.force * 64 + episode.finished) * 64 + episode.row) * 64 + episode.col) * 4 + episode.facing
     for thing in things:
         key = key * 0x5851F42D4C957F2D + thing.row * 64 + thing.col
     return key

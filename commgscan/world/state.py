@@ -2,13 +2,14 @@
 
 import numpy as np
 
-# `force` counts pushes (above zero) or pulls (below) in a row on the object underfoot.
-EPISODE = np.dtype(
-    [(name, np.int16) for name in ("row", "col", "facing", "force", "verb", "target", "steps", "status", "dark")]
-)
+# `force` counts pushes (above zero) or pulls (below) in a row on the object underfoot. In a sequence, `verb` and
+# `target` are those of the present clause, and `finished` counts the clauses before it.
+_EPISODE_FIELDS = ("row", "col", "facing", "force", "verb", "target", "steps", "status", "dark", "finished")
+EPISODE = np.dtype([(name, np.int16) for name in _EPISODE_FIELDS])
+CLAUSE = np.dtype([(name, np.int16) for name in ("verb", "target", "weight")])
 OBJECT = np.dtype([(name, np.int16) for name in ("row", "col", "color", "shape", "size", "weight")])
 
-ABSENT = -1  # The row and col of an object that was picked up, or that only pads the array.
+ABSENT = -1  # The row and col of an object that was picked up or only pads its array; a padding clause's verb.
 
 RUNNING, SOLVED, FAILED, TIMED_OUT = range(4)
 LEFT, RIGHT, FORWARD, BACKWARD, PUSH, PULL, PICKUP, DONE = range(8)
@@ -25,3 +26,10 @@ def blank(episodes: int, objects: int, wall_side: int) -> tuple[np.ndarray, np.n
     """Arrays of [episode], [episode, object] and wall flags [episode, row, col]. A world with no walls has side 0."""
     walls = np.zeros((episodes, wall_side, wall_side), bool)
     return np.zeros(episodes, EPISODE), np.zeros((episodes, objects), OBJECT), walls
+
+
+def blank_clauses(episodes: int, clauses: int) -> np.ndarray:
+    """[episode, clause], all absent. A world without sequences has 0 clauses."""
+    array = np.zeros((episodes, clauses), CLAUSE)
+    array["verb"] = ABSENT
+    return array

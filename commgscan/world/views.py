@@ -70,6 +70,8 @@ def objects_view(
             if strict and episode.force != 0:
                 features[layout.force_direction + (episode.force < 0)] = 1
                 features[layout.force_count : layout.force_count + min(abs(episode.force), FORCE_UNITS)] = 1
+            if layout.finished < layout.object_features:
+                features[layout.finished] = episode.finished
     return views
 
 

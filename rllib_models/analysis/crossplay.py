@@ -10,11 +10,10 @@ import numpy as np
 
 from commgscan.config import GameConfig
 from commgscan.errors import UsageError
-from commgscan.splits import draw
-from commgscan.world.batch import World
 from rllib_models.analysis.evaluation import SCENE_STREAMS, episode_count, with_noise
 from rllib_models.analysis.evidence import shuffled_success
 from rllib_models.learning.greedy import play_greedily
+from rllib_models.learning.sampling import draw_scenes
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.process import tune_process
 from rllib_models.runtime.streams import stream
@@ -51,8 +50,7 @@ def cross_play(
 
 def _column(speakers: list[Agents], listener: Agents, mask: str, count: int, seed: int) -> list[float]:
     rng = stream(seed, SCENE_STREAMS[mask])
-    ids = draw(listener.split.weights(mask), count, rng)
-    world = World.generate(listener.settings, listener.split.table[ids], rng)
+    ids, world = draw_scenes(listener, listener.split.weights(mask), count, rng)
 
     def rate(speaker: Agents) -> float:
         own = deepcopy(rng)  # All get the same noise, too.

@@ -32,6 +32,7 @@ def evaluate_agents(
         each = agents.over_pairs(lambda: _play(agents, count, seed)[0])
         by_pair = np.reshape([pair["train_success"] for pair in each], (settings.speakers, -1))
         rates = averaged(each) | {"pair_success": by_pair.tolist()}
+    floors = {"train": "scripted_floor"} | ({"test": "zero_shot_scripted_floor"} if settings.sequences else {})
     return {
         "preset": settings.preset,
         "method": settings.method,
@@ -41,7 +42,7 @@ def evaluate_agents(
         "channel_noise": settings.channel_noise,
         "zero_shot_split": "validation" if settings.validation else "test",
         **rates,
-        "scripted_floor": floor(settings.world_only(), count, seed),
+        **{name: floor(settings.world_only(), count, seed, subset) for subset, name in floors.items()},
         "message_dependence": evidence.message_dependence(agents, trained, rng),
         "slot_swaps": evidence.slot_swaps(agents, min(count, EPISODES), rng),
         "train_failures": evidence.failures(agents, trained),
@@ -83,7 +84,17 @@ def _play(agents: Agents, count: int, seed: int) -> tuple[dict[str, Any], Episod
     if agents.settings.concept_frequencies != "even":
         alike = greedy_episodes(agents, agents.split.train, count, stream(seed, "evaluate alike"))
         rates["train_success_alike"] = float(alike.solved.mean())
+    if agents.settings.sequences:
+        rates["zero_shot_shuffled_success"] = evidence.shuffled_success(agents, count, rng, "test")
+        rates["success_by_clauses"] = _by_clauses(agents, min(count, EPISODES), rng)
     return rates, trained, held_out, rng
+
+
+def _by_clauses(agents: Agents, count: int, rng: np.random.Generator) -> dict[str, float]:
+    """Out to the longest instruction, but a validation run stops short of the test's lengths."""
+    split, lengths = agents.split, np.arange(1, agents.settings.most_clauses + 1)
+    scored = lengths[split.train | split.test | (not agents.settings.validation)].tolist()
+    return {str(each): float(greedy_episodes(agents, lengths == each, count, rng).solved.mean()) for each in scored}
 
 
 def _by_task(agents: Agents, held_out: Episodes, rng: np.random.Generator) -> dict[str, float]:

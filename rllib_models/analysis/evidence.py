@@ -13,6 +13,7 @@ from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.greedy import chunks, play_greedily, row_numbers
 from rllib_models.learning.rewards import influence
 from rllib_models.learning.rollout import replay, worlds_at
+from rllib_models.learning.sampling import draw_scenes
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.population import playing
 
@@ -25,10 +26,9 @@ _CHEAP_GRID = 8
 _LARGE_PICTURE_SWAPS = 512
 
 
-def shuffled_success(agents: Agents, episodes: int, rng: np.random.Generator) -> float:
-    """Success on training concepts when each listener gets another episode's message."""
-    ids = draw(agents.split.frequencies, episodes, rng)
-    world = World.generate(agents.settings, agents.split.table[ids], rng)
+def shuffled_success(agents: Agents, episodes: int, rng: np.random.Generator, subset: str = "train") -> float:
+    """Success when each listener gets another episode's message."""
+    ids, world = draw_scenes(agents, agents.split.weights(subset), episodes, rng)
     return float(play_greedily(agents, world, ids, rng.permutation(agents.lexicon(ids, rng)), rng).solved.mean())
 
 
@@ -127,11 +127,12 @@ def attention_on_target(agents: Agents, played: Episodes) -> dict[str, Any] | No
 
 
 def failures(agents: Agents, played: Episodes) -> dict[str, float]:
-    """Failed episodes, as shares of all, by the closest that any attempt in them came."""
-    closest = np.zeros(len(played), int)
+    """Failed episodes, as shares of all, by the closest that any attempt at the clause that they ended in came."""
+    closest = np.zeros((len(played), agents.settings.most_clauses + 1), int)
     for world, rows, actions in replay(played, bool(agents.settings.sub_policies)):
-        closest[rows] = np.maximum(closest[rows], _closeness(world.copy(rows), actions))
-    counts = np.bincount(closest[~played.solved], minlength=len(FAILURES))
+        clause = rows, world.episodes["finished"][rows]
+        closest[clause] = np.maximum(closest[clause], _closeness(world.copy(rows), actions))
+    counts = np.bincount(closest[~played.solved, world.episodes["finished"][~played.solved]], minlength=len(FAILURES))
     return dict(zip(FAILURES, (counts / len(played)).tolist(), strict=True))
 
 
@@ -140,7 +141,7 @@ def _closeness(world: World, actions: np.ndarray) -> np.ndarray:
     episodes, things = world.episodes, world.objects
     underfoot = (things["row"] == episodes["row"][:, None]) & (things["col"] == episodes["col"][:, None])
     target = (np.arange(len(world)), episodes["target"])
-    force, units = episodes["force"], 1 + things["weight"][target]
+    force, units = episodes["force"], 1 + world.weights
     if world.config.strict:
         attempt, right_force = np.isin(actions, (DONE, PICKUP)), abs(force) == units
     else:

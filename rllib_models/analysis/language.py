@@ -1,4 +1,4 @@
-"""The speaker's language, over all of a world's concepts. A validation run leaves the test concepts out."""
+"""The speaker's language, over a world's concepts or a sample of its sequences. Validation leaves the test out."""
 
 import math
 from collections import defaultdict
@@ -11,12 +11,14 @@ from scipy.stats import spearmanr
 
 from commgscan import metrics
 from commgscan.instructions import describe
-from commgscan.splits import split_of
+from commgscan.splits import Split, split_of
+from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.config.settings import Settings
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream
 
 _PERMUTATIONS = 100
+SAMPLED_SEQUENCES = 256
 _SUMMARY = ("topsim", "topsim_hamming", "distinct_messages")
 _DETAILS = ("topsim_chance", "topsim_chance_95", "slot_information", "collisions")
 _MEASURES = ("posdis", "bosdis", "context_independence", "conflict_count")
@@ -27,8 +29,7 @@ def language_summary(agents: Agents) -> dict[str, Any]:
     """The metrics that are logged in training. A continuous channel has no symbols, so they are None there."""
     if not agents.settings.symbolic:
         return dict.fromkeys(_SUMMARY)
-    concepts = agents.split.varying[scored_concepts(agents.settings)]
-    return averaged(agents.over_pairs(lambda: _summary(concepts, _messages(agents)), every_listener=False))
+    return averaged(agents.over_pairs(lambda: _summary(*_language(agents)), every_listener=False))
 
 
 def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
@@ -50,15 +51,21 @@ def averaged(results: list[Any]) -> Any:
 
 
 def _report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
-    scored = scored_concepts(agents.settings)
-    concepts, messages = agents.split.varying[scored], _messages(agents)
-    instructions = [describe(agents.split.concepts[each]) for each in scored]
+    settings, scored = agents.settings, scored_concepts(agents.settings)
+    concepts, messages = _language(agents)
+    instructions = list(map(agents.split.instruction, scored))
     report = {
         "concepts": len(concepts),
-        "attributes": list(agents.settings.attributes),
+        "attributes": list(settings.attributes),
         "lexicon": dict(zip(instructions, messages, strict=True)),
         "topsim_perfect": metrics.topsim(concepts, concepts),
     }
+    if settings.sequences:
+        clauses = range(1, len(agents.split.clauses(scored[0])) + 1)
+        report["attributes"] = [f"{name} {clause}" for clause in clauses for name in settings.attributes]
+        report["language_sample"] = {"instructions": len(scored), "clauses": len(clauses)}
+        alone = map(describe, agents.split.concepts)
+        report["lexicon"] = dict(zip(alone, agents.channel.spoken(whole_lexicon(agents)), strict=True))
     if not agents.settings.symbolic:
         return report | dict.fromkeys(_SUMMARY + _MEASURES + _DETAILS + _LENGTHS)
     chance = metrics.shuffled_topsims(concepts, messages, _PERMUTATIONS, rng)
@@ -69,7 +76,7 @@ def _report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
     return (
         report
         | _summary(concepts, messages)
-        | _lengths(agents, messages, agents.split.frequencies[scored])
+        | _lengths(agents, messages, scored)
         | {
             "posdis": _defined(metrics.posdis(concepts, messages)),
             "bosdis": _defined(metrics.bosdis(concepts, messages)),
@@ -85,13 +92,15 @@ def _report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
 
 def scored_concepts(settings: Settings) -> np.ndarray:
     """The ids of the concepts that language metrics cover. Searches steer by them, so none may be a test concept."""
+    if settings.sequences:
+        return _sampled_sequences(split_of(settings))
     test = split_of(settings.model_copy(update={"validation": False})).test
     return np.flatnonzero(~test | (not settings.validation))
 
 
 def whole_lexicon(agents: Agents) -> np.ndarray:
-    """The random speaker's follows the run's seed, or all seeds would share one draw and its interval would vanish."""
-    return agents.lexicon(np.arange(len(agents.split.concepts)), stream(agents.settings.seed, "lexicon"))
+    """The message for each concept, as an instruction of its own."""
+    return _said(agents, agents.split.single_ids)
 
 
 def optimal_length(frequencies: np.ndarray, symbols: int) -> float:
@@ -100,12 +109,29 @@ def optimal_length(frequencies: np.ndarray, symbols: int) -> float:
     return float(np.average(list(islice(lengths, len(frequencies))), weights=np.sort(frequencies)[::-1]))
 
 
-def _messages(agents: Agents) -> list[list]:
-    return agents.channel.spoken(whole_lexicon(agents)[scored_concepts(agents.settings)])
+def _sampled_sequences(split: Split) -> np.ndarray:
+    """Distinct ones, the same for every run. All have the shortest held-out length, or length alone would score."""
+    shortest = np.arange(len(split.test)) == split.test.argmax()
+    return np.unique(split.draw(shortest, SAMPLED_SEQUENCES, stream(0, "language")), axis=0)
 
 
-def _lengths(agents: Agents, messages: list[list], frequencies: np.ndarray) -> dict[str, Any]:
-    trained = frequencies > 0
+def _said(agents: Agents, ids: np.ndarray) -> np.ndarray:
+    # The random speaker's follows the run's seed, or all seeds would share one draw and its interval would vanish.
+    return agents.lexicon(ids, stream(agents.settings.seed, "lexicon"))
+
+
+def _language(agents: Agents) -> tuple[np.ndarray, list[list]]:
+    """The words of the scored concepts, and their messages."""
+    scored = scored_concepts(agents.settings)
+    messages = _said(agents, scored) if agents.settings.sequences else whole_lexicon(agents)[scored]
+    words = agents.split.varying[scored[scored != NO_CLAUSE]].reshape(len(scored), -1)
+    return words, agents.channel.spoken(messages)
+
+
+def _lengths(agents: Agents, messages: list[list], scored: np.ndarray) -> dict[str, Any]:
+    if agents.settings.sequences:  # A sample has no frequencies.
+        return dict.fromkeys(_LENGTHS) | {"mean_message_length": fmean(map(len, messages))}
+    trained = (frequencies := agents.split.frequencies[scored]) > 0
     lengths, frequencies = np.array(list(map(len, messages)))[trained], frequencies[trained].astype(float)
     symbols = agents.settings.slot_size if agents.settings.channel == "onehot" else 2
     correlation = float(spearmanr(lengths, frequencies).statistic) if np.ptp(lengths) and np.ptp(frequencies) else None

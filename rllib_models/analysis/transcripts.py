@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from commgscan.instructions import describe
 from commgscan.vocabulary import ACTIONS
 from commgscan.world.scenes import scene_of
 from rllib_models.analysis.evaluation import SCENE_STREAMS, episode_count
@@ -33,10 +32,11 @@ def _records(agents: Agents, played: Episodes) -> Iterator[dict[str, Any]]:
     received = played.signals.reshape(*sent.shape, -1).argmax(-1) if settings.symbolic else played.signals
     said, arrived = agents.channel.spoken(sent), agents.channel.spoken(received)
     for row, actions in enumerate(np.split(played.listener.actions, played.first[1:])):
-        concept = agents.split.concepts[played.concept_ids[row]]
+        clauses = agents.split.clauses(played.concept_ids[row])
+        words = [[getattr(concept, name) for name in settings.attributes] for concept in clauses]
         yield {
-            "instruction": describe(concept),
-            "concept": [getattr(concept, name) for name in settings.attributes],
+            "instruction": agents.split.instruction(played.concept_ids[row]),
+            "concept": words if settings.sequences else words[0],
             "message": said[row],
             "received": arrived[row],
             # A master's choice is a decision of the listener's, but no action in the world.

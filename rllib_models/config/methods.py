@@ -8,6 +8,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from commgscan.config import PRESETS
 from commgscan.errors import UsageError, validated
 from rllib_models.config.settings import Settings
@@ -69,11 +71,11 @@ PRESET_TRAINING: dict[str, dict[str, Any]] = {
     # Any tilt towards the easy tasks can leave "twice" unlearnt under strict rules, so no method gets the curriculum.
     "strict-visual": {"episodes": 200_000, "curriculum": False},
     "strict-numeral": {"episodes": 200_000, "curriculum": False},
+    "strict-sequence": {"episodes": 400_000, "curriculum": False},
 }
 # An absolute view takes longer to learn to read than one from the listener's own place.
 OBSERVATION_TRAINING: dict[str, dict[str, Any]] = {"grid": {"episodes": 200_000}, "pixels": {"episodes": 150_000}}
 
-_YES = ("true", "t", "yes", "y", "on", "1")  # As pydantic reads them.
 _TUNED = tomllib.loads(files(__package__).joinpath("tuned.toml").read_text("utf-8"))
 
 
@@ -87,8 +89,10 @@ def defaults_for(values: Mapping[str, Any]) -> dict[str, Any]:
     preset, method = _named(values, "preset", PRESETS), _named(values, "method", METHODS)
     tuned = _TUNED.get(method, {})
     training = PRESET_TRAINING[preset] | OBSERVATION_TRAINING.get(str(values.get("observation")).strip().lower(), {})
-    if str(values.get("variable_length")).strip().lower() in _YES:
-        training = training | {"listener": "sequence"}
+    with suppress(ValidationError):  # It is reported with the other mistakes.
+        sequences = str((PRESETS[preset] | dict(values)).get("split")).strip().lower() == "sequence"
+        if TypeAdapter(bool).validate_python(values.get("variable_length", False)) and not sequences:
+            training = training | {"listener": "sequence"}
     layers = PRESETS[preset] | training | METHODS[method] | tuned.get("any", {}) | tuned.get(preset, {})
     return layers | _of_borrowed_agents(values)
 

@@ -26,8 +26,10 @@ ADDED_SETTINGS: dict[str, Any] = {
     "listeners": 1,
     "discriminators": 1,
     "reset": "none",
+    "withheld_share": 0.0,
     # These do nothing with the values above.
     "ranking_seed": 0,
+    "withheld_seed": 0,
     "young_rate": 7.0,
     "reset_period": 100,
     "reset_staggered": False,

@@ -7,7 +7,6 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from commgscan.config import AnyCase, Config, GameConfig, derived
-from commgscan.splits import Split
 from commgscan.world.layout import TILE_PIXELS, layout_of
 from rllib_models.config.algorithms import ALGORITHMS, AlgorithmEntry
 from rllib_models.config.plugins import is_import_path
@@ -20,7 +19,10 @@ PATH_SETTINGS = ("init_from", "frozen_speaker", "frozen_listener", "plugin_folde
 FIXED_SPEAKERS = ("perfect", "mute", "random")
 _LARGE_BATCH = 1024
 _ATTENTION_LISTENERS = ("single", "hierarchical")
-BUILT_IN = {"speaker": ("lstm", "modular", *FIXED_SPEAKERS), "listener": (*_ATTENTION_LISTENERS, "modular", "sequence")}
+BUILT_IN = {
+    "speaker": ("lstm", "modular", "seq2seq", *FIXED_SPEAKERS),
+    "listener": (*_ATTENTION_LISTENERS, "modular", "sequence", "seq2seq"),
+}
 
 
 class RunSettings(Config):
@@ -187,7 +189,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         self._fill_networks()
         # A strong coverage reward fixes the first code that it finds, unless the speaker explores in proportion.
         self._fill(speaker_entropy=round(0.02 + 0.4 * self.lambda1, 6))
-        self._fill(lambda2=round(math.log(len(Split(self).concepts)), 2))
+        self._fill(lambda2=round(math.log(len(self.concepts)), 2))
         self._fill(parallelism="gradients" if joint and self.batch_episodes >= _LARGE_BATCH else "overlap")
         if not joint and self.parallelism == "gradients":
             raise ValueError(f"{self.algorithm} takes several steps on a batch, so its workers cannot share gradients.")
@@ -200,13 +202,14 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         if self.workers > self.batch_episodes:
             raise ValueError(f"{self.workers} workers cannot share {self.batch_episodes} batch_episodes.")
         self._check_agents()
+        self._check_clauses()
         self._check_channel()
         self._check_groups()
         self._check_batch_size()
         return self
 
     def _fill_networks(self) -> None:
-        attends = self.listener in (*_ATTENTION_LISTENERS, "sequence")
+        attends = self.listener in (*_ATTENTION_LISTENERS, "sequence", "seq2seq")
         self._fill(
             speaker_reads="all" if self.speaker == "lstm" else "last",
             attention="cosine" if attends and self.observation == "objects" else "dot",
@@ -219,7 +222,8 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
 
     @property
     def _has_slot_for_each_attribute(self) -> bool:
-        return self.channel == "onehot" and not self.variable_length and self.slots == len(self.attributes)
+        fixed = self.speaker != "seq2seq" if self.sequences else not self.variable_length
+        return self.channel == "onehot" and fixed and self.slots == len(self.attributes)
 
     def _check_q_learning(self) -> None:
         if self.lambda1 or self.lambda3:
@@ -248,6 +252,12 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         if self.frozen_listener and not self.speaker_learns:
             raise ValueError("With this speaker and frozen_listener, nobody learns. To score a pair, use crossplay.")
 
+    def _check_clauses(self) -> None:
+        if not self.sequences and "seq2seq" in (self.speaker, self.listener):
+            raise ValueError("The seq2seq agents are for instructions of several clauses. Use preset strict-sequence.")
+        if self.sequences and (self.listener in ("hierarchical", "sequence") or self.policy_sparsity):
+            raise ValueError("Sequences take the single, modular or seq2seq listener, and no policy_sparsity.")
+
     def _check_channel(self) -> None:
         wanted, symbols = len(self.attributes), self.most_values
         if self.variable_length:
@@ -270,7 +280,8 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
             )
 
     def _check_variable_length(self) -> None:
-        if self.speaker in FIXED_SPEAKERS or self.modular or self.discriminator in ("slot", "matching"):
+        by_slots = self.speaker in FIXED_SPEAKERS or self.modular or self.discriminator in ("slot", "matching")
+        if by_slots and not self.sequences:
             raise ValueError(
                 "Fixed speakers, modular agents and the slot and matching discriminators need messages of one length. "
                 "Leave variable_length out, or use a method such as concise."
@@ -295,7 +306,8 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
             raise ValueError("A generation replaces all agents at once, so leave reset_staggered out.")
 
     def _check_batch_size(self) -> None:
-        signal = self.slots * (self.slot_size + self.variable_length) * (2 if self.channel == "binary" else 1)
+        signal = self.most_clauses * self.slots * (self.slot_size + self.variable_length)
+        signal *= 2 if self.channel == "binary" else 1
         passes = 3 + (self.pseudo_messages if self.lambda3 else 0)
         view = (self.distractors[1] + 1) * layout_of(self).object_features
         if self.observation == "pixels":
@@ -305,7 +317,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         width = 2 * view + passes * (signal + 4 * self.hidden_size)
         if self.algorithm_entry.q_learning:
             width += self.replay_batches * (view // 4 + signal)
-        numbers = self.batch_episodes * self.max_steps * width
+        numbers = self.batch_episodes * self.max_steps * min(self.most_clauses, 3) * width
         if numbers > MAX_BATCH_NUMBERS:
             raise ValueError(
                 f"A batch could hold {numbers:,} numbers, and the limit is {MAX_BATCH_NUMBERS:,}. "
@@ -326,6 +338,11 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     def credits_slots(self) -> bool:
         """Whether each slot of the message is paid its own attribute's coverage."""
         return self.discriminator == "slot" and self.coverage_to == "speaker"
+
+    @property
+    def credits_chunks(self) -> bool:
+        """Whether each clause's chunk of the message is paid its own coverage. It then cannot change the others'."""
+        return self.sequences and self.speaker in ("lstm", "modular") and self.coverage_to == "speaker"
 
     @property
     def modular(self) -> bool:
@@ -352,9 +369,9 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         if not self.symbolic or not self.speaker_learns:
             return None
         messages = (self.slot_size if self.channel == "onehot" else 2**self.slot_size) ** self.slots
-        if self.variable_length:
+        if self.variable_length and not self.sequences:
             messages += sum(self.slot_size**length for length in range(self.slots))
-        concepts = len(Split(self).concepts)
+        concepts = len(self.concepts)
         if messages >= concepts:
             return None
         return f"The channel has {messages} messages for {concepts} concepts, so some concepts must share one."

@@ -36,7 +36,7 @@ def to_columns(episodes: Episodes, split: Split) -> dict[str, dict[str, Any]]:
     """Each agent's columns, without those that are yet to be filled."""
     timed_out = episodes.statuses == TIMED_OUT
     columns: dict[str, dict[str, Any]] = {
-        SPEAKER: {OBS: split.table[episodes.concept_ids]},
+        SPEAKER: {OBS: split.rows(episodes.concept_ids)},
         LISTENER: {
             OBS: {VIEW: episodes.views, MESSAGE: episodes.row_signals, OPTION: episodes.options},
             TERMINATED: episodes.last & ~timed_out,

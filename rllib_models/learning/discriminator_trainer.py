@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from commgscan.channel import channel_of
 from rllib_models.learning.adam import Adam
 from rllib_models.networks.agents import Agents
 
@@ -12,12 +13,12 @@ class DiscriminatorTrainer:
     def __init__(self, agents: Agents) -> None:
         self.agents = agents
         self.ids = np.zeros(0, np.int64)
-        self.signals = np.zeros((0, agents.channel.signal_size), np.float32)
+        self.signals = np.zeros((0, channel_of(agents.settings.of_one_clause()).signal_size), np.float32)
         self.optimizer = Adam(agents.discriminator.parameters(), agents.settings.discriminator_rate)
 
     def remember(self, ids: np.ndarray, messages: np.ndarray) -> None:
         """Add pairs to the buffer, in place of its oldest."""
-        size, signals = self.agents.settings.discriminator_buffer, self.agents.channel.signals(messages)
+        size, (ids, signals) = self.agents.settings.discriminator_buffer, self.agents.clause_pairs(ids, messages)
         self.ids = np.concatenate([self.ids, ids])[-size:]
         self.signals = np.concatenate([self.signals, signals])[-size:]
 

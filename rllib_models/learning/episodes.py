@@ -29,7 +29,7 @@ class Decisions:
 class Episodes:
     """Finished episodes. A *row* is one decision of the listener's; an episode's rows are together, and in order."""
 
-    concept_ids: np.ndarray  # [episode]
+    concept_ids: np.ndarray  # [episode]; for sequences [episode, clause], filled up with -1.
     signals: np.ndarray  # [episode, size]; the message as it arrived.
     views: np.ndarray  # [row, ...]; empty rows after `play_greedily`.
     options: np.ndarray  # [row]; the sub-policy that was running.

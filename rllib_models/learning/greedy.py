@@ -26,8 +26,8 @@ def play_greedily(
     listener: Listener = partial(_listen_in_chunks, agents, numbers)
     # A user's own listener may be random.
     repeats_itself = settings.listener in BUILT_IN["listener"] and not settings.listener_model
-    if repeats_itself and len(start) * settings.max_steps * numbers > LONG_PLAY:
-        listener = partial(_Recall(len(start), settings.max_steps + 1, settings.action_count).listen, listener)
+    if repeats_itself and len(start) * (steps := int(start.step_limits.max())) * numbers > LONG_PLAY:
+        listener = partial(_Recall(len(start), steps + 1, settings.action_count).listen, listener)
     return play(agents, start, concept_ids, messages, rng, listener=listener)
 
 

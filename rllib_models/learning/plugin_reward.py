@@ -14,7 +14,7 @@ class Trajectories(NamedTuple):
     """Finished episodes, as a plug-in reward gets them. A row is one decision of the listener's."""
 
     agents: Agents
-    concepts: np.ndarray  # [episode, attribute]
+    concepts: np.ndarray  # [episode, attribute]; for sequences [episode, clause, attribute], filled up with -1.
     messages: np.ndarray  # [episode, position]
     episode: np.ndarray  # [row]; an episode's rows are together, and in order.
     views: np.ndarray  # [row, ...]
@@ -29,7 +29,7 @@ def plugin_reward(agents: Agents, episodes: Episodes) -> np.ndarray:
     settings, last, listener = agents.settings, episodes.last, episodes.listener
     if not settings.reward:
         return np.zeros(len(last), np.float32)
-    spoken = (agents.split.varying[episodes.concept_ids], episodes.speaker.actions)
+    spoken = (agents.words(episodes.concept_ids).numpy(force=True), episodes.speaker.actions)
     rows = (episodes.episode, episodes.views, listener.outputs, listener.actions, episodes.task_reward, last)
     function = plugins.load(settings.reward, settings.plugin_folder)
     # Copies, so that a plug-in cannot change what the learner gets.

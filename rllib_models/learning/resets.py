@@ -6,7 +6,6 @@ from functools import partial
 import torch
 
 from commgscan.env import LISTENER, SPEAKER
-from commgscan.splits import draw
 from rllib_models.learning.adam import Adam
 from rllib_models.networks.agents import Agents, build_member
 from rllib_models.networks.population import members_of, playing
@@ -63,11 +62,12 @@ class Resets:
         """Ren et al. (2020): a new speaker imitates the last, too briefly to learn what is irregular."""
         agents, settings, speaker = self.agents, self.settings, playing(self.agents.speaker)
         rng = stream(settings.seed, "imitation", updates)
-        ids = draw(agents.split.frequencies, settings.imitation_steps * settings.imitation_batch, rng)
-        lessons = (agents.tensor(each).split(settings.imitation_batch) for each in (ids, agents.lexicon(ids, rng)))
+        ids = agents.split.draw(agents.split.frequencies, settings.imitation_steps * settings.imitation_batch, rng)
+        messages = agents.tensor(agents.lexicon(ids, rng)) if len(ids) else torch.empty(0)
         self._renew(SPEAKER, speaker)
         optimizer = Adam(speaker.parameters(), settings.speaker_rate)
-        for concepts, messages in zip(*lessons, strict=True) if len(ids) else ():
-            log_probs, _ = agents.distribution.log_prob_and_entropy(agents.speaker_table()[0][concepts], messages)
+        for first in range(0, len(ids), settings.imitation_batch):
+            lesson = slice(first, first + settings.imitation_batch)
+            log_probs, _ = agents.distribution.log_prob_and_entropy(agents.speak(ids[lesson])[0], messages[lesson])
             log_probs.sum(1).mean().neg().backward()
             optimizer.step()

@@ -7,7 +7,6 @@ from statistics import fmean
 import numpy as np
 import torch
 
-from commgscan.splits import draw
 from commgscan.world.batch import World
 from rllib_models.learning.episodes import Decisions, Episodes
 from rllib_models.learning.greedy import play_greedily
@@ -39,12 +38,17 @@ class SampleRequest:
         return stream(seed, "episodes", *self.key), stream(seed, "pseudo-messages", *self.key)
 
 
+def draw_scenes(agents: Agents, among: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, World]:
+    """The ids of instructions drawn in proportion to `among`, and a scene for each."""
+    ids = agents.split.draw(among, count, rng)
+    return ids, World.generate(agents.settings, agents.split.rows(ids), rng)
+
+
 @torch.inference_mode()
 def sample_episodes(agents: Agents, request: SampleRequest, rng: np.random.Generator) -> Episodes:
     """Episodes in which both agents explore, with the task reward only."""
-    ids = draw(request.concept_weights, request.episodes, rng)
-    world = World.generate(agents.settings, agents.split.table[ids], rng)
-    outputs, values = (table.numpy(force=True)[ids] for table in agents.speaker_table())
+    ids, world = draw_scenes(agents, request.concept_weights, request.episodes, rng)
+    outputs, values = (each.numpy(force=True) for each in agents.speak(ids))
     if request.epsilon is None:
         choose = partial(categorical.sample, rng=rng)
     else:
@@ -60,8 +64,7 @@ def sample_episodes(agents: Agents, request: SampleRequest, rng: np.random.Gener
 
 def greedy_episodes(agents: Agents, among: np.ndarray, count: int, rng: np.random.Generator) -> Episodes:
     """Episodes with no exploration, and with no views kept, for concepts drawn in proportion to `among`."""
-    ids = draw(among, count, rng)
-    world = World.generate(agents.settings, agents.split.table[ids], rng)
+    ids, world = draw_scenes(agents, among, count, rng)
     return play_greedily(agents, world, ids, agents.lexicon(ids, rng), rng)
 
 

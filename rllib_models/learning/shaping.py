@@ -4,12 +4,11 @@ import numpy as np
 import torch
 
 from commgscan.channel import VariableChannel
-from commgscan.splits import draw
+from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.learning import rewards
 from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.plugin_reward import plugin_reward
 from rllib_models.networks.agents import Agents
-from rllib_models.networks.critics import CentralCritic
 
 
 @torch.inference_mode()
@@ -24,19 +23,17 @@ def add_intrinsic_rewards(agents: Agents, episodes: Episodes, rng: np.random.Gen
     if settings.coverage_to == "both":
         team[episodes.last] += coverage
         coverage = np.zeros_like(coverage)
+    if isinstance(agents.channel, VariableChannel):
+        coverage = coverage - settings.length_cost * agents.channel.lengths(episodes.speaker.actions).astype(np.float32)
     episodes.listener.rewards, episodes.speaker.rewards = team, coverage
-    if isinstance(channel := agents.channel, VariableChannel):
-        episodes.speaker.rewards = coverage - settings.length_cost * channel.lengths(episodes.speaker.actions).astype(
-            "f4"
-        )
 
 
 @torch.inference_mode()
 def estimate_advantages(agents: Agents, episodes: Episodes, gamma: float, gae_lambda: float) -> None:
     """Set both agents' returns and advantages. The speaker's return is the listener's, plus its own reward."""
     speaker, listener = episodes.speaker, episodes.listener
-    if isinstance(agents.critic, CentralCritic):
-        concepts = agents.concepts[episodes.concept_ids[episodes.episode]]
+    if agents.critic and agents.settings.algorithm_entry.critic == "central":
+        concepts = agents.words(episodes.concept_ids[episodes.episode])
         listener.values = agents.critic(agents.tensor(episodes.views), concepts).numpy(force=True)
         speaker.values = listener.values[episodes.first]
     listener.advantages = rewards.advantages(listener.rewards, listener.values, episodes.last, gamma, gae_lambda)
@@ -47,23 +44,29 @@ def estimate_advantages(agents: Agents, episodes: Episodes, gamma: float, gae_la
 
 def pseudo_signals(agents: Agents, episodes: int, rng: np.random.Generator) -> np.ndarray:
     """What the speaker might have said of other training concepts: [episode, k, size]."""
-    ids = draw(agents.split.frequencies, episodes * agents.settings.pseudo_messages, rng).reshape(episodes, -1)
-    outputs = agents.speaker_table()[0].numpy(force=True).take(ids, axis=0)
+    ids = agents.split.draw(agents.split.frequencies, episodes * agents.settings.pseudo_messages, rng)
+    outputs = agents.speak(ids)[0].unflatten(0, (episodes, -1)).numpy(force=True)
     return agents.channel.received(agents.distribution.pick(outputs, rng), rng)
 
 
 def _coverage(agents: Agents, episodes: Episodes) -> np.ndarray:
-    """[episode], or [episode, slot] where each slot earns its own share."""
+    """[episode], or [episode, part] where each slot or each clause's chunk earns its own share."""
     settings = agents.settings
     if not settings.lambda1:
         return np.zeros(len(episodes), np.float32)
-    sent = agents.tensor(agents.channel.signals(episodes.speaker.actions))
-    concepts = agents.tensor(agents.split.varying[episodes.concept_ids])
+    ids, signals = agents.clause_pairs(episodes.concept_ids, episodes.speaker.actions)
+    sent, concepts = agents.tensor(signals), agents.tensor(agents.split.varying[ids])
     if settings.credits_slots:
         loss, offset = agents.discriminator.by_slot(sent, concepts), settings.lambda2 / settings.slots
     else:
         loss, offset = agents.discriminator(sent, concepts), settings.lambda2
-    return rewards.coverage(loss, settings.lambda1, offset).numpy(force=True)
+    earned = rewards.coverage(loss, settings.lambda1, offset).numpy(force=True)
+    if not settings.sequences:
+        return earned
+    by_clause = np.zeros(episodes.concept_ids.shape + earned.shape[1:], np.float32)
+    by_clause[episodes.concept_ids != NO_CLAUSE] = earned
+    by_part = by_clause.reshape(len(episodes), -1)
+    return by_part if settings.credits_chunks else by_part.sum(1)
 
 
 def _influence(agents: Agents, episodes: Episodes, rng: np.random.Generator) -> np.ndarray:

@@ -10,17 +10,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from commgscan.channel import VariableChannel
 from commgscan.env import SPEAKER
 from commgscan.errors import UsageError
 from commgscan.splits import split_of
+from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.config import plugins
 from rllib_models.config.settings import Settings
+from rllib_models.networks.clauses import WIRING
 from rllib_models.networks.critics import CRITICS
 from rllib_models.networks.discriminators import DISCRIMINATORS, Ensemble
 from rllib_models.networks.listeners import LISTENERS
 from rllib_models.networks.messages import MessageDistribution, distribution_of
 from rllib_models.networks.population import Population
-from rllib_models.networks.speakers import SPEAKERS, RandomSpeaker
+from rllib_models.networks.speakers import SPEAKERS
 from rllib_models.runtime.streams import torch_stream
 
 Weights = dict[str, np.ndarray]
@@ -44,14 +47,21 @@ def build_member(settings: Settings, role: str, *counters: int) -> nn.Module:
     if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
         raise UsageError(f"A plug-in {role} is a subclass of torch.nn.Module, and {name} is not.")
     with torch_stream(settings.seed, role, *counters):
-        network = kind(settings)
+        network = _fitted(kind, settings, role)
     return network.requires_grad_(False) if getattr(settings, f"frozen_{role}", "") else network
 
 
 def build_critic(settings: Settings) -> nn.Module | None:
     """MAPPO's critic or QMIX's mixer. Other algorithms have none."""
     with torch_stream(settings.seed, "critic"):
-        return CRITICS[name](settings) if (name := settings.algorithm_entry.critic) else None
+        return _fitted(CRITICS[name], settings, "critic") if (name := settings.algorithm_entry.critic) else None
+
+
+def _fitted(kind: type[nn.Module], settings: Settings, role: str) -> nn.Module:
+    if not settings.sequences or getattr(kind, "takes_sequences", False):
+        return kind(settings)
+    network = kind(settings.of_one_clause())
+    return WIRING[role](network, settings) if role in WIRING else network
 
 
 def owner_of(name: str) -> str:
@@ -84,6 +94,7 @@ class Agents(nn.Module):
         self.speaker, self.listener, self.discriminator, self.critic = speaker, listener, discriminator, critic
         self.device = next(listener.parameters(), torch.empty(0)).device
         self._on_cpu = self.device.type == "cpu"
+        self._every_id = np.arange(len(self.split.concepts))
         self.register_buffer("concepts", self.tensor(self.split.varying), persistent=False)
 
     @classmethod
@@ -106,14 +117,33 @@ class Agents(nn.Module):
         tensor = torch.from_numpy(array)
         return tensor if self._on_cpu else tensor.to(self.device)
 
+    def words(self, ids: np.ndarray) -> Tensor:
+        """What the networks are told of each instruction: the attributes that vary."""
+        return self.tensor(self.split.rows(ids)[..., self.split.varying_columns])
+
+    def speak(self, ids: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The speaker's outputs and values for each instruction. Sequences are too many for a table."""
+        if self.settings.sequences:
+            return self._speak(ids)
+        outputs, values = self.speaker_table()
+        rows = self.tensor(ids)
+        return outputs.index_select(0, rows), values.index_select(0, rows)
+
+    def clause_pairs(self, ids: np.ndarray, messages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What a discriminator reads: the id of each clause in turn, and the signal of its chunk of the message."""
+        signals, channel = self.channel.signals(messages), self.channel
+        if not (self.settings.sequences and isinstance(channel, VariableChannel)):
+            return ids, signals
+        return ids[ids != NO_CLAUSE], channel.chunks(signals, self.settings.slots)[ids != NO_CLAUSE]
+
     def speaker_table(self) -> tuple[Tensor, Tensor]:
         """The speaker's outputs and values for every concept, by id. It runs once a concept, not once an episode."""
-        return self.cached_table or self._speak()
+        return self.cached_table or self._speak(self._every_id)
 
     @contextmanager
     def speaker_cached(self) -> Iterator[None]:
         """Run the speaker once for a block's messages, pseudo-messages and first loss."""
-        self.cached_table = self.speaker_table()
+        self.cached_table = None if self.settings.sequences else self.speaker_table()
         try:
             yield
         finally:
@@ -152,8 +182,8 @@ class Agents(nn.Module):
     def lexicon(self, ids: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The messages used in evaluation: the likeliest ones, except from the speaker whose point is to be random."""
         with torch.no_grad():
-            outputs = self.speaker_table()[0].numpy(force=True)[ids]
-        return self.distribution.pick(outputs, rng if isinstance(self.speaker, RandomSpeaker) else None)
+            outputs = self.speak(ids)[0].numpy(force=True)
+        return self.distribution.pick(outputs, rng if self.settings.speaker == "random" else None)
 
     def weights(self) -> Weights:
         """A copy of `state_dict` and of any cached table, as arrays that can travel between processes."""
@@ -177,17 +207,17 @@ class Agents(nn.Module):
                 digest.update(name.encode() + weights.numpy(force=True).tobytes())
         return digest.hexdigest()
 
-    def _speak(self) -> tuple[Tensor, Tensor]:
-        raw, values = self.speaker(self.concepts)
+    def _speak(self, ids: np.ndarray) -> tuple[Tensor, Tensor]:
+        raw, values = self.speaker(self.words(ids))
         return self.distribution.outputs(raw), values
 
 
-def check_outputs(agents: Agents, views: np.ndarray) -> None:
+def check_outputs(agents: Agents, ids: np.ndarray, views: np.ndarray) -> None:
     """Refuse plug-in networks whose outputs have the wrong shapes, which broadcasting might otherwise hide."""
-    rows, concepts, size = len(views), len(agents.concepts), agents.channel.signal_size
+    rows, concepts, size = len(views), len(ids), agents.channel.signal_size
     inputs = (agents.tensor(views), torch.zeros(rows, 2, size), torch.zeros(rows, dtype=torch.int64))
     for role, outputs, wanted in (
-        ("speaker", agents.speaker(agents.concepts), [(concepts, agents.distribution.raw_size), (concepts,)]),
+        ("speaker", agents.speaker(agents.words(ids)), [(concepts, agents.distribution.raw_size), (concepts,)]),
         ("listener", agents.listener(*inputs), [(rows, 2, agents.settings.action_count), (rows, 2)]),
     ):
         found = [tuple(each.shape) for each in (outputs if isinstance(outputs, tuple | list) else [outputs])]

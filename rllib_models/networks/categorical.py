@@ -1,7 +1,7 @@
 """Categorical distributions over the last axis, when that axis is short."""
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
 # The logit of a choice that is ruled out. Finite, so that entropies and divergences stay numbers.
 NEVER = -1e4
@@ -16,6 +16,11 @@ def log_softmax(logits: Tensor) -> Tensor:
 def softmax(logits: Tensor) -> Tensor:
     """Probabilities from logits."""
     return logits.movedim(-1, 0).softmax(0).movedim(0, -1)
+
+
+def certain(choices: Tensor, count: int) -> Tensor:
+    """Logits that rule out all but each of `choices`, along a new last axis."""
+    return NEVER * (1.0 - nn.functional.one_hot(choices, count))
 
 
 def chosen(values: Tensor, choices: Tensor) -> Tensor:

@@ -30,8 +30,7 @@ class SymbolDistribution:
         if not self.frozen:
             return raw
         # A frozen speaker says just what it said in evaluation.
-        likeliest = torch.nn.functional.one_hot(self._logits(raw).argmax(-1), self.channel.symbols)
-        return categorical.NEVER * (1.0 - likeliest.flatten(-2))
+        return categorical.certain(self._logits(raw).argmax(-1), self.channel.symbols).flatten(-2)
 
     def pick(self, outputs: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
         """A sampled message, or the likeliest one if there is no `rng`."""
@@ -72,7 +71,7 @@ class SequenceDistribution(SymbolDistribution):
         if not self.frozen:
             return raw
         likeliest = torch.as_tensor(self.pick(raw.numpy(force=True), None), device=raw.device)
-        logits = categorical.NEVER * (1.0 - torch.nn.functional.one_hot(likeliest, self.channel.symbols).flatten(-2))
+        logits = categorical.certain(likeliest, self.channel.symbols).flatten(-2)
         return torch.nn.functional.pad(logits, (0, self.raw_size - self.channel.signal_size))
 
     def pick(self, outputs: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
@@ -85,7 +84,8 @@ class SequenceDistribution(SymbolDistribution):
             if position:
                 logits = logits + rows[going, length + messages[going, position - 1]]
             messages[going, position] = symbols = logits.argmax(-1) if rng is None else categorical.sample(logits, rng)
-            going = going[symbols != end]
+            if not len(going := going[symbols != end]):
+                break
         return messages.reshape(*outputs.shape[:-1], length)
 
     def _logits(self, outputs: Tensor, messages: Any = None) -> Tensor:
@@ -95,8 +95,7 @@ class SequenceDistribution(SymbolDistribution):
         logits = own + torch.nn.functional.pad(before @ following, (0, 0, 1, 0))
         # After the end a position has no choice, so it adds nothing to a log-probability, an entropy or a gradient.
         ended = torch.nn.functional.pad((messages[:, :-1] == end).cumsum(1), (1, 0)) > 0
-        certain = categorical.NEVER * (1.0 - torch.nn.functional.one_hot(messages, self.channel.symbols))
-        return certain.where(ended[..., None], logits)
+        return categorical.certain(messages, self.channel.symbols).where(ended[..., None], logits)
 
 
 class BitDistribution(SymbolDistribution):

@@ -5,9 +5,10 @@ from torch import Tensor, nn
 
 from commgscan.channel import channel_of
 from rllib_models.config.settings import AgentSettings
-from rllib_models.networks.categorical import NEVER
+from rllib_models.networks.categorical import certain
 from rllib_models.networks.layers import SparseReader
 from rllib_models.networks.messages import distribution_of
+from rllib_models.networks.seq2seq import Seq2seqSpeaker
 
 _TOKEN_SIZE = 16
 # The linear layer learns this much faster than the LSTM, whose states so stay nearly additive in the words. An LSTM
@@ -67,7 +68,7 @@ class PerfectSpeaker(nn.Module):
     def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
         """Logits that rule out all other symbols, and values of 0."""
         message = nn.functional.pad(concepts, (0, self.slots - concepts.shape[1]))
-        logits = NEVER * (1.0 - nn.functional.one_hot(message, self.symbols).flatten(1))
+        logits = certain(message, self.symbols).flatten(1)
         return logits, logits.new_zeros(len(concepts))
 
 
@@ -91,6 +92,7 @@ class RandomSpeaker(MuteSpeaker):
 SPEAKERS: dict[str, type[nn.Module]] = {
     "lstm": LstmSpeaker,
     "modular": ModularSpeaker,
+    "seq2seq": Seq2seqSpeaker,
     "perfect": PerfectSpeaker,
     "mute": MuteSpeaker,
     "random": RandomSpeaker,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
 import torch
 from gymnasium import Space
 from ray.rllib.models.torch.torch_modelv2 import TorchModelV2
@@ -90,8 +91,11 @@ class SpeakerModel(AgentModel):
         self._require("message space", self.action_space, self.distribution.channel.message_space())
 
     def forward(self, input_dict: Mapping, state: list, seq_lens: Any) -> tuple[Tensor, list]:
-        """The network runs once for each of the world's concepts, however many rows there are."""
+        """The network runs once for each of the world's concepts, however many rows there are; or on each sequence."""
         seen = input_dict[OBS]
+        if self.settings.sequences:
+            raw, self._values = self.network(seen[..., self.split.varying_columns].long())
+            return self.distribution.outputs(raw), state
         ids = self.split.ids(concepts_in(seen.numpy(force=True), self.settings))
         rows, concepts = (torch.from_numpy(each).to(seen.device) for each in (ids, self.split.varying))
         raw, values = self.network(concepts)
@@ -182,7 +186,6 @@ class ModelAgents(Agents):
     def __init__(self, speaker: Any, listener: Any) -> None:
         super().__init__(listener.settings, speaker.network, listener.network, speaker.discriminator, listener.critic)
         self.models = {SPEAKER: speaker, LISTENER: listener}
-        self._every_concept = self.tensor(self.split.table)
         for role, model in self.models.items():
             if type(model) not in BUILT_IN_MODELS:  # It may have weights of its own, which must be saved too.
                 self.add_module(f"{role}_model", model)
@@ -196,9 +199,9 @@ class ModelAgents(Agents):
         named = self.models[agent].named_parameters()
         return [weights for name, weights in named if not name.startswith("discriminator.")]
 
-    def _speak(self) -> tuple[Tensor, Tensor]:
+    def _speak(self, ids: np.ndarray) -> tuple[Tensor, Tensor]:
         model = self.models[SPEAKER]
-        return model.forward({OBS: self._every_concept}, [], None)[0], model.value_function()
+        return model.forward({OBS: self.tensor(self.split.rows(ids))}, [], None)[0], model.value_function()
 
 
 def policy_with(policies: Mapping[str, Any], kind: type[AgentModel]) -> Any:

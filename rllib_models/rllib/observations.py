@@ -23,7 +23,7 @@ def view_key(space: Any) -> str:
 
 def concepts_in(observations: np.ndarray, world: WorldConfig) -> np.ndarray:
     """The speaker's observations as word indices. RLlib's preprocessor makes each word one-hot."""
-    if observations.shape[1] == len(world.words):
+    if observations.shape[-1] == len(world.words):
         return observations.astype(np.int64, copy=False)
     ends = np.cumsum([len(words) for words in world.words.values()])
     return np.stack([word.argmax(1) for word in np.split(observations, ends[:-1], axis=1)], axis=1)

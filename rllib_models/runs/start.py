@@ -65,9 +65,10 @@ def started_ray(
 
 def _rehearse(settings: Settings) -> None:
     """Some worlds have room for their objects but no scene that can be solved, and some plug-ins do not fit."""
-    rng = np.random.default_rng(0)
-    world = World.generate(settings, split_of(settings).table, rng)
+    rng, split = np.random.default_rng(0), split_of(settings)
+    World.generate(settings, split.table, rng)
     if settings.plugins:
         agents = Agents.build(settings)
-        check_outputs(agents, world.view(np.arange(_REHEARSAL_EPISODES)))
+        ids = split.draw(split.train, _REHEARSAL_EPISODES, rng)
+        check_outputs(agents, ids, World.generate(settings, split.rows(ids), rng).view(slice(None)))
         collect(agents, SampleRequest(_REHEARSAL_EPISODES, agents.split.train))

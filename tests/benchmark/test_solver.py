@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import assert_all_solvable, generated, scene, thing
+from helpers import assert_all_solvable, fewest_steps, generated, scene, thing
 
 from commgscan.config import PRESETS, WorldConfig
 from commgscan.scripted import floor
@@ -8,21 +8,6 @@ from commgscan.vocabulary import VERBS
 from commgscan.world.scenes import world_from_scene
 from commgscan.world.solver import solve
 from commgscan.world.state import RUNNING, SOLVED
-
-
-def fewest_steps(world):
-    """By trying every action in every state, with none of the solver's short cuts."""
-    count, steps = world.config.action_count, 0
-    while len(world):
-        world, steps = world.copy(np.arange(len(world)).repeat(count)), steps + 1
-        statuses = world.step(slice(None), np.arange(len(world)) % count)
-        if SOLVED in statuses:
-            return steps
-        running = np.flatnonzero(statuses == RUNNING)
-        world = world.copy(
-            list({world.episodes[at].tobytes() + world.objects[at].tobytes(): at for at in running}.values())
-        )
-    return None
 
 
 @pytest.mark.parametrize(
@@ -72,4 +57,5 @@ def test_the_largest_worlds_are_solved_and_toured(settings):
 
 def test_the_presets_keep_their_floors():
     # Counted with a search of every state. Published tables hold these floors.
-    assert [floor(WorldConfig(**values), 2048) * 2048 for values in PRESETS.values()] == [2027, 1930, 1811, 329, 345]
+    floors = [floor(WorldConfig(**values), 2048) * 2048 for values in list(PRESETS.values())[:5]]
+    assert floors == [2027, 1930, 1811, 329, 345]

@@ -21,7 +21,7 @@ def drive(world: World, ask: Callable[[str], str]) -> bool:
     print(f"Keys, several to a line if you like: {legend}.")
     while world.episodes["status"][0] == RUNNING:
         print(render.text(scene_of(world), config.grid_size))
-        words = ask(f"step {world.episodes['steps'][0] + 1} of {config.max_steps}> ").lower().split()
+        words = ask(f"step {world.episodes['steps'][0] + 1} of {world.step_limits[0]}> ").lower().split()
         actions = [keys.get(key, key) for word in words for key in ([word] if word in ACTIONS else word)]
         if not set(actions) <= set(keys.values()):
             print(f"Use these keys, or the actions' names: {legend}.")

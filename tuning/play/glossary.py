@@ -25,14 +25,15 @@ class Meaning(NamedTuple):
 def meanings(agents: Agents, message: list) -> list[Meaning]:
     """For each position, the word that its symbol there raises most above chance, among all concepts."""
     settings, split = agents.settings, agents.split
-    if settings.channel == "continuous" or settings.speaker == "random":
+    # Only a speaker that names each clause apart says the same of it in any company.
+    if settings.channel == "continuous" or settings.speaker in ("random", "seq2seq"):
         return []
     lexicon = whole_lexicon(agents)
     words = [word for name in settings.attributes for word in settings.words[name]]
     holds = np.array([[word in concept for word in words] for concept in split.concepts])
     found = []
     for position, symbol in enumerate(message):
-        uses = holds[lexicon[:, position] == symbol]
+        uses = holds[lexicon[:, position % settings.slots if settings.sequences else position] == symbol]
         if len(uses) in (0, len(holds)):
             found.append(Meaning(symbol, None, 0, len(uses)))
         else:

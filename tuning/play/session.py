@@ -8,11 +8,11 @@ import numpy as np
 
 from commgscan import render
 from commgscan.errors import UsageError
-from commgscan.instructions import describe, parse
-from commgscan.splits import draw
+from commgscan.instructions import describe, parse, parse_sequence
 from commgscan.world.batch import World
 from commgscan.world.scenes import scene_of
-from rllib_models.learning.sampling import success
+from rllib_models.learning.greedy import play_greedily
+from rllib_models.learning.sampling import draw_scenes
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders
@@ -38,7 +38,8 @@ class Session:
         if gif_file and gif_file.suffix.lower() != ".gif":
             raise UsageError(f"The animation's name must end in .gif; got {gif_file}.")
         self.agents, self.seed, self.gif_file = agents, seed, gif_file
-        self.concept_id = int(agents.split.test.argmax())
+        first_withheld = np.arange(len(agents.split.test)) == agents.split.test.argmax()
+        self.concept_id = agents.split.draw(first_withheld, 1, stream(seed, "example"))[0]
         self.scenes = 0
 
     def prompt(self) -> None:
@@ -70,26 +71,30 @@ class Session:
 
     def record(self, instruction: str) -> Episode:
         """Play an instruction on a new scene."""
-        self.concept_id = self._concept_id(instruction)
-        self.scenes += 1
+        concept_id, split = self._concept_id(instruction), self.agents.split
+        World.generate(self.agents.settings, split.rows(concept_id[None]), stream(0, "play"))  # It may be refused.
+        self.concept_id, self.scenes = concept_id, self.scenes + 1
         return self._episode()
 
     def show(self, instruction: str) -> None:
         """Play an instruction, and print the episode and how often it is solved."""
         self._show(self.record(instruction))
-        alone = np.arange(len(self.agents.split.concepts)) == self.concept_id
-        rate = success(self.agents, alone, _MATCHING_SCENES, stream(self.seed, "matching scenes"))
+        agents, rng = self.agents, stream(self.seed, "matching scenes")
+        ids = self.concept_id[None].repeat(_MATCHING_SCENES, axis=0)
+        world = World.generate(agents.settings, agents.split.rows(ids), rng)
+        rate = play_greedily(agents, world, ids, agents.lexicon(ids, rng), rng).solved.mean()
         print(f"The agents solve {rate:.0%} of {_MATCHING_SCENES} scenes that match this instruction.")
 
     @property
     def _instruction(self) -> str:
-        return describe(self.agents.split.concepts[self.concept_id])
+        return self.agents.split.instruction(self.concept_id)
 
-    def _concept_id(self, instruction: str) -> int:
+    def _concept_id(self, instruction: str) -> np.ndarray:
         settings, concepts = self.agents.settings, self.agents.split.concepts
-        concept = parse(instruction, settings.colors, settings.shapes)
-        if concept in concepts:
-            return concepts.index(concept)
+        looks = (settings.colors, settings.shapes)
+        clauses = parse_sequence(instruction, *looks) if settings.sequences else [parse(instruction, *looks)]
+        if not (concept := next((each for each in clauses if each not in concepts), None)):
+            return self.agents.split.id_of(clauses)
         tasks = ", ".join(dict.fromkeys(each.task for each in concepts))
         sizes = "each object is called small or big" if settings.relative_sizes else "no object is called small or big"
         raise UsageError(
@@ -112,8 +117,8 @@ class Session:
         return episode
 
     def _show(self, episode: Episode) -> None:
-        seen = "seen in training" if self.agents.split.train[self.concept_id] else "never seen in training"
-        print(f"{episode.instruction} ({seen})")
+        seen = "seen in training" if self.agents.split.trains_on(self.concept_id) else "never seen in training"
+        print(f"{episode.instruction} ({'a length ' * self.agents.settings.sequences}{seen})")
         self._explain(episode.message, episode.moments[0].scene)
         frames = []
         for step, (scene, attention) in enumerate(episode.moments):
@@ -132,8 +137,7 @@ class Session:
     def _drive(self) -> None:
         self.scenes += 1
         agents, rng = self.agents, stream(self.seed, "drive", self.scenes)
-        ids = draw(agents.split.train, 1, rng)
-        world = World.generate(agents.settings, agents.split.table[ids], rng)
+        ids, world = draw_scenes(agents, agents.split.train, 1, rng)
         self._explain(agents.channel.spoken(agents.lexicon(ids, rng))[0], scene_of(world))
         outcome = "Solved." if drive(world, input) else "Failed."
-        print(f"{outcome} The instruction was: {describe(agents.split.concepts[ids[0]])}")
+        print(f"{outcome} The instruction was: {agents.split.instruction(ids[0])}")

@@ -24,6 +24,8 @@ _OF_THE_FLOOR = WorldConfig.model_fields.keys() - {
     "lights_out",
     "reveal_target",
     "withheld",
+    "withheld_share",
+    "withheld_seed",
     "validation",
 }
 
@@ -111,6 +113,16 @@ def learning_curves(study: Scores, names: Names, measures: Mapping[str, str] = M
     # Each world has a floor of its own.
     worlds = {tuple(getattr(study.arms[label].settings, each) for each in _OF_THE_FLOOR) for label in names.values()}
     return plots.curves(panels, success_levels(fmean(floors)) if floors and len(worlds) == 1 else None)
+
+
+def success_by_clauses(study: Scores, names: Names) -> Any:
+    """The plot of success against the number of clauses, or None if no arm has sequences."""
+    series = {}
+    for name, label in names.items():
+        if scored := [each for each in study.values(label, "success_by_clauses") if each]:
+            rates = {int(count): study.values(label, "success_by_clauses", count) for count in scored[0]}
+            series[name] = {count: estimates.mean_interval(each) for count, each in rates.items()}
+    return plots.error_bars({"success": series}, "clauses") if series else None
 
 
 def success_levels(floor: float) -> dict[str, dict[str, float]]:

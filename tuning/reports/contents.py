@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from rllib_models.analysis import crossplay
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.runtime.streams import stream
@@ -48,6 +46,9 @@ def _run(path: Path) -> Iterator[Block]:
         panels[title] = {agents.settings.method: ([record["episodes"] for record in logged], values)}
     yield Plot("Learning curves", plots.curves(panels, comparison.success_levels(evaluation["scripted_floor"])))
     yield from _generations({agents.settings.method: [run]})
+    if rates := evaluation.get("success_by_clauses"):
+        points = {int(count): Estimate(rate, None, None) for count, rate in rates.items()}
+        yield Plot("Success by clauses", plots.error_bars({"success": {agents.settings.method: points}}, "clauses"))
     yield from reversed(run_tables(evaluation, evidence=True))
     yield from _language_at_work(run, evaluation, "")
     yield _settings_table({"value": dict(agents.settings)})
@@ -117,6 +118,8 @@ def _by_preset(study: Scores) -> dict[str, list[str]]:
 def _preset(study: Scores, preset: str, names: comparison.Names) -> Iterator[Block]:
     if len(names) <= comparison.MOST_TOGETHER:
         yield Plot(f"Learning curves on {preset}", comparison.learning_curves(study, names))
+        if figure := comparison.success_by_clauses(study, names):
+            yield Plot(f"Success by clauses on {preset}", figure)
     for table in comparison.comparison_tables(study, names):
         table.title += f" on {preset}"
         yield table
@@ -156,7 +159,7 @@ def _language_at_work(run: RunFolder, evaluation: dict[str, Any], whose: str) ->
     agents, _ = run.agents()
     rng, films = stream(0, "report"), []
     for name, among in (("training", agents.split.train), ("zero-shot", agents.split.test)):
-        for concept_id in np.resize(rng.permutation(np.flatnonzero(among)), _EPISODES_SHOWN):
+        for concept_id in agents.split.draw(among, _EPISODES_SHOWN, rng):
             episode = record_episode(agents, concept_id, rng)
             films.append((f"{name}, {'solved' if episode.solved else 'failed'}: {episode.instruction}", gif(episode)))
     yield Films(f"Episodes{whose}", films)

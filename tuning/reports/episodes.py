@@ -11,7 +11,7 @@ from commgscan import render
 from commgscan.instructions import describe
 from commgscan.vocabulary import ACTIONS
 from commgscan.world.batch import World
-from commgscan.world.scenes import scene_of
+from commgscan.world.scenes import clauses_of, scene_of
 from rllib_models.analysis.evidence import attention_on_objects
 from rllib_models.learning.rollout import play, replay
 from rllib_models.networks.agents import Agents
@@ -42,11 +42,11 @@ class Episode(NamedTuple):
 
 
 def record_episode(
-    agents: Agents, concept_id: int, rng: np.random.Generator, message: np.ndarray | None = None
+    agents: Agents, concept_id: Any, rng: np.random.Generator, message: np.ndarray | None = None
 ) -> Episode:
     """A greedy episode on a fresh scene, with the speaker's own message unless one is given."""
     ids = np.array([concept_id])
-    start = World.generate(agents.settings, agents.split.table[ids], rng)
+    start = World.generate(agents.settings, agents.split.rows(ids), rng)
     messages = agents.lexicon(ids, rng) if message is None else message[None]
     played = play(agents, start, ids, messages, rng)
     moments, actions = [], []
@@ -54,7 +54,7 @@ def record_episode(
         actions.append(ACTIONS[action])
         moments.append(_moment(agents, world, played.signals))
     moments.append(_moment(agents, world, played.signals))
-    instruction = describe(agents.split.concepts[concept_id])
+    instruction = agents.split.instruction(concept_id)
     said, solved = agents.channel.spoken(messages)[0], bool(played.solved[0])
     return Episode(instruction, said, moments, solved, agents.settings.grid_size, actions, meanings(agents, said))
 
@@ -79,7 +79,12 @@ def _frame(episode: Episode, step: int) -> Image.Image:
     frame = Image.new("RGB", (max(grid.width, _NARROWEST), grid.height + _CAPTION_PIXELS), "white")
     frame.paste(grid, (0, _CAPTION_PIXELS))
     ending = ("  solved" if episode.solved else "  failed") * (step == len(episode.moments) - 1)
-    message = message_text(episode.message).replace(" ", "  ")  # The font's spaces are too thin to part symbols.
-    caption = f"{episode.instruction}\nmessage {message}\nstep {step}{ending}"
+    message = "message " + message_text(episode.message).replace(" ", "  ")  # The font's spaces are too thin.
+    instruction, scene = episode.instruction, episode.moments[step].scene
+    if "clauses" in scene:  # There is room for one.
+        clauses = clauses_of(scene)
+        present = min(scene["finished"], len(clauses) - 1)
+        instruction, message = describe(clauses[present]), f"clause {present + 1} of {len(clauses)}"
+    caption = f"{instruction}\n{message}\nstep {step}{ending}"
     ImageDraw.Draw(frame).multiline_text((4, 2), caption, fill="black", font_size=14)
     return frame

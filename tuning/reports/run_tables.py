@@ -46,6 +46,12 @@ def _success(evaluation: Evaluation) -> Table:
         [f"zero-shot, {evaluation['zero_shot_split']} split", evaluation["zero_shot_success"], "never trained on"],
         *([f"  {task}", rate, ""] for task, rate in by_task.items() if [task] != tasks),
     ]
+    if by_clauses := evaluation.get("success_by_clauses"):
+        rows += [
+            ["  with messages shuffled", evaluation["zero_shot_shuffled_success"], ""],
+            ["  a script with no message", evaluation["zero_shot_scripted_floor"], ""],
+            *([f"{count} clauses", rate, "longer still"] for count, rate in list(by_clauses.items())[3 + len(tasks) :]),
+        ]
     note = "Greedy, on {evaluation_episodes:,} scenes each, after {episodes_trained:,} episodes.".format(**evaluation)
     if noise := evaluation.get("channel_noise"):
         note += f" The channel's noise is {noise:g}."
@@ -82,7 +88,9 @@ def _language(evaluation: Evaluation) -> Table:
         }
     header = ["measure", "value", "meaning"]
     known = [[name, evaluation[key], meaning] for key, (name, meaning) in rows.items() if key in evaluation]
-    return Table("Language", header, known)
+    sample = evaluation.get("language_sample")
+    note = "On a seeded sample of {instructions} instructions of {clauses} clauses.".format(**sample) if sample else ""
+    return Table("Language", header, known, note)
 
 
 def _lexicon(evaluation: Evaluation) -> Table:

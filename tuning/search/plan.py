@@ -25,7 +25,7 @@ _FIELD_DEFAULTS = {name: field.default for name, field in Settings.model_fields.
 _FIRST_SEED = {"trials": 1000, "finalists": 2000, "test": 3000}
 # Varying these would change what is scored, or what a trial asks of Ray.
 _NOT_SEARCHABLE = (
-    *("preset", "method", "seed", "validation", "split", "withheld"),
+    *("preset", "method", "seed", "validation", "split", "withheld", "withheld_share", "withheld_seed"),
     *("workers", "parallelism", "worker_resource", "device", "log_every", "grace_episodes", *PATH_SETTINGS),
 )
 

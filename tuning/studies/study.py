@@ -17,7 +17,7 @@ from tuning.trials.ledger import Ledger, Result
 COMPARISON, REPRODUCTION = "comparison", "reproduction"
 
 # A run that failed solves nothing; it is never dropped.
-_ZERO_IF_FAILED = ("train_success", "zero_shot_success", "shuffled_success", "zero_shot_by_task")
+_ZERO_IF_FAILED = ("train_success", "zero_shot_success", "shuffled_success", "zero_shot_by_task", "success_by_clauses")
 _REPORT_OPTIONS = ("threshold", "crossplay")
 
 

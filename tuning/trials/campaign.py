@@ -27,6 +27,7 @@ from rllib_models.runs.room import Bundle, Wait, bundles_of, total_of
 from rllib_models.runtime.process import environment
 from rllib_models.storage.frozen import frozen_weights
 from tuning.trials.jobs import Campaign, Job, Report
+from tuning.trials.provenance import provenance
 
 _TUNE_ENVIRONMENT = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -88,9 +89,9 @@ def _reports(job: Job) -> Iterator[Report]:
                     yield Report(index, records[-1:])
             if job.evaluate:
                 evaluation = evaluate_agents(algorithm.agents, algorithm.episodes)
-                yield Report(index, records, evaluation, algorithm.tensors())
+                yield Report(index, records, evaluation, algorithm.tensors(), provenance=provenance())
         except DivergedError as error:
-            yield Report(index, records, diverged=str(error))
+            yield Report(index, records, diverged=str(error), provenance=provenance())
             return
         finally:
             algorithm.stop()

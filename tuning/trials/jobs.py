@@ -25,6 +25,7 @@ class Report:
     evaluation: dict[str, Any] | None = None
     checkpoint: dict[str, Any] | None = None
     diverged: str | None = None
+    provenance: dict[str, str | None] | None = None
 
 
 class Campaign(Protocol):

@@ -50,6 +50,7 @@ class Ledger:
     def add(self, settings: Settings, status: str, report: Report | None = None, error: str | None = None) -> None:
         """Record a run that has ended, and write its folder if it finished."""
         result: Result = {"settings": settings.model_dump(mode="json"), "status": status, "error": error}
+        result |= (report and report.provenance) or {}
         if report and report.evaluation:
             fingerprint = _fingerprint(result["settings"])
             result["folder"] = f"runs/{settings.preset}-{settings.method}-seed{settings.seed}-{fingerprint}"

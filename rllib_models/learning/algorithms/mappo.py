@@ -13,5 +13,5 @@ class Mappo(Ppo):
         """The listener's logits, with the critic's values in place of its own."""
         agents = self.agents
         assert agents.critic
-        concepts = agents.concepts[episodes.concept_ids[episodes.episode]]
+        concepts = agents.words(episodes.concept_ids[episodes.episode])
         return super().listen(episodes)[0], agents.critic(agents.tensor(episodes.views), concepts)

@@ -40,8 +40,7 @@ class Ppo(Algorithm):
         return logits[:, 0], values[:, 0]
 
     def _speak(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
-        (outputs, values), ids = self.agents.speaker_table(), self.agents.tensor(episodes.concept_ids)
-        return outputs[ids], values[ids]
+        return self.agents.speak(episodes.concept_ids)
 
     def _update_agent(self, agent: str, decisions: Decisions, episodes: Episodes, forward: Callable) -> None:
         settings, raw = self.settings, decisions.advantages

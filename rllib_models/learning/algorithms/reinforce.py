@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from commgscan.env import LISTENER, SPEAKER
+from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.learning.algorithms.base import Algorithm, require_finite
 from rllib_models.learning.episodes import Episodes
 from rllib_models.networks import categorical
@@ -19,6 +20,17 @@ def reinforce_loss(
     """
     score = (log_prob * advantages).reshape(len(values), -1).sum(1)
     return (value_weight * (values - returns).square() - score - bonus).mean()
+
+
+def _own_coverage(episodes: Episodes) -> np.ndarray:
+    """[episode, position]: what each position's slot or chunk earned."""
+    earned, ids = episodes.coverage_reward, episodes.concept_ids
+    if ids.ndim == 1:
+        return earned
+    # The zeros of missing clauses would drag a position's baseline down, so they are given the mean.
+    by_clause, present = earned.reshape(*ids.shape, -1), ids != NO_CLAUSE
+    filled = np.where(present[..., None], by_clause, by_clause[present].mean(0)).reshape(earned.shape)
+    return filled.repeat(episodes.speaker.actions.shape[1] // earned.shape[1], axis=1)
 
 
 class Reinforce(Algorithm):
@@ -46,8 +58,7 @@ class Reinforce(Algorithm):
 
     def _speaker_loss(self, episodes: Episodes, through: Tensor | None, rng: np.random.Generator) -> Tensor:
         agents, settings, speaker = self.agents, self.settings, episodes.speaker
-        ids, messages = agents.tensor(episodes.concept_ids), agents.tensor(speaker.actions)
-        outputs, values = (table.index_select(0, ids) for table in agents.speaker_table())
+        (outputs, values), messages = agents.speak(episodes.concept_ids), agents.tensor(speaker.actions)
         log_probs, entropy = agents.distribution.log_prob_and_entropy(outputs, messages)
         if settings.speaker_gradient == "straight-through":
             log_probs = log_probs.detach()
@@ -55,7 +66,7 @@ class Reinforce(Algorithm):
         if episodes.coverage_reward.ndim == 2:
             # A slot cannot change what the others earn, so their coverage would only be noise in its gradient.
             total = episodes.coverage_reward.sum(1)
-            returns, advantages = returns - total, advantages - total[:, None] + episodes.coverage_reward
+            returns, advantages = returns - total, advantages - total[:, None] + _own_coverage(episodes)
         bonus = self.entropy_weights[SPEAKER] * entropy
         loss = reinforce_loss(
             log_probs, self._centred(advantages), values, agents.tensor(returns), bonus, settings.value_weight

@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+import torch
+from helpers import assert_same_state, batch_of, resumed_at_every_update, trainer_of, with_workers
+
+from commgscan.world.solver import solve
+from rllib_models import resolve
+from rllib_models.analysis.evaluation import evaluate_agents
+from rllib_models.analysis.evidence import failures
+from rllib_models.learning.rollout import play
+from rllib_models.learning.sampling import draw_scenes
+from rllib_models.networks.agents import Agents
+from tuning.play.session import Session
+
+TIER = {"preset": "strict-sequence", "batch_episodes": 16}
+GENERAL = {"speaker": "seq2seq", "listener": "seq2seq"}
+
+
+def rng():
+    return np.random.default_rng(0)
+
+
+def built(**values):
+    return Agents.build(resolve(TIER | values))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        *({"method": name} for name in ("perfect", "mute", "simple", "intrinsic", "aligned", "teachable", "mappo")),
+        GENERAL,
+        {"method": "iterated", "reset_period": 1, "reset_share": 1, "speakers": 2, "curriculum": True},
+    ],
+    ids=str,
+)
+def test_every_method_trains_with_workers_and_resumes_exactly(values):
+    values = TIER | {"episodes": 32, "max_steps": 11} | values
+    whole = with_workers(**values).train()
+    assert whole.agents.weights_sha256() != Agents.build(whole.settings).weights_sha256()
+    assert_same_state(whole, resumed_at_every_update(**values))
+
+
+def test_the_perfect_speaker_says_each_clause_in_turn_and_the_mute_one_hides_even_the_length():
+    perfect, mute = built(method="perfect"), built(method="mute")
+    ids = perfect.split.draw(np.ones(12), 100, rng())
+    said = perfect.channel.spoken(perfect.lexicon(ids, rng()))
+    assert said == [perfect.split.table[each[each >= 0]].ravel().tolist() for each in ids]
+    assert len(np.unique(mute.lexicon(ids, rng()), axis=0)) == 1
+
+
+@pytest.mark.parametrize(("listener", "heard"), [("modular", [2]), ("single", [2]), ("seq2seq", [0, 1, 2, 3])])
+def test_a_wired_listener_hears_only_its_clause_and_a_general_one_hears_all(listener, heard):
+    agents = built(method="perfect", listener=listener)
+    ids, world = draw_scenes(agents, np.arange(12) == 3, 1, rng())
+    world.episodes["finished"] = 2
+    messages = agents.lexicon(ids, rng()).repeat(5, axis=0)
+    for clause in range(4):
+        messages[clause, 4 * clause + 1] ^= 1
+    inputs = world.view([0]), agents.channel.signals(messages)[None], np.zeros(1, int)
+    logits = agents.listen(*map(torch.from_numpy, inputs))[0][0]
+    assert [clause for clause in range(4) if not torch.allclose(logits[clause], logits[4], 0, 1e-6)] == heard
+
+
+def test_the_speaker_runs_on_the_batch_alone():
+    trainer, sizes = trainer_of(**TIER | GENERAL | {"method": "simple"}), []
+    trainer.agents.speaker.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+    trainer.step()
+    assert sizes == [16, 16]
+
+
+def test_each_clause_earns_its_own_coverage():
+    trainer = trainer_of(**TIER | {"method": "aligned", "speaker": "modular"})
+    agents = trainer.agents
+    agents.discriminator.fit(torch.eye(4)[agents.concepts].flatten(1), agents.concepts)
+    episodes = batch_of(trainer)
+    misread = (episodes.speaker.actions.reshape(-1, 12, 4) != agents.split.rows(episodes.concept_ids)).sum(2)
+    wanted = (trainer.settings.lambda2 - misread) * (episodes.concept_ids >= 0)
+    np.testing.assert_allclose(episodes.coverage_reward, wanted, atol=1e-5)
+
+
+def test_a_failure_is_judged_by_the_clause_that_it_ended_in():
+    agents = built(method="perfect")
+    ids, world = draw_scenes(agents, np.arange(12) == 1, 1, rng())
+    plan = solve(world)
+    # After the first clause, done again on its target.
+    script = iter([*plan[: plan.index(7) + 1], 7])
+    played = play(agents, world, ids, agents.lexicon(ids, rng()), rng(), lambda logits: np.array([next(script)]))
+    assert failures(agents, played)["wrong_object"] == 1
+
+
+@pytest.mark.parametrize(("validation", "longest", "sampled"), [(False, 12, 4), (True, 3, 3)])
+def test_evaluation_goes_by_clauses_and_validation_never_sees_the_test(validation, longest, sampled):
+    found = evaluate_agents(built(method="perfect", validation=validation), 0, episodes=8)
+    assert list(found["success_by_clauses"]) == [str(count) for count in range(1, longest + 1)]
+    assert found["language_sample"] == {"instructions": found["concepts"], "clauses": sampled}
+    assert 250 < found["concepts"] == found["distinct_messages"] <= 256
+    assert (found["topsim_hamming"], found["mean_message_length"]) == (pytest.approx(1), 4 * sampled)
+    assert found["lexicon"]["pull the blue cylinder twice"] == [2, 1, 2, 1]
+
+
+def test_play_takes_a_sequence_and_keeps_it_through_a_mistake(capsys, tmp_path):
+    session = Session(built(method="perfect"), gif_file=tmp_path / "episode.gif")
+    session.answer("push the red circle twice, then walk to the blue square")
+    with pytest.raises(ValueError, match="different objects"):
+        session.answer("push the red circle, then pull the red circle")
+    session.answer("say 1 0 0 1")
+    shown = capsys.readouterr().out
+    assert shown.count("twice, then walk to the blue square (a length seen in training)") == 2
+    assert "message: 1 0 0 1 0 1 1 0" in shown
+    assert "1 in position 7: square" in shown
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"preset": "strict-visual", "listener": "seq2seq"}, "Use preset strict-sequence"),
+        ({"listener": "sequence"}, "single, modular or seq2seq"),
+        ({"method": "qmix"}, "no variable_length"),
+        (GENERAL | {"discriminator": "slot"}, "slot discriminator needs"),
+    ],
+)
+def test_what_cannot_run_on_sequences_is_refused(values, cause):
+    with pytest.raises(ValueError, match=cause):
+        resolve(TIER | values)
