@@ -71,7 +71,8 @@ PRESET_TRAINING: dict[str, dict[str, Any]] = {
     # Any tilt towards the easy tasks can leave "twice" unlearnt under strict rules, so no method gets the curriculum.
     "strict-visual": {"episodes": 200_000, "curriculum": False},
     "strict-numeral": {"episodes": 200_000, "curriculum": False},
-    "strict-sequence": {"episodes": 400_000, "curriculum": False},
+    # Only a third of its episodes can give the first rewards, which the usual entropy bonus would drown.
+    "strict-sequence": {"episodes": 300_000, "curriculum": False, "listener_entropy": 0.007},
 }
 # An absolute view takes longer to learn to read than one from the listener's own place.
 OBSERVATION_TRAINING: dict[str, dict[str, Any]] = {"grid": {"episodes": 200_000}, "pixels": {"episodes": 150_000}}

@@ -30,6 +30,7 @@ ADDED_SETTINGS: dict[str, Any] = {
     # These do nothing with the values above.
     "ranking_seed": 0,
     "withheld_seed": 0,
+    "clause_reader": "chunk",
     "young_rate": 7.0,
     "reset_period": 100,
     "reset_staggered": False,

@@ -21,7 +21,7 @@ _LARGE_BATCH = 1024
 _ATTENTION_LISTENERS = ("single", "hierarchical")
 BUILT_IN = {
     "speaker": ("lstm", "modular", "seq2seq", *FIXED_SPEAKERS),
-    "listener": (*_ATTENTION_LISTENERS, "modular", "sequence", "seq2seq"),
+    "listener": (*_ATTENTION_LISTENERS, "modular", "sequence"),
 }
 
 
@@ -51,6 +51,9 @@ class AgentSettings(GameConfig):
 
     speaker: str = Field("lstm", description="a plug-in as module:Class, or a built-in one")
     listener: str = Field("single", description="a plug-in as module:Class, or a built-in one")
+    clause_reader: Annotated[Literal["chunk", "attention"], AnyCase] = Field(
+        "chunk", description="what the listener hears of a sequence: chunk k after k clauses, or what it learns to read"
+    )
     speakers: int = Field(1, ge=1, le=16, description="speakers in the population; one is drawn for each batch")
     listeners: int = Field(1, ge=1, le=16, description="listeners in the population; one is drawn for each batch")
     speaker_model: str = Field("", description="your own subclass of SpeakerModel, as module:Class")
@@ -209,7 +212,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         return self
 
     def _fill_networks(self) -> None:
-        attends = self.listener in (*_ATTENTION_LISTENERS, "sequence", "seq2seq")
+        attends = self.listener in (*_ATTENTION_LISTENERS, "sequence")
         self._fill(
             speaker_reads="all" if self.speaker == "lstm" else "last",
             attention="cosine" if attends and self.observation == "objects" else "dot",
@@ -253,10 +256,13 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
             raise ValueError("With this speaker and frozen_listener, nobody learns. To score a pair, use crossplay.")
 
     def _check_clauses(self) -> None:
-        if not self.sequences and "seq2seq" in (self.speaker, self.listener):
-            raise ValueError("The seq2seq agents are for instructions of several clauses. Use preset strict-sequence.")
+        if not self.sequences and (self.speaker == "seq2seq" or self.clause_reader != "chunk"):
+            raise ValueError("The seq2seq speaker and clause_reader are for sequences. Use preset strict-sequence.")
         if self.sequences and (self.listener in ("hierarchical", "sequence") or self.policy_sparsity):
-            raise ValueError("Sequences take the single, modular or seq2seq listener, and no policy_sparsity.")
+            raise ValueError(
+                "Sequences take the single or the modular listener, and no policy_sparsity. "
+                "For a general sequence model, give clause_reader = 'attention'."
+            )
 
     def _check_channel(self) -> None:
         wanted, symbols = len(self.attributes), self.most_values

@@ -17,7 +17,7 @@ from commgscan.splits import split_of
 from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.config import plugins
 from rllib_models.config.settings import Settings
-from rllib_models.networks.clauses import WIRING
+from rllib_models.networks.clauses import WRAPPERS
 from rllib_models.networks.critics import CRITICS
 from rllib_models.networks.discriminators import DISCRIMINATORS, Ensemble
 from rllib_models.networks.listeners import LISTENERS
@@ -60,8 +60,7 @@ def build_critic(settings: Settings) -> nn.Module | None:
 def _fitted(kind: type[nn.Module], settings: Settings, role: str) -> nn.Module:
     if not settings.sequences or getattr(kind, "takes_sequences", False):
         return kind(settings)
-    network = kind(settings.of_one_clause())
-    return WIRING[role](network, settings) if role in WIRING else network
+    return WRAPPERS[role](kind, settings) if role in WRAPPERS else kind(settings.of_one_clause())
 
 
 def owner_of(name: str) -> str:

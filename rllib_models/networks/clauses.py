@@ -1,6 +1,5 @@
-"""Networks for one clause, wired to serve any number: a chunk of the message for each, and chunk k after k clauses.
+"""Networks for one clause, wrapped to serve any number. A class that sets `takes_sequences = True` needs no wrapper.
 
-That wiring is a strong prior. A network whose class sets `takes_sequences = True` is given none of it.
 Shapes: `concepts` is [instruction, clause, attribute], with -1 after the last clause.
 """
 
@@ -14,14 +13,16 @@ from commgscan.vocabulary import MAX_CLAUSES, NO_CLAUSE
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.categorical import NEVER, certain
 from rllib_models.networks.messages import distribution_of
+from rllib_models.networks.seq2seq import AttentionReader
 from rllib_models.networks.speakers import MuteSpeaker
 
 
 class ClauseSpeaker(nn.Module):
     """Names each clause apart from the others, and ends the message after the last."""
 
-    def __init__(self, speaker: nn.Module, settings: AgentSettings) -> None:
+    def __init__(self, kind: Any, settings: AgentSettings) -> None:
         super().__init__()
+        speaker = kind(settings.of_one_clause())
         self.clause, self.symbols, self.raw_size = speaker, settings.slot_size, distribution_of(settings).raw_size
         # Even a message's length would tell something.
         self.keeps_length_secret = isinstance(speaker, MuteSpeaker)
@@ -45,13 +46,27 @@ class ClauseSpeaker(nn.Module):
         return nn.functional.pad(logits, (0, self.raw_size - logits.shape[1])), values
 
 
-class ClauseListener(nn.Module):
-    """Hears only the chunk of the clause that it has reached."""
+class ChunkReader(nn.Module):
+    """Gives a listener chunk k of the message after k clauses, and nothing else."""
 
-    def __init__(self, listener: Any, settings: AgentSettings) -> None:
+    def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
-        self.clause, self.slots = listener, settings.slots
+        self.slots = settings.slots
         self.channel: VariableChannel = channel_of(settings)  # type: ignore[assignment]
+
+    def forward(self, signals: Tensor, finished: Tensor) -> Tensor:
+        """[row, signal, size] and [row] → [row, signal, chunk's size]."""
+        by_clause = signals.unflatten(2, (MAX_CLAUSES, -1))
+        return self.channel.chunks(by_clause[torch.arange(len(signals)), :, finished], self.slots)[:, :, 0]
+
+
+class ClauseListener(nn.Module):
+    """Acts on what its reader takes from the message for the present clause."""
+
+    def __init__(self, kind: Any, settings: AgentSettings) -> None:
+        super().__init__()
+        self.reader = READERS[settings.clause_reader](settings)
+        self.clause = kind(settings.of_one_clause().model_copy(update={"slots": self.reader.slots}))
 
     @property
     def attention(self) -> Any:
@@ -60,23 +75,19 @@ class ClauseListener(nn.Module):
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
         """Logits and values."""
-        return self.clause(view[..., :-1], self._chunk(view, signals), option)
+        return self.clause(view[..., :-1], self.reader(signals, finished_in(view)), option)
 
     def weights(self, view: Tensor, signals: Tensor) -> Tensor:
         """Attention, for one signal a row."""
-        return self.clause.attention.weights(view[..., :-1], self._chunk(view, signals[:, None])[:, 0])
-
-    def _chunk(self, view: Tensor, signals: Tensor) -> Tensor:
-        by_clause = signals.unflatten(2, (MAX_CLAUSES, -1))
-        return self.channel.chunks(by_clause[torch.arange(len(view)), :, finished_in(view)], self.slots)[:, :, 0]
+        return self.clause.attention.weights(view[..., :-1], self.reader(signals[:, None], finished_in(view))[:, 0])
 
 
 class ClauseCritic(nn.Module):
     """The value of the present clause, times a learnt factor for the number that follow it."""
 
-    def __init__(self, critic: nn.Module, settings: AgentSettings) -> None:
+    def __init__(self, kind: Any, settings: AgentSettings) -> None:
         super().__init__()
-        self.clause, self.factors = critic, nn.Parameter(torch.ones(MAX_CLAUSES))
+        self.clause, self.factors = kind(settings.of_one_clause()), nn.Parameter(torch.ones(MAX_CLAUSES))
 
     def forward(self, view: Tensor, concepts: Tensor) -> Tensor:
         """One value for each row."""
@@ -90,4 +101,5 @@ def finished_in(view: Tensor) -> Tensor:
     return view[:, 0, -1].long().clamp(max=MAX_CLAUSES - 1)
 
 
-WIRING: dict[str, Any] = {"speaker": ClauseSpeaker, "listener": ClauseListener, "critic": ClauseCritic}
+READERS: dict[str, Any] = {"chunk": ChunkReader, "attention": AttentionReader}
+WRAPPERS: dict[str, Any] = {"speaker": ClauseSpeaker, "listener": ClauseListener, "critic": ClauseCritic}

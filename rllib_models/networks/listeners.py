@@ -13,7 +13,6 @@ from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import logits_and_values, policy_head, rows_last
 from rllib_models.networks.modular import ModularListener
-from rllib_models.networks.seq2seq import Seq2seqListener
 from rllib_models.networks.sequence import SequenceListener
 
 CHOOSING = 0  # The option while the master has yet to choose; sub-policies count from 1.
@@ -89,5 +88,4 @@ LISTENERS: dict[str, type[nn.Module]] = {
     "hierarchical": HierarchicalListener,
     "modular": ModularListener,
     "sequence": SequenceListener,
-    "seq2seq": Seq2seqListener,
 }

@@ -8,27 +8,28 @@ from torch import Tensor, nn
 from commgscan.channel import channel_of
 from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.config.settings import AgentSettings
-from rllib_models.networks import categorical
-from rllib_models.networks.categorical import NEVER
-from rllib_models.networks.encoders import encoder_of
-from rllib_models.networks.layers import logits_and_values, policy_head, rows_last
 from rllib_models.networks.messages import distribution_of
 
 _HEADS, _KEY_SIZE = 8, 8
-_WAVES, _LONGEST_WAVE = 16, 100.0
+_GAIN, _BIAS = 0.25, -2.0
 
 
 class CrossAttention(nn.Module):
-    """Each head has a query for each output position, and keys from each token and its position's sinusoids."""
+    """Each head has a query for each output position, and keys from each token and its position's sinusoids.
+
+    Weights are sigmoids, and frequencies are evenly spaced. With a softmax, or with slow waves that make neighbours
+    alike, what is learnt on short messages is lost on longer ones, and the training lengths are never mastered.
+    """
 
     waves: Tensor
 
     def __init__(self, token_size: int, positions: int) -> None:
         super().__init__()
         self.size = _HEADS * token_size
-        angles = torch.arange(positions)[:, None] * _LONGEST_WAVE ** -torch.linspace(0, 1, _WAVES)
+        waves = (positions + 1) // 2
+        angles = torch.arange(positions)[:, None] * torch.linspace(0, torch.pi, waves + 2)[1:-1]
         self.register_buffer("waves", torch.cat([angles.sin(), angles.cos()], 1), persistent=False)
-        self.queries, self.place_keys = (nn.Linear(2 * _WAVES, _HEADS * _KEY_SIZE) for _ in range(2))
+        self.queries, self.place_keys = (nn.Linear(2 * waves, _HEADS * _KEY_SIZE, bias=False) for _ in range(2))
         self.token_keys = nn.Parameter(0.1 * torch.randn(token_size, _HEADS * _KEY_SIZE))
 
     def forward(self, tokens: Tensor, places: Tensor) -> Tensor:
@@ -37,10 +38,10 @@ class CrossAttention(nn.Module):
         keys = torch.cat([self.place_keys(self.waves[: tokens.shape[1]]), self.token_keys])
         queries, keys = (each.unflatten(1, (_HEADS, -1)).transpose(0, 1) for each in (self.queries(self.waves), keys))
         # Few positions can ask, so their scores are worked out once and looked up.
-        table = (queries @ keys.mT).transpose(0, 1)[places].flatten(1, 2)
+        table = (_GAIN * queries @ keys.mT).transpose(0, 1)[places].flatten(1, 2)
         by_place, by_token = table.split(list(tokens.shape[1:]), dim=2)
-        scores = torch.baddbmm(by_place + NEVER * (1 - tokens.sum(2))[:, None], by_token, tokens.mT)
-        return (categorical.softmax(scores) @ tokens).view(*places.shape, self.size)
+        weights = torch.baddbmm(by_place + _BIAS, by_token, tokens.mT).sigmoid()
+        return (weights @ tokens).view(*places.shape, self.size)
 
 
 class Seq2seqSpeaker(nn.Module):
@@ -74,25 +75,19 @@ class Seq2seqSpeaker(nn.Module):
         return nn.functional.pad(logits, (0, self.raw_size - logits.shape[1])), self.value(tokens.sum(1))[:, 0]
 
 
-class Seq2seqListener(nn.Module):
-    """The single listener, on what it reads of the whole message by asking with its number of finished clauses."""
-
-    takes_sequences = True
+class AttentionReader(nn.Module):
+    """Reads the whole message for a listener, by asking with its number of finished clauses. A head fills a slot."""
 
     def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
-        self.symbols = settings.slot_size + 1
-        self.reader = CrossAttention(self.symbols, settings.most_clauses * settings.slots + 1)
-        self.encoder = encoder_of(settings.of_one_clause(), self.reader.size)
-        self.head = policy_head(self.encoder.size, settings.hidden_size, settings.action_count)
+        self.slots, self.symbols = _HEADS, settings.slot_size + 1
+        self.attention = CrossAttention(self.symbols, settings.most_clauses * settings.slots + 1)
 
-    def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits and values. There is no option to read."""
-        finished = view[:, :1, -1].long()
+    def forward(self, signals: Tensor, finished: Tensor) -> Tensor:
+        """[row, signal, size] and [row] → [row, signal, slots × symbols without the end]."""
         # An episode's rows follow each other, and ask the same until a clause is finished.
-        same = (signals[1:] == signals[:-1]).flatten(1).all(1) & (finished[1:, 0] == finished[:-1, 0])
+        same = (signals[1:] == signals[:-1]).flatten(1).all(1) & (finished[1:] == finished[:-1])
         fresh = nn.functional.pad(~same, (1, 0), value=True)
         tokens = signals[fresh].flatten(0, 1).unflatten(1, (-1, self.symbols))
-        read = self.reader(tokens, finished[fresh].repeat_interleave(signals.shape[1], 0))
-        read = read.view(-1, signals.shape[1], self.reader.size)[fresh.cumsum(0) - 1]
-        return logits_and_values(self.head(self.encoder.read(view[..., :-1], rows_last(read))))
+        read = self.attention(tokens, finished[fresh, None].repeat_interleave(signals.shape[1], 0))
+        return read.view(-1, signals.shape[1], self.slots, self.symbols)[..., :-1].flatten(2)[fresh.cumsum(0) - 1]

@@ -7,7 +7,7 @@ from rllib_models.networks.agents import Agents, owner_of
 from rllib_models.storage.run_folder import RunFolder
 from rllib_models.storage.state import State
 
-_CHANNEL = ("hidden_size", "channel", "slots", "slot_size", "variable_length")
+_CHANNEL = ("sequences", "hidden_size", "channel", "slots", "slot_size", "variable_length")
 _MUST_MATCH = {
     SPEAKER: ("attributes", "colors", "shapes", "speaker", "speakers", "speaker_reads", "speaker_model", *_CHANNEL),
     LISTENER: (
@@ -17,6 +17,7 @@ _MUST_MATCH = {
         "shapes",
         "listener",
         "listeners",
+        "clause_reader",
         "attention",
         "listener_model",
         *_CHANNEL,

@@ -13,7 +13,7 @@ from rllib_models.networks.agents import Agents
 from tuning.play.session import Session
 
 TIER = {"preset": "strict-sequence", "batch_episodes": 16}
-GENERAL = {"speaker": "seq2seq", "listener": "seq2seq"}
+GENERAL = {"speaker": "seq2seq", "clause_reader": "attention"}
 
 
 def rng():
@@ -48,9 +48,9 @@ def test_the_perfect_speaker_says_each_clause_in_turn_and_the_mute_one_hides_eve
     assert len(np.unique(mute.lexicon(ids, rng()), axis=0)) == 1
 
 
-@pytest.mark.parametrize(("listener", "heard"), [("modular", [2]), ("single", [2]), ("seq2seq", [0, 1, 2, 3])])
-def test_a_wired_listener_hears_only_its_clause_and_a_general_one_hears_all(listener, heard):
-    agents = built(method="perfect", listener=listener)
+@pytest.mark.parametrize(("reader", "heard"), [("chunk", [2]), ("attention", [0, 1, 2, 3])])
+def test_a_wired_listener_hears_only_its_clause_and_a_general_one_hears_all(reader, heard):
+    agents = built(method="perfect", clause_reader=reader)
     ids, world = draw_scenes(agents, np.arange(12) == 3, 1, rng())
     world.episodes["finished"] = 2
     messages = agents.lexicon(ids, rng()).repeat(5, axis=0)
@@ -113,8 +113,8 @@ def test_play_takes_a_sequence_and_keeps_it_through_a_mistake(capsys, tmp_path):
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
-        ({"preset": "strict-visual", "listener": "seq2seq"}, "Use preset strict-sequence"),
-        ({"listener": "sequence"}, "single, modular or seq2seq"),
+        ({"preset": "strict-visual", "speaker": "seq2seq"}, "Use preset strict-sequence"),
+        ({"listener": "sequence"}, "clause_reader = 'attention'"),
         ({"method": "qmix"}, "no variable_length"),
         (GENERAL | {"discriminator": "slot"}, "slot discriminator needs"),
     ],

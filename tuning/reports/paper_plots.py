@@ -11,7 +11,7 @@ from rllib_models.runtime.streams import stream
 from tuning.reports import comparison, plots
 from tuning.reports.episodes import record_episode
 from tuning.studies import claims
-from tuning.studies.experiments import BASELINES
+from tuning.studies.experiments import BASELINES, PARTS
 from tuning.studies.study import Study
 
 _CURVES = {
@@ -34,6 +34,8 @@ def paper_plots(study: Study) -> Iterator[tuple[str, Figure]]:
         yield "figure-5-right", plots.scatters({"topsim": groups}, "zero-shot success")
     if names := comparison.started(study, {name: f"{name}/intrinsic" for name in ("walk", "visual", "numeral")}):
         yield "figure-6", comparison.learning_curves(study, names, {"discriminator_loss": "discriminator loss, nats"})
+    if figure := comparison.success_by_clauses(study, {label.split("/")[1]: label for label in PARTS["sequences"]}):
+        yield "clauses", figure
     if figure := _attention(study):
         yield "figure-7", figure
 

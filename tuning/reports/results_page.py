@@ -27,6 +27,14 @@ _LENGTH_COLUMNS = {
     "optimal_message_length": "optimal code's",
     "length_frequency_correlation": "length against frequency",
 }
+_SEQUENCE_COLUMNS = {
+    "train_success": "1 to 3 clauses",
+    "zero_shot_success": "4 to 6 clauses",
+    "zero_shot_shuffled_success": "shuffled",
+    "zero_shot_scripted_floor": "floor",
+    "topsim_hamming": "Hamming topsim",
+}
+_WITHHELD_PAIRS = (4, 8, 11)
 
 
 def write_results_page(study: Study, page: Path) -> Path:
@@ -67,7 +75,9 @@ def results_text(study: Study, folder: Path) -> str:
         table_1=_table_1(study).markdown(),
         birds_eye=_birds_eye(study).markdown(),
         not_run=[label for part in PARTS.values() for label in part if not study.results(label)],
-        lengths=_lengths(study).markdown(),
+        lengths=_means(study, "lengths", _LENGTH_COLUMNS).markdown(),
+        sequences=_means(study, "sequences", _SEQUENCE_COLUMNS).markdown(),
+        holdouts=_holdouts(study).markdown(),
         attention=_attention(study).markdown(),
         goals=_goals(study).markdown(),
         lexicons=len(set(lexicons) - {None}),
@@ -118,12 +128,21 @@ def _birds_eye(study: Study) -> Table:
     return Table("The bird's-eye listener", ["tasks", *GCOMM_METHODS], rows)
 
 
-def _lengths(study: Study) -> Table:
+def _means(study: Study, part: str, columns: dict[str, str]) -> Table:
     rows = [
-        [name, comparison.seeds_text(study, label), *(study.mean(label, key) for key in _LENGTH_COLUMNS)]
-        for name, label in comparison.started(study, {each.split("/")[1]: each for each in PARTS["lengths"]}).items()
+        [name, comparison.seeds_text(study, label), *(study.mean(label, key) for key in columns)]
+        for name, label in comparison.started(study, {each.split("/")[1]: each for each in PARTS[part]}).items()
     ]
-    return Table("Lengths", ["method", "seeds", *_LENGTH_COLUMNS.values()], rows)
+    return Table(part, ["method", "seeds", *columns.values()], rows)
+
+
+def _holdouts(study: Study) -> Table:
+    rows = []
+    for method in dict.fromkeys(arm["method"] for arm in PARTS["holdouts"].values()):
+        labels = [f"strict-visual/{method}", *(f"strict-visual/{method}, {n} of 16 withheld" for n in _WITHHELD_PAIRS)]
+        seeds = ", ".join(str(len(study.results(label))) for label in labels)
+        rows.append([method, seeds, *(study.mean(label, "zero_shot_success") for label in labels)])
+    return Table("Holdouts", ["method", "seeds", "1", *map(str, _WITHHELD_PAIRS)], rows)
 
 
 def _attention(study: Study) -> Table:
