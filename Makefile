@@ -21,6 +21,7 @@ lint: $(READY)
 install: $(READY)
 
 $(READY): pyproject.toml constraints.txt
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
-	touch $@
+	@echo "Installing Ray, torch and the rest into .venv. This happens once, and takes a few minutes."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install --no-compile --constraint constraints.txt --editable '.[dev]'
+	@touch $@

@@ -7,22 +7,15 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from commgscan.config import AnyCase, Config, GameConfig, derived
-from commgscan.world.layout import TILE_PIXELS, layout_of
+from rllib_models.config.agents import ATTENTION_LISTENERS, BUILT_IN, FIXED_SPEAKERS
 from rllib_models.config.algorithms import ALGORITHMS, AlgorithmEntry
+from rllib_models.config.checks import check_together
 from rllib_models.config.plugins import is_import_path
 
-# Numbers that one batch may hold at its widest point; about 2 GB as floats.
-MAX_BATCH_NUMBERS = 500_000_000
 MAX_EPISODES = 10**10
 PLUGIN_SETTINGS = ("speaker", "listener", "reward", "speaker_model", "listener_model")
 PATH_SETTINGS = ("init_from", "frozen_speaker", "frozen_listener", "plugin_folder")
-FIXED_SPEAKERS = ("perfect", "mute", "random")
 _LARGE_BATCH = 1024
-_ATTENTION_LISTENERS = ("single", "hierarchical")
-BUILT_IN = {
-    "speaker": ("lstm", "modular", "seq2seq", *FIXED_SPEAKERS),
-    "listener": (*_ATTENTION_LISTENERS, "modular", "sequence"),
-}
 
 
 class RunSettings(Config):
@@ -194,141 +187,26 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         self._fill(speaker_entropy=round(0.02 + 0.4 * self.lambda1, 6))
         self._fill(lambda2=round(math.log(len(self.concepts)), 2))
         self._fill(parallelism="gradients" if joint and self.batch_episodes >= _LARGE_BATCH else "overlap")
-        if not joint and self.parallelism == "gradients":
-            raise ValueError(f"{self.algorithm} takes several steps on a batch, so its workers cannot share gradients.")
-        if not joint and self.speaker_gradient != "score":
-            raise ValueError(f"{self.algorithm} trains each agent apart, so speaker_gradient must be 'score'.")
-        if not joint and self.speaker == "modular":
-            raise ValueError("The modular speaker's sparsity penalty is part of REINFORCE's loss; use that algorithm.")
-        if self.algorithm_entry.q_learning:
-            self._check_q_learning()
-        if self.workers > self.batch_episodes:
-            raise ValueError(f"{self.workers} workers cannot share {self.batch_episodes} batch_episodes.")
-        self._check_agents()
-        self._check_clauses()
-        self._check_channel()
-        self._check_groups()
-        self._check_batch_size()
+        check_together(self)
         return self
 
     def _fill_networks(self) -> None:
-        attends = self.listener in (*_ATTENTION_LISTENERS, "sequence")
+        attends = self.listener in (*ATTENTION_LISTENERS, "sequence")
         self._fill(
             speaker_reads="all" if self.speaker == "lstm" else "last",
             attention="cosine" if attends and self.observation == "objects" else "dot",
             speaker_value="message" if self.algorithm_entry.q_learning else "no-op",
-            discriminator="slot" if self._has_slot_for_each_attribute else "mlp",
+            discriminator="slot" if self.has_slot_for_each_attribute else "mlp",
         )
         # Values are fitted, not climbed, so a Q-learner's fast layer needs smaller steps still.
         slower = 0.0001 if self.algorithm_entry.q_learning else 0.001
         self._fill(speaker_rate=slower if self.speaker_reads == "all" else 0.01)
 
     @property
-    def _has_slot_for_each_attribute(self) -> bool:
+    def has_slot_for_each_attribute(self) -> bool:
+        """Whether a message, or a clause's chunk of it, is always one symbol for each attribute."""
         fixed = self.speaker != "seq2seq" if self.sequences else not self.variable_length
         return self.channel == "onehot" and fixed and self.slots == len(self.attributes)
-
-    def _check_q_learning(self) -> None:
-        if self.lambda1 or self.lambda3:
-            raise ValueError(
-                f"The intrinsic rewards need a stochastic policy: with {self.algorithm}, λ1 and λ3 must be 0."
-            )
-        if not self.symbolic or self.sampler == "stock":
-            raise ValueError(f"{self.algorithm} needs a discrete channel and the batched sampler.")
-        if self.variable_length or self.in_population or self.reset != "none":
-            raise ValueError(
-                f"{self.algorithm} replays old batches, so it takes no variable_length, population or reset."
-            )
-
-    def _check_agents(self) -> None:
-        own_listener = self.listener not in BUILT_IN["listener"]
-        if self.observation != "objects" and (self.strict or self.listener == "modular"):
-            raise ValueError(f"Training on {self.observation} needs paper rules, and a listener that is not modular.")
-        if self.observation == "grid" and self.walled and not own_listener:
-            raise ValueError("The bird's-eye listener reads no walls. Use observation 'objects' or 'pixels'.")
-        if self.attention == "cosine" and (self.observation != "objects" or self.listener == "modular"):
-            raise ValueError("Cosine attention needs observation 'objects', and a listener that is not modular.")
-        if self.policy_sparsity and self.listener not in _ATTENTION_LISTENERS:
-            raise ValueError("policy_sparsity is defined for the single and the hierarchical listener only.")
-        if self.frozen_speaker and self.speaker in FIXED_SPEAKERS:
-            raise ValueError(f"The {self.speaker} speaker has no weights to freeze. Leave frozen_speaker out.")
-        if self.frozen_listener and not self.speaker_learns:
-            raise ValueError("With this speaker and frozen_listener, nobody learns. To score a pair, use crossplay.")
-
-    def _check_clauses(self) -> None:
-        if not self.sequences and (self.speaker == "seq2seq" or self.clause_reader != "chunk"):
-            raise ValueError("The seq2seq speaker and clause_reader are for sequences. Use preset strict-sequence.")
-        if self.sequences and (self.listener in ("hierarchical", "sequence") or self.policy_sparsity):
-            raise ValueError(
-                "Sequences take the single or the modular listener, and no policy_sparsity. "
-                "For a general sequence model, give clause_reader = 'attention'."
-            )
-
-    def _check_channel(self) -> None:
-        wanted, symbols = len(self.attributes), self.most_values
-        if self.variable_length:
-            self._check_variable_length()
-        elif self.length_cost:
-            raise ValueError("length_cost needs variable_length: otherwise all messages cost the same.")
-        if self.discriminator in ("young", "memory") and not self.symbolic:
-            raise ValueError(f"The {self.discriminator} discriminator counts symbols, so it needs a discrete channel.")
-        if self.speaker in FIXED_SPEAKERS and self.channel != "onehot":
-            raise ValueError(f"The {self.speaker} speaker is defined on the onehot channel only.")
-        if self.discriminator == "slot" and not self._has_slot_for_each_attribute:
-            raise ValueError(f"The slot discriminator needs a onehot channel of {wanted} slots. Use discriminator mlp.")
-        if self.listener in ("modular", "sequence") and self.channel != "onehot":
-            raise ValueError(f"The {self.listener} listener is defined on the onehot channel only.")
-        roomy = self.channel == "onehot" and self.slots >= wanted and self.slot_size >= symbols
-        if not roomy and (self.speaker == "perfect" or self.discriminator == "matching"):
-            part = "perfect speaker" if self.speaker == "perfect" else "matching discriminator"
-            raise ValueError(
-                f"The {part} needs a onehot channel of at least {wanted} slots with {symbols} symbols each."
-            )
-
-    def _check_variable_length(self) -> None:
-        by_slots = self.speaker in FIXED_SPEAKERS or self.modular or self.discriminator in ("slot", "matching")
-        if by_slots and not self.sequences:
-            raise ValueError(
-                "Fixed speakers, modular agents and the slot and matching discriminators need messages of one length. "
-                "Leave variable_length out, or use a method such as concise."
-            )
-        if self.sampler == "stock" or self.speaker_gradient != "score":
-            raise ValueError("variable_length needs the project's batched sampler, and speaker_gradient 'score'.")
-
-    def _check_groups(self) -> None:
-        if self.speakers > 1 and self.speaker in FIXED_SPEAKERS:
-            raise ValueError(f"All {self.speaker} speakers are the same, so speakers must be 1.")
-        if self.discriminators > 1 and not (self.discriminator == "mlp" and self.lambda1):
-            raise ValueError("Several discriminators need discriminator 'mlp', and lambda1 above 0.")
-        if self.reset == "discriminators" and not (self.discriminator in ("mlp", "slot") and self.lambda1):
-            raise ValueError(
-                "Only an mlp or slot discriminator keeps anything to reset, and only with lambda1 above 0."
-            )
-        if self.reset in ("listeners", "generations") and (self.frozen_listener or self.listener_model):
-            raise ValueError(f"reset = {self.reset!r} cannot replace a frozen_listener or a listener_model.")
-        if self.reset == "generations" and (self.speaker_model or not self.speaker_learns):
-            raise ValueError("Generations need a speaker that learns, and no speaker_model.")
-        if self.reset == "generations" and self.reset_staggered:
-            raise ValueError("A generation replaces all agents at once, so leave reset_staggered out.")
-
-    def _check_batch_size(self) -> None:
-        signal = self.most_clauses * self.slots * (self.slot_size + self.variable_length)
-        signal *= 2 if self.channel == "binary" else 1
-        passes = 3 + (self.pseudo_messages if self.lambda3 else 0)
-        view = (self.distractors[1] + 1) * layout_of(self).object_features
-        if self.observation == "pixels":
-            view = 3 * (TILE_PIXELS * self.grid_size) ** 2
-        if self.observation == "grid":
-            view = (passes + 1) // 2 * self.grid_size**2 * layout_of(self).grid_channels
-        width = 2 * view + passes * (signal + 4 * self.hidden_size)
-        if self.algorithm_entry.q_learning:
-            width += self.replay_batches * (view // 4 + signal)
-        numbers = self.batch_episodes * self.max_steps * min(self.most_clauses, 3) * width
-        if numbers > MAX_BATCH_NUMBERS:
-            raise ValueError(
-                f"A batch could hold {numbers:,} numbers, and the limit is {MAX_BATCH_NUMBERS:,}. "
-                "Lower batch_episodes, max_steps, pseudo_messages, hidden_size or the channel's size."
-            )
 
     @property
     def algorithm_entry(self) -> AlgorithmEntry:

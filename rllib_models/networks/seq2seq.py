@@ -29,7 +29,7 @@ class CrossAttention(nn.Module):
         waves = (positions + 1) // 2
         angles = torch.arange(positions)[:, None] * torch.linspace(0, torch.pi, waves + 2)[1:-1]
         self.register_buffer("waves", torch.cat([angles.sin(), angles.cos()], 1), persistent=False)
-        self.queries, self.place_keys = (nn.Linear(2 * waves, _HEADS * _KEY_SIZE, bias=False) for _ in range(2))
+        self.queries, self.place_keys = (nn.Linear(2 * waves, _HEADS * _KEY_SIZE) for _ in range(2))
         self.token_keys = nn.Parameter(0.1 * torch.randn(token_size, _HEADS * _KEY_SIZE))
 
     def forward(self, tokens: Tensor, places: Tensor) -> Tensor:

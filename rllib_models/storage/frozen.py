@@ -2,7 +2,8 @@
 
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
-from rllib_models.config.settings import FIXED_SPEAKERS, Settings
+from rllib_models.config.agents import FIXED_SPEAKERS
+from rllib_models.config.settings import Settings
 from rllib_models.networks.agents import Agents, owner_of
 from rllib_models.storage.run_folder import RunFolder
 from rllib_models.storage.state import State

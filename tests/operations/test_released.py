@@ -5,10 +5,10 @@ import shutil
 from importlib import import_module
 
 import pytest
-from helpers import DATA, finished
+from helpers import DATA, ROOT, finished
 
 from rllib_models.config.methods import resolve
-from rllib_models.config.released import ADDED_SETTINGS, restored
+from rllib_models.config.released import ADDED_SETTINGS, resolved_as_at_first, restored
 from rllib_models.config.settings import Settings
 from rllib_models.moved import MOVED
 from rllib_models.storage import folders
@@ -130,3 +130,13 @@ def test_a_program_written_for_the_first_release_runs(ray_running):
 @pytest.mark.parametrize("old", MOVED)
 def test_an_old_import_path_gives_the_very_module_that_took_its_place(old):
     assert import_module(f"rllib_models.{old}") is import_module(f"rllib_models.{MOVED[old]}")
+
+
+@pytest.mark.parametrize("preset", ["walk", "visual", "numeral", "strict-visual", "strict-numeral"])
+def test_the_upgrade_note_names_every_default_that_has_changed(preset):
+    note = (ROOT / "docs" / "upgrading.md").read_text()
+    for method in ("intrinsic", "simple", "perfect", "aligned", "ippo", "mappo", "iql", "vdn", "qmix"):
+        then, now = (dict(each({"preset": preset, "method": method})) for each in (resolved_as_at_first, resolve))
+        changed = [name for name in now if now[name] != then[name]]
+        assert changed
+        assert [name for name in changed if f"`{name}`" not in note] == []

@@ -9,9 +9,9 @@ from pydantic import BaseModel
 
 from commgscan.config import PRESETS, GameConfig, WorldConfig
 from commgscan.errors import UsageError
+from rllib_models.config.agents import BUILT_IN
 from rllib_models.config.methods import METHODS
 from rllib_models.config.settings import (
-    BUILT_IN,
     AgentSettings,
     LearningSettings,
     ResetSettings,
@@ -23,6 +23,7 @@ from rllib_models.storage.settings_file import SettingsFile
 
 MAX_COUNT = 1000
 SETTINGS_GROUPS = (RunSettings, WorldConfig, GameConfig, AgentSettings, RewardSettings, LearningSettings, ResetSettings)
+_USUAL_SETTINGS = ("preset", "method", "seed", "episodes", "workers")
 # These would be taken for the arguments of the same names in `tuning.api`.
 _NO_SETTINGS = {"out", "resume", "address", "cpus", "parallel", "seeds", "methods", "options"}
 
@@ -42,10 +43,12 @@ def choices(name: str, field: Any) -> tuple[str, ...]:
 
 def add_model(parser: ArgumentParser, model: type[BaseModel], without: tuple[str, ...] = ()) -> None:
     """One flag for each field. Values stay text, so flags and TOML get the same checks and the same messages."""
-    group = parser.add_argument_group(model.__doc__)
-    for name, field in own_fields(model).items():
-        if name in without:
-            continue
+    fields = {name: field for name, field in own_fields(model).items() if name not in without}
+    _add_fields(parser.add_argument_group(model.__doc__), fields)
+
+
+def _add_fields(group: Any, fields: dict[str, Any]) -> None:
+    for name, field in fields.items():
         default = ",".join(field.default) if isinstance(field.default, tuple) else field.default
         text = field.description + (f": {', '.join(options)}" if (options := choices(name, field)) else "")
         shape: dict[str, Any] = {"metavar": "N" if field.annotation in (int, float) else "NAME"}
@@ -60,10 +63,11 @@ def add_model(parser: ArgumentParser, model: type[BaseModel], without: tuple[str
 
 
 def add_settings(parser: ArgumentParser, without: tuple[str, ...] = ()) -> None:
-    """--config, and a flag for each setting."""
+    """--config and the usual settings, among the command's own flags, and then all others by subject."""
     parser.add_argument("--config", type=Path, metavar="F.toml", help="settings from a file; flags override them")
+    _add_fields(parser, {name: Settings.model_fields[name] for name in _USUAL_SETTINGS if name not in without})
     for model in SETTINGS_GROUPS:
-        add_model(parser, model, without)
+        add_model(parser, model, (*without, *_USUAL_SETTINGS))
 
 
 def add_output(parser: ArgumentParser, parallel: bool = True) -> None:

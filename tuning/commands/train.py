@@ -11,8 +11,8 @@ USAGE = "[--preset P] [--method M] [--config F.toml] [--seed N] [--episodes N] [
 
 def configure(parser: ArgumentParser) -> None:
     """Add this command's flags."""
-    flags.add_output(parser, parallel=False)
     flags.add_settings(parser)
+    flags.add_output(parser, parallel=False)
 
 
 def run(given: Namespace) -> None:

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from commgscan import render
+from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream
+from rllib_models.storage import folders
 from tuning.reports import comparison, plots
 from tuning.reports.episodes import record_episode
 from tuning.studies import claims
 from tuning.studies.experiments import BASELINES, PARTS
 from tuning.studies.study import Study
+
+ATTENTION_FILE = "attention.jsonl"
 
 _CURVES = {
     "figure-3": ("walk", ("intrinsic", "simple", "perfect", "oracle", "no external reward", "mute")),
@@ -41,17 +46,21 @@ def paper_plots(study: Study) -> Iterator[tuple[str, Figure]]:
 
 
 def _attention(study: Study) -> Figure | None:
-    """The first seed's first successes and failures on withheld concepts, if its checkpoint is at hand."""
-    saved = [study.path / result["folder"] for result in study.results("visual/intrinsic")[:1] if "folder" in result]
-    if not (saved and saved[0].exists()):
-        return None
-    agents, _ = study.ledger.run_folder(study.arms["visual/intrinsic"].settings).agents()
+    """Drawn from a small file, which is written again whenever the first seed's checkpoint is at hand."""
+    file = study.path / ATTENTION_FILE
+    for run in study.run_folders("visual/intrinsic")[:1] if "visual/intrinsic" in study.arms else ():
+        folders.write_lines(file, _first_views(run.agents()[0]))
+    views = folders.read_lines(file)
+    pictures = [(view["title"], render.picture(view["scene"], view["grid_size"], view["attention"])) for view in views]
+    return plots.gallery(pictures) if pictures else None
+
+
+def _first_views(agents: Agents) -> Iterator[dict[str, Any]]:
+    """Of the first successes and failures on withheld concepts."""
     rng = stream(0, "figure 7")
     concepts = rng.choice(np.flatnonzero(agents.split.test), _EPISODES_SEARCHED)
     episodes = [record_episode(agents, concept, rng) for concept in concepts]
-    pictures = []
     for solved, outcome in ((True, "solved"), (False, "failed")):
         for episode in islice((each for each in episodes if each.solved == solved), _PICTURES_OF_EACH):
-            scene, attention = episode.moments[0]
-            pictures.append((f"{episode.instruction}\n{outcome}", render.picture(scene, episode.grid_size, attention)))
-    return plots.gallery(pictures)
+            title = f"{episode.instruction}\n{outcome}"
+            yield {"title": title, "grid_size": episode.grid_size} | episode.moments[0]._asdict()

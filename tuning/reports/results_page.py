@@ -1,5 +1,6 @@
 """The reproduction's Markdown page. Its text needs only the study's two small files."""
 
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,12 +14,15 @@ from tuning.studies import claims
 from tuning.studies.estimates import mean_interval
 from tuning.studies.experiments import BASELINES, GCOMM_METHODS, PARTS
 from tuning.studies.study import Study
+from tuning.trials.ledger import Result
 
 _FIGURES = "figures"
 _TABLE_1_ROWS = (
     *("intrinsic", "simple", "intrinsic, whole-message discriminator"),
     *("intrinsic, with the aid", "simple, with the aid", "aligned", "perfect", "mute"),
 )
+_HEADLINE_METHODS = ("intrinsic", "simple", "aligned", "teachable", "mappo", "mute")
+_HEADLINE_PRESETS = ("visual", "strict-visual")
 _LENGTH_COLUMNS = {
     "train_success": "training",
     "train_success_alike": "over concepts alike",
@@ -72,14 +76,17 @@ def results_text(study: Study, folder: Path) -> str:
         failed=sum("evaluation" not in result for result in results),
         budgets=_budgets(study).markdown(),
         claims=_claims(study).markdown(),
-        table_1=_table_1(study).markdown(),
+        table_1=table_1(study, _TABLE_1_ROWS).markdown(),
         birds_eye=_birds_eye(study).markdown(),
         not_run=[label for part in PARTS.values() for label in part if not study.results(label)],
         lengths=_means(study, "lengths", _LENGTH_COLUMNS).markdown(),
         sequences=_means(study, "sequences", _SEQUENCE_COLUMNS).markdown(),
         holdouts=_holdouts(study).markdown(),
         attention=_attention(study).markdown(),
-        goals=_goals(study).markdown(),
+        headline=headline_table(study).markdown(),
+        verdicts=Counter(claim.verdict for claim in claims.paper_claims(study)),
+        score=lambda label, key="zero_shot_success": mean.text() if (mean := study.mean(label, key)) else "–",
+        machines=_machines(results).markdown(),
         lexicons=len(set(lexicons) - {None}),
         aligned_seeds=len(lexicons),
         baselines=list(BASELINES),
@@ -99,22 +106,33 @@ def _budgets(study: Study) -> Table:
     return Table("Budgets", ["preset", "episodes in a run", "floor: a script with no message"], rows)
 
 
+def _machines(results: list[Result]) -> Table:
+    sources = Counter((result.get("commit"), result.get("vector_instructions")) for result in results)
+    return Table("Sources", ["commit", "vector instructions", "runs"], [[*key, runs] for key, runs in sources.items()])
+
+
 def _claims(study: Study) -> Table:
     rows = [[claim.text, claim.needs, claim.estimate, claim.verdict] for claim in claims.paper_claims(study)]
     return Table("Claims", ["claim", "needs", "measured", "verdict"], rows)
 
 
-def _goals(study: Study) -> Table:
-    rows = [[goal.text, goal.needs, goal.estimate, goal.met] for goal in claims.goals(study)]
-    return Table("Goals", ["figure", "goal", "measured", "met"], rows)
+def headline_table(study: Study) -> Table:
+    """Zero-shot success of the main methods on the main presets, which the README repeats."""
+    rows = []
+    for method in _HEADLINE_METHODS:
+        labels = [f"{preset}/{method}" for preset in _HEADLINE_PRESETS]
+        seeds = ", ".join(str(len(study.results(label)) or "–") for label in labels)
+        rows.append([method, seeds, *(study.mean(label, "zero_shot_success") for label in labels)])
+    return Table("Zero-shot success", ["method", "seeds", *_HEADLINE_PRESETS], rows)
 
 
-def _table_1(study: Study) -> Table:
+def table_1(study: Study, methods: Iterable[str]) -> Table:
+    """The paper's Table 1, and under it the same rows for these methods."""
     rows = [
         [f"{method}, in the paper", *(row.paper[method] for row in claims.TABLE_1.values())]
         for method in ("intrinsic", "simple")
     ]
-    for method in _TABLE_1_ROWS:
+    for method in methods:
         scores = [claims.row_scores(study, row, method) for row in claims.TABLE_1.values()]
         rows.append([method, *(mean_interval(each) if each else None for each in scores)])
     return Table("Table 1", ["method", *claims.TABLE_1], rows)

@@ -1,4 +1,4 @@
-"""The paper's claims and this project's goals, each as a measurement and the range that it needs."""
+"""The paper's claims, each as a measurement and the range that it needs."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from tuning.studies import estimates
 from tuning.studies.estimates import Estimate
-from tuning.studies.experiments import OTHER_PAIRS
 from tuning.studies.study import Study
 
 
@@ -57,11 +56,6 @@ class Claim(NamedTuple):
         if self.low <= self.estimate.low and self.estimate.high <= self.high:
             return "holds"
         return "does not hold" if self.estimate.high < self.low or self.estimate.low > self.high else "unclear"
-
-    @property
-    def met(self) -> bool | None:
-        """Whether the mean alone lies in the range."""
-        return self.estimate and self.low <= self.estimate.value <= self.high
 
 
 def row_scores(study: Study, row: TableRow, method: str) -> list[float]:
@@ -118,31 +112,8 @@ def paper_claims(study: Study) -> Iterator[Claim]:
     yield Claim("attention finds the target in almost all zero-shot failures (visual)", found, 0.8)
 
 
-def goals(study: Study) -> Iterator[Claim]:
-    """What this project set out to reach with `aligned`."""
-    main = "strict-visual/aligned"
-    scores, distinct = study.values(main, "zero_shot_success"), study.values(main, "distinct_messages")
-    yield Claim("strict-visual: zero-shot success", _mean(scores), 0.97)
-    yield Claim("strict-visual: the worst seed's", _least(scores), 0.9)
-    yield Claim("strict-visual: Hamming topsim", study.mean(main, "topsim_hamming"), 0.95)
-    shares = [count / concepts for count, concepts in zip(distinct, study.values(main, "concepts"), strict=True)]
-    yield Claim("strict-visual: messages per concept, worst seed", _least(shares), 1)
-    for pair in OTHER_PAIRS:
-        yield Claim(f"strict-visual: zero-shot, {pair}", study.mean(f"{main}, no {pair}", "zero_shot_success"), 0.95)
-    for name, row in TABLE_1.items():
-        yield Claim(f"{row.preset}: {name}", _mean(row_scores(study, row, "aligned")), 0.97)
-    yield Claim("strict-numeral: zero-shot success", study.mean("strict-numeral/aligned", "zero_shot_success"), 0.9)
-    yield Claim("strict-visual: scripted floor", _least(study.values(main, "scripted_floor")), high=0.3)
-    yield Claim("strict-visual: mute's training success", study.mean("strict-visual/mute", "train_success"), high=0.3)
-    yield Claim("strict-visual: success with messages shuffled", study.mean(main, "shuffled_success"), high=0.3)
-
-
 def _mean(values: Sequence[float]) -> Estimate | None:
     return estimates.mean_interval(values) if values else None
-
-
-def _least(values: Sequence[float]) -> Estimate | None:
-    return Estimate(min(values), None, None) if values else None
 
 
 def _difference(first: Sequence[float], second: Sequence[float]) -> Estimate | None:

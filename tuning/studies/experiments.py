@@ -8,7 +8,6 @@ from typing import Any
 from tuning.studies.design import Arm, Design
 
 BASELINES = ("ippo", "mappo", "iql", "vdn", "qmix")
-OTHER_PAIRS = ("blue diamond", "yellow circle", "green cylinder")
 # gComm's names for its speakers, and the methods that match them.
 GCOMM_METHODS = {"simple": "simple", "random": "random", "fixed": "mute", "perfect": "perfect", "oracle": "oracle"}
 
