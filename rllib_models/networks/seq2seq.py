@@ -18,7 +18,7 @@ class CrossAttention(nn.Module):
     """Each head has a query for each output position, and keys from each token and its position's sinusoids.
 
     Weights are sigmoids, and frequencies are evenly spaced. With a softmax, or with slow waves that make neighbours
-    alike, what is learnt on short messages is lost on longer ones, and the training lengths are never mastered.
+    alike, what is learnt on short messages is lost on longer ones.
     """
 
     waves: Tensor
