@@ -44,8 +44,9 @@ def act(env, start, actions):
 
 def generated(count, **settings):
     config, rng = WorldConfig(**settings), np.random.default_rng(0)
-    table = split_of(config).table
-    return World.generate(config, table[rng.integers(len(table), size=count)], rng)
+    split = split_of(config)
+    ids = split.draw(np.ones(12), count, rng) if config.sequences else rng.integers(len(split.table), size=count)
+    return World.generate(config, split.rows(ids), rng)
 
 
 def assert_all_solvable(world):

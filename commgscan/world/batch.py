@@ -29,7 +29,7 @@ class World:
     def __post_init__(self) -> None:
         config = self.config
         if self.clauses is None:
-            self.clauses = blank_clauses(np.size(self.episodes), 0)
+            self.clauses = blank_clauses(getattr(self.episodes, "size", 0), 0)
         check_state(config, *self.arrays)
         self._layout = layout_of(config)
         self._action_count = config.action_count

@@ -101,7 +101,7 @@ _FAULTS = (
     "a target that is none of its objects",
     "an object off the grid, in a wall or on another object",
     "an object whose color, shape, size or weight this world lacks",
-    "a clause whose verb, target or weight is out of range, or no clause left to do",
+    "a clause whose verb, target or weight is out of range, a gap between clauses, or no clause left to do",
 )
 
 
@@ -136,8 +136,10 @@ def _first_fault(
 @compiled
 def _sound_clauses(episode: Any, things: Any, clauses: Any) -> bool:
     count = 0
-    while count < len(clauses) and clauses[count].verb != ABSENT:
-        clause, count = clauses[count], count + 1
-        if not (0 <= clause.verb < PICKUP_TASK and 0 <= clause.weight < _WEIGHTS and 0 <= clause.target < len(things)):
-            return False
+    for index, clause in enumerate(clauses):
+        if clause.verb != ABSENT:
+            known = 0 <= clause.verb < PICKUP_TASK and 0 <= clause.weight < _WEIGHTS
+            if not (known and index == count and 0 <= clause.target < len(things) and things[clause.target].size):
+                return False
+            count += 1
     return 0 <= episode.finished <= count - (episode.status != SOLVED)

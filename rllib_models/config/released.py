@@ -32,6 +32,7 @@ ADDED_SETTINGS: dict[str, Any] = {
     "withheld_seed": 0,
     "clause_reader": "chunk",
     "young_rate": 7.0,
+    "memory_priority": 0.0,
     "reset_period": 100,
     "reset_staggered": False,
     "reset_share": 0.7,

@@ -67,6 +67,9 @@ class AgentSettings(GameConfig):
     temperature: float = Field(1.0, gt=0, description="softens the straight-through gradient of discrete channels")
     speaker_noise: float = Field(0.3, gt=0, description="standard deviation of continuous messages in training")
     young_rate: float = Field(7.0, gt=0, le=1000, description="the size of the young discriminator's one step")
+    memory_priority: float = Field(
+        0.0, ge=0, le=8, description="how strongly the memory discriminator favours the commoner of two concepts"
+    )
 
     @property
     def sub_policies(self) -> tuple[str, ...]:

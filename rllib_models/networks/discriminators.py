@@ -84,6 +84,9 @@ class MemoryDiscriminator(Discriminator):
 
     Its loss is the chance of a wrong guess. A message that nobody uses is so as good as one's own, which lets a rare
     concept leave a crowded message; a network would misread the new one, and send it back.
+
+    Each pair counts as much as its concept's number of pairs, to the power `memory_priority`. A common concept can
+    then take a short message from a rare one, which otherwise keeps whatever it found first.
     """
 
     codes: Tensor
@@ -91,6 +94,7 @@ class MemoryDiscriminator(Discriminator):
 
     def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
+        self.priority = settings.memory_priority
         width = max(channel_of(settings).signal_size, len(settings.attributes))
         self.register_buffer("codes", torch.from_numpy(np.random.default_rng(0).integers(2**48, size=width)), False)
         self.register_buffer("heard", torch.full((2, _REMEMBERED), -1))
@@ -98,7 +102,9 @@ class MemoryDiscriminator(Discriminator):
     def forward(self, signals: Tensor, concepts: Tensor) -> Tensor:
         """1 − q(concept | signal): [pair]."""
         same_signal, same_concept = self._hashes(signals, concepts)[..., None] == self.heard[:, None]
-        return 1 - ((same_signal & same_concept).sum(1) + 1) / (same_signal.sum(1) + 1)
+        _, concept, counts = self.heard[1].unique(return_inverse=True, return_counts=True)
+        own, others = (same_concept.sum(1) + 1.0) ** self.priority, (counts[concept] + 1.0) ** self.priority
+        return 1 - own * ((same_signal & same_concept).sum(1) + 1) / (same_signal.float() @ others + own)
 
     def learn(self, signals: Tensor, concepts: Tensor, step: Callable[[], None]) -> float:
         """Remember these pairs in place of the oldest, and return the mean loss before that."""

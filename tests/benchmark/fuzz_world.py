@@ -15,6 +15,7 @@ CONFIGS = [
     WorldConfig(tasks="walk,push,pull,pickup", distractors=(0, 3), weights=True),
     WorldConfig(rules="strict", observation="objects", obstacles=2, grid_size=5),
     WorldConfig(relative_sizes=True, maze=True, colors=6, observation="pixels"),
+    WorldConfig(rules="strict", split="sequence", observation="objects"),
 ]
 EXTREMES = [-(2**63), -(2**15), -6, -2, -1, 4, 5, 7, 8, 99, 2**15 - 1, 10**6, 2**63 - 1]
 rng = np.random.default_rng(0)
@@ -36,11 +37,11 @@ def arbitrary(*shape):
 
 
 def damaged(world):
-    parts = [world.episodes.copy(), world.objects.copy(), world.walls.copy()]
-    part = rng.integers(3)
+    parts = [array.copy() for array in world.arrays]
+    part = rng.integers(3 + world.config.sequences)
     if rng.random() < 0.2:
         parts[part] = pick([parts[part][1:], parts[part][..., 1:].copy(), parts[part][None], arbitrary(4)])
-    elif part < 2:
+    elif part != 2:
         field = parts[part][pick(parts[part].dtype.names)]
         field.flat[rng.integers(field.size)] = np.array(pick([0, 1, *EXTREMES])).astype(np.int16)
     return World(pick([world.config] * 5 + CONFIGS), *parts)

@@ -41,11 +41,15 @@ def test_each_world_is_solvable_and_keeps_to_its_spaces(settings):
 
 def test_the_env_version_rises_when_episodes_change():
     digest = hashlib.sha256()
-    for settings in [*PRESETS.values(), *(each for each in WORLDS if each.get("observation") != "pixels")]:
+    for settings in [*list(PRESETS.values())[:5], *(each for each in WORLDS if each.get("observation") != "pixels")]:
         world, rows = generated(50, **settings), np.arange(50)
         for actions in np.random.default_rng(0).integers(world.config.action_count, size=(14, 50)):
             digest.update(world.step(rows, actions).tobytes() + world.view(rows).tobytes())
     assert (ENV_VERSION, digest.hexdigest()[:12]) == (0, "f0b9f23038bc")
+    world = generated(50, **PRESETS["strict-sequence"], observation="objects")
+    assert (
+        hashlib.sha256(world.view(slice(None)).tobytes() + world.clauses.tobytes()).hexdigest()[:12] == "0291e5ce5584"
+    )
 
 
 def test_walls_block_the_listener_and_objects():

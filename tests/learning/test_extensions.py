@@ -52,7 +52,7 @@ def test_a_plugin_reward_reaches_both_agents_returns(lab):
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
-        ({"speaker": "lab_plugins:MisshapenSpeaker"}, r"\(16,\)\]; got .*\(16, 1\)"),
+        ({"speaker": "lab_plugins:MisshapenSpeaker"}, r"\(5,\)\]; got .*\(5, 1\)"),
         ({"reward": "lab_plugins:one_an_episode"}, "one number a row"),
         ({"reward": "lab_plugins:missing"}, "no attribute 'missing'"),
     ],
