@@ -76,6 +76,8 @@ PRESET_TRAINING: dict[str, dict[str, Any]] = {
 }
 # An absolute view takes longer to learn to read than one from the listener's own place.
 OBSERVATION_TRAINING: dict[str, dict[str, Any]] = {"grid": {"episodes": 200_000}, "pixels": {"episodes": 150_000}}
+# With many pairs withheld, a shape hints at its colour, and a module needs more pressure to leave that hint alone.
+SHARE_TRAINING = {"episodes": 300_000, "sparsity": 0.015, "final_share": 0.03}
 
 _TUNED = tomllib.loads(files(__package__).joinpath("tuned.toml").read_text("utf-8"))
 
@@ -94,6 +96,8 @@ def defaults_for(values: Mapping[str, Any]) -> dict[str, Any]:
         sequences = str((PRESETS[preset] | dict(values)).get("split")).strip().lower() == "sequence"
         if TypeAdapter(bool).validate_python(values.get("variable_length", False)) and not sequences:
             training = training | {"listener": "sequence"}
+        if TypeAdapter(float).validate_python(values.get("withheld_share", 0)):
+            training = training | SHARE_TRAINING
     layers = PRESETS[preset] | training | METHODS[method] | tuned.get("any", {}) | tuned.get(preset, {})
     return layers | _of_borrowed_agents(values)
 
