@@ -78,6 +78,8 @@ PRESET_TRAINING: dict[str, dict[str, Any]] = {
 OBSERVATION_TRAINING: dict[str, dict[str, Any]] = {"grid": {"episodes": 200_000}, "pixels": {"episodes": 150_000}}
 # With many pairs withheld, a shape hints at its colour, and a module needs more pressure to leave that hint alone.
 SHARE_TRAINING = {"episodes": 300_000, "sparsity": 0.015, "final_share": 0.03}
+# A reader can tell long messages, which at first earn nothing, and the baseline and the bonus would shape it for that.
+READER_TRAINING = {"attention": {"episodes": 400_000, "listener_entropy": 0.003, "value_weight": 0.05}}
 
 _TUNED = tomllib.loads(files(__package__).joinpath("tuned.toml").read_text("utf-8"))
 
@@ -92,6 +94,7 @@ def defaults_for(values: Mapping[str, Any]) -> dict[str, Any]:
     preset, method = _named(values, "preset", PRESETS), _named(values, "method", METHODS)
     tuned = _TUNED.get(method, {})
     training = PRESET_TRAINING[preset] | OBSERVATION_TRAINING.get(str(values.get("observation")).strip().lower(), {})
+    training = training | READER_TRAINING.get(str(values.get("clause_reader")).strip().lower(), {})
     with suppress(ValidationError):  # It is reported with the other mistakes.
         sequences = str((PRESETS[preset] | dict(values)).get("split")).strip().lower() == "sequence"
         if TypeAdapter(bool).validate_python(values.get("variable_length", False)) and not sequences:

@@ -11,14 +11,15 @@ from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.messages import distribution_of
 
 _HEADS, _KEY_SIZE = 8, 8
-_GAIN, _BIAS = 0.25, -2.0
+_GAIN, _TOKEN_SHARE, _BIAS = 4.0, 0.25, -2.0
 
 
 class CrossAttention(nn.Module):
     """Each head has a query for each output position, and keys from each token and its position's sinusoids.
 
     Weights are sigmoids, and frequencies are evenly spaced. With a softmax, or with slow waves that make neighbours
-    alike, what is learnt on short messages is lost on longer ones.
+    alike, what is learnt on short messages is lost on longer ones. Scores are cosines, since unbounded ones
+    saturate on the first clause, and leave no gradient for the next.
     """
 
     waves: Tensor
@@ -29,19 +30,24 @@ class CrossAttention(nn.Module):
         waves = (positions + 1) // 2
         angles = torch.arange(positions)[:, None] * torch.linspace(0, torch.pi, waves + 2)[1:-1]
         self.register_buffer("waves", torch.cat([angles.sin(), angles.cos()], 1), persistent=False)
-        self.queries, self.place_keys = (nn.Linear(2 * waves, _HEADS * _KEY_SIZE) for _ in range(2))
+        self.queries, self.place_keys = (nn.Linear(2 * waves, _HEADS * _KEY_SIZE, bias=False) for _ in range(2))
         self.token_keys = nn.Parameter(0.1 * torch.randn(token_size, _HEADS * _KEY_SIZE))
 
     def forward(self, tokens: Tensor, places: Tensor) -> Tensor:
         """One-hot tokens [row, position, token], zero after their end, read from `places` [row, query]."""
         tokens = tokens[:, : max(1, int(tokens.flatten(1).sum(1).max()))]
         keys = torch.cat([self.place_keys(self.waves[: tokens.shape[1]]), self.token_keys])
-        queries, keys = (each.unflatten(1, (_HEADS, -1)).transpose(0, 1) for each in (self.queries(self.waves), keys))
+        queries, keys = map(_unit_heads, (self.queries(self.waves), keys))
         # Few positions can ask, so their scores are worked out once and looked up.
         table = (_GAIN * queries @ keys.mT).transpose(0, 1)[places].flatten(1, 2)
         by_place, by_token = table.split(list(tokens.shape[1:]), dim=2)
-        weights = torch.baddbmm(by_place + _BIAS, by_token, tokens.mT).sigmoid()
+        weights = torch.baddbmm(by_place + _BIAS, by_token, tokens.mT, alpha=_TOKEN_SHARE).sigmoid()
         return (weights @ tokens).view(*places.shape, self.size)
+
+
+def _unit_heads(vectors: Tensor) -> Tensor:
+    """[position, heads × size] → [head, position, size], each of length one."""
+    return nn.functional.normalize(vectors.unflatten(1, (_HEADS, -1)), dim=2).transpose(0, 1)
 
 
 class Seq2seqSpeaker(nn.Module):
