@@ -4,6 +4,7 @@ from collections.abc import Mapping, Set
 from typing import Any
 
 from commgscan.config import PRESETS, WorldConfig
+from commgscan.errors import UsageError
 from rllib_models.config.methods import METHODS, resolve
 from rllib_models.config.settings import Settings
 
@@ -33,7 +34,10 @@ def lookalike(settings: Settings, label: str, given: Set[str]) -> str | None:
 
 
 def _plain(settings: Settings, label: str, name: str) -> Settings:
-    return resolve({each: getattr(settings, each) for each in LABELS} | {label: name})
+    try:
+        return resolve({each: getattr(settings, each) for each in LABELS} | {label: name})
+    except UsageError:  # Not every method runs on every preset.
+        return resolve({label: name})
 
 
 def _traits(settings: Settings, names: set[str]) -> set[tuple[str, Any]]:

@@ -8,7 +8,7 @@ from helpers import DATA, ROOT
 from rllib_models.storage.run_folder import differences
 from tuning import api
 from tuning.reports.comparison import comparison_tables
-from tuning.reports.results_page import results_text
+from tuning.reports.results_page import headline_table, results_text, table_1
 from tuning.reports.tables import Table
 from tuning.studies.experiments import PARTS, arms
 from tuning.studies.study import Study
@@ -54,6 +54,12 @@ def test_small_numbers_keep_their_digits_and_rounding_errors_do_not():
 
 def test_the_results_page_is_made_from_the_committed_results():
     assert (ROOT / "docs" / "results.md").read_text() == results_text(Study(ROOT / "results"), ROOT / "docs")
+
+
+def test_the_readme_repeats_the_committed_results():
+    study, readme = Study(ROOT / "results"), (ROOT / "README.md").read_text()
+    assert table_1(study, ("intrinsic", "simple", "aligned")).markdown() in readme
+    assert headline_table(study).markdown() in readme
 
 
 def test_the_committed_results_have_the_settings_that_reproduce_asks_for_today():

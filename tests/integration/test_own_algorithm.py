@@ -1,6 +1,7 @@
 """The project's algorithm, used as an RLlib user would."""
 
 import importlib
+import json
 import math
 
 import numpy as np
@@ -150,3 +151,15 @@ def test_populations_generations_and_any_length_train_as_on_the_core(method, bui
     assert_same_state(algorithm.trainer, trainer_of(**values).train())
     page = api.report(save_run(algorithm, tmp_path / "run")).read_text()
     assert ("Topsim by generation" in page) == (method == "iterated")
+
+
+def test_sequences_train_as_on_the_core_and_their_run_reports_exports_and_crosses(build, tmp_path, monkeypatch):
+    monkeypatch.setattr("rllib_models.analysis.evaluation.EPISODES", 16)
+    values = {"preset": "strict-sequence", "episodes": 32, "batch_episodes": 16}
+    algorithm = train_through(build(**values))
+    assert_same_state(algorithm.trainer, trainer_of(**values).train())
+    run, twin = (save_run(algorithm, tmp_path / name) for name in ("run", "twin"))
+    assert "Success by clauses" in api.report(run).read_text()
+    assert len(api.crossplay([run, twin])["zero_shot_success"]) == 2
+    withheld = json.loads(api.export(run, tmp_path / "episodes.jsonl").read_text().splitlines()[-1])
+    assert 4 <= len(withheld["concept"]) == len(withheld["scene"]["clauses"]) == len(withheld["message"]) / 4

@@ -67,8 +67,7 @@ def test_both_samplers_give_the_same_rewards_and_returns(build, monkeypatch, pre
     def replay(agents, start, ids, messages, rng, choose):
         return rollout.play(agents, start, ids, messages, rng, lambda logits: next(script))
 
-    monkeypatch.setattr(World, "generate", lambda *_: world)
-    monkeypatch.setattr(sampling, "draw", lambda *_: expected.concept_ids)
+    monkeypatch.setattr(sampling, "draw_scenes", lambda *_: (expected.concept_ids, world))
     monkeypatch.setattr(
         batched.env_runner.input_reader.agents.distribution, "pick", lambda *_: expected.speaker.actions
     )

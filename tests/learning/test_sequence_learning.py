@@ -8,7 +8,7 @@ from rllib_models import resolve
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.evidence import failures
 from rllib_models.learning.rollout import play
-from rllib_models.learning.sampling import draw_scenes
+from rllib_models.learning.sampling import draw_scenes, success
 from rllib_models.networks.agents import Agents
 from tuning.play.session import Session
 
@@ -122,3 +122,9 @@ def test_play_takes_a_sequence_and_keeps_it_through_a_mistake(capsys, tmp_path):
 def test_what_cannot_run_on_sequences_is_refused(values, cause):
     with pytest.raises(ValueError, match=cause):
         resolve(TIER | values)
+
+
+@pytest.mark.long
+def test_aligned_follows_more_clauses_than_it_trained_on():
+    agents = trainer_of(preset="strict-sequence", method="aligned", validation=True, episodes=180_000).train().agents
+    assert success(agents, agents.split.test, 512, rng()) > 0.9

@@ -89,6 +89,7 @@ def test_workers_on_the_second_node_all_contribute_and_hold_the_learners_weights
     assert_same_state(algorithm.trainer, with_workers(**values).train())
 
 
+@pytest.mark.long
 def test_a_run_outlives_a_killed_worker_and_a_removed_node(cluster, add_far_node, lab):
     first, _ = add_far_node(1), add_far_node(1)
 

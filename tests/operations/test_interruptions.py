@@ -33,6 +33,7 @@ def assert_stops(process, command, folder):
     assert "Traceback" not in errors
 
 
+@pytest.mark.long
 def test_a_run_that_is_killed_then_interrupted_resumes_to_the_same_weights(tmp_path, command):
     broken, unbroken = RunFolder(tmp_path / "broken"), RunFolder(tmp_path / "unbroken")
     with launched("train", *RUN, "--out", broken.path, program=EAGER) as process:
