@@ -29,6 +29,7 @@ from rllib_models.runtime.streams import torch_stream
 Weights = dict[str, np.ndarray]
 Result = TypeVar("Result")
 
+_SPOKEN_AT_ONCE = 2048  # A pass on 100,000 sequences would take gigabytes.
 _TABLE = ("table.outputs", "table.values")
 _KINDS = {"speaker": SPEAKERS, "listener": LISTENERS, "discriminator": DISCRIMINATORS}
 
@@ -181,7 +182,8 @@ class Agents(nn.Module):
     def lexicon(self, ids: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The messages used in evaluation: the likeliest ones, except from the speaker whose point is to be random."""
         with torch.no_grad():
-            outputs = self.speak(ids)[0].numpy(force=True)
+            parts = np.split(ids, range(_SPOKEN_AT_ONCE, len(ids), _SPOKEN_AT_ONCE))
+            outputs = np.concatenate([self.speak(part)[0].numpy(force=True) for part in parts])
         return self.distribution.pick(outputs, rng if self.settings.speaker == "random" else None)
 
     def weights(self) -> Weights:

@@ -65,7 +65,8 @@ def test_the_speaker_runs_on_the_batch_alone():
     trainer, sizes = trainer_of(**TIER | GENERAL | {"method": "simple"}), []
     trainer.agents.speaker.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
     trainer.step()
-    assert sizes == [16, 16]
+    trainer.agents.lexicon(trainer.agents.split.draw(np.ones(12), 2050, rng()), rng())
+    assert sizes == [16, 16, 2048, 2]
 
 
 def test_each_clause_earns_its_own_coverage():
