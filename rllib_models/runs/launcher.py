@@ -35,6 +35,8 @@ _OBJECT_STORE_BYTES = 500 * 2**20
 # An update's weights and episodes travel inside its calls, far faster than through the object store. No dashboard
 # runs, so nothing is recorded for one.
 _LEAN = {"max_direct_call_object_size": 2**20, "task_events_report_interval_ms": 0, "enable_metrics_collection": False}
+# Tune gives each trial a new thread, and glibc would spread those over pools that each keep a whole run's freed memory.
+_FEW_MEMORY_POOLS = {"MALLOC_ARENA_MAX": "2"}
 _PRIVATE_LABEL = "commgscan-private"
 _LONGEST_TEMP_PATH = 30  # A socket's path holds 103 bytes, and Ray adds about 70 to the temporary folder's.
 # Ray caches its token for the life of a process, so all of a process's sessions share one.
@@ -90,7 +92,7 @@ def _embedded(cpus: int | None) -> Iterator[None]:
     with loopback_only() as variables, _short_temp_path() as temp:
         try:
             # A scheduler signals all of a job's processes, and Ray's must last until this one has saved its work.
-            with stops_held(), environment(variables | {"RAY_TMPDIR": temp}):
+            with stops_held(), environment(variables | _FEW_MEMORY_POOLS | {"RAY_TMPDIR": temp}):
                 _init(
                     address="local",
                     num_cpus=cpus or cpu_allowance(),
