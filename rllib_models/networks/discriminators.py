@@ -16,7 +16,7 @@ from rllib_models.networks import categorical
 from rllib_models.networks.population import Group
 
 _BALANCING_ROUNDS = 3
-_REMEMBERED = 1024
+_REMEMBERED, _MIXER = 1024, 1021
 
 
 class Discriminator(nn.Module):
@@ -80,13 +80,11 @@ class YoungDiscriminator(Discriminator):
 
 
 class MemoryDiscriminator(Discriminator):
-    """Recalls the latest pairs, and guesses as one of those with the very same message, the present one included.
+    """Recalls the latest pairs, and guesses among the concepts that lay claim to the very same message.
 
-    Its loss is the chance of a wrong guess. A message that nobody uses is so as good as one's own, which lets a rare
-    concept leave a crowded message; a network would misread the new one, and send it back.
-
-    Each pair counts as much as its concept's number of pairs, to the power `memory_priority`. A common concept can
-    then take a short message from a rare one, which otherwise keeps whatever it found first.
+    A rival's claim is its number of uses of that message, and the sender's is its number of uses of any, each to the
+    power 1 + `memory_priority`. The loss is the rivals' share of the claims. So an unused message is as good as
+    one's own, where a network would misread it, and a common concept can take a short message from a rare one.
     """
 
     codes: Tensor
@@ -102,9 +100,10 @@ class MemoryDiscriminator(Discriminator):
     def forward(self, signals: Tensor, concepts: Tensor) -> Tensor:
         """1 − q(concept | signal): [pair]."""
         same_signal, same_concept = self._hashes(signals, concepts)[..., None] == self.heard[:, None]
-        _, concept, counts = self.heard[1].unique(return_inverse=True, return_counts=True)
-        own, others = (same_concept.sum(1) + 1.0) ** self.priority, (counts[concept] + 1.0) ** self.priority
-        return 1 - own * ((same_signal & same_concept).sum(1) + 1) / (same_signal.float() @ others + own)
+        _, pair, counts = (self.heard[0] - _MIXER * self.heard[1]).unique(return_inverse=True, return_counts=True)
+        # A pair stands in the memory once for each use, which adds the 1 to the power.
+        rivals = (same_signal & ~same_concept).float() @ counts[pair].float() ** self.priority
+        return rivals / (rivals + (same_concept.sum(1) + 1.0) ** (1 + self.priority))
 
     def learn(self, signals: Tensor, concepts: Tensor, step: Callable[[], None]) -> float:
         """Remember these pairs in place of the oldest, and return the mean loss before that."""

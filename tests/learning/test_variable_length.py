@@ -127,13 +127,21 @@ def test_evaluation_scores_what_is_said_before_the_end(algorithm):
     assert 0 <= found["train_success_alike"] <= 1
 
 
-def test_the_memory_discriminator_guesses_among_the_users_of_a_message():
-    memory = build_network(resolve({"discriminator": "memory"}), "discriminator")
+@pytest.mark.parametrize(("priority", "losses"), [(0, [1 / 4, 2 / 4, 1 / 4, 0]), (1, [1 / 10, 4 / 8, 1 / 10, 0])])
+def test_the_memory_discriminator_weighs_the_claims_to_a_message(priority, losses):
+    memory = build_network(resolve({"discriminator": "memory", "memory_priority": priority}), "discriminator")
     signals, concepts = torch.eye(8)[[0, 0, 0, 1]], torch.tensor([[0, 1], [0, 1], [1, 0], [2, 2]])
     memory.learn(signals, concepts, None)
-    # The asking pair counts too: 3 of 4, 2 of 4, 1 of 2, and alone on a new message.
+    # With the asking pair, claims are 3 against 1, 2 against 2, 3 against 1, and 3 alone on a new message.
     asked = torch.eye(8)[[0, 0, 1, 2]], torch.tensor([[0, 1], [1, 0], [0, 1], [0, 1]])
-    assert memory(*asked).tolist() == [0.25, 0.5, 0.5, 0]
+    assert memory(*asked).tolist() == pytest.approx(losses)
+
+
+def test_a_common_concepts_slip_hardly_threatens_another_concepts_message():
+    memory = build_network(resolve({"discriminator": "memory", "memory_priority": 3}), "discriminator")
+    common, rare = [0, 1], [1, 0]
+    memory.learn(torch.eye(8)[[0] * 99 + [1] * 10], torch.tensor([common] * 100 + [rare] * 9), None)
+    assert memory(torch.eye(8)[[1]], torch.tensor([rare])).item() == pytest.approx(1 / 10_001)
 
 
 @pytest.mark.parametrize(
