@@ -103,9 +103,8 @@ class CommGscanEnv(ParallelEnv):
             world = world_from_scene(self.config, options["scene"])
             clauses = clauses_of(scene_of(world), self.config.relative_sizes)
         else:
-            clauses = (
-                read_instruction(options["instruction"], self.config) if "instruction" in options else self._draw()
-            )
+            typed = "instruction" in options
+            clauses = _settable(clauses_in(options["instruction"], self.config), self.config) if typed else self._draw()
             world = World.generate(self.config, self._words(clauses)[None], self.np_random)
         self._world = world  # Only now, so that a refused reset leaves the running episode whole.
         self.instruction = describe_sequence(clauses)  # Not in the infos, which other libraries turn into tensors.
@@ -193,10 +192,13 @@ class CommGscanEnv(ParallelEnv):
         return np.array(rows if self.config.sequences else rows[0])
 
 
-def read_instruction(instruction: str, config: WorldConfig) -> list[Concept]:
-    """The clauses of a typed instruction, if this world can set it."""
+def clauses_in(instruction: str, config: WorldConfig) -> list[Concept]:
+    """The clauses of a typed instruction, in a world's own words."""
     looks = (config.colors, config.shapes)
-    clauses = parse_sequence(instruction, *looks) if config.sequences else [parse(instruction, *looks)]
+    return parse_sequence(instruction, *looks) if config.sequences else [parse(instruction, *looks)]
+
+
+def _settable(clauses: list[Concept], config: WorldConfig) -> list[Concept]:
     for concept in clauses:
         if concept.size and not config.relative_sizes:
             raise UsageError(f"{concept.size!r} needs an env made with relative_sizes=True.")

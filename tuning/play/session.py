@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from commgscan import render
+from commgscan.env import clauses_in
 from commgscan.errors import UsageError
-from commgscan.instructions import describe, parse, parse_sequence
+from commgscan.instructions import describe
 from commgscan.world.batch import World
 from commgscan.world.scenes import scene_of
 from rllib_models.learning.greedy import play_greedily
@@ -91,8 +92,7 @@ class Session:
 
     def _concept_id(self, instruction: str) -> np.ndarray:
         settings, concepts = self.agents.settings, self.agents.split.concepts
-        looks = (settings.colors, settings.shapes)
-        clauses = parse_sequence(instruction, *looks) if settings.sequences else [parse(instruction, *looks)]
+        clauses = clauses_in(instruction, settings)
         if not (concept := next((each for each in clauses if each not in concepts), None)):
             return self.agents.split.id_of(clauses)
         tasks = ", ".join(dict.fromkeys(each.task for each in concepts))

@@ -1,13 +1,10 @@
-"""Tables and curves for arms side by side. `names` maps what a row is called to its arm's label."""
+"""Tables of arms side by side. `names` maps what a row is called to its arm's label."""
 
 from collections.abc import Mapping
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
-from commgscan.config import WorldConfig
-from tuning.reports import plots
 from tuning.reports.tables import Table
 from tuning.studies import estimates
 from tuning.studies.design import value_text
@@ -17,17 +14,6 @@ from tuning.trials.ledger import Result
 Names = Mapping[str, str]
 
 MOST_TOGETHER = 40  # Arms in one plot, or in one table of each against each.
-MEASURES = {"train_success": "success on training concepts", "topsim": "topsim"}
-
-_OF_THE_FLOOR = WorldConfig.model_fields.keys() - {
-    "observation",
-    "lights_out",
-    "reveal_target",
-    "withheld",
-    "withheld_share",
-    "withheld_seed",
-    "validation",
-}
 
 
 def seeds_text(study: Scores, label: str) -> str:
@@ -101,46 +87,6 @@ def episodes_needed(study: Scores, label: str) -> estimates.Estimate | None:
     """The mean episodes to the threshold. None unless every seed got there, since the others alone would flatter."""
     points = [_first_at(study.threshold, result) for result in study.results(label)]
     return estimates.mean_interval([point[0] for point in points if point]) if points and all(points) else None
-
-
-def learning_curves(study: Scores, names: Names, measures: Mapping[str, str] = MEASURES) -> Any:
-    """A panel for each measure, with each arm's mean and interval."""
-    panels = {
-        title: {name: band for name, label in names.items() if (band := band_of(study.results(label), key))}
-        for key, title in measures.items()
-    }
-    floors = [floor for label in names.values() for floor in study.values(label, "scripted_floor")]
-    # Each world has a floor of its own.
-    worlds = {tuple(getattr(study.arms[label].settings, each) for each in _OF_THE_FLOOR) for label in names.values()}
-    return plots.curves(panels, success_levels(fmean(floors)) if floors and len(worlds) == 1 else None)
-
-
-def success_by_clauses(study: Scores, names: Names) -> Any:
-    """The plot of success against the number of clauses, or None if no arm has sequences."""
-    series = {}
-    for name, label in names.items():
-        if scored := [each for each in study.values(label, "success_by_clauses") if each]:
-            rates = {int(count): study.values(label, "success_by_clauses", count) for count in scored[0]}
-            series[name] = {count: estimates.mean_interval(each) for count, each in rates.items()}
-    return plots.error_bars({"success": series}, "clauses") if series else None
-
-
-def success_levels(floor: float) -> dict[str, dict[str, float]]:
-    """The floor and the ceiling, as lines for the success panel."""
-    return {
-        MEASURES["train_success"]: {f"floor {floor:.2f}: a script with no message": floor, "ceiling 1: the solver": 1.0}
-    }
-
-
-def band_of(results: list[Result], key: str) -> plots.Band | None:
-    """The mean over seeds of one logged metric, wherever every finished seed has it."""
-    runs = [result["curves"] for result in results if "curves" in result]
-    if not runs or any(key not in run for run in runs):
-        return None
-    logs = [dict(zip(run["episodes"], run[key], strict=True)) for run in runs]
-    columns: list[tuple[int, list]] = [(episodes, [log.get(episodes) for log in logs]) for episodes in logs[0]]
-    points = [(episodes, estimates.mean_interval(values)) for episodes, values in columns if None not in values]
-    return tuple(zip(*points, strict=True)) if points else None  # type: ignore[return-value]
 
 
 def _plain_mean(study: Scores, label: str, key: str) -> float | None:

@@ -9,7 +9,7 @@ from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder
-from tuning.reports import comparison, outcomes, plots, search_report, sweeps
+from tuning.reports import comparison, curves, outcomes, plots, search_report, sweeps
 from tuning.reports.crossplay import crossplay_blocks, crossplay_outcome
 from tuning.reports.episodes import gif, record_episode
 from tuning.reports.pages import Block, Films, Plot, write_page
@@ -40,11 +40,11 @@ def _run(path: Path) -> Iterator[Block]:
     records, evaluation = run.records(), evaluate_agents(agents, episodes)
     yield run_outcome(evaluation)
     panels = {}
-    for key, title in comparison.MEASURES.items():
+    for key, title in curves.MEASURES.items():
         logged = [record for record in records if record[key] is not None]
         values = [Estimate(record[key], None, None) for record in logged]
         panels[title] = {agents.settings.method: ([record["episodes"] for record in logged], values)}
-    yield Plot("Learning curves", plots.curves(panels, comparison.success_levels(evaluation["scripted_floor"])))
+    yield Plot("Learning curves", plots.curves(panels, curves.success_levels(evaluation["scripted_floor"])))
     yield from _generations({agents.settings.method: [run]})
     if rates := evaluation.get("success_by_clauses"):
         points = {int(count): Estimate(rate, None, None) for count, rate in rates.items()}
@@ -89,8 +89,7 @@ def _reproduction(path: Path) -> Iterator[Block]:
     study = Study(path)
     judged = list(claims.paper_claims(study))
     yield outcomes.reproduction_outcome(study, judged)
-    rows = [[claim.text, claim.needs, claim.estimate, claim.verdict] for claim in judged]
-    yield Table("Claims", ["claim", "needs", "measured", "verdict"], rows)
+    yield outcomes.claims_table(judged)
     for preset, labels in _by_preset(study).items():
         yield from _preset(study, preset, {label.removeprefix(f"{preset}/"): label for label in labels})
     yield from _particulars(study)
@@ -117,8 +116,8 @@ def _by_preset(study: Scores) -> dict[str, list[str]]:
 
 def _preset(study: Scores, preset: str, names: comparison.Names) -> Iterator[Block]:
     if len(names) <= comparison.MOST_TOGETHER:
-        yield Plot(f"Learning curves on {preset}", comparison.learning_curves(study, names))
-        if figure := comparison.success_by_clauses(study, names):
+        yield Plot(f"Learning curves on {preset}", curves.learning_curves(study, names))
+        if figure := curves.success_by_clauses(study, names):
             yield Plot(f"Success by clauses on {preset}", figure)
     for table in comparison.comparison_tables(study, names):
         table.title += f" on {preset}"

@@ -41,6 +41,12 @@ def reproduction_outcome(study: Study, claims: Sequence[Claim]) -> str:
     return " ".join([f"{lead}, and {count['unclear']} are unclear or untested.", *trial, *_unfinished(study)])
 
 
+def claims_table(claims: Sequence[Claim]) -> Table:
+    """Each claim, with its measurement and its verdict."""
+    rows = [[claim.text, claim.needs, claim.estimate, claim.verdict] for claim in claims]
+    return Table("Claims", ["claim", "needs", "measured", "verdict"], rows)
+
+
 def unlike_conditions(study: Scores) -> Table | None:
     """The settings of world, channel and budget in which arms differ, other than by one sweep over them all."""
     arms = {label: arm for label, arm in study.arms.items() if study.results(label)}

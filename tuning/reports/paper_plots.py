@@ -11,7 +11,7 @@ from commgscan import render
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders
-from tuning.reports import comparison, plots
+from tuning.reports import comparison, curves, plots
 from tuning.reports.episodes import record_episode
 from tuning.studies import claims
 from tuning.studies.experiments import BASELINES, PARTS
@@ -33,13 +33,13 @@ def paper_plots(study: Study) -> Iterator[tuple[str, Figure]]:
     """Those for which the study has runs."""
     for name, (preset, methods) in _CURVES.items():
         if names := comparison.started(study, {method: f"{preset}/{method}" for method in methods}):
-            yield name, comparison.learning_curves(study, names)
+            yield name, curves.learning_curves(study, names)
     groups = {label: points for label in claims.CORRELATED if (points := claims.topsim_and_zero_shot(study, label))}
     if groups:
         yield "figure-5-right", plots.scatters({"topsim": groups}, "zero-shot success")
     if names := comparison.started(study, {name: f"{name}/intrinsic" for name in ("walk", "visual", "numeral")}):
-        yield "figure-6", comparison.learning_curves(study, names, {"discriminator_loss": "discriminator loss, nats"})
-    if figure := comparison.success_by_clauses(study, {label.split("/")[1]: label for label in PARTS["sequences"]}):
+        yield "figure-6", curves.learning_curves(study, names, {"discriminator_loss": "discriminator loss, nats"})
+    if figure := curves.success_by_clauses(study, {label.split("/")[1]: label for label in PARTS["sequences"]}):
         yield "clauses", figure
     if figure := _attention(study):
         yield "figure-7", figure

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rllib_models.storage import folders
 from tuning.reports import comparison
+from tuning.reports.outcomes import claims_table
 from tuning.reports.pages import templates
 from tuning.reports.paper_plots import paper_plots
 from tuning.reports.plots import svg
@@ -66,6 +67,7 @@ def results_text(study: Study, folder: Path) -> str:
     def figure(name: str, caption: str) -> str:
         return f"![{caption}]({_FIGURES}/{name}.svg)" if (folder / _FIGURES / f"{name}.svg").exists() else ""
 
+    judged = list(claims.paper_claims(study))
     lexicons = [result.get("lexicon_sha256") for result in study.results("strict-visual/aligned")]
     results = [result for label in study.arms for result in study.results(label)]
     return templates.get_template("results.md").render(
@@ -75,7 +77,7 @@ def results_text(study: Study, folder: Path) -> str:
         runs=len(results),
         failed=sum("evaluation" not in result for result in results),
         budgets=_budgets(study).markdown(),
-        claims=_claims(study).markdown(),
+        claims=claims_table(judged).markdown(),
         table_1=table_1(study, _TABLE_1_ROWS).markdown(),
         birds_eye=_birds_eye(study).markdown(),
         not_run=[label for part in PARTS.values() for label in part if not study.results(label)],
@@ -84,7 +86,7 @@ def results_text(study: Study, folder: Path) -> str:
         holdouts=_holdouts(study).markdown(),
         attention=_attention(study).markdown(),
         headline=headline_table(study).markdown(),
-        verdicts=Counter(claim.verdict for claim in claims.paper_claims(study)),
+        verdicts=Counter(claim.verdict for claim in judged),
         score=lambda label, key="zero_shot_success": mean.text() if (mean := study.mean(label, key)) else "–",
         machines=_machines(results).markdown(),
         lexicons=len(set(lexicons) - {None}),
@@ -109,11 +111,6 @@ def _budgets(study: Study) -> Table:
 def _machines(results: list[Result]) -> Table:
     sources = Counter((result.get("commit"), result.get("vector_instructions")) for result in results)
     return Table("Sources", ["commit", "vector instructions", "runs"], [[*key, runs] for key, runs in sources.items()])
-
-
-def _claims(study: Study) -> Table:
-    rows = [[claim.text, claim.needs, claim.estimate, claim.verdict] for claim in claims.paper_claims(study)]
-    return Table("Claims", ["claim", "needs", "measured", "verdict"], rows)
 
 
 def headline_table(study: Study) -> Table:

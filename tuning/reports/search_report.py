@@ -5,11 +5,9 @@ from typing import Any
 
 from rllib_models.storage import folders
 from tuning.reports.tables import Table, cell_text
-from tuning.search.exploration import TRIALS_FILE, Trial
+from tuning.search.exploration import OUTCOME_FILE, TRIALS_FILE, Trial
 from tuning.search.plan import WHY_IDLE
 from tuning.studies.estimates import Estimate
-
-OUTCOME_FILE = "outcome.json"
 
 _METRICS = ("score", "validation_success", "train_success", "topsim", "distinct_messages", "collapsed", "episodes")
 _SHORT = {"score": "score", "train_success": "train", "topsim": "topsim", "distinct_messages": "messages"}

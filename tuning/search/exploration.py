@@ -14,7 +14,7 @@ from tuning.trials.jobs import Job, Report
 # `status` is running, finished, stopped, diverged, crashed or invalid. The metrics are those of `Score`.
 Trial = dict[str, Any]
 
-TRIALS_FILE = "trials.jsonl"
+TRIALS_FILE, OUTCOME_FILE = "trials.jsonl", "outcome.json"
 STOPPING_MARGIN = 0.05
 _FEWEST_RIVALS = 3
 _RANDOM_PROPOSALS = 5

@@ -12,9 +12,8 @@ from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import saved_settings
 from rllib_models.storage.settings_file import BEST_SETTINGS, write_settings_file
-from tuning.reports.search_report import OUTCOME_FILE
 from tuning.search.effects import measured_effects, probes_of
-from tuning.search.exploration import Exploration, Trial
+from tuning.search.exploration import OUTCOME_FILE, Exploration, Trial
 from tuning.search.plan import Plan
 from tuning.search.scoring import FAILED, judge, last_record
 from tuning.studies.estimates import mean_interval

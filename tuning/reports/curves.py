@@ -1,0 +1,64 @@
+"""Plots of arms side by side: against episodes of training, and against the number of clauses."""
+
+from collections.abc import Mapping
+from statistics import fmean
+from typing import Any
+
+from commgscan.config import WorldConfig
+from tuning.reports import plots
+from tuning.reports.comparison import Names
+from tuning.studies import estimates
+from tuning.studies.study import Scores
+from tuning.trials.ledger import Result
+
+MEASURES = {"train_success": "success on training concepts", "topsim": "topsim"}
+
+_OF_THE_FLOOR = WorldConfig.model_fields.keys() - {
+    "observation",
+    "lights_out",
+    "reveal_target",
+    "withheld",
+    "withheld_share",
+    "withheld_seed",
+    "validation",
+}
+
+
+def learning_curves(study: Scores, names: Names, measures: Mapping[str, str] = MEASURES) -> Any:
+    """A panel for each measure, with each arm's mean and interval."""
+    panels = {
+        title: {name: band for name, label in names.items() if (band := _band(study.results(label), key))}
+        for key, title in measures.items()
+    }
+    floors = [floor for label in names.values() for floor in study.values(label, "scripted_floor")]
+    # Each world has a floor of its own.
+    worlds = {tuple(getattr(study.arms[label].settings, each) for each in _OF_THE_FLOOR) for label in names.values()}
+    return plots.curves(panels, success_levels(fmean(floors)) if floors and len(worlds) == 1 else None)
+
+
+def success_by_clauses(study: Scores, names: Names) -> Any:
+    """The plot of success against the number of clauses, or None if no arm has sequences."""
+    series = {}
+    for name, label in names.items():
+        if scored := [each for each in study.values(label, "success_by_clauses") if each]:
+            rates = {int(count): study.values(label, "success_by_clauses", count) for count in scored[0]}
+            series[name] = {count: estimates.mean_interval(each) for count, each in rates.items()}
+    return plots.error_bars({"success": series}, "clauses") if series else None
+
+
+def success_levels(floor: float) -> dict[str, dict[str, float]]:
+    """The floor and the ceiling, as lines for the success panel."""
+    return {
+        MEASURES["train_success"]: {f"floor {floor:.2f}: a script with no message": floor, "ceiling 1: the solver": 1.0}
+    }
+
+
+def _band(results: list[Result], key: str) -> plots.Band | None:
+    """The mean over seeds of one logged metric, wherever every finished seed has it."""
+    runs = [result["curves"] for result in results if "curves" in result]
+    if not runs or any(key not in run for run in runs):
+        return None
+    logs = [dict(zip(run["episodes"], run[key], strict=True)) for run in runs]
+    columns: list[tuple[int, list]] = [(episodes, [log.get(episodes) for log in logs]) for episodes in logs[0]]
+    points = [(episodes, estimates.mean_interval(values)) for episodes, values in columns if None not in values]
+    return tuple(zip(*points, strict=True)) if points else None  # type: ignore[return-value]
