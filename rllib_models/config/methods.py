@@ -45,12 +45,11 @@ METHODS: dict[str, dict[str, Any]] = {
         "curriculum": False,
         "grace_episodes": 150_000,
     },
-    "population": _WHOLE_MESSAGE | {"speakers": 2, "listeners": 2, "episodes": 400_000},
+    "population": _WHOLE_MESSAGE | {"speakers": 4, "listeners": 2, "episodes": 400_000},
     "reset": _WHOLE_MESSAGE
     | {"reset": "discriminators", "discriminators": 4, "reset_staggered": True, "reset_period": 3, "reset_share": 1.0},
     "iterated": _WHOLE_MESSAGE
-    | {"reset": "generations", "reset_period": 60, "reset_share": 0.5, "imitation_steps": 8, "episodes": 400_000}
-    | {"discriminator_rate": 0.01, "speaker_entropy": 0.5},
+    | {"reset": "generations", "reset_share": 0.5, "imitation_steps": 8, "episodes": 400_000},
     "teachable": _WHOLE_MESSAGE | {"discriminator": "young", "speaker_entropy": 0.5},
     "concise": _WHOLE_MESSAGE
     | {"variable_length": True, "slots": 8, "listener": "sequence", "concept_frequencies": "zipf", "length_cost": 0.12}
