@@ -47,10 +47,11 @@ METHODS: dict[str, dict[str, Any]] = {
     },
     "population": _WHOLE_MESSAGE | {"speakers": 4, "listeners": 2, "episodes": 400_000},
     "reset": _WHOLE_MESSAGE
-    | {"reset": "discriminators", "discriminators": 4, "reset_staggered": True, "reset_period": 3, "reset_share": 1.0},
+    | {"reset": "discriminators", "discriminators": 4, "reset_staggered": True, "reset_period": 3, "reset_share": 1.0}
+    | {"episodes": 300_000},
     "iterated": _WHOLE_MESSAGE
     | {"reset": "generations", "reset_share": 0.5, "imitation_steps": 8, "episodes": 400_000},
-    "teachable": _WHOLE_MESSAGE | {"discriminator": "young", "speaker_entropy": 0.5},
+    "teachable": _WHOLE_MESSAGE | {"discriminator": "young", "speaker_entropy": 0.5, "episodes": 300_000},
     "concise": _WHOLE_MESSAGE
     | {"variable_length": True, "slots": 8, "listener": "sequence", "concept_frequencies": "zipf", "length_cost": 0.12}
     | {"discriminator": "memory", "lambda1": 2.0, "speaker_entropy": 0.06, "episodes": 400_000}
