@@ -57,7 +57,7 @@ METHODS: dict[str, dict[str, Any]] = {
     | {"discriminator": "memory", "memory_priority": 3.0, "discriminator_buffer": 256, "discriminator_batch": 256}
     # These dwarf the task's reward, which would hold a concept to the first name that the listener learns.
     | {"lambda1": 40.0, "length_cost": 2.6, "speaker_entropy": 0.65}
-    | {"speaker_rate": 0.0006, "listener_entropy": 0.01},
+    | {"speaker_rate": 0.0006, "listener_entropy": 0.002},
     "ippo": NO_INTRINSIC_REWARD | {"algorithm": "ppo"},
     "mappo": NO_INTRINSIC_REWARD | {"algorithm": "mappo"},
     "iql": NO_INTRINSIC_REWARD | {"algorithm": "iql"},
