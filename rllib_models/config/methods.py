@@ -53,11 +53,13 @@ METHODS: dict[str, dict[str, Any]] = {
     | {"reset": "generations", "reset_share": 0.5, "imitation_steps": 8, "episodes": 400_000},
     "teachable": _WHOLE_MESSAGE | {"discriminator": "young", "speaker_entropy": 0.5, "episodes": 300_000},
     "concise": _WHOLE_MESSAGE
-    | {"variable_length": True, "slots": 8, "listener": "sequence", "concept_frequencies": "zipf", "episodes": 800_000}
+    | {"variable_length": True, "slots": 8, "listener": "sequence", "concept_frequencies": "zipf"}
     | {"discriminator": "memory", "memory_priority": 3.0, "discriminator_buffer": 256, "discriminator_batch": 256}
     # These dwarf the task's reward, which would hold a concept to the first name that the listener learns.
     | {"lambda1": 40.0, "length_cost": 2.6, "speaker_entropy": 0.65}
-    | {"speaker_rate": 0.0006, "listener_entropy": 0.002},
+    | {"speaker_rate": 0.0006, "listener_entropy": 0.002}
+    # One fresh listener, once most names have settled: the first has often ruled out "twice" by then.
+    | {"reset": "listeners", "reset_period": 800, "reset_share": 0.25, "episodes": 1_000_000},
     "ippo": NO_INTRINSIC_REWARD | {"algorithm": "ppo"},
     "mappo": NO_INTRINSIC_REWARD | {"algorithm": "mappo"},
     "iql": NO_INTRINSIC_REWARD | {"algorithm": "iql"},
