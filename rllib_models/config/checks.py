@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from commgscan.channel import channel_of
 from commgscan.world.layout import TILE_PIXELS, layout_of
 from rllib_models.config.agents import ATTENTION_LISTENERS, BUILT_IN, FIXED_SPEAKERS
 
@@ -119,8 +120,7 @@ def _check_groups(settings: "Settings") -> None:
 
 
 def _check_batch_size(settings: "Settings") -> None:
-    signal = settings.most_clauses * settings.slots * (settings.slot_size + settings.variable_length)
-    signal *= 2 if settings.channel == "binary" else 1
+    signal = channel_of(settings).signal_size
     passes = 3 + (settings.pseudo_messages if settings.lambda3 else 0)
     view = (settings.distractors[1] + 1) * layout_of(settings).object_features
     if settings.observation == "pixels":
