@@ -20,6 +20,7 @@ from rllib_models.learning.sampling import SampleRequest, sample_episodes, succe
 from rllib_models.learning.shaping import add_intrinsic_rewards, estimate_advantages
 from rllib_models.learning.summary import Metrics
 from rllib_models.networks.agents import Agents
+from rllib_models.runtime.devices import make_repeatable, require_device
 from rllib_models.runtime.process import tune_process
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.frozen import load_frozen_speaker
@@ -44,6 +45,7 @@ class Trainer:
 
     def __init__(self, agents: Agents, source: Source | None = None, pool: Pool | None = None) -> None:
         self.agents, self.settings = agents, agents.settings
+        make_repeatable(agents.device)
         self.source = source or partial(collect, agents)
         self.algorithm = algorithm_of(agents)
         kind = PARALLELISMS[self.settings.parallelism] if pool else Alone
@@ -58,7 +60,8 @@ class Trainer:
     def build(cls, settings: Settings) -> Self:
         """A trainer of fresh agents that needs no Ray."""
         tune_process(settings.threads)
-        trainer = cls(Agents.build(settings))
+        require_device(settings.device)
+        trainer = cls(Agents.build(settings).moved_to(settings.device))
         load_frozen_speaker(trainer.agents)
         return trainer
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
@@ -111,6 +111,11 @@ class Agents(nn.Module):
     def voice(self) -> MessageDistribution:
         """Release 0.1.0's name for `distribution`."""
         return self.distribution
+
+    def moved_to(self, device: str) -> Self:
+        """These agents, on another device."""
+        self.device, self._on_cpu = torch.device(device), device == "cpu"
+        return self.to(device)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         """An array on the networks' device."""

@@ -8,14 +8,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from commgscan.errors import UsageError, validated
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.logbook import Record
 from rllib_models.config.settings import Settings
 from rllib_models.errors import TrainingError
 from rllib_models.runs.start import started_ray
+from rllib_models.runtime.devices import require_device
 from rllib_models.runtime.signals import STOP_SIGNALS, handled
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import CHANGEABLE_ON_RESUME, KIND, RunFolder, differences, episodes_in
@@ -75,8 +74,7 @@ def train(
     `watch` hears of each update's episodes and record, and `announce` of each wait before and after them.
     Ctrl-C and SIGTERM save a checkpoint and raise KeyboardInterrupt.
     """
-    if settings.device == "cuda" and not torch.cuda.is_available():
-        raise UsageError("device = 'cuda', but torch finds no GPU. Use --device cpu.")
+    require_device(settings.device)
     run = RunFolder(path)
     with folders.claimed(path, KIND, resume):
         state = run.checkpoint() if run.checkpoint_file.exists() or run.records() else None

@@ -24,7 +24,9 @@ def integer_seed(seed: int, purpose: str, *counters: int) -> int:
 
 @contextmanager
 def torch_stream(seed: int, purpose: str, *counters: int) -> Iterator[None]:
-    """Seed torch's global generator for a block, and put it back afterwards."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(integer_seed(seed, purpose, *counters))
+    """Seed torch's global generators for a block, and put them back afterwards."""
+    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    with torch.random.fork_rng(devices=gpus):
+        for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)):
+            generator.manual_seed(integer_seed(seed, purpose, *counters))
         yield
