@@ -22,7 +22,7 @@ _TABLE_1_ROWS = (
     *("intrinsic", "simple", "intrinsic, whole-message discriminator"),
     *("intrinsic, with the aid", "simple, with the aid", "aligned", "perfect", "mute"),
 )
-_HEADLINE_METHODS = ("intrinsic", "simple", "aligned", "teachable", "mappo", "mute")
+_HEADLINE_METHODS = ("intrinsic", "simple", "aligned", "teachable", "ippo", "mappo", "mute")
 _HEADLINE_PRESETS = ("visual", "strict-visual")
 _LENGTH_COLUMNS = {
     "train_success": "training",
