@@ -16,3 +16,4 @@ def make_repeatable(device: torch.device) -> None:
     if device.type == "cuda":
         # A plug-in may need a kernel that has no such form.
         torch.use_deterministic_algorithms(True, warn_only=True)
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]

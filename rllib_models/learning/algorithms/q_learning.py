@@ -56,7 +56,8 @@ class QLearning(Algorithm):
 
     def __init__(self, agents: Agents) -> None:
         super().__init__(agents)
-        self.target = copy.deepcopy(agents).requires_grad_(False)
+        # On a GPU, `to` puts a copied LSTM's weights back in the one block that cuDNN wants.
+        self.target = copy.deepcopy(agents).requires_grad_(False).to(agents.device)
         self.replay: dict[int, dict[str, Any]] = {}
 
     def transitions(self, episodes: Episodes) -> Transitions:
