@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,8 @@ from rllib_models.learning.adam import Adam
 from rllib_models.rllib.algorithm import CommAlgorithm
 from tuning.bench.timing import seconds
 
-_ROLES = ("speaker", "listener", "discriminator")
+# The method through which all of each network's work passes.
+_ROLES = {"speaker": "forward", "listener": "forward", "discriminator": "by_slot"}
 
 
 def network_seconds(algorithm: CommAlgorithm, updates: int) -> Callable[[], float]:
@@ -21,29 +23,27 @@ def network_seconds(algorithm: CommAlgorithm, updates: int) -> Callable[[], floa
     optimizers = {role: Adam(networks[role].parameters(), 1e-9) for role in _ROLES}
     calls: list[tuple[str, list[Tensor], bool]] = []
 
-    def record(role: str, module: Any, inputs: tuple[Tensor, ...]) -> None:
-        kept = [torch.from_numpy(each.numpy(force=True).copy()) for each in inputs]
-        calls.append(
-            (
-                role,
-                [own.requires_grad_() if each.requires_grad else own for own, each in zip(kept, inputs, strict=True)],
-                torch.is_grad_enabled(),
-            )
-        )
+    def recorded(role: str, method: Callable, *inputs: Tensor) -> Any:
+        kept = [torch.from_numpy(each.numpy(force=True).copy()).requires_grad_(each.requires_grad) for each in inputs]
+        calls.append((role, kept, torch.is_grad_enabled()))
+        return method(*inputs)
 
-    hooks = [getattr(algorithm.agents, role).register_forward_pre_hook(partial(record, role)) for role in _ROLES]
-    for _ in range(updates):
-        algorithm.trainer.step()
-    for hook in hooks:
-        hook.remove()
+    with ExitStack() as stack:
+        for role, name in _ROLES.items():
+            network = getattr(algorithm.agents, role)
+            setattr(network, name, partial(recorded, role, getattr(network, name)))
+            stack.callback(delattr, network, name)
+        for _ in range(updates):
+            algorithm.trainer.step()
+    methods = {role: getattr(networks[role], name) for role, name in _ROLES.items()}
 
     def replay() -> None:
         for role, inputs, learning in calls:
             if not learning:
                 with torch.inference_mode():
-                    networks[role](*inputs)
+                    methods[role](*inputs)
                 continue
-            outputs = networks[role](*inputs)
+            outputs = methods[role](*inputs)
             (outputs[0].sum() + outputs[1].sum() if isinstance(outputs, tuple) else outputs.sum()).backward()
             optimizers[role].step()
 
