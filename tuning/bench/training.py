@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import ray
+import torch
 
 from rllib_models.config.methods import resolve
 from rllib_models.rllib.algorithm import CommAlgorithm
@@ -51,11 +52,11 @@ def measure_training(repeats: int) -> dict[str, Any]:
             repeats,
         )
         phases = _phases(build(), start)
-        speedups = {
-            "workers_speedup": _workers_speedup(start, batch, repeats),
-            "workers_speedup_large_batch": _workers_speedup(start, _LARGE_BATCH, repeats),
-        }
-    return speedups | {
+        usual, large = (speedups(start, size, repeats) for size in (batch, _LARGE_BATCH))
+    return {
+        "workers_speedup": max(usual["cpu"].values()),
+        "workers_speedup_large_batch": max(large["cpu"].values()),
+        "speedups": {batch: usual, _LARGE_BATCH: large},
         "episodes_per_s": batch / times["batched"],
         "stock_episodes_per_s": batch / times["stock"],
         "stock_envs": best,
@@ -68,17 +69,21 @@ def measure_training(repeats: int) -> dict[str, Any]:
     }
 
 
-def _workers_speedup(start: State, batch: int, repeats: int) -> float:
-    """The best of 1, 2, 4 and so on workers, as far as each has a core beside the learner's, against none."""
+def speedups(start: State, batch: int, repeats: int) -> dict[str, dict[int, float]]:
+    """Against one core, by device and workers: 1, 2, 4 and so on, as far as each has a core beside the learner's."""
     spare = max(1, int(ray.cluster_resources()["CPU"]) - 1)
-    updates, speedups = _UPDATES if batch < _LARGE_BATCH else _UPDATES // 4, []
-    for workers in {min(2**power, spare) for power in range(spare.bit_length() + 1)}:
+    counts = sorted({min(2**power, spare) for power in range(spare.bit_length() + 1)})
+    updates = _UPDATES if batch < _LARGE_BATCH else _UPDATES // 4
+
+    def against_one_core(**values: Any) -> float:
         with ExitStack() as stack:
-            sides = {"none": 0, "some": workers}
-            built = {side: _built(stack, batch_episodes=batch, workers=count) for side, count in sides.items()}
+            sides = {"one core": {}, "other": values}
+            built = {side: _built(stack, batch_episodes=batch, **own) for side, own in sides.items()}
             times = medians({side: partial(_update_seconds, built[side], start, updates) for side in sides}, repeats)
-        speedups.append(times["none"] / times["some"])
-    return max(speedups)
+        return times["one core"] / times["other"]
+
+    tried = {"cpu": counts} | ({"cuda": [0, *counts]} if torch.cuda.is_available() else {})
+    return {device: {n: against_one_core(device=device, workers=n) for n in tried[device]} for device in tried}
 
 
 def _built(stack: ExitStack, **values: Any) -> CommAlgorithm:

@@ -31,5 +31,12 @@ def run(given: Namespace) -> None:
         print(json.dumps(metrics))
         return
     phases = Table("An update's time", ["phase", "ms"], [list(row) for row in metrics.pop("phase_ms").items()])
+    scaling = [
+        [batch, device, workers, speedup]
+        for batch, devices in metrics.pop("speedups").items()
+        for device, counts in devices.items()
+        for workers, speedup in counts.items()
+    ]
+    speedups = Table("Updates against one core", ["batch", "learner", "workers", "speed-up"], scaling)
     rows = [[name, round(value) if value >= 100 else value] for name, value in metrics.items()]
-    terminal.show([Table("Speed", ["figure", "median"], rows), phases])
+    terminal.show([Table("Speed", ["figure", "median"], rows), phases, speedups])
