@@ -18,7 +18,7 @@ from commgscan.world.state import ABSENT, NO_ROUTE, PICKUP_TASK, PULL_TASK, PUSH
 from commgscan.world.walls import build_walls, steps_from
 
 _SIZES = len(SIZES)
-_MAX_LAYOUTS = 200_000
+_MAX_LAYOUTS = 1_000_000  # Far more than a scene needs on average, or bad luck would stop a run halfway.
 _MOST_BESIDE_MOVES = 5  # On an open grid: two turns, two units of force, and done.
 
 
