@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import ray
@@ -51,7 +52,7 @@ def measure_training(repeats: int) -> dict[str, Any]:
             },
             repeats,
         )
-        phases = _phases(build(), start)
+        phases = _phases(build(), start, repeats)
         usual, large = (speedups(start, size, repeats) for size in (batch, _LARGE_BATCH))
     return {
         "workers_speedup": max(usual["cpu"].values()),
@@ -98,7 +99,7 @@ def _update_seconds(algorithm: CommAlgorithm, start: State, updates: int) -> flo
     return seconds(lambda: [algorithm.train() for _ in range(updates)]) / updates
 
 
-def _phases(algorithm: CommAlgorithm, start: State) -> dict[str, float]:
+def _phases(algorithm: CommAlgorithm, start: State, repeats: int) -> dict[str, float]:
     spent: Counter[str] = Counter()
 
     def timed(phase: str, work: Callable, *args: Any, **kwargs: Any) -> Any:
@@ -115,7 +116,7 @@ def _phases(algorithm: CommAlgorithm, start: State) -> dict[str, float]:
         ("discriminator", algorithm.trainer.discriminator_trainer, "update"),
     ):
         setattr(owner, name, partial(timed, phase, getattr(owner, name)))
-    total = _update_seconds(algorithm, start, _UPDATES)
+    total = fmean(_update_seconds(algorithm, start, _UPDATES) for _ in range(repeats))
     spent["episodes"] -= spent["intrinsic_rewards"]  # The sampler calls the callback.
-    each = {phase: spent[phase] / _UPDATES for phase in spent}
+    each = {phase: spent[phase] / (repeats * _UPDATES) for phase in spent}
     return {phase: 1000 * share for phase, share in (each | {"rllib_and_rest": total - sum(each.values())}).items()}
