@@ -16,4 +16,5 @@ def make_repeatable(device: torch.device) -> None:
     if device.type == "cuda":
         # A plug-in may need a kernel that has no such form.
         torch.use_deterministic_algorithms(True, warn_only=True)
+        # That mode would also fill every new tensor, at the cost of a kernel each.
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]

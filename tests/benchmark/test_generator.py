@@ -51,8 +51,7 @@ def test_a_world_with_no_solvable_scene_says_so():
 
 def test_a_world_whose_solvable_layouts_are_rare_is_not_refused_by_bad_luck():
     # Each of these scenes takes thousands of layouts.
-    config = WorldConfig(grid_size=32, max_steps=22, maze=True, rules="strict")
-    assert_all_solvable(World.generate(config, split_of(config).table[[0] * 10], np.random.default_rng(0)))
+    assert_all_solvable(generated(10, grid_size=32, max_steps=22, maze=True, rules="strict"))
 
 
 def test_distractors_share_one_look_and_weight_is_apart_from_size():

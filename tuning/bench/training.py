@@ -53,7 +53,7 @@ def measure_training(repeats: int) -> dict[str, Any]:
             repeats,
         )
         phases = _phases(build(), start, repeats)
-        usual, large = (speedups(start, size, repeats) for size in (batch, _LARGE_BATCH))
+        usual, large = (_speedups(start, size, repeats) for size in (batch, _LARGE_BATCH))
     return {
         "workers_speedup": max(usual["cpu"].values()),
         "workers_speedup_large_batch": max(large["cpu"].values()),
@@ -70,7 +70,7 @@ def measure_training(repeats: int) -> dict[str, Any]:
     }
 
 
-def speedups(start: State, batch: int, repeats: int) -> dict[str, dict[int, float]]:
+def _speedups(start: State, batch: int, repeats: int) -> dict[str, dict[int, float]]:
     """Against one core, by device and workers: 1, 2, 4 and so on, as far as each has a core beside the learner's."""
     spare = max(1, int(ray.cluster_resources()["CPU"]) - 1)
     counts = sorted({min(2**power, spare) for power in range(spare.bit_length() + 1)})
