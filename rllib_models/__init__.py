@@ -14,17 +14,6 @@ if TYPE_CHECKING:
     from rllib_models.runs.launcher import ray_session
     from rllib_models.runs.saving import save_run
 
-__all__ = [
-    "HierarchicalListenerModel",
-    "IntrinsicRewards",
-    "ListenerModel",
-    "SpeakerModel",
-    "Trainer",
-    "ray_session",
-    "resolve",
-    "rllib_config",
-    "save_run",
-]
 _HOMES = {
     "resolve": "config.methods",
     "Trainer": "learning.trainer",
@@ -33,6 +22,8 @@ _HOMES = {
     "ray_session": "runs.launcher",
     "save_run": "runs.saving",
 } | dict.fromkeys(("SpeakerModel", "ListenerModel", "HierarchicalListenerModel"), "rllib.models")
+
+__all__ = sorted(_HOMES)
 
 keep_released_paths()
 

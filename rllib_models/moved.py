@@ -1,4 +1,4 @@
-"""Import paths of release 0.1.0, and where each module lives now."""
+"""Released import paths, and where each module lives now."""
 
 import sys
 from importlib import import_module
@@ -13,6 +13,7 @@ MOVED = {
     "adapters.callback": "rllib.callback",
     "adapters.models": "rllib.models",
     "adapters.turn_env": "rllib.turn_env",
+    "config.algorithms": "config.components",
     "launcher": "runs.launcher",
     "methods": "config.methods",
     "plugins": "config.plugins",

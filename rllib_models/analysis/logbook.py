@@ -4,6 +4,8 @@ from copy import deepcopy
 from statistics import fmean
 from typing import Any
 
+import torch
+
 from rllib_models.analysis.language import language_summary
 from rllib_models.learning.sampling import success
 from rllib_models.learning.summary import Metrics
@@ -43,13 +45,15 @@ class Logbook:
         self.pending = {}
         return self.records[-1]
 
-    def state(self) -> dict[str, Any]:
-        """A copy of the log, for a checkpoint of RLlib's."""
-        return deepcopy({"records": self.records, "pending": self.pending, "latest": self.latest})
+    def state(self) -> tuple[dict, dict]:
+        """A copy of the trainer's state and of the log, for a checkpoint of RLlib's."""
+        arrays = {name: tensor.numpy() for name, tensor in self.trainer.state_dict().items()}
+        return arrays, deepcopy({"records": self.records, "pending": self.pending, "latest": self.latest})
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: tuple[dict, dict]) -> None:
         """The inverse of `state`."""
-        vars(self).update(deepcopy(state))
+        self.trainer.load_state_dict({name: torch.tensor(array) for name, array in state[0].items()})
+        vars(self).update(deepcopy(state[1]))
 
     def _scores(self) -> Record:
         agents, settings = self.trainer.agents, self.trainer.settings

@@ -2,20 +2,27 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from commgscan.config import AnyCase, Config, GameConfig, derived
-from rllib_models.config.agents import ATTENTION_LISTENERS, BUILT_IN, FIXED_SPEAKERS
-from rllib_models.config.algorithms import ALGORITHMS, AlgorithmEntry
 from rllib_models.config.checks import check_together
+from rllib_models.config.components import ALGORITHMS, BUILT_IN, UNDECLARED, Declaration, declaration_of, find
 from rllib_models.config.plugins import is_import_path
 
 MAX_EPISODES = 10**10
 PLUGIN_SETTINGS = ("speaker", "listener", "reward", "speaker_model", "listener_model")
 PATH_SETTINGS = ("init_from", "frozen_speaker", "frozen_listener", "plugin_folder")
 _LARGE_BATCH = 1024
+
+
+class Term(NamedTuple):
+    """A weighted reward or loss."""
+
+    use: str
+    weight: float
+    paid_to: str = "both"
 
 
 class RunSettings(Config):
@@ -71,10 +78,19 @@ class AgentSettings(GameConfig):
         0.0, ge=0, le=8, description="how strongly the memory discriminator favours the commoner of two concepts"
     )
 
+    def component(self, role: str, name: str = "") -> Any:
+        """The class or function in a role, or that a term uses."""
+        return find(role, name or getattr(self, role), self.plugin_folder)
+
+    def declared(self, role: str, name: str = "") -> Declaration:
+        """What that component declares."""
+        built_in = (name or getattr(self, role)) in BUILT_IN[role]
+        return declaration_of(self.component(role, name)) if built_in else UNDECLARED
+
     @property
     def sub_policies(self) -> tuple[str, ...]:
         """The paper's names for the master's choices. Nothing ties one to its verb: the master learns their uses."""
-        if self.listener != "hierarchical":
+        if not self.declared("listener").sub_policies:
             return ()
         return ("push", "pull") + ("pickup",) * ("pickup" in self.tasks) + ("walk",) * self.strict
 
@@ -160,7 +176,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
 
     @field_validator("*", mode="before")
     @classmethod
-    def _no_truth_for_numbers(cls, value: Any, info: Any) -> Any:
+    def _reject_booleans(cls, value: Any, info: Any) -> Any:
         if isinstance(value, bool) and cls.model_fields[info.field_name].annotation is not bool:
             raise ValueError("this setting is not a yes or no")
         return value
@@ -168,7 +184,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     @field_validator(*PLUGIN_SETTINGS)
     @classmethod
     def _built_in_or_plugin(cls, name: str, info: Any) -> str:
-        name, known = name.strip(), BUILT_IN.get(info.field_name, ("",))
+        name, known = name.strip(), BUILT_IN.get(info.field_name) or ("",)
         if name.lower() not in known and not is_import_path(name):
             raise ValueError(
                 "give " + " or ".join(filter(None, (", ".join(known), "an import path, as in module:Name")))
@@ -183,9 +199,14 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     @model_validator(mode="after")
     def _resolve_learning(self) -> Self:
         self._fill(plugin_folder=str(Path.cwd()) if self.plugins else "")
-        joint = self.algorithm_entry.joint_loss
-        self._fill(speaker_gradient="score", anneal_episodes=self.episodes)
-        self._fill_networks()
+        for role in ("speaker", "listener", "algorithm"):
+            for name, default in self.declared(role).defaults.items():
+                self._fill(**{name: default(self) if callable(default) else default})
+        self._fill(speaker_gradient="score", speaker_reads="last", attention="dot", speaker_value="no-op")
+        self._fill(discriminator="slot" if self.has_slot_for_each_attribute else "mlp", anneal_episodes=self.episodes)
+        # Q-regression needs a lower learning rate.
+        joint, slower = self.algorithm_entry.joint_loss, 0.0001 if self.algorithm_entry.q_learning else 0.001
+        self._fill(speaker_rate=slower if self.speaker_reads == "all" else 0.01)
         # A strong coverage reward fixes the first code that it finds, unless the speaker explores in proportion.
         self._fill(speaker_entropy=round(0.02 + 0.4 * self.lambda1, 6))
         self._fill(lambda2=round(math.log(len(self.concepts)), 2))
@@ -193,28 +214,36 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         check_together(self)
         return self
 
-    def _fill_networks(self) -> None:
-        attends = self.listener in (*ATTENTION_LISTENERS, "sequence")
-        self._fill(
-            speaker_reads="all" if self.speaker == "lstm" else "last",
-            attention="cosine" if attends and self.observation == "objects" else "dot",
-            speaker_value="message" if self.algorithm_entry.q_learning else "no-op",
-            discriminator="slot" if self.has_slot_for_each_attribute else "mlp",
-        )
-        # Values are fitted, not climbed, so a Q-learner's fast layer needs smaller steps still.
-        slower = 0.0001 if self.algorithm_entry.q_learning else 0.001
-        self._fill(speaker_rate=slower if self.speaker_reads == "all" else 0.01)
+    def terms(self, kind: str) -> dict[str, Term]:
+        """The run's "rewards" or "losses", by name, in the order in which they are added."""
+        terms = {
+            "influence": Term("influence", self.lambda3),
+            "plugin": Term("plugin", self.reward_weight * bool(self.reward)),
+            "coverage": Term("coverage", self.lambda1, self.coverage_to),
+            "length": Term("length", self.length_cost, "speaker"),
+            "sparsity": Term("sparsity", self.sparsity * self.modular),
+            "policy_sparsity": Term("policy_sparsity", self.policy_sparsity),
+        }
+        watched = ["plugin"] * bool(self.reward)  # It is called even with a weight of 0.
+        return {name: terms[name] for name in BUILT_IN[kind] if terms[name].weight or name in watched}
+
+    def declarations(self) -> dict[str, Declaration]:
+        """Those of all of the run's components, each under a label such as "lstm speaker"."""
+        found = {f"{getattr(self, role)} {role}": self.declared(role) for role in BUILT_IN if hasattr(self, role)}
+        for kind, word in (("rewards", "reward"), ("losses", "loss")):
+            found |= {f"{name} {word}": self.declared(kind, term.use) for name, term in self.terms(kind).items()}
+        return found
 
     @property
     def has_slot_for_each_attribute(self) -> bool:
         """Whether a message, or a clause's chunk of it, is always one symbol for each attribute."""
-        fixed = self.speaker != "seq2seq" if self.sequences else not self.variable_length
+        fixed = self.declared("speaker").chunked if self.sequences else not self.variable_length
         return self.channel == "onehot" and fixed and self.slots == len(self.attributes)
 
     @property
-    def algorithm_entry(self) -> AlgorithmEntry:
-        """The algorithm's line in the registry."""
-        return ALGORITHMS[self.algorithm]
+    def algorithm_entry(self) -> Declaration:
+        """What the algorithm declares."""
+        return self.declared("algorithm")
 
     @property
     def symbolic(self) -> bool:
@@ -222,19 +251,19 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         return self.channel != "continuous"
 
     @property
-    def credits_slots(self) -> bool:
-        """Whether each slot of the message is paid its own attribute's coverage."""
-        return self.discriminator == "slot" and self.coverage_to == "speaker"
-
-    @property
-    def credits_chunks(self) -> bool:
-        """Whether each clause's chunk of the message is paid its own coverage. It then cannot change the others'."""
-        return self.sequences and self.speaker in ("lstm", "modular") and self.coverage_to == "speaker"
+    def credits_parts(self) -> bool:
+        """Whether a part of the message cannot change what the others earn, and so is credited with its own reward."""
+        return not self.sequences or ((speaker := self.declared("speaker")).chunked and speaker is not UNDECLARED)
 
     @property
     def modular(self) -> bool:
         """Whether either agent has modules, and so a penalty on the inputs that they read."""
-        return "modular" in (self.speaker, self.listener)
+        return self.declared("speaker").sparse or self.declared("listener").sparse
+
+    @property
+    def trains_discriminator(self) -> bool:
+        """Whether any component uses it."""
+        return any(declared.uses_discriminator for declared in self.declarations().values())
 
     @property
     def in_population(self) -> bool:
@@ -244,7 +273,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     @property
     def speaker_learns(self) -> bool:
         """Whether the speaker is neither fixed nor frozen."""
-        return self.speaker not in FIXED_SPEAKERS and not self.frozen_speaker
+        return not (self.declared("speaker").fixed or self.frozen_speaker)
 
     @property
     def plugins(self) -> list[str]:

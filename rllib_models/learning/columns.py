@@ -19,7 +19,7 @@ REWARDS = "rewards"
 RETURNS = "value_targets"
 ADVANTAGES = "advantages"
 TERMINATED, TRUNCATED = "terminateds", "truncateds"
-TASK, COVERAGE, INFLUENCE, PLUGIN = "task_reward", "coverage_reward", "influence_reward", "plugin_reward"
+TASK = "task_reward"
 
 _DECISIONS = {
     "actions": ACTIONS,
@@ -29,7 +29,6 @@ _DECISIONS = {
     "returns": RETURNS,
     "advantages": ADVANTAGES,
 }
-_REWARD_PARTS = {COVERAGE: SPEAKER, INFLUENCE: LISTENER, PLUGIN: LISTENER}
 
 
 def to_columns(episodes: Episodes, split: Split) -> dict[str, dict[str, Any]]:
@@ -46,8 +45,8 @@ def to_columns(episodes: Episodes, split: Split) -> dict[str, dict[str, Any]]:
     }
     for agent, decisions in ((SPEAKER, episodes.speaker), (LISTENER, episodes.listener)):
         columns[agent] |= {name: getattr(decisions, field) for field, name in _DECISIONS.items()}
-    for name, agent in _REWARD_PARTS.items():
-        columns[agent][name] = getattr(episodes, name)
+    for name, earned in episodes.term_rewards.items():
+        columns[SPEAKER if earned.ndim == 2 else LISTENER][name] = earned
     return {agent: {name: each for name, each in own.items() if len(each)} for agent, own in columns.items()}
 
 
@@ -65,8 +64,12 @@ def from_columns(columns: Mapping[str, Mapping[str, Any]], split: Split) -> Epis
         statuses,
         _decisions(speaker),
         _decisions(listener),
-        **{name: columns[agent][name] for name, agent in _REWARD_PARTS.items() if name in columns[agent]},
+        term_rewards={name: own[name] for own in (listener, speaker) for name in own if _is_term(name)},
     )
+
+
+def _is_term(name: str) -> bool:
+    return name.endswith("_reward") and name != TASK
 
 
 def _decisions(columns: Mapping[str, Any]) -> Decisions:

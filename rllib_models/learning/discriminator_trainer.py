@@ -11,7 +11,7 @@ class DiscriminatorTrainer:
     """The buffer holds arrays, not tensors, so no gradient can reach the speaker."""
 
     def __init__(self, agents: Agents) -> None:
-        self.agents = agents
+        self.agents, self.in_use = agents, agents.settings.trains_discriminator
         self.ids = np.zeros(0, np.int64)
         self.signals = np.zeros((0, channel_of(agents.settings.of_one_clause()).signal_size), np.float32)
         self.optimizer = Adam(agents.discriminator.parameters(), agents.settings.discriminator_rate)

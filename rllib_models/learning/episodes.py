@@ -37,10 +37,13 @@ class Episodes:
     speaker: Decisions
     listener: Decisions
     start: World | None = None  # The scenes, where the episodes are to be replayed.
-    # The weighted parts of the reward, kept apart for the log.
-    coverage_reward: np.ndarray = field(default_factory=_unfilled)  # [episode]
-    influence_reward: np.ndarray = field(default_factory=_unfilled)  # [row]
-    plugin_reward: np.ndarray = field(default_factory=_unfilled)  # [row]
+    # Each reward term's weighted part, as "NAME_reward": [row], or [episode, part of the message].
+    term_rewards: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        if not name.endswith("_reward"):
+            raise AttributeError(name)
+        return self.term_rewards.get(name, _unfilled())
 
     def __len__(self) -> int:
         return len(self.concept_ids)
@@ -82,5 +85,7 @@ def joined(parts: Sequence[Any]) -> Any:
         return parts[0]
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
+    if isinstance(parts[0], dict):
+        return {name: joined([each[name] for each in parts]) for name in parts[0]}
     names = [each.name for each in fields(parts[0]) if each.name != "start"]
     return type(parts[0])(**{name: joined([getattr(each, name) for each in parts]) for name in names})

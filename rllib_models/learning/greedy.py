@@ -7,7 +7,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from commgscan.world.batch import World
 from commgscan.world.layout import FORCE_UNITS
-from rllib_models.config.agents import BUILT_IN
+from rllib_models.config.components import BUILT_IN
 from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.rollout import Listener, ListenerStep, listen, play
 from rllib_models.networks.agents import Agents

@@ -48,7 +48,7 @@ class Alone:
         """The inverse of `state_dict`."""
 
     def _learn(self, episodes: Episodes, request: SampleRequest, rng: np.random.Generator) -> Summary:
-        self.algorithm.update(episodes, request.key[-1], rng)
+        self.algorithm.learn(episodes, request.key[-1], rng)
         return summary_of(episodes, self.settings)
 
 
@@ -66,7 +66,7 @@ class Lockstep(Alone):
 class Overlap(Lockstep):
     """The workers play the next batch while the learner updates, so their weights are exactly one update old."""
 
-    _behind: tuple[Weights, np.ndarray] | None  # The weights of the agents and of the concepts, an update ago.
+    _stale_weights: tuple[Weights, np.ndarray] | None  # The weights of the agents and of the concepts, an update ago.
     _ordered: dict[tuple, Pending]
 
     def __init__(self, *args: Any) -> None:
@@ -77,27 +77,27 @@ class Overlap(Lockstep):
         """Order the next batch first, so that a worker never waits for it."""
         with self.agents.speaker_cached():  # One pass of the speaker serves this loss and the workers' next batch.
             now = self.agents.weights(), request.concept_weights
-            weights, concept_weights = self._behind or now
+            weights, concept_weights = self._stale_weights or now
             ordered, self._ordered = self._ordered, {}
             batch = ordered.get((request.key, request.episodes))
             batch = batch or self._start(replace(request, concept_weights=concept_weights), weights)
             if upcoming:
                 self._ordered = {(upcoming.key, upcoming.episodes): self._start(upcoming, now[0])}
             summary = self._learn(joined(batch()), request, rng)
-        self._behind = now
+        self._stale_weights = now
         return summary
 
     def state_dict(self) -> State:
         """What the next batch is played with, so that a resumed run plays it again."""
-        if not self._behind:
+        if not self._stale_weights:
             return {}
-        arrays = nested("agents", self._behind[0]) | {"concept_weights": self._behind[1]}
+        arrays = nested("agents", self._stale_weights[0]) | {"concept_weights": self._stale_weights[1]}
         return nested("behind", {name: torch.from_numpy(array) for name, array in arrays.items()})
 
     def load_state_dict(self, state: State) -> None:
         """The inverse of `state_dict`. A batch that was on its way is dropped."""
         arrays = {name: tensor.numpy() for name, tensor in part("behind", state).items()}
-        self._behind = (part("agents", arrays), arrays["concept_weights"]) if arrays else None
+        self._stale_weights = (part("agents", arrays), arrays["concept_weights"]) if arrays else None
         self._ordered = {}
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from commgscan.errors import UsageError
 from rllib_models.config import plugins
-from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.terms.batch import Batch
 from rllib_models.networks.agents import Agents
 
 
@@ -24,16 +24,11 @@ class Trajectories(NamedTuple):
     last: np.ndarray  # [row]; whether its episode ends there.
 
 
-def plugin_reward(agents: Agents, episodes: Episodes) -> np.ndarray:
-    """The weighted reward for each of the listener's rows."""
-    settings, last, listener = agents.settings, episodes.last, episodes.listener
-    if not settings.reward:
-        return np.zeros(len(last), np.float32)
-    spoken = (agents.words(episodes.concept_ids).numpy(force=True), episodes.speaker.actions)
-    rows = (episodes.episode, episodes.views, listener.outputs, listener.actions, episodes.task_reward, last)
+def plugin_reward(batch: Batch) -> np.ndarray:
+    """The term for the setting `reward`: one number for each of the listener's rows."""
+    settings, rows = batch.settings, batch.last.shape
     function = plugins.load(settings.reward, settings.plugin_folder)
-    # Copies, so that a plug-in cannot change what the learner gets.
-    rewards = np.asarray(function(Trajectories(agents, *map(np.array, (*spoken, *rows)))), np.float32)
-    if rewards.shape != last.shape:
-        raise UsageError(f"{settings.reward} must return one number a row, {last.shape} here; got {rewards.shape}.")
-    return np.float32(settings.reward_weight) * rewards
+    rewards = np.asarray(function(Trajectories(*(getattr(batch, name) for name in Trajectories._fields))), np.float32)
+    if rewards.shape != rows:
+        raise UsageError(f"{settings.reward} must return one number a row, {rows} here; got {rewards.shape}.")
+    return rewards

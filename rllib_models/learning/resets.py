@@ -32,7 +32,7 @@ class Resets:
             return
         self.count += 1
         if self.settings.reset == "generations":
-            self.agents.over_pairs(partial(self._hand_down, updates), every_listener=False)
+            self.agents.over_pairs(partial(self._imitate, updates), every_listener=False)
             self._replace(LISTENER)
             self._replace("discriminator")
         else:
@@ -58,7 +58,7 @@ class Resets:
         for optimizer in self.optimizers:
             optimizer.forget(member.parameters())
 
-    def _hand_down(self, updates: int) -> None:
+    def _imitate(self, updates: int) -> None:
         """Ren et al. (2020): a new speaker imitates the last, too briefly to learn what is irregular."""
         agents, settings, speaker = self.agents, self.settings, playing(self.agents.speaker)
         rng = stream(settings.seed, "imitation", updates)
@@ -67,7 +67,7 @@ class Resets:
         self._renew(SPEAKER, speaker)
         optimizer = Adam(speaker.parameters(), settings.speaker_rate)
         for first in range(0, len(ids), settings.imitation_batch):
-            lesson = slice(first, first + settings.imitation_batch)
-            log_probs, _ = agents.distribution.log_prob_and_entropy(agents.speak(ids[lesson])[0], messages[lesson])
+            batch = slice(first, first + settings.imitation_batch)
+            log_probs, _ = agents.distribution.log_prob_and_entropy(agents.speak(ids[batch])[0], messages[batch])
             log_probs.sum(1).mean().neg().backward()
             optimizer.step()

@@ -8,11 +8,6 @@ from torch import Tensor
 from commgscan.compiled import compiled
 
 
-def coverage(discriminator_loss: Tensor, lambda1: float, lambda2: float) -> Tensor:
-    """λ1·(λ2 − L), from the paper's Section 8.2, for each element of L."""
-    return lambda1 * (lambda2 - discriminator_loss)
-
-
 def influence(sent_logits: Tensor, pseudo_logits: Tensor) -> Tensor:
     """Equation 2, KL(π(·|sent) ‖ mean of π(·|pseudo)): [row, action], [row, k, action] → [row]."""
     # Short axes go first, where torch reduces fastest.

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from rllib_models.config.settings import Settings
-from rllib_models.learning import columns
 from rllib_models.learning.episodes import Episodes
 
 Metrics = dict[str, float]
@@ -26,9 +25,9 @@ def summary_of(episodes: Episodes, settings: Settings) -> Summary:
     sums = {
         "sampled_success": episodes.solved.sum(),
         "episode_steps": len(episodes.last) - len(episodes) * bool(settings.sub_policies),
-        columns.COVERAGE: episodes.coverage_reward.sum(),
-        columns.INFLUENCE: episodes.influence_reward.sum(),
-    } | ({columns.PLUGIN: episodes.plugin_reward.sum()} if settings.reward else {})
+        "coverage_reward": 0,
+        "influence_reward": 0,
+    } | {name: earned.sum() for name, earned in episodes.term_rewards.items()}
     means = {name: float(total) / len(episodes) for name, total in sums.items()}
     return Summary(episodes.concept_ids, episodes.speaker.actions, means)
 

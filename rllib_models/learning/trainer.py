@@ -10,7 +10,7 @@ import torch
 
 from rllib_models.config.settings import Settings
 from rllib_models.errors import TrainingError
-from rllib_models.learning.algorithms import algorithm_of
+from rllib_models.learning.algorithms.base import algorithm_of
 from rllib_models.learning.curriculum import Curriculum
 from rllib_models.learning.discriminator_trainer import DiscriminatorTrainer
 from rllib_models.learning.episodes import Episodes
@@ -131,7 +131,7 @@ class Trainer:
         upcoming = None if after == budget else request_after(after, self.updates + 1)
         with self.agents.paired(*request.pair):
             concept_ids, messages, metrics = self.parallelism.update(request, upcoming, rng)
-        if settings.lambda1:
+        if self.discriminator_trainer.in_use:
             self.discriminator_trainer.remember(concept_ids, messages)
             if self.updates % settings.discriminator_period == 0:
                 metrics["discriminator_loss"] = self.discriminator_trainer.update(rng)

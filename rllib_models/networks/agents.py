@@ -18,20 +18,17 @@ from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.config import plugins
 from rllib_models.config.settings import Settings
 from rllib_models.networks.clauses import WRAPPERS
-from rllib_models.networks.critics import CRITICS
-from rllib_models.networks.discriminators import DISCRIMINATORS, Ensemble
-from rllib_models.networks.listeners import LISTENERS
+from rllib_models.networks.discriminators import Ensemble
 from rllib_models.networks.messages import MessageDistribution, distribution_of
 from rllib_models.networks.population import Population
-from rllib_models.networks.speakers import SPEAKERS
 from rllib_models.runtime.streams import torch_stream
 
 Weights = dict[str, np.ndarray]
 Result = TypeVar("Result")
 
 _SPOKEN_AT_ONCE = 2048  # A pass on 100,000 sequences would take gigabytes.
+_ROLES = ("speaker", "listener", "discriminator")
 _TABLE = ("table.outputs", "table.values")
-_KINDS = {"speaker": SPEAKERS, "listener": LISTENERS, "discriminator": DISCRIMINATORS}
 
 
 def build_network(settings: Settings, role: str) -> nn.Module:
@@ -43,8 +40,7 @@ def build_network(settings: Settings, role: str) -> nn.Module:
 
 def build_member(settings: Settings, role: str, *counters: int) -> nn.Module:
     """One fresh network. Each role and `counters` have their own stream, so none changes another's weights."""
-    name = getattr(settings, role)
-    kind = _KINDS[role].get(name) or plugins.load(name, settings.plugin_folder)
+    name, kind = getattr(settings, role), settings.component(role)
     if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
         raise UsageError(f"A plug-in {role} is a subclass of torch.nn.Module, and {name} is not.")
     with torch_stream(settings.seed, role, *counters):
@@ -55,7 +51,7 @@ def build_member(settings: Settings, role: str, *counters: int) -> nn.Module:
 def build_critic(settings: Settings) -> nn.Module | None:
     """MAPPO's critic or QMIX's mixer. Other algorithms have none."""
     with torch_stream(settings.seed, "critic"):
-        return _fitted(CRITICS[name], settings, "critic") if (name := settings.algorithm_entry.critic) else None
+        return _fitted(kind, settings, "critic") if (kind := settings.algorithm_entry.critic) else None
 
 
 def _fitted(kind: type[nn.Module], settings: Settings, role: str) -> nn.Module:
@@ -94,6 +90,10 @@ class Agents(nn.Module):
         self.speaker, self.listener, self.discriminator, self.critic = speaker, listener, discriminator, critic
         self.device = next(listener.parameters(), torch.empty(0)).device
         self._on_cpu = self.device.type == "cpu"
+        self.rewards, self.losses = (
+            {name: (term, settings.component(kind, term.use)) for name, term in settings.terms(kind).items()}
+            for kind in ("rewards", "losses")
+        )
         self._every_id = np.arange(len(self.split.concepts))
         self.register_buffer("concepts", self.tensor(self.split.varying), persistent=False)
 
@@ -104,7 +104,7 @@ class Agents(nn.Module):
             if not hasattr(kind := plugins.load(model, settings.plugin_folder), "build_agents"):
                 raise UsageError(f"{model} is not a subclass of rllib_models.SpeakerModel or ListenerModel.")
             return kind.build_agents(settings)
-        speaker, listener, discriminator = (build_network(settings, role) for role in _KINDS)
+        speaker, listener, discriminator = (build_network(settings, role) for role in _ROLES)
         return cls(settings, speaker, listener, discriminator, build_critic(settings))
 
     @property
@@ -179,6 +179,11 @@ class Agents(nn.Module):
         """The listener's logits [row, signal, action] and values [row, signal], for signals [row, signal, size]."""
         return self.listener(views, signals, options)
 
+    def listen_again(self, episodes: Any, signals: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """`listen` on the rows of played `Episodes`, with the signals that arrived unless others are given."""
+        signals = self.tensor(episodes.row_signals)[:, None] if signals is None else signals
+        return self.listen(self.tensor(episodes.views), signals, self.tensor(episodes.options))
+
     def parameters_of(self, agent: str) -> list[nn.Parameter]:
         """What an agent's optimiser trains. The critic goes with the listener."""
         networks = [self.speaker] if agent == SPEAKER else [self.listener, self.critic]
@@ -189,7 +194,7 @@ class Agents(nn.Module):
         with torch.no_grad():
             parts = np.split(ids, range(_SPOKEN_AT_ONCE, len(ids), _SPOKEN_AT_ONCE))
             outputs = np.concatenate([self.speak(part)[0].numpy(force=True) for part in parts])
-        return self.distribution.pick(outputs, rng if self.settings.speaker == "random" else None)
+        return self.distribution.pick(outputs, rng if self.settings.declared("speaker").random else None)
 
     def weights(self) -> Weights:
         """A copy of `state_dict` and of any cached table, as arrays that can travel between processes."""

@@ -68,6 +68,3 @@ class GridMixer(nn.Module):
     def forward(self, values: Tensor, view: Tensor, concepts: Tensor, signals: Tensor) -> Tensor:
         """The global state includes what the channel holds, which is zeros on the speaker's turn."""
         return self.mixer(values, torch.cat([self.encoder(view, concepts)[:, 0].T, signals], -1))
-
-
-CRITICS: dict[str, type[nn.Module]] = {"central": CentralCritic, "mixer": GridMixer}

@@ -11,22 +11,35 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
+from rllib_models.config.components import (
+    DISCRETE,
+    ONE_LENGTH,
+    ONEHOT,
+    SLOT_FOR_EACH_VALUE,
+    declare,
+)
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks import categorical
 from rllib_models.networks.population import Group
 
 _BALANCING_ROUNDS = 3
 _REMEMBERED, _MIXER = 1024, 1021
+_ALONE = {"discriminators = 1. For several, use discriminator 'mlp'": lambda settings: settings.discriminators == 1}
+_REFITTED = _ALONE | {"no reset, since it is refitted anyway": lambda settings: settings.reset != "discriminators"}
+_SLOTS = {"a onehot slot for each attribute. Use discriminator mlp": lambda each: each.has_slot_for_each_attribute}
 
 
 class Discriminator(nn.Module):
     """One that learns by gradient descent, unless a subclass says otherwise."""
 
     def learn(self, signals: Tensor, concepts: Tensor, step: Callable[[], None]) -> float:
-        """Take one `step` of an optimiser, and return the mean loss before it."""
+        """Take one `step` of an optimiser, or `fit` if the class has that, and return the mean loss before it."""
         loss = self(signals, concepts).mean()
-        loss.backward()
-        step()
+        if fit := getattr(self, "fit", None):
+            fit(signals, concepts)
+        else:
+            loss.backward()
+            step()
         return loss.item()
 
 
@@ -48,11 +61,12 @@ class MlpDiscriminator(Discriminator):
         return -categorical.chosen(categorical.log_softmax(logits), concepts).sum(-1)
 
 
+@declare(needs=DISCRETE | _REFITTED)
 class YoungDiscriminator(Discriminator):
-    """A linear reader of the whole message that is born anew at each update, and has had one lesson.
+    """A linear probe on the whole message, refitted with one gradient step at each update.
 
-    The lesson is one gradient step on the latest pairs, from weights of zero and biases that guess each value's share.
-    So it reads best the language that is quickest to learn. Its loss is the cross-entropy, summed over attributes.
+    The step is on the latest pairs, from weights of zero and biases that guess each value's share. So it reads best
+    the language that is quickest to learn. Its loss is the cross-entropy, summed over attributes.
     """
 
     weights: Tensor
@@ -70,21 +84,19 @@ class YoungDiscriminator(Discriminator):
         logits = torch.addmm(self.shares.log(), signals.detach(), self.weights)
         return -categorical.chosen(categorical.log_softmax(logits.unflatten(-1, (-1, self.values))), concepts).sum(-1)
 
-    def learn(self, signals: Tensor, concepts: Tensor, step: Callable[[], None]) -> float:
-        """Forget all and take the one step, and return the mean loss before that."""
-        loss = self(signals, concepts).mean().item()
+    def fit(self, signals: Tensor, concepts: Tensor) -> None:
+        """Start from zero, and take the one step."""
         words = nn.functional.one_hot(concepts, self.values).flatten(1).float()
         self.shares.copy_((words.sum(0) + 1 / self.values) / (len(words) + 1))  # An unseen value stays possible.
         self.weights.copy_(self.rate * signals.T @ (words - self.shares) / len(words))
-        return loss
 
 
+@declare(needs=DISCRETE | _REFITTED)
 class MemoryDiscriminator(Discriminator):
-    """Recalls the latest pairs, and guesses among the concepts that lay claim to the very same message.
+    """A count-based posterior over concepts, from the latest pairs. Its loss is the other concepts' share of it.
 
-    A rival's claim is its number of uses of that message, and the sender's is its number of uses of any, each to the
-    power 1 + `memory_priority`. The loss is the rivals' share of the claims. So an unused message is as good as
-    one's own, where a network would misread it, and a common concept can take a short message from a rare one.
+    Another concept counts its uses of this message, and the sender its uses of any, each to the power
+    1 + `memory_priority`. So an unused message costs nothing, and a common concept can take a rare one's message.
     """
 
     codes: Tensor
@@ -105,11 +117,9 @@ class MemoryDiscriminator(Discriminator):
         rivals = (same_signal & ~same_concept).float() @ counts[pair].float() ** self.priority
         return rivals / (rivals + (same_concept.sum(1) + 1.0) ** (1 + self.priority))
 
-    def learn(self, signals: Tensor, concepts: Tensor, step: Callable[[], None]) -> float:
-        """Remember these pairs in place of the oldest, and return the mean loss before that."""
-        loss = self(signals, concepts).mean().item()
+    def fit(self, signals: Tensor, concepts: Tensor) -> None:
+        """Remember these pairs in place of the oldest."""
         self.heard.copy_(torch.cat([self.heard, self._hashes(signals, concepts)], 1)[:, -_REMEMBERED:])
-        return loss
 
     def _hashes(self, *rows: Tensor) -> Tensor:
         return torch.stack([(each.long() * self.codes[: each.shape[1]]).sum(1) for each in rows])
@@ -123,6 +133,7 @@ class Ensemble(Group, Discriminator):
         return torch.stack([member(signals, concepts) for member in self.members]).mean(0)
 
 
+@declare(by_slot=True, needs=ONE_LENGTH | _SLOTS | _ALONE)
 class SlotDiscriminator(Discriminator):
     """Reads attribute i from slot i, by a table of logits. Its loss is the cross-entropy, summed over attributes.
 
@@ -147,6 +158,7 @@ class SlotDiscriminator(Discriminator):
         return -categorical.chosen(guesses, concepts.T).T
 
 
+@declare(needs=ONEHOT | ONE_LENGTH | SLOT_FOR_EACH_VALUE | _REFITTED)
 class MatchingDiscriminator(Discriminator):
     """Reads each attribute from one slot and each value from one symbol, by whichever matching fits the speaker best.
 
@@ -166,12 +178,6 @@ class MatchingDiscriminator(Discriminator):
         places = self.places.T.gather(0, concepts)
         return (1 - signals.detach().gather(1, places.clamp(min=0)) * (places >= 0)).sum(-1)
 
-    def learn(self, signals: Tensor, concepts: Tensor, step: Callable[[], None]) -> float:
-        """Fit the matching anew, and return the mean loss before that."""
-        loss = self(signals, concepts).mean().item()
-        self.fit(signals, concepts)
-        return loss
-
     def fit(self, signals: Tensor, concepts: Tensor) -> None:
         """Take the matching that reads these pairs best."""
         values = nn.functional.one_hot(concepts, self.values).flatten(1).float()
@@ -184,12 +190,3 @@ class MatchingDiscriminator(Discriminator):
             hits[attribute, slot] = table[np.arange(self.values), symbols[attribute, slot]].sum()
         attributes, slots = linear_sum_assignment(hits, maximize=True)
         self.places.copy_(torch.as_tensor(slots[:, None] * self.symbols + symbols[attributes, slots]))
-
-
-DISCRIMINATORS: dict[str, type[nn.Module]] = {
-    "slot": SlotDiscriminator,
-    "mlp": MlpDiscriminator,
-    "matching": MatchingDiscriminator,
-    "memory": MemoryDiscriminator,
-    "young": YoungDiscriminator,
-}

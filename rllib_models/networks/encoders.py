@@ -67,7 +67,7 @@ class DotAttention(ObjectAttention):
     def read(self, view: Tensor, signals: Tensor) -> Tensor:
         """Where the attended object is, and the signal itself."""
         cells, weights = self(view, signals)
-        # Looks only steer attention. What is read is where an object is, which carries over to new objects.
+        # Attention's keys are appearance, and its values are position, which carries over to new objects.
         return torch.cat([(self.contents(cells[self.layout.here :]).relu() * weights).sum(1), signals])
 
 

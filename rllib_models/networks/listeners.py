@@ -8,17 +8,33 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
+from rllib_models.config.components import (
+    declare,
+)
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import logits_and_values, policy_head, rows_last
-from rllib_models.networks.modular import ModularListener
-from rllib_models.networks.sequence import SequenceListener
 
 CHOOSING = 0  # The option while the master has yet to choose; sub-policies count from 1.
+ONE_CLAUSE = {
+    "single clauses. On sequences use the single listener, with clause_reader = 'attention' for a general one": (
+        lambda settings: not settings.sequences
+    )
+}
 
 
-class SingleListener(nn.Module):
+@declare(
+    needs={
+        "objects or pixels, to read walls": lambda settings: not (settings.walled and settings.observation == "grid")
+    },
+    defaults={"attention": lambda settings: "cosine" if settings.observation == "objects" else "dot"},
+)
+class AttentionListener(nn.Module):
+    """Reads its view by attention from the message."""
+
+
+class SingleListener(AttentionListener):
     """One policy for all tasks."""
 
     def __init__(self, settings: AgentSettings) -> None:
@@ -36,7 +52,8 @@ class SingleListener(nn.Module):
         return logits_and_values(self.head(self.attention.read(view, rows_last(signals))))
 
 
-class HierarchicalListener(nn.Module):
+@declare(sub_policies=True, needs=ONE_CLAUSE)
+class HierarchicalListener(AttentionListener):
     """A master reads the message and picks a sub-policy, or NULL, as the listener's first action of an episode."""
 
     def __init__(self, settings: AgentSettings) -> None:
@@ -81,11 +98,3 @@ class HierarchicalListener(nn.Module):
         outputs = self.master(signals)
         ruled_out = outputs.new_full((self.unused_choices, *signals.shape[1:]), NEVER)
         return torch.cat([outputs[:-1], ruled_out, outputs[-1:]])
-
-
-LISTENERS: dict[str, type[nn.Module]] = {
-    "single": SingleListener,
-    "hierarchical": HierarchicalListener,
-    "modular": ModularListener,
-    "sequence": SequenceListener,
-}

@@ -9,11 +9,17 @@ from torch import Tensor, nn
 
 from commgscan.vocabulary import SIZES
 from commgscan.world.layout import FORCE_UNITS
+from rllib_models.config.components import (
+    ONE_LENGTH,
+    ONEHOT,
+    declare,
+)
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.encoders import ObjectAttention
 from rllib_models.networks.layers import Conv1x1, SparseReader, logits_and_values, policy_head, rows_last
 
 _READ_SIZE = 8
+_OBJECTS = {"objects, and dot attention": lambda each: each.observation == "objects" and each.attention == "dot"}
 
 
 def _reader(settings: AgentSettings, outputs: int) -> SparseReader:
@@ -35,6 +41,7 @@ class AttributeAttention(ObjectAttention):
         return (cells[: len(query)] * query[:, None]).sum(0) + self.salience(cells)[0]
 
 
+@declare(sparse=True, needs=ONEHOT | ONE_LENGTH | _OBJECTS)
 class ModularListener(nn.Module):
     """One module steers, blind to the force built up. Under strict rules another, blind to its direction, stops."""
 

@@ -7,6 +7,9 @@ from torch import Tensor, nn
 
 from commgscan.channel import channel_of
 from commgscan.vocabulary import NO_CLAUSE
+from rllib_models.config.components import (
+    declare,
+)
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.messages import distribution_of
 
@@ -50,6 +53,7 @@ def _unit_heads(vectors: Tensor) -> Tensor:
     return nn.functional.normalize(vectors.unflatten(1, (_HEADS, -1)), dim=2).transpose(0, 1)
 
 
+@declare(chunked=False, needs={"sequences. Use preset strict-sequence": lambda settings: settings.sequences})
 class Seq2seqSpeaker(nn.Module):
     """Each position of the message reads the instruction's words, and may end the message."""
 

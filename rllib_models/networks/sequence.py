@@ -6,9 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rllib_models.config.components import (
+    ONEHOT,
+    declare,
+)
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import logits_and_values, policy_head, rows_last
+from rllib_models.networks.listeners import ONE_CLAUSE, AttentionListener
 
 _GIST_SIZE, _GIST_GAIN = 32, 0.2
 
@@ -47,7 +52,8 @@ class SequenceReader(nn.Module):
         return torch.cat([signals, _GIST_GAIN * self.gist(states[torch.arange(len(states)), last]).tanh()], 1)
 
 
-class SequenceListener(nn.Module):
+@declare(needs=ONEHOT | ONE_CLAUSE)
+class SequenceListener(AttentionListener):
     """One policy for all tasks, as the single listener is, on what a `SequenceReader` makes of the message."""
 
     def __init__(self, settings: AgentSettings) -> None:

@@ -4,18 +4,28 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
+from rllib_models.config.components import (
+    ONE_LENGTH,
+    ONEHOT,
+    SLOT_FOR_EACH_VALUE,
+    declare,
+)
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.categorical import certain
 from rllib_models.networks.layers import SparseReader
 from rllib_models.networks.messages import distribution_of
-from rllib_models.networks.seq2seq import Seq2seqSpeaker
 
 _TOKEN_SIZE = 16
 # The linear layer learns this much faster than the LSTM, whose states so stay nearly additive in the words. An LSTM
 # that learns as fast fits the gaps in the training set, and misnames a withheld concept.
 _READOUT_GAIN = 100.0
+_ALONE = {
+    "no population of its copies: speakers must be 1": lambda settings: settings.speakers == 1,
+    "no frozen_speaker, since it has no weights to freeze": lambda settings: not settings.frozen_speaker,
+}
 
 
+@declare(defaults={"speaker_reads": "all"})
 class LstmSpeaker(nn.Module):
     """The paper's speaker: an LSTM reads the concept, and a linear layer gives the whole message."""
 
@@ -42,6 +52,7 @@ class LstmSpeaker(nn.Module):
         return outputs, self.value(states[:, -1].detach()).squeeze(-1)
 
 
+@declare(sparse=True, needs=ONE_LENGTH)
 class ModularSpeaker(nn.Module):
     """Each slot is a linear read of the concept, which learns to keep to the attributes that it needs."""
 
@@ -58,8 +69,9 @@ class ModularSpeaker(nn.Module):
         return torch.cat([slot(words.T) for slot in self.slots]).T, self.value(words).squeeze(-1)
 
 
-class PerfectSpeaker(nn.Module):
-    """Sends each attribute in its own slot, and learns nothing."""
+@declare(fixed=True, needs=ONEHOT | ONE_LENGTH | _ALONE)
+class FixedSpeaker(nn.Module):
+    """Sends each of the attributes that it is given in its own slot, and learns nothing."""
 
     def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
@@ -72,7 +84,12 @@ class PerfectSpeaker(nn.Module):
         return logits, logits.new_zeros(len(concepts))
 
 
-class MuteSpeaker(PerfectSpeaker):
+@declare(needs=SLOT_FOR_EACH_VALUE)
+class PerfectSpeaker(FixedSpeaker):
+    """Sends all of the concept's attributes."""
+
+
+class MuteSpeaker(FixedSpeaker):
     """Always sends zeros."""
 
     def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
@@ -80,6 +97,7 @@ class MuteSpeaker(PerfectSpeaker):
         return super().forward(concepts[:, :0])
 
 
+@declare(random=True)
 class RandomSpeaker(MuteSpeaker):
     """Sends any message, in evaluation too."""
 
@@ -87,13 +105,3 @@ class RandomSpeaker(MuteSpeaker):
         """Equal logits, and values of 0."""
         logits, values = super().forward(concepts)
         return torch.zeros_like(logits), values
-
-
-SPEAKERS: dict[str, type[nn.Module]] = {
-    "lstm": LstmSpeaker,
-    "modular": ModularSpeaker,
-    "seq2seq": Seq2seqSpeaker,
-    "perfect": PerfectSpeaker,
-    "mute": MuteSpeaker,
-    "random": RandomSpeaker,
-}

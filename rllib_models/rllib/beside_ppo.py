@@ -31,7 +31,7 @@ class BesidePpo:
         ids, messages, _ = summary = merged(played)
         if ids.min() < 0 or not trainer.agents.split.train[ids].all():
             raise UsageError("The env trains on concepts that the models' settings withhold. Give both the same.")
-        if settings.lambda1:
+        if trainer.discriminator_trainer.in_use:
             trainer.discriminator_trainer.remember(ids, messages)
             speaker_steps = config.num_epochs * math.ceil(len(ids) / (config.minibatch_size or len(ids)))
             steps = math.ceil(speaker_steps / settings.discriminator_period)

@@ -3,7 +3,6 @@
 from functools import cache
 from typing import Any
 
-import torch
 from gymnasium import Space
 from ray.rllib.policy.sample_batch import SampleBatch
 from ray.rllib.policy.torch_policy_v2 import TorchPolicyV2
@@ -42,11 +41,7 @@ class SettingsPolicy(TorchPolicyV2):
 
     def get_state(self) -> dict[str, Any]:
         """RLlib's state, with the trainer's and the log's."""
-        state = super().get_state()
-        if logbook := self.logbook:
-            arrays = {name: tensor.numpy() for name, tensor in logbook.trainer.state_dict().items()}
-            state[_STATE] = arrays, logbook.state()
-        return state
+        return super().get_state() | ({_STATE: self.logbook.state()} if self.logbook else {})
 
     def set_state(self, state: dict[str, Any]) -> None:
         """Take a checkpoint's state, but keep this policy's config, which population-based training has changed."""
@@ -54,9 +49,7 @@ class SettingsPolicy(TorchPolicyV2):
         super().set_state(state)
         self.config = config
         if self.logbook and _STATE in state:
-            arrays, log = state[_STATE]
-            self.logbook.trainer.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
-            self.logbook.restore(log)
+            self.logbook.restore(state[_STATE])
 
 
 @cache

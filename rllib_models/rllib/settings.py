@@ -73,7 +73,7 @@ def check_ppo(config: Any, settings: Settings) -> None:
     """Refuse what a stock PPO cannot honour on either API stack."""
     needs: dict[str, Any] = {"batch_mode": "complete_episodes", "observation_filter": "NoFilter"}
     require_options(config, needs | ({} if settings.symbolic else {"normalize_actions": False}), "Under PPO, the game")
-    if settings.modular or settings.policy_sparsity:
+    if settings.terms("losses"):
         raise UsageError("RLlib's PPO has no sparsity penalty, which modular agents and policy_sparsity need.")
     if settings.in_population or settings.reset != "none":
         raise UsageError("Several speakers or listeners, and reset, need the project's algorithm: give no PPOConfig.")

@@ -16,8 +16,7 @@ from ray.rllib.policy.sample_batch import MultiAgentBatch, concat_samples
 from rllib_models.config.settings import Settings
 from rllib_models.errors import DivergedError, NoWorkersError, TrainingError, WorkerError
 from rllib_models.learning import columns
-from rllib_models.learning.algorithms import algorithm_of
-from rllib_models.learning.algorithms.base import Algorithm
+from rllib_models.learning.algorithms.base import Algorithm, algorithm_of
 from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.parallelism import Pending, Task
 from rllib_models.learning.sampling import SampleRequest

@@ -2,27 +2,15 @@
 
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
-from rllib_models.config.agents import FIXED_SPEAKERS
 from rllib_models.config.settings import Settings
 from rllib_models.networks.agents import Agents, owner_of
 from rllib_models.storage.run_folder import RunFolder
 from rllib_models.storage.state import State
 
-_CHANNEL = ("sequences", "hidden_size", "channel", "slots", "slot_size", "variable_length")
+_BOTH = ("colors", "shapes", "sequences", "hidden_size", "channel", "slots", "slot_size", "variable_length")
 _MUST_MATCH = {
-    SPEAKER: ("attributes", "colors", "shapes", "speaker", "speakers", "speaker_reads", "speaker_model", *_CHANNEL),
-    LISTENER: (
-        "rules",
-        "observation",
-        "colors",
-        "shapes",
-        "listener",
-        "listeners",
-        "clause_reader",
-        "attention",
-        "listener_model",
-        *_CHANNEL,
-    ),
+    SPEAKER: ("attributes", "speaker", "speakers", "speaker_reads", "speaker_model", *_BOTH),
+    LISTENER: ("rules", "observation", "listener", "listeners", "clause_reader", "attention", "listener_model", *_BOTH),
 }
 
 
@@ -30,7 +18,7 @@ def frozen_weights(settings: Settings) -> State | None:
     """What `init_from`, `frozen_speaker` and `frozen_listener` bring, under the names that `Agents` has for it."""
     weights: State = {}
     for role, frozen in ((SPEAKER, settings.frozen_speaker), (LISTENER, settings.frozen_listener)):
-        if (folder := frozen or settings.init_from) and getattr(settings, role) not in FIXED_SPEAKERS:
+        if (folder := frozen or settings.init_from) and not settings.declared(role).fixed:
             weights |= _weights_of(role, folder, settings)
     return weights or None
 

@@ -46,13 +46,13 @@ class SettingsFile:
             cut = Settings.model_fields.keys() - ADDED_SETTINGS.keys() - values.keys()
             values = ADDED_SETTINGS | values if cut else restored(values).model_dump(mode="json")
         for label in LABELS:
-            self._require_earned(label, values, flags)
+            self._check_label(label, values, flags)
         if self.path.name == BEST_SETTINGS and self._origin and not self._noted:
             # Release 0.1.0 wrote it, so its values were tuned on that release's defaults.
             return pinned(values, resolved_as_at_first(values))
         return values
 
-    def _require_earned(self, label: str, values: Mapping[str, Any], flags: Mapping[str, Any]) -> None:
+    def _check_label(self, label: str, values: Mapping[str, Any], flags: Mapping[str, Any]) -> None:
         formers = [self._origin.get(label), self.values.get(label)]
         if is_resolved(self.values) and not self._origin:
             formers.append(lookalike(resolve(values), label, self.values.keys() - flags.keys()))

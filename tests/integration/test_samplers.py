@@ -28,8 +28,9 @@ def test_training_through_rllib_ends_where_the_core_alone_does(build, values):
 
 @pytest.mark.parametrize("sampler", ["batched", "stock"])
 def test_a_last_step_bonus_reaches_the_learner_as_discounted_returns(build, monkeypatch, sampler):
-    monkeypatch.setattr(shaping, "_coverage", lambda agents, episodes: np.ones(len(episodes), np.float32))
-    values = {"max_steps": 3, "task_reward": 0, "lambda3": 0, "batch_episodes": 20, "coverage_to": "both"}
+    # An untrained discriminator loses log 16, which leaves a bonus of 1.
+    values = {"lambda1": 1, "lambda2": 1 + np.log(16), "lambda3": 0, "coverage_to": "both"}
+    values |= {"max_steps": 3, "task_reward": 0, "batch_episodes": 20}
     built, batches = build(sampler=sampler, **values), []
     monkeypatch.setattr(built.trainer.algorithm, "update", lambda episodes, *_: batches.append(episodes))
     built.train()
@@ -38,7 +39,7 @@ def test_a_last_step_bonus_reaches_the_learner_as_discounted_returns(build, monk
     each = np.split(listener.returns, episodes.first[1:])
     assert (len(each), max(map(len, each))) == (20, 3)
     for returns, speaker_return in zip(each, speaker.returns, strict=True):
-        assert returns == pytest.approx([0.81, 0.9, 1][-len(returns) :])
+        assert returns == pytest.approx([0.81, 0.9, 1][-len(returns) :], abs=1e-5)
         assert speaker_return == pytest.approx(returns[0])
     assert listener.advantages == pytest.approx(listener.returns - listener.values, abs=1e-6)
 

@@ -7,7 +7,7 @@ from helpers import assert_same_state, batch_of, trainer_of
 
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.evidence import shuffled_success
-from rllib_models.config.algorithms import ALGORITHMS
+from rllib_models.config.components import ALGORITHMS
 from rllib_models.errors import DivergedError
 from rllib_models.learning import columns
 from rllib_models.learning.algorithms.ppo import ppo_loss

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from commgscan.config import PRESETS, GameConfig, WorldConfig
 from commgscan.errors import UsageError
-from rllib_models.config.agents import BUILT_IN
+from rllib_models.config.components import BUILT_IN
 from rllib_models.config.methods import METHODS
 from rllib_models.config.settings import (
     AgentSettings,
@@ -38,7 +38,7 @@ def own_fields(model: type[BaseModel]) -> dict[str, Any]:
 def choices(name: str, field: Any) -> tuple[str, ...]:
     """The names that a setting takes, if it has a list of them."""
     named = {"preset": tuple(PRESETS), "method": tuple(METHODS)} | BUILT_IN
-    return get_args(field.annotation) if get_origin(field.annotation) is Literal else named.get(name, ())
+    return get_args(field.annotation) if get_origin(field.annotation) is Literal else tuple(named.get(name, ()))
 
 
 def add_model(parser: ArgumentParser, model: type[BaseModel], without: tuple[str, ...] = ()) -> None:

@@ -26,7 +26,7 @@ def meanings(agents: Agents, message: list) -> list[Meaning]:
     """For each position, the word that its symbol there raises most above chance, among all concepts."""
     settings, split = agents.settings, agents.split
     # Only a speaker that names each clause apart says the same of it in any company.
-    if settings.channel == "continuous" or settings.speaker in ("random", "seq2seq"):
+    if not settings.symbolic or (speaker := settings.declared("speaker")).random or not speaker.chunked:
         return []
     lexicon = whole_lexicon(agents)
     words = [word for name in settings.attributes for word in settings.words[name]]

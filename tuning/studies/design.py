@@ -36,7 +36,7 @@ class _Seeded(Config):
 
     @field_validator("seeds", "threshold", mode="before", check_fields=False)
     @classmethod
-    def _no_truth_for_numbers(cls, value: Any) -> Any:
+    def _reject_booleans(cls, value: Any) -> Any:
         if isinstance(value, bool):
             raise ValueError("give a number")
         return value

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,9 +12,8 @@ from commgscan.env import LISTENER, SPEAKER
 from rllib_models.errors import DivergedError
 from rllib_models.learning.adam import Adam
 from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.terms.batch import Batch
 from rllib_models.networks.agents import Agents
-from rllib_models.networks.layers import group_lasso, slot_lasso
-from rllib_models.networks.population import playing
 from rllib_models.storage.state import State, nested, part
 
 Gradients = list[np.ndarray | None]
@@ -25,8 +25,15 @@ class Algorithm:
     def __init__(self, agents: Agents) -> None:
         self.agents, self.settings = agents, agents.settings
         self.optimizers = {agent: Adam(agents.parameters_of(agent), 0.0) for agent in (SPEAKER, LISTENER)}
+        self.stepping = list(self.optimizers.values())  # Those that `descend` moves.
         self._weights = [each for optimizer in self.optimizers.values() for each in optimizer.weights]
+        self._episodes: Any = None  # The batch that the loss terms read.
         self.anneal(1.0)
+
+    def learn(self, episodes: Episodes, number: int, rng: np.random.Generator) -> None:
+        """`update`, with the run's loss terms added to each of its steps."""
+        self._episodes = episodes
+        self.update(episodes, number, rng)
 
     def update(self, episodes: Episodes, number: int, rng: np.random.Generator) -> None:
         """Learn from a batch that has its returns and advantages. `number` counts the updates before it."""
@@ -38,6 +45,7 @@ class Algorithm:
 
     def gradients(self, episodes: Episodes, rng: np.random.Generator) -> Gradients:
         """The gradient of `loss`, as arrays that can travel between processes."""
+        self._episodes = episodes
         self._differentiate(self.loss(episodes, rng))
         return [None if each.grad is None else each.grad.numpy(force=True) for each in self._weights]
 
@@ -55,17 +63,6 @@ class Algorithm:
         self.entropy_weights = {SPEAKER: share * settings.speaker_entropy, LISTENER: share * settings.listener_entropy}
         for agent, rate in ((SPEAKER, settings.speaker_rate), (LISTENER, settings.learning_rate)):
             self.optimizers[agent].rate = rate * share
-
-    def sparsity_penalty(self, episodes: Episodes) -> Tensor | float:
-        """Presses modules and policies to leave out the inputs that they do not need."""
-        agents, settings = self.agents, self.settings
-        # It grows with success, because it would drown the faint gradients of the first rewards.
-        growth = float(episodes.solved.mean()) ** 2
-        penalty = settings.sparsity * growth * group_lasso(agents) if settings.modular else 0.0
-        if settings.policy_sparsity:
-            lasso = slot_lasso(playing(agents.listener).policies(), settings.slots, agents.channel.signal_size)
-            penalty = penalty + settings.policy_sparsity * growth * lasso
-        return penalty
 
     def descend(self, loss: Tensor) -> None:
         """One step down a loss, for whichever weights it depends on."""
@@ -85,6 +82,8 @@ class Algorithm:
             optimizer.load_state_dict(part(f"adam.{agent}", state))
 
     def _differentiate(self, loss: Tensor) -> None:
+        for term, function in self.agents.losses.values() if self._episodes else ():
+            loss = loss + term.weight * function(Batch(self.agents, self._episodes))
         require_finite(loss.item())
         for optimizer in self.optimizers.values():
             optimizer.zero_grad()
@@ -92,8 +91,13 @@ class Algorithm:
         self.agents.cached_table = None  # Its graph is spent, and the weights are about to change.
 
     def _step(self) -> None:
-        for optimizer in self.optimizers.values():
+        for optimizer in self.stepping:
             optimizer.step()
+
+
+def algorithm_of(agents: Agents) -> Algorithm:
+    """A fresh instance of the algorithm that the agents' settings name."""
+    return agents.settings.component("algorithm")(agents)
 
 
 def require_finite(loss: float) -> None:

@@ -2,10 +2,15 @@
 
 from torch import Tensor
 
+from rllib_models.config.components import (
+    declare,
+)
 from rllib_models.learning.algorithms.ppo import Ppo
 from rllib_models.learning.episodes import Episodes
+from rllib_models.networks.critics import CentralCritic
 
 
+@declare(critic=CentralCritic, central_baseline=True)
 class Mappo(Ppo):
     """Both agents' advantages come from the central critic, which is trained with the listener."""
 

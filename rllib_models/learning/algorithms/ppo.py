@@ -29,18 +29,14 @@ class Ppo(Algorithm):
     def update(self, episodes: Episodes, number: int, rng: np.random.Generator) -> None:
         """`ppo_epochs` steps for each agent."""
         if self.settings.speaker_learns:
-            self._update_agent(SPEAKER, episodes.speaker, episodes, self._speak)
+            self._update_agent(SPEAKER, episodes.speaker, episodes, lambda each: self.agents.speak(each.concept_ids))
         if self.agents.critic or not self.settings.frozen_listener:
             self._update_agent(LISTENER, episodes.listener, episodes, self.listen)
 
     def listen(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
         """The listener's present logits on a batch, and the values that serve as its baseline."""
-        inputs = (episodes.views, episodes.row_signals[:, None], episodes.options)
-        logits, values = self.agents.listen(*map(self.agents.tensor, inputs))
+        logits, values = self.agents.listen_again(episodes)
         return logits[:, 0], values[:, 0]
-
-    def _speak(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
-        return self.agents.speak(episodes.concept_ids)
 
     def _update_agent(self, agent: str, decisions: Decisions, episodes: Episodes, forward: Callable) -> None:
         settings, raw = self.settings, decisions.advantages
@@ -49,13 +45,14 @@ class Ppo(Algorithm):
         columns = (decisions.outputs, decisions.actions.reshape(len(raw), -1), standardised, decisions.returns)
         old_outputs, actions, advantages, returns = map(self.agents.tensor, columns)
         old_log_prob = _log_prob(self._factors(agent, old_outputs, actions), actions)
+        self.stepping = [self.optimizers[agent]]
         for _ in range(settings.ppo_epochs):
             outputs, values = forward(episodes)
             factors = self._factors(agent, outputs, actions)
             log_ratio = _log_prob(factors, actions) - old_log_prob
             bonus = self.entropy_weights[agent] * torch.stack([factor.entropy() for factor in factors], 1).sum(1)
             loss = ppo_loss(log_ratio, advantages, values - returns, bonus, settings.ppo_clip, settings.value_weight)
-            self.descend(loss + self.sparsity_penalty(episodes) if agent == LISTENER else loss)
+            self.descend(loss)
 
     def _factors(self, agent: str, outputs: Tensor, actions: Tensor) -> list[Distribution]:
         if agent == SPEAKER:

@@ -14,6 +14,10 @@ import tree
 from torch import Tensor
 
 from commgscan.env import LISTENER, SPEAKER
+from rllib_models.config.components import (
+    DISCRETE,
+    declare,
+)
 from rllib_models.learning import columns
 from rllib_models.learning.algorithms.base import Algorithm
 from rllib_models.learning.episodes import Episodes
@@ -24,6 +28,12 @@ from rllib_models.storage.state import State, nested, part
 _SAVED = {
     SPEAKER: (columns.OBS, columns.ACTIONS, columns.RETURNS),
     LISTENER: (columns.OBS, columns.ACTIONS, columns.REWARDS, columns.TERMINATED, columns.TRUNCATED),
+}
+_REPLAYABLE = {
+    "the batched sampler": lambda settings: settings.sampler != "stock",
+    "no variable_length, population or reset, since it replays old batches": lambda settings: (
+        not settings.variable_length and not settings.in_population and settings.reset == "none"
+    ),
 }
 
 
@@ -51,6 +61,7 @@ def td_loss(steps: Transitions, gamma: float) -> Tensor:
     return torch.nn.functional.huber_loss(steps.values, targets.detach())
 
 
+@declare(q_learning=True, needs=DISCRETE | _REPLAYABLE, defaults={"speaker_value": "message"})
 class QLearning(Algorithm):
     """Replays whole batches from a ring of the latest ones. A subclass writes `transitions`."""
 
@@ -73,7 +84,7 @@ class QLearning(Algorithm):
         picker = random.Random(int(rng.integers(2**63)))
         for _ in range(settings.replay_updates):
             replayed = columns.from_columns(self.replay[picker.randrange(len(self.replay))], split)
-            self.descend(td_loss(self.transitions(replayed), settings.gamma) + self.sparsity_penalty(episodes))
+            self.descend(td_loss(self.transitions(replayed), settings.gamma))
         if number % settings.target_period == 0:
             self.target.load_state_dict(self.agents.state_dict())
 
@@ -88,11 +99,10 @@ class QLearning(Algorithm):
         """Both agents' values of what they did."""
         agents, ids = self.agents, episodes.concept_ids
         said, waits = self.message_values(agents, episodes)
-        inputs = [agents.tensor(each) for each in (episodes.views, episodes.row_signals[:, None], episodes.options)]
-        values = agents.listen(*inputs)[0][:, 0]
+        values = agents.listen_again(episodes)[0][:, 0]
         acted = categorical.chosen(values, agents.tensor(episodes.listener.actions))
         with torch.no_grad():
-            best = categorical.chosen(self.target.listen(*inputs)[0][:, 0], values.argmax(-1))
+            best = categorical.chosen(self.target.listen_again(episodes)[0][:, 0], values.argmax(-1))
         return ActionValues(said, waits[ids[episodes.episode]], acted, best)
 
     def team_rows(

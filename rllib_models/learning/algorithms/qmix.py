@@ -2,10 +2,15 @@
 
 from torch import Tensor
 
+from rllib_models.config.components import (
+    declare,
+)
 from rllib_models.learning.algorithms.vdn import Vdn
 from rllib_models.networks.agents import Agents
+from rllib_models.networks.critics import GridMixer
 
 
+@declare(critic=GridMixer)
 class Qmix(Vdn):
     """VDN with a learnt, monotonic mixer in place of the sum."""
 

@@ -6,6 +6,9 @@ from torch import Tensor
 
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.vocabulary import NO_CLAUSE
+from rllib_models.config.components import (
+    declare,
+)
 from rllib_models.learning.algorithms.base import Algorithm, require_finite
 from rllib_models.learning.episodes import Episodes
 from rllib_models.networks import categorical
@@ -22,10 +25,9 @@ def reinforce_loss(
     return (value_weight * (values - returns).square() - score - bonus).mean()
 
 
-def _own_coverage(episodes: Episodes) -> np.ndarray:
-    """[episode, position]: what each position's slot or chunk earned."""
-    earned, ids = episodes.coverage_reward, episodes.concept_ids
-    if ids.ndim == 1:
+def _by_position(earned: np.ndarray, episodes: Episodes) -> np.ndarray:
+    """[episode, part] → [episode, position]: what each position's slot or chunk earned."""
+    if (ids := episodes.concept_ids).ndim == 1:
         return earned
     # The zeros of missing clauses would drag a position's baseline down, so they are given the mean.
     by_clause, present = earned.reshape(*ids.shape, -1), ids != NO_CLAUSE
@@ -33,6 +35,7 @@ def _own_coverage(episodes: Episodes) -> np.ndarray:
     return filled.repeat(episodes.speaker.actions.shape[1] // earned.shape[1], axis=1)
 
 
+@declare(joint_loss=True)
 class Reinforce(Algorithm):
     """One loss covers both agents, so a gradient can pass straight through the message."""
 
@@ -41,7 +44,7 @@ class Reinforce(Algorithm):
         agents, settings, listener = self.agents, self.settings, episodes.listener
         straight_through = settings.speaker_learns and settings.speaker_gradient != "score"
         signals = agents.tensor(episodes.row_signals).requires_grad_(straight_through)
-        logits, values = agents.listen(agents.tensor(episodes.views), signals[:, None], agents.tensor(episodes.options))
+        logits, values = agents.listen_again(episodes, signals[:, None])
         log_probs = categorical.log_softmax(logits.squeeze(1))
         log_prob = categorical.chosen(log_probs, agents.tensor(listener.actions))
         advantages, returns = self._centred(listener.advantages), agents.tensor(listener.returns)
@@ -54,7 +57,7 @@ class Reinforce(Algorithm):
             [through] = torch.autograd.grad(policy, signals, retain_graph=True, materialize_grads=True)
         if settings.speaker_learns:
             loss = loss + self._speaker_loss(episodes, through, rng)
-        return loss + self.sparsity_penalty(episodes)
+        return loss
 
     def _speaker_loss(self, episodes: Episodes, through: Tensor | None, rng: np.random.Generator) -> Tensor:
         agents, settings, speaker = self.agents, self.settings, episodes.speaker
@@ -63,10 +66,11 @@ class Reinforce(Algorithm):
         if settings.speaker_gradient == "straight-through":
             log_probs = log_probs.detach()
         returns, advantages = speaker.returns, speaker.advantages[:, None]
-        if episodes.coverage_reward.ndim == 2:
-            # A slot cannot change what the others earn, so their coverage would only be noise in its gradient.
-            total = episodes.coverage_reward.sum(1)
-            returns, advantages = returns - total, advantages - total[:, None] + _own_coverage(episodes)
+        for earned in episodes.term_rewards.values():
+            if earned.ndim == 2 and earned.shape[1] > 1:
+                # A slot cannot change what the others earn, so their rewards would only be noise in its gradient.
+                total = earned.sum(1)
+                returns, advantages = returns - total, advantages - total[:, None] + _by_position(earned, episodes)
         bonus = self.entropy_weights[SPEAKER] * entropy
         loss = reinforce_loss(
             log_probs, self._centred(advantages), values, agents.tensor(returns), bonus, settings.value_weight

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from ray.rllib.algorithms.ppo.torch.ppo_torch_learner import PPOTorchLearner
 from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.utils import force_list
@@ -56,18 +55,13 @@ class IntrinsicLearner(PPOTorchLearner):
     def get_state(self, components: Any = None, **kwargs: Any) -> dict[str, Any]:
         """RLlib's state. The whole of it, as a checkpoint asks for, has the trainer's and the log's too."""
         state = super().get_state(components, **kwargs)
-        if components is None:
-            arrays = {name: tensor.numpy() for name, tensor in self.beside.trainer.state_dict().items()}
-            state[_STATE] = arrays, self.beside.logbook.state()
-        return state
+        return state | ({_STATE: self.beside.logbook.state()} if components is None else {})
 
     def set_state(self, state: dict[str, Any]) -> None:
         """The inverse of `get_state`."""
         super().set_state(state)
         if _STATE in state:
-            arrays, log = state[_STATE]
-            self.beside.trainer.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
-            self.beside.logbook.restore(log)
+            self.beside.logbook.restore(state[_STATE])
 
 
 class ReportMetrics(RLlibCallback):

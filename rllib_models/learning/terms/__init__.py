@@ -1,0 +1,1 @@
+"""The built-in reward and loss terms, and the batch that every term reads."""

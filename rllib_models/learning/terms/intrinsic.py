@@ -1,0 +1,41 @@
+"""The paper's two intrinsic rewards, and the cost of a message's length."""
+
+import numpy as np
+
+from commgscan.vocabulary import NO_CLAUSE
+from rllib_models.config.components import declare
+from rllib_models.learning import rewards, shaping
+from rllib_models.learning.terms.batch import Batch
+
+_POLICY = {"a stochastic policy: in Q-learning, λ1 and λ3 must be 0": lambda each: not each.algorithm_entry.q_learning}
+
+
+@declare(needs=_POLICY, uses_discriminator=True)
+def coverage(batch: Batch) -> np.ndarray:
+    """λ2 − L, from the paper's Section 8.2: [episode, part], where each slot or clause may earn its own share."""
+    agents, settings, episodes = batch.agents, batch.settings, batch.episodes
+    ids, signals = agents.clause_pairs(episodes.concept_ids, episodes.speaker.actions)
+    pairs = agents.tensor(signals), agents.tensor(agents.split.varying[ids])
+    by_slot = settings.coverage_to == "speaker" and settings.declared("discriminator").by_slot
+    loss = agents.discriminator.by_slot(*pairs) if by_slot else agents.discriminator(*pairs)[:, None]
+    earned = (settings.lambda2 / loss.shape[1] - loss).numpy(force=True)
+    if not settings.sequences:
+        return earned
+    by_clause = np.zeros(episodes.concept_ids.shape + earned.shape[1:], np.float32)
+    by_clause[episodes.concept_ids != NO_CLAUSE] = earned
+    return by_clause.reshape(len(episodes), -1)
+
+
+@declare(needs=_POLICY)
+def influence(batch: Batch) -> np.ndarray:
+    """How far the message moves the listener's policy from its mean over pseudo-messages: [row]."""
+    agents, episodes = batch.agents, batch.episodes
+    signals = shaping.pseudo_signals(agents, len(episodes), batch.rng).take(episodes.episode, axis=0)
+    logits, _ = agents.listen_again(episodes, agents.tensor(signals))
+    return rewards.influence(agents.tensor(episodes.listener.outputs), logits).numpy(force=True)
+
+
+@declare(needs={"variable_length, or all messages would cost the same": lambda settings: settings.variable_length})
+def length(batch: Batch) -> np.ndarray:
+    """Minus the number of symbols before each message's end: [episode, 1]."""
+    return -batch.agents.channel.lengths(batch.messages)[:, None]  # type: ignore[union-attr]
