@@ -14,10 +14,14 @@ class UsageError(ValueError):
     """Bad input. The message names the cause and the remedy, so the command line shows no traceback."""
 
 
-def validated(model: type[Model], values: Any) -> Model:
+class UsageWarning(UserWarning):
+    """Input that is accepted, but does not do what its user probably meant."""
+
+
+def validated(model: type[Model], values: Any, context: Any = None) -> Model:
     """Build `model` from users' values, or raise a UsageError with one line per mistake."""
     try:
-        return model.model_validate(values)
+        return model.model_validate(values, context=context)
     except ValidationError as error:
         lines = [_explain(mistake, list(model.model_fields)) for mistake in error.errors()]
         raise UsageError("\n".join(dict.fromkeys(lines))) from None
@@ -27,18 +31,19 @@ def warn_of_unknown(kind: str, names: Iterable, known: Collection[str]) -> None:
     """Warn that each unknown name is ignored, and offer the nearest known one."""
     for name in names:
         if name not in known:
-            warnings.warn(f"Unknown {kind} {name!r} is ignored. {_remedy(str(name), known, kind)}", stacklevel=3)
+            warnings.warn(f"Unknown {kind} {name!r} is ignored. {nearest(str(name), known, kind)}", stacklevel=3)
 
 
-def _remedy(name: str, known: Collection[str], kind: str) -> str:
+def nearest(name: str, known: Collection[str], kind: str) -> str:
+    """A sentence that offers the known name nearest to a mistyped one, or else lists them."""
     close = get_close_matches(name.lower(), known, n=1)
-    return f"Did you mean {close[0]!r}?" if close else f"Known {kind}s: {', '.join(known)}."
+    return f"Did you mean {close[0]!r}?" if close else f"Known {kind}s: {', '.join(known) or 'none'}."
 
 
 def _explain(mistake: Any, known: list[str]) -> str:
     name = ".".join(str(part) for part in mistake["loc"])
     if mistake["type"] == "extra_forbidden":
-        return f"Unknown setting {name!r}. {_remedy(name, known, 'setting')}"
+        return f"Unknown setting {name!r}. {nearest(name, known, 'setting')}"
     if mistake["type"] == "missing":
         return f"{name} is missing."
     reason = mistake["msg"].removeprefix("Value error, ")

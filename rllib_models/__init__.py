@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Any
 from rllib_models.moved import keep_released_paths
 
 if TYPE_CHECKING:
+    from rllib_models.config.components import declare
     from rllib_models.config.methods import resolve
+    from rllib_models.learning.algorithms.base import Algorithm
+    from rllib_models.learning.terms.batch import Batch
     from rllib_models.learning.trainer import Trainer
     from rllib_models.rllib.callback import IntrinsicRewards
     from rllib_models.rllib.config import rllib_config
@@ -16,6 +19,9 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "resolve": "config.methods",
+    "declare": "config.components",
+    "Algorithm": "learning.algorithms.base",
+    "Batch": "learning.terms.batch",
     "Trainer": "learning.trainer",
     "IntrinsicRewards": "rllib.callback",
     "rllib_config": "rllib.config",

@@ -3,12 +3,15 @@
 Slow imports wait until the settings have been checked.
 """
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Union, cast
 
 from commgscan.errors import UsageError
+from rllib_models.config.ignored import warn, warn_of, warnings_of
 from rllib_models.config.methods import resolve
+from rllib_models.config.tables import flattened
 from rllib_models.errors import TrainingError
 from rllib_models.storage import folders
 from tuning.commands.resuming import require_out_to_resume, resumable
@@ -17,10 +20,12 @@ from tuning.studies.design import USUAL_SEEDS as USUAL_SEEDS
 from tuning.studies.request import read_design, requested_arms
 
 if TYPE_CHECKING:
+    from rllib_models.learning.trainer import Trainer
     from rllib_models.networks.agents import Agents
     from tuning.reports.episodes import Episode
 
 Folder = str | Path
+Run = Union[Folder, "Agents", "Trainer"]
 
 
 def train(
@@ -42,26 +47,29 @@ def train(
 
     checked = checked or training.resumed_settings(cast(Path, given), settings)
     path = given or folders.unused_path(f"{checked.preset}-{checked.method}-seed{checked.seed}")
-    terminal.warn_of(checked)
+    warn_of(checked, () if resume else flattened(settings))
     with resumable("train", path, address), terminal.training_progress(checked.episodes) as (watch, announce):
         training.train(checked, path, resume, address, watch, cpus, announce)
     return path
 
 
-def trained_agents(run: Folder, channel_noise: float | None = None) -> tuple["Agents", int]:
-    """A run's networks at its latest checkpoint, and the episodes that they have trained on."""
-    path = Path(run).expanduser()
-    folders.read_manifest(path, "run")
+def trained_agents(run: Run, channel_noise: float | None = None) -> tuple["Agents", int]:
+    """A folder's networks at its latest checkpoint, or a `Trainer`'s, and the episodes that they have trained on."""
+    if in_folder := isinstance(run, str | os.PathLike):
+        folders.read_manifest(Path(run).expanduser(), "run")
 
     from rllib_models.analysis.evaluation import with_noise
+    from rllib_models.networks.agents import Agents
     from rllib_models.storage.run_folder import RunFolder
 
-    agents, episodes = RunFolder(path).agents()
-    return with_noise(agents, channel_noise), episodes
+    agents = RunFolder(Path(cast(Folder, run)).expanduser()).agents()[0] if in_folder else getattr(run, "agents", run)
+    if not isinstance(agents, Agents):
+        raise UsageError(f"Give a run's folder, a Trainer or its agents; got {type(run).__name__}.")
+    return with_noise(agents, channel_noise), agents.episodes_trained
 
 
 def evaluate(
-    run: Folder, seed: int = 0, *, episodes: int | None = None, channel_noise: float | None = None
+    run: Run, seed: int = 0, *, episodes: int | None = None, channel_noise: float | None = None
 ) -> dict[str, Any]:
     """The metrics of a run's latest checkpoint, on so many scenes, which `seed` picks."""
     agents, trained = trained_agents(run, channel_noise)
@@ -72,7 +80,7 @@ def evaluate(
 
 
 def export(
-    run: Folder, out: Folder, *, seed: int = 0, episodes: int | None = None, channel_noise: float | None = None
+    run: Run, out: Folder, *, seed: int = 0, episodes: int | None = None, channel_noise: float | None = None
 ) -> Path:
     """Write a new file with a JSON line for each greedy episode, half of them on withheld concepts."""
     if (path := Path(out).expanduser()).exists():
@@ -99,7 +107,7 @@ def crossplay(
     return cross_play(named_runs(paths), episodes, seed, channel_noise)
 
 
-def play(run: Folder, instruction: str, *, gif: Folder | None = None, seed: int = 0) -> "Episode":
+def play(run: Run, instruction: str, *, gif: Folder | None = None, seed: int = 0) -> "Episode":
     """One episode on a scene that matches an instruction, with its actions and what each symbol stands for."""
     agents, _ = trained_agents(run)
 
@@ -128,7 +136,8 @@ def search(
 
     plan = plan or resumed_plan(cast(Path, given), settings, options or {})
     path = given or folders.unused_path(f"search-{plan.base.preset}-{plan.base.method}")
-    terminal.warn_of(plan.base)
+    for text in plan.warnings():
+        warn(text)
     try:
         with resumable("tune", path, address), terminal.search_progress(plan) as watchers:
             search(plan, path, resume, address, parallel, *watchers, cpus=cpus)
@@ -164,6 +173,11 @@ def compare(
     from tuning.reports import terminal
     from tuning.studies.study import COMPARISON, run_study
 
+    warned = {
+        (arm.name or label, text): None for label, arm in arms.items() for text in warnings_of(arm.settings, arm.chosen)
+    }
+    for name, text in warned:
+        warn(f"In arm {name!r}: {text}")
     path = given or folders.unused_path(f"compare-{next(iter(arms.values())).settings.preset}")
     options = {"announce": terminal.say_runs} | design.model_dump(include={"threshold", "crossplay"})
     with resumable("compare", path, address), terminal.runs_progress() as watch:

@@ -5,10 +5,13 @@ import atexit
 import gc
 import signal
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
-from commgscan.errors import UsageError
+from commgscan.errors import UsageError, UsageWarning
 from rllib_models.errors import TrainingError
 from rllib_models.storage.folders import NO_ROOM
 from tuning.commands import bench, compare, crossplay, evaluate, export, play, report, reproduce, streams, train, tune
@@ -35,7 +38,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         given = _parsed(list(sys.argv[1:] if arguments is None else arguments))
-        given.run(given)
+        with warnings.catch_warnings(action="default", category=UsageWarning):
+            warnings.showwarning = partial(_show_warning, warnings.showwarning)
+            given.run(given)
         sys.stdout.flush()
     except (UsageError, TrainingError) as error:
         return _ended(f"Error: {error}", error, MISTAKE if isinstance(error, UsageError) else FAILED)
@@ -51,6 +56,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         streams.settle()
     return 0
+
+
+def _show_warning(usual: Callable, message: Any, category: type, *where: Any) -> None:
+    if category is UsageWarning:
+        print(f"Warning: {message}", file=sys.stderr)
+    else:
+        usual(message, category, *where)
 
 
 def _ended(message: str, error: BaseException, status: int) -> int:

@@ -9,10 +9,12 @@ from commgscan.errors import UsageError
 from commgscan.scripted import floor
 from rllib_models.analysis import evidence
 from rllib_models.analysis.language import averaged, language_report
+from rllib_models.analysis.own_metrics import own_metrics
 from rllib_models.config.released import restored
 from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.sampling import greedy_episodes
 from rllib_models.networks.agents import Agents
+from rllib_models.networks.checks import warn_if_random
 from rllib_models.runtime.process import tune_process
 from rllib_models.runtime.streams import stream
 
@@ -27,6 +29,7 @@ def evaluate_agents(
     """Every rate is greedy, over so many fresh scenes that `seed` picks. Undefined metrics are None."""
     settings, count = agents.settings, episode_count(episodes)
     tune_process(settings.threads)
+    warn_if_random(agents)
     rates, trained, held_out, rng = _play(agents, count, seed)
     if settings.in_population:
         each = agents.over_pairs(lambda: _play(agents, count, seed)[0])
@@ -42,6 +45,7 @@ def evaluate_agents(
         "channel_noise": settings.channel_noise,
         "zero_shot_split": "validation" if settings.validation else "test",
         **rates,
+        **({"metrics": list(agents.metrics)} if agents.metrics else {}),
         **{name: floor(settings.world_only(), count, seed, subset) for subset, name in floors.items()},
         "message_dependence": evidence.message_dependence(agents, trained, rng),
         "slot_swaps": evidence.slot_swaps(agents, min(count, EPISODES), rng),
@@ -65,6 +69,7 @@ def with_noise(agents: Agents, channel_noise: float | None) -> Agents:
         return agents
     noisy = Agents.build(restored(agents.settings.model_dump() | {"channel_noise": channel_noise}))
     noisy.load_state_dict(agents.state_dict())
+    noisy.episodes_trained = agents.episodes_trained
     return noisy
 
 
@@ -80,7 +85,7 @@ def _play(agents: Agents, count: int, seed: int) -> tuple[dict[str, Any], Episod
         "zero_shot_success": float(held_out.solved.mean()),
         "zero_shot_by_task": _by_task(agents, held_out, rng),
         "shuffled_success": evidence.shuffled_success(agents, count, rng),
-    }
+    } | own_metrics(agents, trained, stream(seed, "metrics"))
     if agents.settings.concept_frequencies != "even":
         alike = greedy_episodes(agents, agents.split.train, count, stream(seed, "evaluate alike"))
         rates["train_success_alike"] = float(alike.solved.mean())

@@ -91,7 +91,9 @@ def message_dependence(agents: Agents, played: Episodes, rng: np.random.Generato
     divergences = []
     for chunk in chunks(len(rows), row_numbers(agents, world, _DEPENDENCE_MESSAGES)):
         inputs = (world.view(chunk), played.signals[others[chunk]], played.options[rows[chunk]])
-        logits, _ = agents.listen(*map(agents.tensor, inputs))
+        memory = played.memories[rows[chunk], None].repeat(_DEPENDENCE_MESSAGES, axis=1)
+        with agents.mode(rng):
+            logits, *_ = agents.listen(*map(agents.tensor, (*inputs, memory)))
         divergences.append(influence(agents.tensor(played.listener.outputs[rows[chunk]]), logits))
     return torch.cat(divergences).mean().item()
 
@@ -103,7 +105,10 @@ def attention_on_objects(agents: Agents, world: World, signals: np.ndarray) -> n
     if not hasattr(attention, "weights"):
         return None
     parts = chunks(len(world), row_numbers(agents, world))
-    weights = torch.cat([attention.weights(*map(agents.tensor, (world.view(part), signals[part]))) for part in parts])
+    with agents.mode(None):
+        weights = torch.cat(
+            [attention.weights(*map(agents.tensor, (world.view(each), signals[each]))) for each in parts]
+        )
     there = world.objects["row"] != ABSENT
     cells = np.where(there, world.objects["row"] * world.config.grid_size + world.objects["col"], -1).astype(int)
     if world.config.observation == "objects":

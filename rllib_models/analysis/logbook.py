@@ -1,13 +1,15 @@
 """Sums a trainer's updates up into the lines of the metrics file."""
 
 from copy import deepcopy
+from functools import partial
 from statistics import fmean
 from typing import Any
 
 import torch
 
-from rllib_models.analysis.language import language_summary
-from rllib_models.learning.sampling import success
+from rllib_models.analysis.language import averaged, language_summary
+from rllib_models.analysis.own_metrics import own_metrics
+from rllib_models.learning.sampling import greedy_episodes, success
 from rllib_models.learning.summary import Metrics
 from rllib_models.learning.trainer import Trainer
 from rllib_models.runtime.streams import stream
@@ -45,6 +47,15 @@ class Logbook:
         self.pending = {}
         return self.records[-1]
 
+    def records_to_date(self) -> list[Record]:
+        """The records, with a last one for the present weights if there is none."""
+        if not self.records or self.records[-1]["episodes"] < self.trainer.episodes:
+            return [
+                *self.records,
+                {"episodes": self.trainer.episodes, "seconds": self.trainer.seconds} | self._scores(),
+            ]
+        return self.records
+
     def state(self) -> tuple[dict, dict]:
         """A copy of the trainer's state and of the log, for a checkpoint of RLlib's."""
         arrays = {name: tensor.numpy() for name, tensor in self.trainer.state_dict().items()}
@@ -63,6 +74,9 @@ class Logbook:
         # The test concepts are never scored while anything could still be steered by them.
         if settings.validation:
             scores["validation_success"] = success(agents, agents.split.test, scenes, rng)
+        if agents.metrics:
+            play = partial(greedy_episodes, agents, agents.split.frequencies, scenes, rng)
+            scores |= averaged(agents.over_pairs(lambda: own_metrics(agents, play(), rng)))
         if settings.reset == "generations":
             scores["generation"] = self.trainer.resets.count + 1
         return scores | language_summary(agents)

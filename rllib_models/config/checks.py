@@ -1,9 +1,11 @@
 """Which settings go together. Each refusal names its remedy."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from commgscan.channel import channel_of
 from commgscan.world.layout import TILE_PIXELS, layout_of
+from rllib_models.config.components import BUILT_IN, TERMS
 
 if TYPE_CHECKING:
     from rllib_models.config.settings import Settings
@@ -15,12 +17,18 @@ _TRAINED_CLAUSES = 3
 
 def check_together(settings: "Settings") -> None:
     """Raise ValueError at the first clash among resolved settings."""
-    for label, declared in settings.declarations().items():
-        for need, is_met in declared.needs.items():
-            if not is_met(settings):
-                raise ValueError(f"The {label} needs {need}.")
+    for need in (*unmet(settings, "needs"), *unmet(settings, "expects", built_in=True)):
+        raise ValueError(need)
     for check in (_check_learning, _check_agents, _check_resets, _check_batch_size):
         check(settings)
+
+
+def unmet(settings: "Settings", field: str, built_in: bool = False) -> Iterator[str]:
+    """A sentence for each of the components' "needs" or "expects" that fails; or only for those given by name."""
+    for part in reversed(settings.parts()):  # A term's need is the more specific.
+        for need, is_met in getattr(part.declared, field).items():
+            if not is_met(settings) and (part.use in BUILT_IN[part.role] or not built_in):
+                yield f"The {part.name} {TERMS.get(part.role, part.role)} needs {need}."
 
 
 def _check_learning(settings: "Settings") -> None:
@@ -29,8 +37,6 @@ def _check_learning(settings: "Settings") -> None:
         raise ValueError(f"{settings.algorithm} takes several steps on a batch, so its workers cannot share gradients.")
     if not joint and settings.speaker_gradient != "score":
         raise ValueError(f"{settings.algorithm} trains each agent apart, so speaker_gradient must be 'score'.")
-    if not joint and settings.declared("speaker").sparse:
-        raise ValueError("The modular speaker's sparsity penalty is part of REINFORCE's loss; use that algorithm.")
     if settings.workers > settings.batch_episodes:
         raise ValueError(f"{settings.workers} workers cannot share {settings.batch_episodes} batch_episodes.")
     if settings.variable_length and (settings.sampler == "stock" or settings.speaker_gradient != "score"):
@@ -42,6 +48,9 @@ def _check_agents(settings: "Settings") -> None:
         raise ValueError(f"Training on {settings.observation} needs paper rules, and attention = 'dot'.")
     if settings.frozen_listener and not settings.speaker_learns:
         raise ValueError("With this speaker and frozen_listener, nobody learns. To score a pair, use crossplay.")
+    for role, stateful in (("speaker", "autoregressive"), ("listener", "memory")):
+        if settings.sampler == "stock" and getattr(settings.declared(role), stateful):
+            raise ValueError(f"The {getattr(settings, role)} {role} needs the project's algorithm and batched sampler.")
     if not settings.sequences and settings.clause_reader != "chunk":
         raise ValueError("clause_reader is for sequences. Use preset strict-sequence.")
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
+from commgscan.errors import UsageError, nearest
 from rllib_models.config import plugins
 
 Component = TypeVar("Component")
@@ -11,10 +12,12 @@ Needs = dict[str, Callable[[Any], Any]]  # What is needed, in words, and the tes
 _NONE: dict[str, Any] = {}
 
 # A name is short for a path within this package.
-BUILT_IN = {
+BUILT_IN: dict[str, dict[str, str]] = {
     "speaker": {
         "lstm": "networks.speakers:LstmSpeaker",
         "modular": "networks.speakers:ModularSpeaker",
+        "mlp": "networks.standard:MlpSpeaker",
+        "gru": "networks.standard:GruSpeaker",
         "seq2seq": "networks.seq2seq:Seq2seqSpeaker",
         "perfect": "networks.speakers:PerfectSpeaker",
         "mute": "networks.speakers:MuteSpeaker",
@@ -25,6 +28,7 @@ BUILT_IN = {
         "hierarchical": "networks.listeners:HierarchicalListener",
         "modular": "networks.modular:ModularListener",
         "sequence": "networks.sequence:SequenceListener",
+        "recurrent": "networks.standard:RecurrentListener",
     },
     "discriminator": {
         "slot": "networks.discriminators:SlotDiscriminator",
@@ -51,10 +55,15 @@ BUILT_IN = {
         "sparsity": "learning.terms.sparsity:sparsity",
         "policy_sparsity": "learning.terms.sparsity:policy_sparsity",
     },
+    "metrics": {},
 }
 ALGORITHMS = BUILT_IN["algorithm"]
+ROLES = ("speaker", "listener", "discriminator", "algorithm")  # A run has one of each,
+TERMS = {"rewards": "reward", "losses": "loss", "metrics": "metric"}  # and any number of these.
 
 ONEHOT: Needs = {"the onehot channel": lambda settings: settings.channel == "onehot"}
+NO_BITS: Needs = {"the onehot channel, not bits": lambda settings: settings.channel != "binary"}
+BATCHED: Needs = {"the project's batched sampler, not RLlib's": lambda settings: settings.sampler != "stock"}
 DISCRETE: Needs = {"a discrete channel": lambda settings: settings.symbolic}
 ONE_LENGTH: Needs = {
     "messages of one length: leave variable_length out": lambda settings: not settings.of_one_clause().variable_length
@@ -70,12 +79,18 @@ class Declaration(NamedTuple):
     """What the rest of a run must know of a component."""
 
     needs: Needs = _NONE
+    # Needs that it can run without. Release 0.2.0 ran a class given by path regardless, so that gets only a warning.
+    expects: Needs = _NONE
+    reads: tuple[str, ...] | None = None  # Settings. None stands for all that the built-in ones of its role read.
     defaults: Mapping[str, Any] = _NONE  # A value may be a function of the settings.
+    ranges: Mapping[str, Any] = _NONE  # Worth searching, for settings or its own options, as --range takes them.
     sparse: bool = False  # A network with `SparseReader`s, which the sparsity loss covers.
     fixed: bool = False  # A speaker that learns nothing.
     random: bool = False  # A speaker whose messages are sampled in evaluation too.
+    autoregressive: bool = False  # A speaker that is fed its own symbols.
     chunked: bool = True  # A speaker that gives each clause its own chunk of the message.
     sub_policies: bool = False  # A listener whose first decision picks one.
+    memory: bool = False  # A listener that carries a state from step to step.
     by_slot: bool = False  # A discriminator with a loss for each slot.
     joint_loss: bool = False  # An algorithm with one loss for both agents, so a gradient can pass through the message.
     q_learning: bool = False  # An algorithm whose agents output action values, and explore ε-greedily.
@@ -88,12 +103,17 @@ UNDECLARED = Declaration()
 
 
 def declare(**facts: Any) -> Callable[[Component], Component]:
-    """Decorate a class or a function with fields of `Declaration`. Tables are added to those that it inherits."""
+    """Decorate a class or a function with fields of `Declaration`. Tables and `reads` add to the inherited."""
+
+    for name in facts.keys() - set(Declaration._fields):
+        raise UsageError(f"A component cannot declare {name!r}. {nearest(name, Declaration._fields, 'declaration')}")
 
     def decorate(component: Any) -> Any:
         inherited = declaration_of(component)
-        tables = {name: getattr(inherited, name) | each for name, each in facts.items() if isinstance(each, Mapping)}
-        component._declaration = inherited._replace(**facts | tables)
+        joined = {name: getattr(inherited, name) | each for name, each in facts.items() if isinstance(each, Mapping)}
+        if (reads := facts.get("reads")) is not None:
+            joined["reads"] = (*(inherited.reads or ()), *([reads] if isinstance(reads, str) else reads))
+        component._declaration = inherited._replace(**facts | joined)
         return component
 
     return decorate
@@ -104,7 +124,15 @@ def declaration_of(component: Any) -> Declaration:
     return getattr(component, "_declaration", UNDECLARED)
 
 
+def checked_name(role: str, name: str) -> str:
+    """A built-in name in lower case, or an import path, or else a ValueError."""
+    name, known = name.strip(), BUILT_IN.get(role, ("",))
+    if name.lower() not in known and not plugins.is_import_path(name):
+        raise ValueError("give " + " or ".join(filter(None, (", ".join(known), "an import path, as in module:Name"))))
+    return name.lower() if name.lower() in known else name
+
+
 def find(role: str, name: str, folder: str = "") -> Any:
     """The class or function that a built-in name or an import path stands for."""
     known = BUILT_IN[role]
-    return plugins.load(f"rllib_models.{known[name]}", "") if name in known else plugins.load(name, folder)
+    return plugins.load(f"rllib_models.{known[name]}", "") if name in known else plugins.find(name, folder)

@@ -7,6 +7,7 @@ from commgscan.config import PRESETS, WorldConfig
 from commgscan.errors import UsageError
 from rllib_models.config.methods import METHODS, resolve
 from rllib_models.config.settings import Settings
+from rllib_models.config.tables import TABLES
 
 LABELS: dict[str, Mapping[str, Mapping[str, Any]]] = {"preset": PRESETS, "method": METHODS}
 
@@ -26,7 +27,7 @@ def clashes(settings: Settings, label: str, former: str) -> list[str]:
 
 def lookalike(settings: Settings, label: str, given: Set[str]) -> str | None:
     """Another label that the `given` settings follow, and their own never, wherever the two differ."""
-    names = {name for values in LABELS[label].values() for name in values} & given
+    names = ({name for values in LABELS[label].values() for name in values} & given) - set(TABLES)
     found, own = _traits(settings, names), _traits(_plain(settings, label, getattr(settings, label)), names)
     rivals = {name: _traits(_plain(settings, label, name), names) for name in LABELS[label]}
     fitting = [name for name, rival in rivals.items() if found & (rival - own) and not found & (own - rival)]

@@ -12,7 +12,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from commgscan.config import PRESETS
 from commgscan.errors import UsageError, validated
+from rllib_models.config.plugins import is_import_path
 from rllib_models.config.settings import Settings
+from rllib_models.config.tables import flattened
 
 NO_INTRINSIC_REWARD = {"lambda1": 0.0, "lambda2": 0.0, "lambda3": 0.0}
 
@@ -90,7 +92,7 @@ _TUNED = tomllib.loads(files(__package__).joinpath("tuned.toml").read_text("utf-
 
 def resolve(values: Mapping[str, Any]) -> Settings:
     """Checked settings from a user's values. Raises UsageError, naming each mistake."""
-    return validated(Settings, defaults_for(values) | dict(values))
+    return validated(Settings, flattened(defaults_for(values)) | flattened(values))
 
 
 def defaults_for(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -112,12 +114,14 @@ def defaults_for(values: Mapping[str, Any]) -> dict[str, Any]:
 def _of_borrowed_agents(values: Mapping[str, Any]) -> dict[str, Any]:
     """An agent from another run keeps the form that it had, if the default has changed since."""
     kept: dict[str, Any] = {}
-    for frozen, name, older in (("frozen_speaker", "speaker_reads", "last"), ("frozen_listener", "attention", "dot")):
+    for role, name, older in (("speaker", "speaker_reads", "last"), ("listener", "attention", "dot")):
         # A folder that cannot be read is reported when it is opened.
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-            if folder := values.get(frozen) or values.get("init_from"):
+            if folder := values.get(f"frozen_{role}") or values.get("init_from"):
                 saved = json.loads(Path(folder, "commgscan.json").expanduser().read_bytes())["settings"]
                 kept |= {name: older} if saved.get(name, older) == older else {}
+                if is_import_path(saved[role]) and not saved.get("plugin_declarations"):
+                    kept["plugin_declarations"] = False
     return kept
 
 

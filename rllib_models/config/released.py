@@ -6,7 +6,8 @@ from typing import Any
 from commgscan.config import PRESETS
 from commgscan.errors import validated
 from rllib_models.config.methods import METHODS, resolve
-from rllib_models.config.settings import Settings
+from rllib_models.config.settings import SAVED, Settings
+from rllib_models.config.tables import TABLES
 
 # Each setting added since 0.1.0, with the value that behaves as that release did.
 ADDED_SETTINGS: dict[str, Any] = {
@@ -27,6 +28,8 @@ ADDED_SETTINGS: dict[str, Any] = {
     "discriminators": 1,
     "reset": "none",
     "withheld_share": 0.0,
+    "plugin_declarations": False,
+    **{name: {} for name in TABLES},
     # These do nothing with the values above.
     "ranking_seed": 0,
     "withheld_seed": 0,
@@ -51,7 +54,7 @@ _FIRST_PRESET_TRAINING: dict[str, dict[str, Any]] = {
 
 def restored(values: Any) -> Settings:
     """Settings from every resolved value, as any release saved them. No method or preset is applied again."""
-    return validated(Settings, ADDED_SETTINGS | values if isinstance(values, dict) else values)
+    return validated(Settings, ADDED_SETTINGS | values if isinstance(values, dict) else values, SAVED)
 
 
 def resolved_as_at_first(values: Mapping[str, Any]) -> Settings:
@@ -59,7 +62,7 @@ def resolved_as_at_first(values: Mapping[str, Any]) -> Settings:
     preset, method = values.get("preset", "walk"), values.get("method", "intrinsic")
     merged = _FIRST_DEFAULTS | PRESETS[preset] | _FIRST_PRESET_TRAINING[preset] | METHODS[method] | dict(values)
     reinforce = merged.get("algorithm", "reinforce") == "reinforce"
-    return restored({"speaker_gradient": "both" if reinforce else "score"} | merged)
+    return validated(Settings, ADDED_SETTINGS | {"speaker_gradient": "both" if reinforce else "score"} | merged)
 
 
 def pinned(values: Mapping[str, Any], meant: Settings) -> dict[str, Any]:

@@ -1,28 +1,48 @@
 """The one settings model: it is the TOML file, the flags and the saved record of a run."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
+from pydantic_core import to_jsonable_python
 
 from commgscan.config import AnyCase, Config, GameConfig, derived
 from rllib_models.config.checks import check_together
-from rllib_models.config.components import ALGORITHMS, BUILT_IN, UNDECLARED, Declaration, declaration_of, find
-from rllib_models.config.plugins import is_import_path
+from rllib_models.config.components import (
+    BUILT_IN,
+    ROLES,
+    TERMS,
+    UNDECLARED,
+    Declaration,
+    checked_name,
+    declaration_of,
+    find,
+)
+from rllib_models.config.layering import with_components
+from rllib_models.config.plugins import is_import_path, packed, unpack
+from rllib_models.config.tables import PLUGIN_SETTINGS, TABLES, flattened, nested
+from rllib_models.config.terms import FLAT_TERMS, Term, checked_entry, term_of
 
 MAX_EPISODES = 10**10
-PLUGIN_SETTINGS = ("speaker", "listener", "reward", "speaker_model", "listener_model")
+SAVED = "saved"  # The context in which a folder's settings are validated.
 PATH_SETTINGS = ("init_from", "frozen_speaker", "frozen_listener", "plugin_folder")
 _LARGE_BATCH = 1024
 
 
-class Term(NamedTuple):
-    """A weighted reward or loss."""
+class Part(NamedTuple):
+    """One component of a run."""
 
+    role: str
+    name: str  # A term's own name; otherwise the same as `use`.
     use: str
-    weight: float
-    paid_to: str = "both"
+    declared: Declaration
+
+    @property
+    def table(self) -> str:
+        """The dotted name of its options."""
+        return f"{self.role}.{self.name}" if self.role in TERMS else f"{self.role}_options"
 
 
 class RunSettings(Config):
@@ -51,6 +71,11 @@ class AgentSettings(GameConfig):
 
     speaker: str = Field("lstm", description="a plug-in as module:Class, or a built-in one")
     listener: str = Field("single", description="a plug-in as module:Class, or a built-in one")
+    speaker_options: dict[str, Any] = Field({}, description="the speaker's own keyword arguments")
+    listener_options: dict[str, Any] = Field({}, description="the listener's own keyword arguments")
+    plugin_declarations: bool = Field(
+        True, description="a plug-in agent gets what its class declares or inherits; off in runs from before 0.3"
+    )
     clause_reader: Annotated[Literal["chunk", "attention"], AnyCase] = Field(
         "chunk", description="what the listener hears of a sequence: chunk k after k clauses, or what it learns to read"
     )
@@ -84,8 +109,9 @@ class AgentSettings(GameConfig):
 
     def declared(self, role: str, name: str = "") -> Declaration:
         """What that component declares."""
-        built_in = (name or getattr(self, role)) in BUILT_IN[role]
-        return declaration_of(self.component(role, name)) if built_in else UNDECLARED
+        name = name or getattr(self, role)
+        heeded = self.plugin_declarations or role not in ("speaker", "listener") or name in BUILT_IN[role]
+        return declaration_of(self.component(role, name)) if heeded else UNDECLARED
 
     @property
     def sub_policies(self) -> tuple[str, ...]:
@@ -106,9 +132,10 @@ class RewardSettings(Config):
         "speaker", description="who is paid for coverage"
     )
     pseudo_messages: int = Field(4, ge=1, le=256, description="k in the influence reward")
-    discriminator: Annotated[Literal["slot", "mlp", "matching", "young", "memory"], AnyCase] = derived(
+    discriminator: str = derived(
         "what guesses the concept (slot, if the channel has a one-hot slot for each attribute; otherwise mlp)"
     )
+    discriminator_options: dict[str, Any] = Field({}, description="the discriminator's own keyword arguments")
     discriminators: int = Field(1, ge=1, le=16, description="mlp discriminators, whose losses are averaged")
     discriminator_period: int = Field(1, ge=1, description="updates of the agents for each of the discriminator")
     discriminator_batch: int = Field(512, ge=1, le=65_536, description="pairs in a discriminator update")
@@ -117,14 +144,16 @@ class RewardSettings(Config):
     length_cost: float = Field(0.0, ge=0, description="what the speaker pays for each symbol before a message's end")
     reward: str = Field("", description="a further intrinsic reward: a plug-in, as module:function")
     reward_weight: float = Field(1.0, ge=0, description="weight of that reward")
+    rewards: dict[str, dict[str, Any]] = Field({}, description="further reward terms, by name")
+    losses: dict[str, dict[str, Any]] = Field({}, description="further loss terms, by name")
+    metrics: dict[str, dict[str, Any]] = Field({}, description="further metrics, by name")
 
 
 class LearningSettings(Config):
     """Learning"""
 
-    algorithm: Annotated[Literal[tuple(ALGORITHMS)], AnyCase] = Field(  # type: ignore[valid-type]
-        "reinforce", description="how agents learn"
-    )
+    algorithm: str = Field("reinforce", description="how agents learn")
+    algorithm_options: dict[str, Any] = Field({}, description="the algorithm's own keyword arguments")
     speaker_gradient: Annotated[Literal["straight-through", "score", "both"], AnyCase] = derived(
         "how credit reaches the speaker (score)"
     )
@@ -184,24 +213,52 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     @field_validator(*PLUGIN_SETTINGS)
     @classmethod
     def _built_in_or_plugin(cls, name: str, info: Any) -> str:
-        name, known = name.strip(), BUILT_IN.get(info.field_name) or ("",)
-        if name.lower() not in known and not is_import_path(name):
-            raise ValueError(
-                "give " + " or ".join(filter(None, (", ".join(known), "an import path, as in module:Name")))
-            )
-        return name.lower() if name.lower() in known else name
+        return checked_name(info.field_name, name)
+
+    @field_validator(*TERMS)
+    @classmethod
+    def _checked_terms(cls, terms: dict[str, dict[str, Any]], info: Any) -> dict[str, dict[str, Any]]:
+        return {name: checked_entry(info.field_name, name, entry) for name, entry in sorted(terms.items())}
 
     @field_validator(*PATH_SETTINGS)
     @classmethod
     def _from_any_folder(cls, path: str) -> str:
         return path and str(Path(path).expanduser().absolute())
 
-    @model_validator(mode="after")
-    def _resolve_learning(self) -> Self:
+    @model_validator(mode="wrap")
+    @classmethod
+    def _resolved(cls, values: Any, handler: Any, info: Any) -> Self:
+        if not isinstance(values, dict):
+            return handler(values)
+        values = nested(values)
+        settings = handler(values)
+        if not (is_import_path(settings.speaker) or is_import_path(settings.listener)):
+            settings.__dict__["plugin_declarations"] = values["plugin_declarations"] = True
+        if info.context == SAVED:  # A folder may come from anyone, so reading its settings imports no component.
+            for name in (name for name, value in settings if value is None):
+                raise ValueError(f"{name} is missing.")
+            return settings
+        settings._derive()
+        settings = handler(with_components(settings, values))
+        settings._derive()
+        check_together(settings)
+        return settings
+
+    def __hash__(self) -> int:
+        return hash(tuple(value for name, value in self.__dict__.items() if name not in TABLES))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Trials and workers get their settings by cloudpickle, which can carry a notebook's classes along.
+        return super().__getstate__() | {"plugins": packed(self.plugins, self.plugin_folder)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        unpack(*state.get("plugins", ({}, [])))
+        # RLlib's checkpoints from 0.2.0 hold settings without these.
+        added: dict[str, Any] = {"plugin_declarations": False, **{name: {} for name in TABLES}}
+        super().__setstate__(state | {"__dict__": added | state["__dict__"]})
+
+    def _derive(self) -> None:
         self._fill(plugin_folder=str(Path.cwd()) if self.plugins else "")
-        for role in ("speaker", "listener", "algorithm"):
-            for name, default in self.declared(role).defaults.items():
-                self._fill(**{name: default(self) if callable(default) else default})
         self._fill(speaker_gradient="score", speaker_reads="last", attention="dot", speaker_value="no-op")
         self._fill(discriminator="slot" if self.has_slot_for_each_attribute else "mlp", anneal_episodes=self.episodes)
         # Q-regression needs a lower learning rate.
@@ -211,28 +268,47 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         self._fill(speaker_entropy=round(0.02 + 0.4 * self.lambda1, 6))
         self._fill(lambda2=round(math.log(len(self.concepts)), 2))
         self._fill(parallelism="gradients" if joint and self.batch_episodes >= _LARGE_BATCH else "overlap")
-        check_together(self)
-        return self
 
     def terms(self, kind: str) -> dict[str, Term]:
-        """The run's "rewards" or "losses", by name, in the order in which they are added."""
-        terms = {
-            "influence": Term("influence", self.lambda3),
-            "plugin": Term("plugin", self.reward_weight * bool(self.reward)),
-            "coverage": Term("coverage", self.lambda1, self.coverage_to),
-            "length": Term("length", self.length_cost, "speaker"),
-            "sparsity": Term("sparsity", self.sparsity * self.modular),
-            "policy_sparsity": Term("policy_sparsity", self.policy_sparsity),
+        """The run's "rewards", "losses" or "metrics", by name. Built-in ones come first, unless they are off."""
+        on = {"plugin": self.reward, "sparsity": self.sparsity and self.modular}
+        entries = {name: self._entry(kind, name) for name in (*FLAT_TERMS[kind], *getattr(self, kind))}
+        own = {name for name, entry in getattr(self, kind).items() if "use" in entry}
+        return {
+            name: term_of(kind, each) for name, each in entries.items() if name in own or on.get(name, each["weight"])
         }
-        watched = ["plugin"] * bool(self.reward)  # It is called even with a weight of 0.
-        return {name: terms[name] for name in BUILT_IN[kind] if terms[name].weight or name in watched}
 
-    def declarations(self) -> dict[str, Declaration]:
-        """Those of all of the run's components, each under a label such as "lstm speaker"."""
-        found = {f"{getattr(self, role)} {role}": self.declared(role) for role in BUILT_IN if hasattr(self, role)}
-        for kind, word in (("rewards", "reward"), ("losses", "loss")):
-            found |= {f"{name} {word}": self.declared(kind, term.use) for name, term in self.terms(kind).items()}
-        return found
+    def _entry(self, kind: str, name: str) -> dict[str, Any]:
+        if "use" in (entry := getattr(self, kind).get(name, {})) or name not in FLAT_TERMS[kind]:
+            return entry
+        flat = {key: getattr(self, setting) for key, setting in FLAT_TERMS[kind][name].items()}
+        paid = {"paid_to": "speaker" if name == "length" else "both"} if kind == "rewards" else {}
+        return {"use": name} | paid | flat | entry
+
+    def parts(self) -> list[Part]:
+        """All of the run's components."""
+        named = [(role, getattr(self, role), getattr(self, role)) for role in ROLES]
+        named += [(kind, name, term.use) for kind in TERMS for name, term in self.terms(kind).items()]
+        return [Part(role, name, use, self.declared(role, use)) for role, name, use in named]
+
+    def flat_name(self, name: str) -> str:
+        """The setting that a dotted name stands for, such as lambda1 for rewards.coverage.weight, or else itself."""
+        root, *path = name.split(".")
+        if not path or name in flattened({root: getattr(self, root)}):
+            return name
+        return FLAT_TERMS.get(root, {}).get(path[0], {}).get(path[-1]) or (
+            path[-1] if path[-1] in self.__dict__ else name
+        )
+
+    def value(self, name: str) -> Any:
+        """A setting's value by its plain or dotted name. None for an option that the run does not have."""
+        root, *path = self.flat_name(name).split(".")
+        value = self._entry(root, path.pop(0)) if root in TERMS and path else getattr(self, root)
+        return value.get(path[0]) if path else value
+
+    def saved_values(self, names: Iterable[str]) -> dict[str, Any]:
+        """Those settings, as JSON holds them."""
+        return {name: to_jsonable_python(self.value(name)) for name in names}
 
     @property
     def has_slot_for_each_attribute(self) -> bool:
@@ -253,7 +329,10 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     @property
     def credits_parts(self) -> bool:
         """Whether a part of the message cannot change what the others earn, and so is credited with its own reward."""
-        return not self.sequences or ((speaker := self.declared("speaker")).chunked and speaker is not UNDECLARED)
+        if not self.sequences:
+            return True
+        whole = getattr(self.component("speaker"), "takes_sequences", False)
+        return not whole and (self.plugin_declarations or self.speaker in BUILT_IN["speaker"])
 
     @property
     def modular(self) -> bool:
@@ -263,7 +342,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     @property
     def trains_discriminator(self) -> bool:
         """Whether any component uses it."""
-        return any(declared.uses_discriminator for declared in self.declarations().values())
+        return any(part.declared.uses_discriminator for part in self.parts())
 
     @property
     def in_population(self) -> bool:
@@ -278,7 +357,10 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     @property
     def plugins(self) -> list[str]:
         """The import paths of the user's own code that this run needs."""
-        return [path for name in PLUGIN_SETTINGS if is_import_path(path := getattr(self, name))]
+        uses = [entry.get("use", "") for kind in TERMS for entry in getattr(self, kind).values()]
+        return [
+            path for path in (*(getattr(self, name) or "" for name in PLUGIN_SETTINGS), *uses) if is_import_path(path)
+        ]
 
     def channel_warning(self) -> str | None:
         """What to tell the user if the channel has fewer messages than there are concepts."""

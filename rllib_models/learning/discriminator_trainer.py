@@ -5,6 +5,7 @@ import numpy as np
 from commgscan.channel import channel_of
 from rllib_models.learning.adam import Adam
 from rllib_models.networks.agents import Agents
+from rllib_models.networks.discriminators import Discriminator
 
 
 class DiscriminatorTrainer:
@@ -27,4 +28,7 @@ class DiscriminatorTrainer:
         agents = self.agents
         picked = rng.integers(len(self.ids), size=agents.settings.discriminator_batch)
         signals, concepts = agents.tensor(self.signals[picked]), agents.tensor(agents.split.varying[self.ids[picked]])
-        return agents.discriminator.learn(signals, concepts, self.optimizer.step)
+        learn = getattr(type(agents.discriminator), "learn", Discriminator.learn)  # It may be a plain module.
+        self.optimizer.zero_grad()  # A loss term may have used it.
+        with agents.mode(rng, training=True):
+            return learn(agents.discriminator, signals, concepts, self.optimizer.step)

@@ -37,6 +37,9 @@ class Episodes:
     speaker: Decisions
     listener: Decisions
     start: World | None = None  # The scenes, where the episodes are to be replayed.
+    memories: np.ndarray = field(default_factory=_unfilled)  # [row, size]; a recurrent listener's, before it acted.
+    # [row]; what the speaker is paid there beyond the listener's reward, if a term pays only one of them.
+    speaker_surplus: np.ndarray = field(default_factory=_unfilled)
     # Each reward term's weighted part, as "NAME_reward": [row], or [episode, part of the message].
     term_rewards: dict[str, np.ndarray] = field(default_factory=dict)
 

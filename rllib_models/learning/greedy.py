@@ -7,7 +7,6 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from commgscan.world.batch import World
 from commgscan.world.layout import FORCE_UNITS
-from rllib_models.config.components import BUILT_IN
 from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.rollout import Listener, ListenerStep, listen, play
 from rllib_models.networks.agents import Agents
@@ -24,8 +23,7 @@ def play_greedily(
     """As `play` with no exploration, except that the `views` of the result have no features."""
     settings, numbers = agents.settings, row_numbers(agents, start)
     listener: Listener = partial(_listen_in_chunks, agents, numbers)
-    # A user's own listener may be random.
-    repeats_itself = settings.listener in BUILT_IN["listener"] and not settings.listener_model
+    repeats_itself = not (agents.has_user_code or agents.memory_size)  # A user's own listener may be random.
     if repeats_itself and len(start) * (steps := int(start.step_limits.max())) * numbers > LONG_PLAY:
         listener = partial(_Recall(len(start), steps + 1, settings.action_count).listen, listener)
     return play(agents, start, concept_ids, messages, rng, listener=listener)
@@ -44,15 +42,15 @@ def chunks(rows: int, numbers: int) -> list[slice]:
 
 
 def _listen_in_chunks(
-    agents: Agents, numbers: int, world: World, live: np.ndarray, signals: np.ndarray, options: np.ndarray
+    agents: Agents, numbers: int, world: World, live: np.ndarray, *inputs: np.ndarray
 ) -> ListenerStep:
-    outputs = [listen(agents, world, live[chunk], signals, options)[1:] for chunk in chunks(len(live), numbers)]
+    outputs = [listen(agents, world, live[chunk], *inputs)[1:] for chunk in chunks(len(live), numbers)]
     logits, values = map(np.concatenate, zip(*outputs, strict=True))
     return np.empty((len(live), 0)), logits, values
 
 
 class _Recall:
-    """A listener has no memory, so back in a state it does as it did. Most failures are such loops."""
+    """Back in a state, a listener with no memory does as it did. Most failures are such loops."""
 
     def __init__(self, episodes: int, turns: int, actions: int) -> None:
         self.states = np.zeros((episodes, turns), np.uint64)
@@ -61,13 +59,19 @@ class _Recall:
         self.turn = 0
 
     def listen(
-        self, afresh: Listener, world: World, live: np.ndarray, signals: np.ndarray, options: np.ndarray
+        self,
+        afresh: Listener,
+        world: World,
+        live: np.ndarray,
+        signals: np.ndarray,
+        options: np.ndarray,
+        memory: np.ndarray,
     ) -> ListenerStep:
         now, self.turn = self.turn, self.turn + 1
         self.states[live, now] = states = _fingerprints(world, options)[live]
         first_seen = (self.states[live, : now + 1] == states[:, None]).argmax(axis=1)
         if len(new := live[first_seen == now]):
-            _, self.logits[new, now], self.values[new, now] = afresh(world, new, signals, options)
+            _, self.logits[new, now], self.values[new, now] = afresh(world, new, signals, options, memory)
         return np.empty((len(live), 0)), self.logits[live, first_seen], self.values[live, first_seen]
 
 

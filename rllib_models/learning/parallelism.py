@@ -37,7 +37,7 @@ class Alone:
 
     def update(self, request: SampleRequest, upcoming: SampleRequest | None, rng: np.random.Generator) -> Summary:
         """Update the agents on the episodes of `request`. `upcoming` is the next one, if it is known."""
-        with self.agents.speaker_cached():
+        with self.agents.speaker_cached(*request.key):
             return self._learn(self.source(request), request, rng)
 
     def state_dict(self) -> State:
@@ -49,7 +49,7 @@ class Alone:
 
     def _learn(self, episodes: Episodes, request: SampleRequest, rng: np.random.Generator) -> Summary:
         self.algorithm.learn(episodes, request.key[-1], rng)
-        return summary_of(episodes, self.settings)
+        return summary_of(episodes, self.settings, self.algorithm.metrics)
 
 
 class Lockstep(Alone):
@@ -75,7 +75,7 @@ class Overlap(Lockstep):
 
     def update(self, request: SampleRequest, upcoming: SampleRequest | None, rng: np.random.Generator) -> Summary:
         """Order the next batch first, so that a worker never waits for it."""
-        with self.agents.speaker_cached():  # One pass of the speaker serves this loss and the workers' next batch.
+        with self.agents.speaker_cached(*request.key):  # One pass serves this loss and the workers' next batch.
             now = self.agents.weights(), request.concept_weights
             weights, concept_weights = self._stale_weights or now
             ordered, self._ordered = self._ordered, {}
@@ -117,14 +117,14 @@ PARALLELISMS: dict[str, type[Alone]] = {"lockstep": Lockstep, "overlap": Overlap
 
 
 def _play(algorithm: Algorithm, source: Source, request: SampleRequest) -> Episodes:
-    with torch.no_grad(), algorithm.agents.paired(*request.pair), algorithm.agents.speaker_cached():
+    with torch.no_grad(), algorithm.agents.paired(*request.pair), algorithm.agents.speaker_cached(*request.key):
         return source(request)
 
 
 def _gradients(algorithm: Algorithm, source: Source, request: SampleRequest) -> tuple[Any, Summary]:
     settings = algorithm.settings
     algorithm.anneal(request.annealed)
-    with algorithm.agents.paired(*request.pair), algorithm.agents.speaker_cached():
+    with algorithm.agents.paired(*request.pair), algorithm.agents.speaker_cached(*request.key):
         episodes = source(request)
         gradients = algorithm.gradients(episodes, stream(settings.seed, "learning", *request.key))
-    return gradients, summary_of(episodes, settings)
+    return gradients, summary_of(episodes, settings, algorithm.metrics)

@@ -27,7 +27,7 @@ class Trajectories(NamedTuple):
 def plugin_reward(batch: Batch) -> np.ndarray:
     """The term for the setting `reward`: one number for each of the listener's rows."""
     settings, rows = batch.settings, batch.last.shape
-    function = plugins.load(settings.reward, settings.plugin_folder)
+    function = plugins.find(settings.reward, settings.plugin_folder)
     rewards = np.asarray(function(Trajectories(*(getattr(batch, name) for name in Trajectories._fields))), np.float32)
     if rewards.shape != rows:
         raise UsageError(f"{settings.reward} must return one number a row, {rows} here; got {rewards.shape}.")

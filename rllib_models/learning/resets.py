@@ -7,7 +7,8 @@ import torch
 
 from commgscan.env import LISTENER, SPEAKER
 from rllib_models.learning.adam import Adam
-from rllib_models.networks.agents import Agents, build_member
+from rllib_models.networks.agents import Agents
+from rllib_models.networks.building import build_member
 from rllib_models.networks.population import members_of, playing
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.state import State
@@ -63,11 +64,13 @@ class Resets:
         agents, settings, speaker = self.agents, self.settings, playing(self.agents.speaker)
         rng = stream(settings.seed, "imitation", updates)
         ids = agents.split.draw(agents.split.frequencies, settings.imitation_steps * settings.imitation_batch, rng)
-        messages = agents.tensor(agents.lexicon(ids, rng)) if len(ids) else torch.empty(0)
+        messages = agents.lexicon(ids, rng) if len(ids) else ids
         self._renew(SPEAKER, speaker)
         optimizer = Adam(speaker.parameters(), settings.speaker_rate)
         for first in range(0, len(ids), settings.imitation_batch):
             batch = slice(first, first + settings.imitation_batch)
-            log_probs, _ = agents.distribution.log_prob_and_entropy(agents.speak(ids[batch])[0], messages[batch])
+            with agents.mode(rng, first, training=True):
+                outputs, _ = agents.speak(ids[batch], messages[batch])
+            log_probs, _ = agents.distribution.log_prob_and_entropy(outputs, agents.tensor(messages[batch]))
             log_probs.sum(1).mean().neg().backward()
             optimizer.step()

@@ -14,7 +14,7 @@ from rllib_models.networks.listeners import CHOOSING
 
 Chooser = Callable[[np.ndarray], np.ndarray]
 ListenerStep = tuple[np.ndarray, np.ndarray, np.ndarray]  # Views, logits and values.
-Listener = Callable[[World, np.ndarray, np.ndarray, np.ndarray], ListenerStep]
+Listener = Callable[[World, np.ndarray, np.ndarray, np.ndarray, np.ndarray], ListenerStep]
 
 
 def greedy(logits: np.ndarray) -> np.ndarray:
@@ -27,11 +27,15 @@ def held_option(choices: np.ndarray, count: int, rng: np.random.Generator) -> np
     return 1 + np.where(choices < count, choices, rng.integers(count, size=len(choices)))
 
 
-def listen(agents: Agents, world: World, live: np.ndarray, signals: np.ndarray, options: np.ndarray) -> ListenerStep:
-    """What the listener sees in the `live` episodes, and its outputs. `signals` and `options` cover all episodes."""
+def listen(
+    agents: Agents, world: World, live: np.ndarray, signals: np.ndarray, options: np.ndarray, memory: np.ndarray
+) -> ListenerStep:
+    """What the listener sees in the `live` episodes, and its outputs. The rest cover all, and `memory` is updated."""
     views = world.view(live)
-    outputs = agents.listen(*map(agents.tensor, (views, signals[live, None], options[live])))
-    logits, values = (output.numpy(force=True)[:, 0] for output in outputs)
+    inputs = (views, signals[live, None], options[live], *([memory[live, None]] if agents.memory_size else ()))
+    logits, values, *remembered = (each.numpy(force=True)[:, 0] for each in agents.listen(*map(agents.tensor, inputs)))
+    if remembered:
+        memory[live] = remembered[0]
     return views, logits, values
 
 
@@ -51,25 +55,29 @@ def play(
     """
     listener = listener or partial(listen, agents)
     world, signals = start.copy(), agents.channel.received(messages, rng)
+    memory = np.zeros((len(world), agents.memory_size), np.float32)
     live = np.arange(len(world))
     options = np.full(len(world), CHOOSING)
     to_choose_from = len(agents.settings.sub_policies)
     turns: list[tuple[np.ndarray, ...]] = []
     while len(live):
-        option = options[live]
-        views, logits, values = listener(world, live, signals, options)
+        option, remembered = options[live], memory[live]
+        with agents.mode(rng, len(turns)):
+            views, logits, values = listener(world, live, signals, options, memory)
         actions = choose(logits)
         if to_choose_from and not turns:
             options = held_option(actions, to_choose_from, rng)
             statuses = np.full(len(live), RUNNING, np.int8)
         else:
             statuses = world.step(live, actions)
-        turns.append((live, views, option, statuses, actions, logits, values))
+        turns.append((live, views, option, statuses, remembered, actions, logits, values))
         live = live[statuses == RUNNING]
     episode, *columns = (np.concatenate(column) for column in zip(*turns, strict=True))
     by_episode = episode.argsort(kind="stable")
-    views, options, statuses, *decisions = (column.take(by_episode, axis=0) for column in columns)
-    return Episodes(concept_ids, signals, views, options, statuses, Decisions(messages), Decisions(*decisions), start)
+    views, options, statuses, memories, *decisions = (column.take(by_episode, axis=0) for column in columns)
+    return Episodes(
+        concept_ids, signals, views, options, statuses, Decisions(messages), Decisions(*decisions), start, memories
+    )
 
 
 def replay(episodes: Episodes, has_master: bool) -> Iterator[tuple[World, np.ndarray, np.ndarray]]:

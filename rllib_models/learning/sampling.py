@@ -48,15 +48,17 @@ def draw_scenes(agents: Agents, among: np.ndarray, count: int, rng: np.random.Ge
 def sample_episodes(agents: Agents, request: SampleRequest, rng: np.random.Generator) -> Episodes:
     """Episodes in which both agents explore, with the task reward only."""
     ids, world = draw_scenes(agents, request.concept_weights, request.episodes, rng)
-    outputs, values = (each.numpy(force=True) for each in agents.speak(ids))
     if request.epsilon is None:
         choose = partial(categorical.sample, rng=rng)
     else:
         choose = partial(categorical.epsilon_greedy, epsilon=request.epsilon, rng=rng)
-    if request.epsilon is not None and agents.settings.speaker_learns:
-        messages = choose(outputs.reshape(len(ids), agents.channel.length, -1))
-    else:
-        messages = agents.distribution.pick(outputs, rng)
+    explores = request.epsilon is not None and agents.settings.speaker_learns
+
+    def explore(outputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return choose(outputs.reshape(len(ids), agents.channel.length, -1), rng=rng)
+
+    with agents.mode(rng):
+        messages, outputs, values = agents.say(ids, rng, explore if explores else None)
     episodes = play(agents, world, ids, messages, rng, choose)
     episodes.speaker, episodes.listener.rewards = Decisions(messages, outputs, values), episodes.task_reward
     return episodes

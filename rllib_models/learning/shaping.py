@@ -1,29 +1,41 @@
 """Adds the intrinsic rewards to finished episodes, and computes returns and advantages from the sum."""
 
+from typing import Any
+
 import numpy as np
 import torch
+from torch import Tensor
 
+from commgscan.errors import UsageError
 from rllib_models.learning import rewards
 from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.terms.batch import Batch
 from rllib_models.networks.agents import Agents
+
+_SURPLUS = {"both": 0, "speaker": 1, "listener": -1}
 
 
 @torch.inference_mode()
 def add_intrinsic_rewards(agents: Agents, episodes: Episodes, rng: np.random.Generator) -> None:
     """Set the listener's rewards, and those that the speaker alone is paid. `rng` draws the pseudo-messages."""
     team, speaker = agents.settings.task_reward * episodes.listener.rewards, np.zeros(len(episodes), np.float32)
+    surplus = np.zeros_like(team)
     for name, (term, function) in agents.rewards.items():
-        earned = term.weight * np.asarray(function(Batch(agents, episodes, rng)), np.float32)
-        if earned.ndim == 1:
-            team += earned
-        elif term.paid_to == "speaker":
-            speaker += earned.sum(1)
+        with agents.mode(rng):
+            earned = term.weight * _checked(function(Batch(agents, episodes, rng)), term.use, episodes)
+        per_episode = earned.reshape(len(episodes), -1).sum(1) if len(earned) == len(episodes) else None
+        if per_episode is not None and term.paid_to == "speaker":
+            speaker += per_episode
         else:
-            team[episodes.last] += earned.sum(1)
-        if earned.ndim == 2 and not (term.paid_to == "speaker" and agents.settings.credits_parts):
+            by_row = earned if per_episode is None else _at_ends(per_episode, episodes)
+            team += by_row * (term.paid_to != "speaker")
+            surplus += by_row * _SURPLUS[term.paid_to]
+        if earned.ndim == 1:  # Always by row, since a batch may have as many rows as episodes.
+            earned = earned if per_episode is None else _at_ends(earned, episodes)
+        elif not (term.paid_to == "speaker" and agents.settings.credits_parts):
             earned = earned.sum(1, keepdims=True)
-        episodes.term_rewards[f"{name}_reward"] = earned
+        episodes.term_rewards[name] = earned
+    episodes.speaker_surplus = surplus
     episodes.listener.rewards, episodes.speaker.rewards = team, speaker
 
 
@@ -37,12 +49,33 @@ def estimate_advantages(agents: Agents, episodes: Episodes, gamma: float, gae_la
         speaker.values = listener.values[episodes.first]
     listener.advantages = rewards.advantages(listener.rewards, listener.values, episodes.last, gamma, gae_lambda)
     listener.returns = listener.advantages + listener.values
-    speaker.returns = rewards.discounted_sums(listener.rewards, episodes.last, gamma)[episodes.first] + speaker.rewards
+    paid = listener.rewards + episodes.speaker_surplus if len(episodes.speaker_surplus) else listener.rewards
+    speaker.returns = rewards.discounted_sums(paid, episodes.last, gamma)[episodes.first] + speaker.rewards
     speaker.advantages = speaker.returns - speaker.values
 
 
 def pseudo_signals(agents: Agents, episodes: int, rng: np.random.Generator) -> np.ndarray:
     """What the speaker might have said of other training concepts: [episode, k, size]."""
     ids = agents.split.draw(agents.split.frequencies, episodes * agents.settings.pseudo_messages, rng)
-    outputs = agents.speak(ids)[0].unflatten(0, (episodes, -1)).numpy(force=True)
-    return agents.channel.received(agents.distribution.pick(outputs, rng), rng)
+    messages, *_ = agents.say(ids, rng)
+    return agents.channel.received(messages.reshape(episodes, -1, messages.shape[1]), rng)
+
+
+def _checked(earned: Any, use: str, episodes: Episodes) -> np.ndarray:
+    """[row], [episode], or [episode, part] for parts that divide the message and its clauses."""
+    earned = np.asarray(earned.numpy(force=True) if isinstance(earned, Tensor) else earned, np.float32)
+    parts, clauses = earned.shape[1:], episodes.concept_ids[0].size
+    by_part = len(parts) == 1 and len(earned) == len(episodes) and earned.size
+    by_part = by_part and (parts == (1,) or not (episodes.speaker.actions.shape[1] % parts[0] or parts[0] % clauses))
+    if not (by_part or earned.shape in ((len(episodes),), episodes.last.shape)):
+        raise UsageError(
+            f"The reward {use} must return one number a row, {episodes.last.shape} here, "
+            f"or one an episode, ({len(episodes)},); got {earned.shape}."
+        )
+    return earned
+
+
+def _at_ends(earned: np.ndarray, episodes: Episodes) -> np.ndarray:
+    by_row = np.zeros(len(episodes.last), np.float32)
+    by_row[episodes.last] = earned
+    return by_row

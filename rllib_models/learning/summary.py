@@ -20,8 +20,8 @@ class Summary(NamedTuple):
     metrics: Metrics
 
 
-def summary_of(episodes: Episodes, settings: Settings) -> Summary:
-    """The summary of a batch."""
+def summary_of(episodes: Episodes, settings: Settings, losses: Metrics | None = None) -> Summary:
+    """The summary of a batch, with the values of any loss terms on it."""
     sums = {
         "sampled_success": episodes.solved.sum(),
         "episode_steps": len(episodes.last) - len(episodes) * bool(settings.sub_policies),
@@ -29,7 +29,7 @@ def summary_of(episodes: Episodes, settings: Settings) -> Summary:
         "influence_reward": 0,
     } | {name: earned.sum() for name, earned in episodes.term_rewards.items()}
     means = {name: float(total) / len(episodes) for name, total in sums.items()}
-    return Summary(episodes.concept_ids, episodes.speaker.actions, means)
+    return Summary(episodes.concept_ids, episodes.speaker.actions, means | (losses or {}))
 
 
 def merged(summaries: Sequence[Summary]) -> Summary:

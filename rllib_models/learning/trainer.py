@@ -8,18 +8,21 @@ from typing import Self
 import numpy as np
 import torch
 
+from rllib_models.config.ignored import warn, warn_of
 from rllib_models.config.settings import Settings
 from rllib_models.errors import TrainingError
-from rllib_models.learning.algorithms.base import algorithm_of
+from rllib_models.learning.adam import Adam
+from rllib_models.learning.algorithms.base import Algorithm, algorithm_of
 from rllib_models.learning.curriculum import Curriculum
 from rllib_models.learning.discriminator_trainer import DiscriminatorTrainer
 from rllib_models.learning.episodes import Episodes
-from rllib_models.learning.parallelism import PARALLELISMS, Alone, Pool, Source
+from rllib_models.learning.parallelism import PARALLELISMS, Alone, Pool, SharedGradients, Source
 from rllib_models.learning.resets import Resets
 from rllib_models.learning.sampling import SampleRequest, sample_episodes, success
 from rllib_models.learning.shaping import add_intrinsic_rewards, estimate_advantages
 from rllib_models.learning.summary import Metrics
 from rllib_models.networks.agents import Agents
+from rllib_models.networks.checks import warn_if_random
 from rllib_models.runtime.devices import make_repeatable, require_device
 from rllib_models.runtime.process import tune_process
 from rllib_models.runtime.streams import stream
@@ -47,11 +50,10 @@ class Trainer:
         self.agents, self.settings = agents, agents.settings
         make_repeatable(agents.device)
         self.source = source or partial(collect, agents)
-        self.algorithm = algorithm_of(agents)
         kind = PARALLELISMS[self.settings.parallelism] if pool else Alone
-        self.parallelism = kind(self.algorithm, self.source, pool)
+        self.parallelism = kind(algorithm_of(agents), self.source, pool)
         self.discriminator_trainer = DiscriminatorTrainer(agents)
-        self.resets = Resets(agents, [*self.algorithm.optimizers.values(), self.discriminator_trainer.optimizer])
+        self.resets = Resets(agents, self._optimizers())
         self.curriculum = Curriculum(len(agents.split.train_tasks), self.settings.curriculum_floor)
         self.episodes = self.updates = 0
         self.seconds = 0.0
@@ -63,7 +65,30 @@ class Trainer:
         require_device(settings.device)
         trainer = cls(Agents.build(settings).moved_to(settings.device))
         load_frozen_speaker(trainer.agents)
+        warn_of(settings)
+        warn_if_random(trainer.agents)
         return trainer
+
+    @property
+    def algorithm(self) -> Algorithm:
+        """What updates the agents. Assign an instance to replace it in this process."""
+        return self.parallelism.algorithm
+
+    @algorithm.setter
+    def algorithm(self, algorithm: Algorithm) -> None:
+        if isinstance(self.parallelism, SharedGradients):
+            warn("Workers find their gradients by the settings' algorithm. Give yours as the setting `algorithm`.")
+        self.parallelism.algorithm = algorithm
+        self.resets.optimizers = self._optimizers()
+
+    @property
+    def episodes(self) -> int:
+        """How many have been trained on."""
+        return self.agents.episodes_trained
+
+    @episodes.setter
+    def episodes(self, count: int) -> None:
+        self.agents.episodes_trained = count
 
     def train(self) -> Self:
         """Update until the budget of episodes is spent."""
@@ -116,6 +141,9 @@ class Trainer:
         self.seconds = state["seconds"].item()
         buffer.ids, buffer.signals = state["buffer.ids"].numpy(), state["buffer.signals"].numpy()
         curriculum.mean, curriculum.progress = state["curriculum.mean"].numpy(), state["curriculum.progress"].numpy()
+
+    def _optimizers(self) -> list[Adam]:
+        return [*self.algorithm.optimizers.values(), self.discriminator_trainer.optimizer]
 
     def _update(self, concept_weights: np.ndarray, budget: int, run: int = _MAIN_RUN) -> Metrics:
         settings = self.settings

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from copy import deepcopy
 from itertools import product
 from typing import Any, Self, TypeVar
 
@@ -16,9 +17,10 @@ from commgscan.errors import UsageError
 from commgscan.splits import split_of
 from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.config import plugins
+from rllib_models.config.components import TERMS
 from rllib_models.config.settings import Settings
-from rllib_models.networks.clauses import WRAPPERS
-from rllib_models.networks.discriminators import Ensemble
+from rllib_models.config.terms import Term
+from rllib_models.networks.building import build_critic, build_network, build_terms
 from rllib_models.networks.messages import MessageDistribution, distribution_of
 from rllib_models.networks.population import Population
 from rllib_models.runtime.streams import torch_stream
@@ -29,35 +31,6 @@ Result = TypeVar("Result")
 _SPOKEN_AT_ONCE = 2048  # A pass on 100,000 sequences would take gigabytes.
 _ROLES = ("speaker", "listener", "discriminator")
 _TABLE = ("table.outputs", "table.values")
-
-
-def build_network(settings: Settings, role: str) -> nn.Module:
-    """A fresh speaker, listener or discriminator, or the group of them that the settings ask for."""
-    first = build_member(settings, role)
-    others = [build_member(settings, role, index) for index in range(1, getattr(settings, f"{role}s"))]
-    return (Ensemble if role == "discriminator" else Population)([first, *others]) if others else first
-
-
-def build_member(settings: Settings, role: str, *counters: int) -> nn.Module:
-    """One fresh network. Each role and `counters` have their own stream, so none changes another's weights."""
-    name, kind = getattr(settings, role), settings.component(role)
-    if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
-        raise UsageError(f"A plug-in {role} is a subclass of torch.nn.Module, and {name} is not.")
-    with torch_stream(settings.seed, role, *counters):
-        network = _fitted(kind, settings, role)
-    return network.requires_grad_(False) if getattr(settings, f"frozen_{role}", "") else network
-
-
-def build_critic(settings: Settings) -> nn.Module | None:
-    """MAPPO's critic or QMIX's mixer. Other algorithms have none."""
-    with torch_stream(settings.seed, "critic"):
-        return _fitted(kind, settings, "critic") if (kind := settings.algorithm_entry.critic) else None
-
-
-def _fitted(kind: type[nn.Module], settings: Settings, role: str) -> nn.Module:
-    if not settings.sequences or getattr(kind, "takes_sequences", False):
-        return kind(settings)
-    return WRAPPERS[role](kind, settings) if role in WRAPPERS else kind(settings.of_one_clause())
 
 
 def owner_of(name: str) -> str:
@@ -73,6 +46,7 @@ class Agents(nn.Module):
 
     concepts: Tensor
     cached_table: tuple[Tensor, Tensor] | None = None
+    episodes_trained = 0
 
     def __init__(
         self,
@@ -90,18 +64,31 @@ class Agents(nn.Module):
         self.speaker, self.listener, self.discriminator, self.critic = speaker, listener, discriminator, critic
         self.device = next(listener.parameters(), torch.empty(0)).device
         self._on_cpu = self.device.type == "cpu"
-        self.rewards, self.losses = (
-            {name: (term, settings.component(kind, term.use)) for name, term in settings.terms(kind).items()}
-            for kind in ("rewards", "losses")
+        self.rewards, self.losses, self.metrics = (build_terms(settings, kind) for kind in TERMS)
+        # A reward's own `loss` is what trains its weights.
+        self.losses |= {
+            f"{name}_loss": (Term(term.use), each.loss)
+            for name, (term, each) in self.rewards.items()
+            if hasattr(each, "loss")
+        }
+        built = {name: each for name, (_, each) in (self.rewards | self.losses | self.metrics).items()}
+        self.terms = nn.ModuleDict(
+            {f"of_{name}": each for name, each in built.items() if isinstance(each, nn.Module)}
+        ).to(self.device)
+        self.autoregressive = settings.declared("speaker").autoregressive
+        sizes = (getattr(module, "memory_size", None) for module in listener.modules())
+        self.memory_size = (
+            next(filter(None, sizes), settings.hidden_size) if settings.declared("listener").memory else 0
         )
         self._every_id = np.arange(len(self.split.concepts))
         self.register_buffer("concepts", self.tensor(self.split.varying), persistent=False)
+        self.find_user_code()
 
     @classmethod
     def build(cls, settings: Settings) -> "Agents":
         """Untrained agents."""
         if model := settings.speaker_model or settings.listener_model:
-            if not hasattr(kind := plugins.load(model, settings.plugin_folder), "build_agents"):
+            if not hasattr(kind := plugins.find(model, settings.plugin_folder), "build_agents"):
                 raise UsageError(f"{model} is not a subclass of rllib_models.SpeakerModel or ListenerModel.")
             return kind.build_agents(settings)
         speaker, listener, discriminator = (build_network(settings, role) for role in _ROLES)
@@ -111,6 +98,30 @@ class Agents(nn.Module):
     def voice(self) -> MessageDistribution:
         """Release 0.1.0's name for `distribution`."""
         return self.distribution
+
+    def find_user_code(self) -> None:
+        """Note whether there are plug-ins. Built-in networks act alike in both of torch's modes, and skip `mode`."""
+        packages = {type(module).__module__.partition(".")[0] for module in self.modules()}
+        self.has_user_code = bool(self.settings.plugins or packages - {"torch", "rllib_models"})
+        if self.has_user_code:
+            self.eval()
+
+    def mode(self, rng: np.random.Generator | None, *counters: int, training: bool = False) -> AbstractContextManager:
+        """A block in torch's evaluation or training mode, with torch seeded by a generator's state and counters."""
+        return self._in_mode(rng, counters, training) if self.has_user_code else nullcontext()
+
+    @contextmanager
+    def _in_mode(self, rng: np.random.Generator | None, counters: tuple[int, ...], training: bool) -> Iterator[None]:
+        state = rng.bit_generator.state["state"]["state"] if rng else 0  # A draw would change later ones.
+        before = self.training
+        if training:
+            self.cached_table = None
+        self.train(training)
+        try:
+            with torch_stream(self.settings.seed, "networks", state, *counters):
+                yield
+        finally:
+            self.train(before)
 
     def moved_to(self, device: str) -> Self:
         """These agents, on another device."""
@@ -126,13 +137,35 @@ class Agents(nn.Module):
         """What the networks are told of each instruction: the attributes that vary."""
         return self.tensor(self.split.rows(ids)[..., self.split.varying_columns])
 
-    def speak(self, ids: np.ndarray) -> tuple[Tensor, Tensor]:
-        """The speaker's outputs and values for each instruction. Sequences are too many for a table."""
-        if self.settings.sequences:
-            return self._speak(ids)
+    def speak(self, ids: np.ndarray, messages: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
+        """The speaker's outputs and values for each instruction. An autoregressive one's follow from its `messages`."""
+        if self.settings.sequences or self.autoregressive:  # There are too many for a table.
+            return self._speak(ids, messages)
         outputs, values = self.speaker_table()
         rows = self.tensor(ids)
         return outputs.index_select(0, rows), values.index_select(0, rows)
+
+    def say(
+        self, ids: np.ndarray, rng: np.random.Generator | None, pick: Any = None, at_once: int = 2**62
+    ) -> tuple[np.ndarray, ...]:
+        """Messages, the outputs that they were picked from, and values. With no `rng`, the likeliest symbols."""
+        pick, parts = (
+            pick or self.distribution.pick,
+            [slice(first, first + at_once) for first in range(0, len(ids), at_once)],
+        )
+
+        def outputs_after(said: np.ndarray | None) -> list[np.ndarray]:
+            spoken = (self.speak(ids[part], None if said is None else said[part]) for part in parts)
+            return [torch.cat(each).numpy(force=True) for each in zip(*spoken, strict=True)]
+
+        said, (outputs, values) = None, outputs_after(None)
+        # Each pass draws the same random numbers, so it keeps the symbols that were right and gets one more right.
+        for _ in range(self.channel.length - 1 if self.autoregressive else 0):
+            before, said = said, pick(outputs, deepcopy(rng))
+            if before is not None and np.array_equal(before, said):
+                break
+            outputs, values = outputs_after(said)
+        return pick(outputs, rng), outputs, values
 
     def clause_pairs(self, ids: np.ndarray, messages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What a discriminator reads: the id of each clause in turn, and the signal of its chunk of the message."""
@@ -141,14 +174,21 @@ class Agents(nn.Module):
             return ids, signals
         return ids[ids != NO_CLAUSE], channel.chunks(signals, self.settings.slots)[ids != NO_CLAUSE]
 
+    def fed(self, count: int, messages: np.ndarray | None = None) -> list[Tensor]:
+        """The speaker's further argument if it is autoregressive: so many messages, or else zeros."""
+        if not self.autoregressive:
+            return []
+        return [self.tensor(np.zeros((count, self.channel.length), np.int64) if messages is None else messages)]
+
     def speaker_table(self) -> tuple[Tensor, Tensor]:
         """The speaker's outputs and values for every concept, by id. It runs once a concept, not once an episode."""
         return self.cached_table or self._speak(self._every_id)
 
     @contextmanager
-    def speaker_cached(self) -> Iterator[None]:
-        """Run the speaker once for a block's messages, pseudo-messages and first loss."""
-        self.cached_table = None if self.settings.sequences else self.speaker_table()
+    def speaker_cached(self, *key: int) -> Iterator[None]:
+        """Run the speaker once for a block's messages, pseudo-messages and first loss. `key` seeds a random one."""
+        with self.mode(None, *key):
+            self.cached_table = None if self.settings.sequences or self.autoregressive else self.speaker_table()
         try:
             yield
         finally:
@@ -175,14 +215,31 @@ class Agents(nn.Module):
                 results.append(measure())
         return results
 
-    def listen(self, views: Tensor, signals: Tensor, options: Tensor) -> tuple[Tensor, Tensor]:
-        """The listener's logits [row, signal, action] and values [row, signal], for signals [row, signal, size]."""
-        return self.listener(views, signals, options)
+    def listen(self, views: Tensor, signals: Tensor, options: Tensor, memory: Tensor | None = None) -> Any:
+        """The listener's logits [row, signal, action] and values [row, signal], for signals [row, signal, size].
+
+        One with a memory also gives its next, [row, signal, memory size]. An episode starts with zeros.
+        """
+        if not self.memory_size:
+            return self._listen(views, signals, options)
+        blank = signals.new_zeros(*signals.shape[:2], self.memory_size)
+        return self._listen(views, signals, options, blank if memory is None else memory)
 
     def listen_again(self, episodes: Any, signals: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """`listen` on the rows of played `Episodes`, with the signals that arrived unless others are given."""
         signals = self.tensor(episodes.row_signals)[:, None] if signals is None else signals
-        return self.listen(self.tensor(episodes.views), signals, self.tensor(episodes.options))
+        views, options = self.tensor(episodes.views), self.tensor(episodes.options)
+        if not self.memory_size:
+            return self.listen(views, signals, options)
+        rows, memory, turns = episodes.first, None, []
+        while len(rows):
+            at = self.tensor(rows)
+            *outputs, memory = self.listen(views[at], signals[at], options[at], memory)
+            turns.append((at, *outputs))
+            going = ~episodes.last[rows]
+            rows, memory = rows[going] + 1, memory[self.tensor(going)]
+        played, logits, values = map(torch.cat, zip(*turns, strict=True))
+        return logits[order := played.argsort()], values[order]
 
     def parameters_of(self, agent: str) -> list[nn.Parameter]:
         """What an agent's optimiser trains. The critic goes with the listener."""
@@ -191,10 +248,8 @@ class Agents(nn.Module):
 
     def lexicon(self, ids: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The messages used in evaluation: the likeliest ones, except from the speaker whose point is to be random."""
-        with torch.no_grad():
-            parts = np.split(ids, range(_SPOKEN_AT_ONCE, len(ids), _SPOKEN_AT_ONCE))
-            outputs = np.concatenate([self.speak(part)[0].numpy(force=True) for part in parts])
-        return self.distribution.pick(outputs, rng if self.settings.declared("speaker").random else None)
+        with torch.no_grad(), self.mode(rng):
+            return self.say(ids, rng if self.settings.declared("speaker").random else None, at_once=_SPOKEN_AT_ONCE)[0]
 
     def weights(self) -> Weights:
         """A copy of `state_dict` and of any cached table, as arrays that can travel between processes."""
@@ -218,20 +273,9 @@ class Agents(nn.Module):
                 digest.update(name.encode() + weights.numpy(force=True).tobytes())
         return digest.hexdigest()
 
-    def _speak(self, ids: np.ndarray) -> tuple[Tensor, Tensor]:
-        raw, values = self.speaker(self.words(ids))
+    def _speak(self, ids: np.ndarray, messages: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
+        raw, values = self.speaker(self.words(ids), *self.fed(len(ids), messages))
         return self.distribution.outputs(raw), values
 
-
-def check_outputs(agents: Agents, ids: np.ndarray, views: np.ndarray) -> None:
-    """Refuse plug-in networks whose outputs have the wrong shapes, which broadcasting might otherwise hide."""
-    rows, concepts, size = len(views), len(ids), agents.channel.signal_size
-    inputs = (agents.tensor(views), torch.zeros(rows, 2, size), torch.zeros(rows, dtype=torch.int64))
-    for role, outputs, wanted in (
-        ("speaker", agents.speaker(agents.words(ids)), [(concepts, agents.distribution.raw_size), (concepts,)]),
-        ("listener", agents.listener(*inputs), [(rows, 2, agents.settings.action_count), (rows, 2)]),
-    ):
-        found = [tuple(each.shape) for each in (outputs if isinstance(outputs, tuple | list) else [outputs])]
-        if found != wanted:
-            name = getattr(agents.settings, role)
-            raise UsageError(f"The {role} {name} must return logits and values of shapes {wanted}; got {found}.")
+    def _listen(self, *inputs: Tensor) -> Any:
+        return self.listener(*inputs)

@@ -28,12 +28,13 @@ class ClauseSpeaker(nn.Module):
         self.keeps_length_secret = isinstance(speaker, MuteSpeaker)
         self.value_by_length = nn.Parameter(torch.zeros(MAX_CLAUSES)) if list(speaker.parameters()) else None
 
-    def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
-        """Raw outputs for the variable-length channel, and values."""
+    def forward(self, concepts: Tensor, *messages: Tensor) -> tuple[Tensor, Tensor]:
+        """Raw outputs for the variable-length channel, and values. Only an autoregressive speaker has `messages`."""
         present = concepts[..., 0] != NO_CLAUSE
         if self.keeps_length_secret:
             present = torch.ones_like(present)
-        raw, values = self.clause(concepts[present])
+        chunks = (each.unflatten(1, (MAX_CLAUSES, -1))[present].clamp(max=self.symbols - 1) for each in messages)
+        raw, values = self.clause(concepts[present], *chunks)
         symbols = nn.functional.pad(raw.unflatten(1, (-1, self.symbols)), (0, 1), value=NEVER)
         ends = certain(
             torch.full((*present.shape, symbols.shape[1]), self.symbols, device=raw.device), self.symbols + 1
@@ -73,9 +74,9 @@ class ClauseListener(nn.Module):
         """Something with `weights`, if the listener inside has attention."""
         return self if hasattr(getattr(self.clause, "attention", None), "weights") else None
 
-    def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits and values."""
-        return self.clause(view[..., :-1], self.reader(signals, finished_in(view)), option)
+    def forward(self, view: Tensor, signals: Tensor, option: Tensor, *memory: Tensor) -> tuple[Tensor, ...]:
+        """Logits and values, and any memory."""
+        return self.clause(view[..., :-1], self.reader(signals, finished_in(view)), option, *memory)
 
     def weights(self, view: Tensor, signals: Tensor) -> Tensor:
         """Attention, for one signal a row."""

@@ -43,6 +43,7 @@ class Discriminator(nn.Module):
         return loss.item()
 
 
+@declare(reads=["discriminator_rate"])
 class MlpDiscriminator(Discriminator):
     """q(c|m), read from the whole message. Its loss is the cross-entropy in nats, summed over attributes."""
 
@@ -61,7 +62,7 @@ class MlpDiscriminator(Discriminator):
         return -categorical.chosen(categorical.log_softmax(logits), concepts).sum(-1)
 
 
-@declare(needs=DISCRETE | _REFITTED)
+@declare(reads=["young_rate"], needs=DISCRETE | _REFITTED)
 class YoungDiscriminator(Discriminator):
     """A linear probe on the whole message, refitted with one gradient step at each update.
 
@@ -91,7 +92,7 @@ class YoungDiscriminator(Discriminator):
         self.weights.copy_(self.rate * signals.T @ (words - self.shares) / len(words))
 
 
-@declare(needs=DISCRETE | _REFITTED)
+@declare(reads=["memory_priority"], needs=DISCRETE | _REFITTED)
 class MemoryDiscriminator(Discriminator):
     """A count-based posterior over concepts, from the latest pairs. Its loss is the other concepts' share of it.
 
@@ -126,14 +127,14 @@ class MemoryDiscriminator(Discriminator):
 
 
 class Ensemble(Group, Discriminator):
-    """Several discriminators, which all learn and all judge."""
+    """Several discriminators, which all learn by gradient descent, and all judge."""
 
     def forward(self, signals: Tensor, concepts: Tensor) -> Tensor:
         """The mean of their losses: [pair]."""
         return torch.stack([member(signals, concepts) for member in self.members]).mean(0)
 
 
-@declare(by_slot=True, needs=ONE_LENGTH | _SLOTS | _ALONE)
+@declare(by_slot=True, reads=["discriminator_rate"], needs=ONE_LENGTH | _SLOTS | _ALONE)
 class SlotDiscriminator(Discriminator):
     """Reads attribute i from slot i, by a table of logits. Its loss is the cross-entropy, summed over attributes.
 
@@ -158,7 +159,7 @@ class SlotDiscriminator(Discriminator):
         return -categorical.chosen(guesses, concepts.T).T
 
 
-@declare(needs=ONEHOT | ONE_LENGTH | SLOT_FOR_EACH_VALUE | _REFITTED)
+@declare(reads=[], needs=ONEHOT | ONE_LENGTH | SLOT_FOR_EACH_VALUE | _REFITTED)
 class MatchingDiscriminator(Discriminator):
     """Reads each attribute from one slot and each value from one symbol, by whichever matching fits the speaker best.
 

@@ -25,7 +25,8 @@ ONE_CLAUSE = {
 
 
 @declare(
-    needs={
+    reads=["attention"],
+    expects={
         "objects or pixels, to read walls": lambda settings: not (settings.walled and settings.observation == "grid")
     },
     defaults={"attention": lambda settings: "cosine" if settings.observation == "objects" else "dot"},
@@ -52,7 +53,7 @@ class SingleListener(AttentionListener):
         return logits_and_values(self.head(self.attention.read(view, rows_last(signals))))
 
 
-@declare(sub_policies=True, needs=ONE_CLAUSE)
+@declare(sub_policies=True, expects=ONE_CLAUSE)
 class HierarchicalListener(AttentionListener):
     """A master reads the message and picks a sub-policy, or NULL, as the listener's first action of an episode."""
 

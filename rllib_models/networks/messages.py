@@ -30,7 +30,7 @@ class SymbolDistribution:
         if not self.frozen:
             return raw
         # A frozen speaker says just what it said in evaluation.
-        return categorical.certain(self._logits(raw).argmax(-1), self.channel.symbols).flatten(-2)
+        return categorical.certain(self.logits(raw).argmax(-1), self.channel.symbols).flatten(-2)
 
     def pick(self, outputs: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
         """A sampled message, or the likeliest one if there is no `rng`."""
@@ -39,18 +39,19 @@ class SymbolDistribution:
 
     def log_prob_and_entropy(self, outputs: Tensor, messages: Tensor) -> tuple[Tensor, Tensor]:
         """Each position's log-probability, [episode, position], and each message's entropy, [episode]."""
-        log_probs = categorical.log_softmax(self._logits(outputs, messages))
+        log_probs = categorical.log_softmax(self.logits(outputs, messages))
         return categorical.chosen(log_probs, messages), categorical.entropy(log_probs).sum(-1)
 
     def factors(self, outputs: Tensor, messages: Tensor | None = None) -> list[Distribution]:
         """The distribution of each position, given the symbols before it."""
-        return [Categorical(logits=each, validate_args=False) for each in self._logits(outputs, messages).unbind(1)]
+        return [Categorical(logits=each, validate_args=False) for each in self.logits(outputs, messages).unbind(1)]
 
     def relaxed(self, outputs: Tensor, messages: Tensor, rng: np.random.Generator) -> Tensor:
         """The smooth stand-in for the signal, whose gradient the straight-through trick uses."""
-        return categorical.softmax(self._logits(outputs) / self.temperature).flatten(-2)
+        return categorical.softmax(self.logits(outputs) / self.temperature).flatten(-2)
 
-    def _logits(self, outputs: Tensor, messages: Any = None) -> Tensor:
+    def logits(self, outputs: Tensor, messages: Any = None) -> Tensor:
+        """[episode, position, symbol]"""
         return outputs.unflatten(-1, (self.channel.length, self.channel.symbols))
 
 
@@ -68,6 +69,8 @@ class SequenceDistribution(SymbolDistribution):
 
     def outputs(self, raw: Tensor) -> Tensor:
         """The distribution's parameters, from what the speaker's network gives."""
+        if raw.shape[-1] < self.raw_size:  # An autoregressive speaker needs no rows for the symbol before.
+            raw = torch.nn.functional.pad(raw, (0, self.raw_size - raw.shape[-1]))
         if not self.frozen:
             return raw
         likeliest = torch.as_tensor(self.pick(raw.numpy(force=True), None), device=raw.device)
@@ -88,7 +91,8 @@ class SequenceDistribution(SymbolDistribution):
                 break
         return messages.reshape(*outputs.shape[:-1], length)
 
-    def _logits(self, outputs: Tensor, messages: Any = None) -> Tensor:
+    def logits(self, outputs: Tensor, messages: Any = None) -> Tensor:
+        """[episode, position, symbol], given the symbols before each position."""
         length, end = self.channel.length, self.channel.end
         own, following = outputs.unflatten(-1, (-1, self.channel.symbols)).split([length, end], dim=1)
         before = torch.nn.functional.one_hot(messages[:, :-1], self.channel.symbols)[..., :end].to(outputs.dtype)
@@ -103,7 +107,7 @@ class BitDistribution(SymbolDistribution):
 
     def relaxed(self, outputs: Tensor, messages: Tensor, rng: np.random.Generator) -> Tensor:
         """The Gumbel-softmax sample that would have given these bits."""
-        zero, one = self._logits(outputs).unbind(-1)
+        zero, one = self.logits(outputs).unbind(-1)
         # The difference of two Gumbels is logistic. Draw it again, given the bit that it led to.
         chance_of_zero = torch.sigmoid(zero - one).detach()
         uniform = torch.as_tensor(rng.random(messages.shape, dtype=np.float32), device=outputs.device)
@@ -142,6 +146,10 @@ class GaussianDistribution:
     def relaxed(self, outputs: Tensor, messages: Tensor, rng: np.random.Generator) -> Tensor:
         """The mean, through which the sample is differentiable."""
         return outputs[..., : self.channel.length]
+
+    def logits(self, outputs: Tensor, messages: Any = None) -> Tensor:
+        """[episode, position, 1]: the means, which take the place of logits."""
+        return outputs[..., : self.channel.length, None]
 
 
 MessageDistribution = SymbolDistribution | GaussianDistribution

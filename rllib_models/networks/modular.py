@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from commgscan.vocabulary import SIZES
 from commgscan.world.layout import FORCE_UNITS
 from rllib_models.config.components import (
+    NO_BITS,
     ONE_LENGTH,
     ONEHOT,
     declare,
@@ -19,7 +20,7 @@ from rllib_models.networks.encoders import ObjectAttention
 from rllib_models.networks.layers import Conv1x1, SparseReader, logits_and_values, policy_head, rows_last
 
 _READ_SIZE = 8
-_OBJECTS = {"objects, and dot attention": lambda each: each.observation == "objects" and each.attention == "dot"}
+_OBJECTS = {"observation 'objects'": lambda settings: settings.observation == "objects"}
 
 
 def _reader(settings: AgentSettings, outputs: int) -> SparseReader:
@@ -41,7 +42,7 @@ class AttributeAttention(ObjectAttention):
         return (cells[: len(query)] * query[:, None]).sum(0) + self.salience(cells)[0]
 
 
-@declare(sparse=True, needs=ONEHOT | ONE_LENGTH | _OBJECTS)
+@declare(sparse=True, reads=[], needs=NO_BITS | ONE_LENGTH | _OBJECTS, expects=ONEHOT)
 class ModularListener(nn.Module):
     """One module steers, blind to the force built up. Under strict rules another, blind to its direction, stops."""
 

@@ -53,7 +53,7 @@ def _unit_heads(vectors: Tensor) -> Tensor:
     return nn.functional.normalize(vectors.unflatten(1, (_HEADS, -1)), dim=2).transpose(0, 1)
 
 
-@declare(chunked=False, needs={"sequences. Use preset strict-sequence": lambda settings: settings.sequences})
+@declare(chunked=False, reads=[], needs={"sequences. Use preset strict-sequence": lambda settings: settings.sequences})
 class Seq2seqSpeaker(nn.Module):
     """Each position of the message reads the instruction's words, and may end the message."""
 

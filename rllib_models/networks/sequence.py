@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from rllib_models.config.components import (
+    NO_BITS,
     ONEHOT,
     declare,
 )
@@ -52,7 +53,7 @@ class SequenceReader(nn.Module):
         return torch.cat([signals, _GIST_GAIN * self.gist(states[torch.arange(len(states)), last]).tanh()], 1)
 
 
-@declare(needs=ONEHOT | ONE_CLAUSE)
+@declare(needs=NO_BITS, expects=ONEHOT | ONE_CLAUSE)
 class SequenceListener(AttentionListener):
     """One policy for all tasks, as the single listener is, on what a `SequenceReader` makes of the message."""
 

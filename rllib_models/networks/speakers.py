@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from commgscan.channel import channel_of
 from rllib_models.config.components import (
+    NO_BITS,
     ONE_LENGTH,
     ONEHOT,
     SLOT_FOR_EACH_VALUE,
@@ -25,7 +26,7 @@ _ALONE = {
 }
 
 
-@declare(defaults={"speaker_reads": "all"})
+@declare(reads=["speaker_reads"], defaults={"speaker_reads": "all"})
 class LstmSpeaker(nn.Module):
     """The paper's speaker: an LSTM reads the concept, and a linear layer gives the whole message."""
 
@@ -52,7 +53,7 @@ class LstmSpeaker(nn.Module):
         return outputs, self.value(states[:, -1].detach()).squeeze(-1)
 
 
-@declare(sparse=True, needs=ONE_LENGTH)
+@declare(sparse=True, reads=[], needs=ONE_LENGTH)
 class ModularSpeaker(nn.Module):
     """Each slot is a linear read of the concept, which learns to keep to the attributes that it needs."""
 
@@ -69,7 +70,7 @@ class ModularSpeaker(nn.Module):
         return torch.cat([slot(words.T) for slot in self.slots]).T, self.value(words).squeeze(-1)
 
 
-@declare(fixed=True, needs=ONEHOT | ONE_LENGTH | _ALONE)
+@declare(fixed=True, reads=[], needs=NO_BITS | ONE_LENGTH, expects=ONEHOT | _ALONE)
 class FixedSpeaker(nn.Module):
     """Sends each of the attributes that it is given in its own slot, and learns nothing."""
 

@@ -14,8 +14,11 @@ from ray.tune.search.sample import Domain
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
 from rllib_models.config import plugins
+from rllib_models.config.components import TERMS
+from rllib_models.config.ignored import warn_of
 from rllib_models.config.methods import resolve
-from rllib_models.config.settings import PATH_SETTINGS, PLUGIN_SETTINGS, Settings
+from rllib_models.config.settings import PATH_SETTINGS, Settings
+from rllib_models.config.tables import PLUGIN_SETTINGS, flattened, root_of
 from rllib_models.rllib.algorithm import CommAlgorithm, CommConfig
 from rllib_models.rllib.callback import IntrinsicRewards
 from rllib_models.rllib.models import ListenerModel, SpeakerModel
@@ -41,7 +44,7 @@ def rllib_config(config: AlgorithmConfig | None = None, *, api_stack: str = "old
         require_ppo(config)
     elif new:
         raise UsageError("The project's own algorithm is on the old API stack. With api_stack='new', pass a PPOConfig.")
-    for name in settings.keys() - Settings.model_fields.keys():
+    for name in set(map(root_of, settings)) - Settings.model_fields.keys():
         resolve({name: None})  # Raises, with the nearest known name.
     values = _from_any_folder(settings)
     for name, theirs in (RLLIB_NAMES if own else PPO_NAMES).items():
@@ -51,7 +54,8 @@ def rllib_config(config: AlgorithmConfig | None = None, *, api_stack: str = "old
     (_add_modules if new else _add_models)(config)
     if not _is_searched(config.to_dict()):
         # So that a mistake shows now, not at the build.
-        (own_settings if own else checked_settings if new else ppo_settings)(config)
+        checked = (own_settings if own else checked_settings if new else ppo_settings)(config)
+        warn_of(checked, flattened(settings))
     return config
 
 
@@ -119,12 +123,17 @@ def _from_any_folder(settings: dict[str, Any]) -> dict[str, Any]:
     """Tune runs each trial in a folder of its own."""
     values = dict(settings)
     for name, value in settings.items():
-        if name in PLUGIN_SETTINGS:
-            values[name] = plugins.path_of(value) if callable(value) else value
+        if root_of(name) in (*PLUGIN_SETTINGS, *TERMS):
+            values[name] = tree.map_structure(_portable, value)
             values.setdefault("plugin_folder", str(Path.cwd()))
         if name in PATH_SETTINGS and value and not _is_searched(value):
             values[name] = str(Path(value).expanduser().absolute())
     return values
+
+
+def _portable(value: Any) -> Any:
+    """A class or a function as its path. A notebook's stays as it is, and cloudpickle carries it to other processes."""
+    return path if callable(value) and not plugins.is_local(path := plugins.path_of(value)) else value
 
 
 def _is_searched(values: Any) -> bool:

@@ -15,8 +15,9 @@ from commgscan.splits import split_of
 from rllib_models.config import plugins
 from rllib_models.config.methods import resolve
 from rllib_models.config.settings import Settings
-from rllib_models.learning.columns import MESSAGE, OBS, OPTION
-from rllib_models.networks.agents import Agents, build_critic, build_network
+from rllib_models.learning.columns import ACTIONS, MESSAGE, OBS, OPTION
+from rllib_models.networks.agents import Agents
+from rllib_models.networks.building import build_critic, build_network
 from rllib_models.networks.listeners import CHOOSING
 from rllib_models.networks.messages import distribution_of
 from rllib_models.rllib.observations import concepts_in, view_key
@@ -91,10 +92,11 @@ class SpeakerModel(AgentModel):
         self._require("message space", self.action_space, self.distribution.channel.message_space())
 
     def forward(self, input_dict: Mapping, state: list, seq_lens: Any) -> tuple[Tensor, list]:
-        """The network runs once for each of the world's concepts, however many rows there are; or on each sequence."""
+        """The network runs once for each of the world's concepts, or on each row if it reads sequences or `actions`."""
         seen = input_dict[OBS]
-        if self.settings.sequences:
-            raw, self._values = self.network(seen[..., self.split.varying_columns].long())
+        if (autoregressive := self.settings.declared(SPEAKER).autoregressive) or self.settings.sequences:
+            said = [input_dict[ACTIONS]] if autoregressive else []
+            raw, self._values = self.network(seen[..., self.split.varying_columns].long(), *said)
             return self.distribution.outputs(raw), state
         ids = self.split.ids(concepts_in(seen.numpy(force=True), self.settings))
         rows, concepts = (torch.from_numpy(each).to(seen.device) for each in (ids, self.split.varying))
@@ -112,7 +114,7 @@ class ListenerModel(AgentModel):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         settings = self.settings
-        self.critic = build_critic(settings)
+        self.critic, self.recurrent = build_critic(settings), settings.declared(LISTENER).memory
         self.view_key = view_key(self.space)
         self._require("view's shape", self.space[self.view_key].shape, view_space(settings).shape)
         self._require("signal's size", self.space[MESSAGE].shape[0], distribution_of(settings).channel.signal_size)
@@ -121,29 +123,33 @@ class ListenerModel(AgentModel):
             raise UsageError("On this env a hierarchical listener needs HierarchicalListenerModel.")
 
     def forward(self, input_dict: Mapping, state: list, seq_lens: Any) -> tuple[Tensor, list]:
-        """Logits as [row, action]."""
-        seen = input_dict[OBS]
-        logits, values = self._score(seen[self.view_key], seen[MESSAGE].unsqueeze(1), seen.get(OPTION))
+        """Logits as [row, action]. `state` holds a recurrent listener's memory."""
+        seen, memory = input_dict[OBS], [each.unsqueeze(1) for each in state] if self.recurrent else []
+        logits, values, *memory = self._score(
+            seen[self.view_key], seen[MESSAGE].unsqueeze(1), seen.get(OPTION), *memory
+        )
         self._values = values.squeeze(1)
-        return logits.squeeze(1), state
+        return logits.squeeze(1), [each.squeeze(1) for each in memory] or state
 
-    def listen(self, views: Tensor, signals: Tensor, options: Tensor) -> tuple[Tensor, Tensor]:
+    def listen(self, views: Tensor, signals: Tensor, options: Tensor, *memory: Tensor) -> tuple[Tensor, ...]:
         """`forward` for several signals a view, as `Agents.listen` asks."""
         rows, count = signals.shape[:2]
         held = {OPTION: options} if OPTION in self.space.spaces else {}
         if count > 1 and type(self).forward is ListenerModel.forward:
             # The same numbers as below, with each view encoded once.
-            return self._score(views, signals, held.get(OPTION))
+            return self._score(views, signals, held.get(OPTION), *memory)
         seen = {self.view_key: views} | held
         if count > 1:
             seen = {key: part.repeat_interleave(count, 0) for key, part in seen.items()}
-        logits, _ = self.forward({OBS: seen | {MESSAGE: signals.flatten(0, 1)}}, [], None)
-        return logits.view(rows, count, -1), self.value_function().view(rows, count)
+        before = [each.flatten(0, 1) for each in memory]
+        logits, state = self.forward({OBS: seen | {MESSAGE: signals.flatten(0, 1)}}, before, None)
+        after = [each.view(rows, count, -1) for each in state] if memory else []
+        return logits.view(rows, count, -1), self.value_function().view(rows, count), *after
 
-    def _score(self, views: Tensor, signals: Tensor, options: Tensor | None) -> tuple[Tensor, Tensor]:
+    def _score(self, views: Tensor, signals: Tensor, options: Tensor | None, *memory: Tensor) -> tuple[Tensor, ...]:
         if options is None:
             options = torch.full((len(views),), CHOOSING, device=views.device)
-        return self.network(views, signals, options)
+        return self.network(views, signals, options, *memory)
 
     def _implied_settings(self) -> dict[str, Any]:
         return {"observation": key} if (key := view_key(self.space)) != "view" else {}
@@ -159,8 +165,10 @@ class HierarchicalListenerModel(ListenerModel):
         if not self.settings.sub_policies:
             raise UsageError(f"{type(self).__name__} needs listener = 'hierarchical', not {self.settings.listener!r}.")
 
-    def _score(self, views: Tensor, signals: Tensor, options: Tensor | None) -> tuple[Tensor, Tensor]:
-        return self.network.mixture(views, signals) if options is None else self.network(views, signals, options)
+    def _score(self, views: Tensor, signals: Tensor, options: Tensor | None, *memory: Tensor) -> tuple[Tensor, ...]:
+        return (
+            self.network.mixture(views, signals) if options is None else self.network(views, signals, options, *memory)
+        )
 
     def _implied_settings(self) -> dict[str, Any]:
         return super()._implied_settings() | {"listener": "hierarchical"}
@@ -174,7 +182,7 @@ def model_class(settings: Settings, role: str) -> type[AgentModel]:
     usual = SpeakerModel if role == SPEAKER else ListenerModel
     if not (path := getattr(settings, f"{role}_model")):
         return HierarchicalListenerModel if role == LISTENER and settings.sub_policies else usual
-    kind = plugins.load(path, settings.plugin_folder)
+    kind = plugins.find(path, settings.plugin_folder)
     if not (isinstance(kind, type) and issubclass(kind, usual)):
         raise UsageError(f"{role}_model names a subclass of rllib_models.{usual.__name__}, and {path} is not one.")
     return kind
@@ -189,19 +197,19 @@ class ModelAgents(Agents):
         for role, model in self.models.items():
             if type(model) not in BUILT_IN_MODELS:  # It may have weights of its own, which must be saved too.
                 self.add_module(f"{role}_model", model)
-
-    def listen(self, views: Tensor, signals: Tensor, options: Tensor) -> tuple[Tensor, Tensor]:
-        """The listener's logits [row, signal, action] and values [row, signal]."""
-        return self.models[LISTENER].listen(views, signals, options)
+        self.find_user_code()
 
     def parameters_of(self, agent: str) -> list[nn.Parameter]:
         """All of an agent's model, except the discriminator."""
         named = self.models[agent].named_parameters()
         return [weights for name, weights in named if not name.startswith("discriminator.")]
 
-    def _speak(self, ids: np.ndarray) -> tuple[Tensor, Tensor]:
-        model = self.models[SPEAKER]
-        return model.forward({OBS: self.tensor(self.split.rows(ids))}, [], None)[0], model.value_function()
+    def _speak(self, ids: np.ndarray, messages: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
+        model, said = self.models[SPEAKER], dict(zip([ACTIONS], self.fed(len(ids), messages), strict=False))
+        return model.forward({OBS: self.tensor(self.split.rows(ids))} | said, [], None)[0], model.value_function()
+
+    def _listen(self, *inputs: Tensor) -> Any:
+        return self.models[LISTENER].listen(*inputs)
 
 
 def policy_with(policies: Mapping[str, Any], kind: type[AgentModel]) -> Any:

@@ -10,8 +10,10 @@ from ray.rllib.algorithms.ppo import PPOConfig
 
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
+from rllib_models.config.ignored import warn
 from rllib_models.config.methods import METHODS, resolve
 from rllib_models.config.settings import MAX_EPISODES, LearningSettings, Settings
+from rllib_models.config.tables import nested
 
 RLLIB_NAMES = {"seed": "seed", "workers": "num_env_runners"}
 PPO_NAMES = RLLIB_NAMES | {
@@ -51,6 +53,7 @@ def own_settings(config: Any) -> Settings:
 def ppo_settings(config: Any) -> Settings:
     """The settings of a stock PPO config. Those of learning are PPO's own, so that a saved run is labelled truly."""
     values = _with_rllib_values(config, PPO_NAMES)
+    values = nested(values)
     for name in _UNUSED_BY_PPO:
         if name in values and name not in PPO_NAMES and values[name] != _UNDER_PPO.get(name):
             raise UsageError(f"RLlib's PPO does not use {name!r}. Leave it out, and set the PPOConfig's own options.")
@@ -73,8 +76,21 @@ def check_ppo(config: Any, settings: Settings) -> None:
     """Refuse what a stock PPO cannot honour on either API stack."""
     needs: dict[str, Any] = {"batch_mode": "complete_episodes", "observation_filter": "NoFilter"}
     require_options(config, needs | ({} if settings.symbolic else {"normalize_actions": False}), "Under PPO, the game")
-    if settings.terms("losses"):
-        raise UsageError("RLlib's PPO has no sparsity penalty, which modular agents and policy_sparsity need.")
+    trained = [
+        name
+        for name, term in settings.terms("rewards").items()
+        if hasattr(settings.component("rewards", term.use), "loss")
+    ]
+    for name in (*settings.terms("losses"), *trained):
+        what = {
+            "sparsity": "the modular agents' sparsity penalty",
+            "policy_sparsity": "policy_sparsity, a sparsity penalty",
+        }
+        text = f"RLlib's PPO has its own loss, and cannot add {what.get(name, f'that of {name!r}')}."
+        # Release 0.2.0 ran modular agents that were given by path, without their penalty.
+        if name != "sparsity" or settings.losses or "modular" in (settings.speaker, settings.listener):
+            raise UsageError(f"{text} Use method ippo, with no PPOConfig.")
+        warn(text)
     if settings.in_population or settings.reset != "none":
         raise UsageError("Several speakers or listeners, and reset, need the project's algorithm: give no PPOConfig.")
 

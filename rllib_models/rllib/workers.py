@@ -47,7 +47,8 @@ def sample_on(worker: Any, settings: Settings, request: SampleRequest) -> MultiA
         episodes = [worker.input_reader.next() for _ in range(request.episodes)]
     worker.get_metrics()  # Nothing else empties the sampler's queue of them.
     # RLlib leaves the models in eval mode, where cuDNN's LSTM has no backward pass.
-    worker.foreach_policy(lambda policy, name: policy.model.train())
+    agents = agents_of(worker.policy_map)
+    agents.train(not agents.has_user_code)
     return concat_samples(episodes)
 
 

@@ -1,4 +1,4 @@
-"""A run folder from an algorithm that the user built and trained through RLlib."""
+"""A run folder from a `Trainer`, or from an algorithm that the user built and trained through RLlib."""
 
 from pathlib import Path
 from typing import Any
@@ -8,32 +8,39 @@ from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.logbook import Logbook
 from rllib_models.config import plugins
 from rllib_models.config.settings import Settings
+from rllib_models.learning.trainer import Trainer
 from rllib_models.networks.agents import Agents
-from rllib_models.rllib.algorithm import CommAlgorithm
-from rllib_models.rllib.models import BUILT_IN_MODELS, ListenerModel, ModelAgents, policy_with
-from rllib_models.rllib.new_stack.learner import IntrinsicLearner, learner_of
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import KIND, RunFolder
 from rllib_models.storage.state import part
 
 
-def save_run(algorithm: Any, path: Path | str) -> Path:
+def save_run(algorithm: Any, path: Path | str | None = None) -> Path:
     """Write a new folder that `evaluate`, `play` and `report` open, and return its path."""
-    logbook = logbook_of(algorithm)
-    trainer, run = logbook.trainer, RunFolder(Path(path).expanduser())
-    settings, state = _with_models(trainer.agents), trainer.state_dict()
+    bare = isinstance(algorithm, Trainer)
+    logbook = Logbook(algorithm) if bare else logbook_of(algorithm)
+    trainer = logbook.trainer
+    settings, state = _as_trained(trainer), trainer.state_dict()
+    path = path or folders.unused_path(f"{settings.preset}-{settings.method}-seed{settings.seed}")
     # Built as a reader of the folder will build them, so that what cannot be opened is never written.
-    agents = Agents.build(settings)
-    agents.load_state_dict(part("agents", state))
+    run, agents = RunFolder(Path(path).expanduser()), Agents.build(settings)
+    try:
+        agents.load_state_dict(part("agents", state))
+    except RuntimeError:
+        raise UsageError("These networks are not those that their settings name. Give yours as settings.") from None
     evaluation = evaluate_agents(agents, trainer.episodes)
-    trained_by = None if isinstance(algorithm, CommAlgorithm) else f"RLlib's {type(algorithm).__name__}"
+    ours = bare or getattr(algorithm, "trainer", None) is trainer
     with folders.claimed(run.path, KIND, resume=False):
-        run.write_whole(settings, state, logbook.records, evaluation, trained_by)
+        records = logbook.records_to_date() if bare else logbook.records
+        run.write_whole(settings, state, records, evaluation, None if ours else f"RLlib's {type(algorithm).__name__}")
     return run.path
 
 
 def logbook_of(algorithm: Any) -> Logbook:
     """An algorithm's log, and through it the `Trainer`, on either API stack."""
+    from rllib_models.rllib.models import ListenerModel, policy_with  # Saving a `Trainer` needs no Ray.
+    from rllib_models.rllib.new_stack.learner import IntrinsicLearner, learner_of
+
     if algorithm.config.enable_rl_module_and_learner:
         if issubclass(algorithm.config.learner_class, IntrinsicLearner):
             return learner_of(algorithm).beside.logbook
@@ -42,14 +49,15 @@ def logbook_of(algorithm: Any) -> Logbook:
     raise UsageError("This algorithm has no IntrinsicRewards callback or connector. Make its config with rllib_config.")
 
 
-def _with_models(agents: Agents) -> Settings:
-    """The settings, naming any model that the user gave to a policy directly."""
-    if not isinstance(agents, ModelAgents):
-        return agents.settings
-    own = {f"{role}_model": model for role, model in agents.models.items() if type(model) not in BUILT_IN_MODELS}
+def _as_trained(trainer: Trainer) -> Settings:
+    """The settings, naming any algorithm or model that the user gave to the trainer or to a policy directly."""
+    agents = trainer.agents
+    own = {name: model for name in ("speaker_model", "listener_model") if (model := getattr(agents, name, None))}
     for model in own.values():
         if options := model.model_config.get("custom_model_config", {}).keys() - {"settings", *Settings.model_fields}:
             raise UsageError(f"A run folder cannot hold the model's option {options.pop()!r}. Use algorithm.save().")
-    paths = {name: plugins.path_of(type(model)) for name, model in own.items()}
+    if type(trainer.algorithm) is not agents.settings.component("algorithm"):
+        own["algorithm"] = trainer.algorithm
+    paths = {name: plugins.path_of(type(each)) for name, each in own.items()}
     folder = {"plugin_folder": agents.settings.plugin_folder or str(Path.cwd())} if own else {}
     return agents.settings.model_copy(update=paths | folder)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +10,15 @@ import numpy as np
 from commgscan.errors import UsageError
 from commgscan.splits import split_of
 from commgscan.world.batch import World
+from rllib_models.analysis.own_metrics import own_metrics
 from rllib_models.config import plugins
 from rllib_models.config.settings import Settings
-from rllib_models.errors import NoRoomError
-from rllib_models.learning.sampling import SampleRequest
+from rllib_models.errors import DivergedError, NoRoomError
+from rllib_models.learning.algorithms.base import algorithm_of
+from rllib_models.learning.sampling import SampleRequest, greedy_episodes
 from rllib_models.learning.trainer import collect
-from rllib_models.networks.agents import Agents, check_outputs
+from rllib_models.networks.agents import Agents
+from rllib_models.networks.checks import check_outputs, warn_if_random
 from rllib_models.storage import folders
 from rllib_models.storage.frozen import frozen_weights
 
@@ -69,6 +72,9 @@ def _rehearse(settings: Settings) -> None:
     World.generate(settings, split.table, rng)
     if settings.plugins:
         agents = Agents.build(settings)
-        ids = split.draw(split.train, _REHEARSAL_EPISODES, rng)
-        check_outputs(agents, ids, World.generate(settings, split.rows(ids), rng).view(slice(None)))
-        collect(agents, SampleRequest(_REHEARSAL_EPISODES, agents.split.train))
+        check_outputs(agents)
+        warn_if_random(agents)
+        with suppress(DivergedError):  # The run itself reports that, and a search goes on.
+            algorithm_of(agents).learn(collect(agents, SampleRequest(_REHEARSAL_EPISODES, split.train)), 0, rng)
+        if agents.metrics:
+            own_metrics(agents, greedy_episodes(agents, split.train, _REHEARSAL_EPISODES, rng), rng)

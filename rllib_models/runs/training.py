@@ -8,10 +8,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from commgscan.errors import UsageError, validated
+from commgscan.errors import UsageError
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.logbook import Record
+from rllib_models.config.checks import check_together
+from rllib_models.config.released import restored
 from rllib_models.config.settings import Settings
+from rllib_models.config.tables import flattened
 from rllib_models.errors import TrainingError
 from rllib_models.runs.start import started_ray
 from rllib_models.runtime.devices import require_device
@@ -30,12 +33,16 @@ def resumed_settings(path: Path, values: Mapping[str, Any]) -> Settings:
     saved = RunFolder(path).settings()
     if trained_by := folders.read_manifest(path, KIND).get("trained_by"):
         raise UsageError(f"{path} was trained by {trained_by}. Resume it from that algorithm's own checkpoint.")
-    settings = validated(Settings, saved.model_dump() | dict(values))
+    settings = restored(flattened(saved.model_dump()) | flattened(values))
     for name in differences(settings, saved, CHANGEABLE_ON_RESUME):
         raise UsageError(
             f"{path} was trained with {name} = {getattr(saved, name)!r}, not {getattr(settings, name)!r}. "
             f"--resume can change only {', '.join(CHANGEABLE_ON_RESUME)}."
         )
+    try:
+        check_together(settings)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
     _refuse_ignored_edits(RunFolder(path).settings_file, saved, values)
     return settings
 
@@ -46,7 +53,7 @@ def _refuse_ignored_edits(file: Path, saved: Settings, flags: Mapping[str, Any])
         return
     values = saved.model_dump() | folders.read_toml(file)
     try:
-        edited = validated(Settings, values)
+        edited = restored(values)
     except UsageError as error:
         raise UsageError(f"{file} was edited, and is no longer valid. Undo the edit.\n{error}") from None
     edits = []

@@ -9,8 +9,18 @@ from rllib_models.storage.state import State
 
 _BOTH = ("colors", "shapes", "sequences", "hidden_size", "channel", "slots", "slot_size", "variable_length")
 _MUST_MATCH = {
-    SPEAKER: ("attributes", "speaker", "speakers", "speaker_reads", "speaker_model", *_BOTH),
-    LISTENER: ("rules", "observation", "listener", "listeners", "clause_reader", "attention", "listener_model", *_BOTH),
+    SPEAKER: ("attributes", "speaker", "speaker_options", "speakers", "speaker_reads", "speaker_model", *_BOTH),
+    LISTENER: (
+        "rules",
+        "observation",
+        "listener",
+        "listener_options",
+        "listeners",
+        "clause_reader",
+        "attention",
+        "listener_model",
+        *_BOTH,
+    ),
 }
 
 
@@ -37,7 +47,8 @@ def load_frozen_speaker(agents: Agents, weights: State | None = None) -> None:
 def _weights_of(role: str, folder: str, settings: Settings) -> State:
     source, _ = RunFolder(folder).agents()
     for name in _MUST_MATCH[role]:
-        if (theirs := getattr(source.settings, name)) != (ours := getattr(settings, name)):
+        theirs, ours = getattr(source.settings, name), getattr(settings, name)
+        if theirs != ours and not (name == role and source.settings.component(role) is settings.component(role)):
             remedy = f"preset = {source.settings.preset!r}" if name == "attributes" else "the same"
             raise UsageError(f"{folder} has {name} = {theirs!r}, not {ours!r}. Give this run {remedy}.")
     only_speaks = role == SPEAKER and settings.frozen_speaker
@@ -49,7 +60,8 @@ def _weights_of(role: str, folder: str, settings: Settings) -> State:
     owners = {role}
     # A fresh discriminator would pay the speaker at random while it caught up.
     alike = all(
-        getattr(source.settings, name) == getattr(settings, name) for name in ("discriminator", "discriminators")
+        getattr(source.settings, name) == getattr(settings, name)
+        for name in ("discriminator", "discriminator_options", "discriminators")
     )
     if role == SPEAKER and not only_speaks and alike:
         owners.add("discriminator")

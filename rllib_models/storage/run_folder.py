@@ -1,6 +1,6 @@
 """A run's folder. It holds tensors, JSON and TOML only, and opens without Ray."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ from commgscan.errors import UsageError
 from rllib_models.config import plugins
 from rllib_models.config.released import restored
 from rllib_models.config.settings import Settings
+from rllib_models.config.tables import flattened, names_component
 from rllib_models.networks.agents import Agents
 from rllib_models.storage import checkpoints, folders
 from rllib_models.storage.settings_file import RUN_SETTINGS, write_settings_file
@@ -89,7 +90,7 @@ class RunFolder:
         agents = Agents.build(settings)
         try:
             agents.load_state_dict(part("agents", state))
-            episodes_in(state)
+            agents.episodes_trained = episodes_in(state)
         except (RuntimeError, LookupError):
             raise self.foreign_checkpoint("its tensors do not fit") from None
         # With no seal, a finished run's evaluation still knows the weights.
@@ -120,11 +121,24 @@ class RunFolder:
 def saved_settings(folder: Path, values: Any) -> Settings:
     """Settings that `folder` holds. It may come from anyone, so it may not bring code of its own."""
     settings = restored(values)
-    for name in settings.plugins:
-        for source in plugins.sources(name, settings.plugin_folder):
-            if source.is_relative_to(folder.resolve()):
-                raise UsageError(f"{folder} would run its own {source}. If you trust it, move it out of that folder.")
+    refuse_own_code(folder, settings.plugins, settings.plugin_folder)
     return settings
+
+
+def refuse_own_code(folder: Path, paths: Iterable[str], plugin_folder: str) -> None:
+    """Refuse a folder that holds the module of a plug-in that it names."""
+    for source in (source for path in paths for source in plugins.sources(path, plugin_folder)):
+        if source.is_relative_to(folder.resolve()):
+            raise UsageError(f"{folder} would run its own {source}. If you trust it, move it out of that folder.")
+
+
+def refuse_code_in_values(folder: Path, *tables: Mapping[str, Any]) -> None:
+    """The same for values and ranges that are yet to be resolved, which imports the components that they name."""
+    named = [value for table in tables for name, value in flattened(table).items() if names_component(name)]
+    listed = (each for value in named for each in (value if isinstance(value, list) else str(value).split(",")))
+    paths = [path for each in listed if plugins.is_import_path(path := str(each).strip())]
+    for plugin_folder in {str(table.get("plugin_folder") or "") for table in tables}:
+        refuse_own_code(folder, paths, str(Path(plugin_folder).expanduser()))
 
 
 def differences(first: Settings, second: Settings, ignored: Collection[str] = ()) -> list[str]:

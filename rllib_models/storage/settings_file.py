@@ -12,6 +12,7 @@ from rllib_models.config.labels import LABELS, clashes, is_resolved, lookalike
 from rllib_models.config.methods import resolve
 from rllib_models.config.released import ADDED_SETTINGS, pinned, resolved_as_at_first, restored
 from rllib_models.config.settings import Settings
+from rllib_models.config.tables import flattened
 from rllib_models.storage import folders
 
 RUN_SETTINGS, BEST_SETTINGS = "settings.toml", "best.toml"
@@ -40,7 +41,7 @@ class SettingsFile:
 
     def under(self, flags: Mapping[str, Any]) -> dict[str, Any]:
         """The file's values with `flags` on top, unless the result would carry a label that it has not earned."""
-        values = self.values | dict(flags)
+        values = self.values | flattened(flags)
         if is_resolved(self.values):
             # Settings that its release lacked keep that release's behaviour. Lines that were cut are resolved again.
             cut = Settings.model_fields.keys() - ADDED_SETTINGS.keys() - values.keys()

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from rllib_models.config.labels import is_resolved
 from rllib_models.config.released import restored
 from rllib_models.config.settings import Settings
+from rllib_models.config.tables import root_of
 
 
 def _saved_settings(values: dict[str, Any]) -> Any:
@@ -17,7 +18,7 @@ def _saved_settings(values: dict[str, Any]) -> Any:
 
 
 def _setting(name: str) -> str:
-    if name not in Settings.model_fields:
+    if root_of(name) not in Settings.model_fields:
         raise ValueError(f"{name!r} is no setting")
     return name
 

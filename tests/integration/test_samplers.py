@@ -20,6 +20,8 @@ SHORT = {"episodes": 200, "batch_episodes": 64}
         {"preset": "strict-visual", "method": "aligned"},
         {"method": "mappo", "channel": "continuous"},
         {"method": "qmix"},
+        {"speaker": "gru", "listener": "recurrent", "rewards.influence.paid_to": "speaker"},
+        {"losses.sure": lambda batch: -batch.message_logits.softmax(-1).amax(-1).mean()},
     ],
 )
 def test_training_through_rllib_ends_where_the_core_alone_does(build, values):

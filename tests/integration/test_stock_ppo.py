@@ -25,6 +25,7 @@ from rllib_models import (
 )
 from rllib_models.learning import columns
 from rllib_models.rllib.models import agents_of
+from rllib_models.runs.saving import logbook_of
 from tuning import api
 
 
@@ -141,6 +142,18 @@ def test_a_fixed_speaker_and_the_users_own_callbacks(build):
     assert build(rllib_config(ppo().callbacks(Mine), method="perfect")).train()["mine"] == 16
 
 
+@pytest.mark.parametrize("stack", ["old", "new"])
+def test_a_users_reward_metric_and_dropout_work(build, lab, stack):
+    own = {"speaker": "lab_components:Speaker", "speaker_options": {"middle": "dropout"}}
+    own |= {"rewards": {"pay": lambda batch: 3.0 * batch.last}, "metrics": {"steps": lambda batch: len(batch.last)}}
+    algorithm, modes = build(rllib_config(ppo(), api_stack=stack, max_steps=1, **own)), set()
+    speaker = logbook_of(algorithm).trainer.agents.speaker
+    speaker.register_forward_pre_hook(lambda network, _: modes.add((torch.is_grad_enabled(), network.training)))
+    assert algorithm.train()["custom_metrics"].items() >= {"pay_reward": 3, "steps": 512}.items()
+    assert (True, True) in modes
+    assert (False, True) not in modes
+
+
 def test_the_baselines_ppo_loss_is_rllibs(build, monkeypatch):
     options = {"use_kl_loss": False, "vf_clip_param": float("inf"), "vf_loss_coeff": 0.5, "entropy_coeff": 0.02}
     policy = build(rllib_config(ppo().training(clip_param=0.2, **options), method="perfect")).get_policy("listener")
@@ -165,6 +178,9 @@ def test_the_baselines_ppo_loss_is_rllibs(build, monkeypatch):
         (lambda: rllib_config(ppo(), method="mappo"), "learns by mappo"),
         (lambda: rllib_config(ppo(), method="aligned"), "sparsity penalty"),
         (lambda: rllib_config(ppo(), listener="modular"), "sparsity penalty"),
+        (lambda: rllib_config(ppo(), losses={"mine": lambda batch: 0.0}), "cannot add that of 'mine'"),
+        (lambda: rllib_config(ppo(), listener="recurrent"), "recurrent listener needs"),
+        (lambda: rllib_config(ppo(), algorithm="mappo"), "does not use 'algorithm'"),
         (lambda: rllib_config(ppo()).env_runners(batch_mode="truncate_episodes"), "complete_episodes"),
         (lambda: rllib_config(ppo()).callbacks(RLlibCallback), "IntrinsicRewards"),
         (lambda: ppo().environment("CartPole-v1").callbacks(IntrinsicRewards), "old API stack"),

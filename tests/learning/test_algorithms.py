@@ -124,6 +124,14 @@ def test_agents_learn_to_communicate(channel):
     assert shuffled_success(agents, 2000, stream(0, "test")) < trained - 0.1
 
 
+def test_the_headline_intrinsic_generalises_under_strict_rules_with_a_compositional_language():
+    found = evaluate_agents(trainer_of(preset="strict-visual").train().agents, 0, episodes=1024)
+    assert (found["zero_shot_split"], found["distinct_messages"]) == ("test", 80)
+    assert found["zero_shot_success"] > 0.95
+    assert found["topsim_hamming"] > 0.95
+    assert found["shuffled_success"] < 0.2
+
+
 def test_aligned_finds_a_language_in_which_each_slot_controls_one_attribute():
     found = evaluate_agents(trainer_of(preset="visual", method="aligned", episodes=50_000).train().agents, 50_000)
     assert found["zero_shot_success"] > 0.95

@@ -4,6 +4,7 @@ import torch
 from helpers import batch_of, trainer_of
 
 from commgscan.world.state import RUNNING, SOLVED, TIMED_OUT
+from rllib_models.analysis.evidence import shuffled_success
 from rllib_models.learning.algorithms.q_learning import Transitions, td_loss
 from rllib_models.learning.episodes import Decisions, Episodes
 from rllib_models.learning.sampling import success
@@ -109,6 +110,8 @@ def test_the_critics_concept_changes_values_but_never_the_listeners_logits():
 
 
 @pytest.mark.parametrize("method", ["ippo", "mappo", "iql", "vdn", "qmix"])
-def test_no_baseline_is_a_straw_man(method):
-    agents = trainer_of(method=method, speaker="perfect", episodes=40_000).train().agents
-    assert success(agents, agents.split.train, 2000, stream(0, "test")) >= 0.9
+def test_each_baseline_learns_with_a_speaker_that_it_trains(method):
+    agents = trainer_of(method=method, episodes=60_000).train().agents
+    trained = success(agents, agents.split.train, 2000, stream(0, "test"))
+    assert trained >= 0.85
+    assert shuffled_success(agents, 2000, stream(0, "test")) < trained - 0.15

@@ -7,6 +7,7 @@ import pytest
 import torch
 from helpers import batch_of, trainer_of
 from pettingzoo.test import parallel_api_test
+from scipy.stats import rankdata
 
 from commgscan import metrics, parallel_env
 from commgscan.channel import VariableChannel
@@ -15,7 +16,7 @@ from commgscan.splits import split_of
 from rllib_models import resolve
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.language import optimal_length
-from rllib_models.networks.agents import build_network
+from rllib_models.networks.building import build_network
 from rllib_models.networks.messages import SequenceDistribution
 
 
@@ -123,8 +124,17 @@ def test_evaluation_scores_what_is_said_before_the_end(algorithm):
     assert found["mean_message_length"] == pytest.approx(lengths @ split.frequencies)
     assert found["optimal_message_length"] == optimal_length(split.frequencies[split.train], 4)
     assert found["topsim"] == metrics.topsim(split.varying, agents.lexicon(np.arange(16), None), end=4)
-    assert -1 <= found["length_frequency_correlation"] <= 1
-    assert 0 <= found["train_success_alike"] <= 1
+    ranks = [rankdata(each[split.train]) for each in (lengths, split.frequencies)]
+    assert found["length_frequency_correlation"] == pytest.approx(np.corrcoef(*ranks)[0, 1])
+
+
+def test_a_length_cost_gives_the_commoner_concepts_the_shorter_messages():
+    # Short episodes save time, since the speaker learns from coverage and the cost, not from the listener.
+    agents = trainer_of(method="concise", episodes=60_000, max_steps=1, reset="none").train().agents
+    found = evaluate_agents(agents, 0, episodes=32)
+    assert found["length_frequency_correlation"] < -0.4
+    assert found["distinct_messages"] >= 14
+    assert found["mean_message_length"] < found["optimal_message_length"] + 0.5
 
 
 @pytest.mark.parametrize(("priority", "losses"), [(0, [1 / 4, 2 / 4, 1 / 4, 0]), (1, [1 / 10, 4 / 8, 1 / 10, 0])])

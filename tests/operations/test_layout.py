@@ -1,8 +1,10 @@
 import ast
+import re
 
 import pytest
 from helpers import ROOT, finished
 
+from rllib_models.config.ignored import readers
 from rllib_models.config.methods import resolve
 from rllib_models.config.settings import Settings
 from rllib_models.rllib.config import build_algorithm
@@ -54,6 +56,13 @@ print(rllib_models.Trainer.build(rllib_models.resolve({"episodes": 300})).train(
 def test_an_algorithm_is_never_built_on_a_bare_ray():
     with pytest.raises(RuntimeError, match="ray_session"):
         build_algorithm(resolve({}))
+
+
+def test_the_settings_page_lists_each_setting_under_the_components_that_read_it():
+    sections = (ROOT / "docs" / "settings.md").read_text().split("\n#")
+    for name, by_role in readers(resolve({})).items():
+        [heading] = (section.splitlines()[0] for section in sections if f"\n| {name} |" in section)
+        assert re.findall(r"`(\w+)`", heading) == [each for names in by_role.values() for each in names]
 
 
 def test_the_settings_page_has_every_setting_as_it_is_today():

@@ -37,7 +37,7 @@ def run(tmp_path):
         ("train --lambda1 -1", "lambda1"),
         ("train --lambda3 nan", "finite"),
         ("train --method best", "Choose from: intrinsic"),
-        ("train --speaker gru", "lstm, modular"),
+        ("train --speaker rnn", "lstm, modular"),
         ("train --config missing.toml", "missing.toml"),
         ("train --grid-size 2 --distractors 3", "no room"),
         ("train --preset strict-visual --max-steps 3", "Raise max_steps"),

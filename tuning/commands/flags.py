@@ -2,6 +2,7 @@
 
 import os
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -10,7 +11,7 @@ from pydantic import BaseModel
 from commgscan.config import PRESETS, GameConfig, WorldConfig
 from commgscan.errors import UsageError
 from rllib_models.config.components import BUILT_IN
-from rllib_models.config.methods import METHODS
+from rllib_models.config.methods import METHODS, resolve
 from rllib_models.config.settings import (
     AgentSettings,
     LearningSettings,
@@ -19,6 +20,8 @@ from rllib_models.config.settings import (
     RunSettings,
     Settings,
 )
+from rllib_models.config.tables import TABLES, root_of
+from rllib_models.storage.folders import parse_toml
 from rllib_models.storage.settings_file import SettingsFile
 
 MAX_COUNT = 1000
@@ -43,7 +46,7 @@ def choices(name: str, field: Any) -> tuple[str, ...]:
 
 def add_model(parser: ArgumentParser, model: type[BaseModel], without: tuple[str, ...] = ()) -> None:
     """One flag for each field. Values stay text, so flags and TOML get the same checks and the same messages."""
-    fields = {name: field for name, field in own_fields(model).items() if name not in without}
+    fields = {name: field for name, field in own_fields(model).items() if name not in (*without, *TABLES)}
     _add_fields(parser.add_argument_group(model.__doc__), fields)
 
 
@@ -65,6 +68,8 @@ def _add_fields(group: Any, fields: dict[str, Any]) -> None:
 def add_settings(parser: ArgumentParser, without: tuple[str, ...] = ()) -> None:
     """--config and the usual settings, among the command's own flags, and then all others by subject."""
     parser.add_argument("--config", type=Path, metavar="F.toml", help="settings from a file; flags override them")
+    text = "a setting by its dotted name, as in speaker_options.layers=3 or losses.spread.use=my_lab:spread; repeatable"
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help=text)
     _add_fields(parser, {name: Settings.model_fields[name] for name in _USUAL_SETTINGS if name not in without})
     for model in SETTINGS_GROUPS:
         add_model(parser, model, (*without, *_USUAL_SETTINGS))
@@ -127,7 +132,26 @@ def _folder(text: str) -> Path:
 def flag_values(given: Namespace, model: type[BaseModel] = Settings) -> dict[str, Any]:
     """The values of a model's fields that were given as flags."""
     values = {name: value for name, value in vars(given).items() if name in model.model_fields}
-    return {name: ",".join(value) if isinstance(value, list) else value for name, value in values.items()}
+    values = {name: ",".join(value) if isinstance(value, list) else value for name, value in values.items()}
+    for name, text in assignments("--set", given.set if model is Settings else (), "speaker_options.layers=3").items():
+        if root_of(name) not in Settings.model_fields:
+            resolve({name: None})  # Raises, with the nearest known name.
+        values[name] = (
+            parse_toml(f"v = {text}", Path(f"--set {name}"))["v"] if text.startswith(tuple("[{\"'")) else text
+        )
+    return values
+
+
+def assignments(flag: str, texts: Iterable[str], example: str) -> dict[str, str]:
+    """The names and values of a flag that takes NAME=VALUE."""
+    found = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise UsageError(f"{flag} takes a name, = and a value, as in {example}; got {text!r}.")
+        root, dot, rest = name.strip().partition(".")
+        found[root.replace("-", "_") + dot + rest] = value.strip()
+    return found
 
 
 def settings_file(given: Namespace) -> SettingsFile | None:

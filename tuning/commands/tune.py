@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from commgscan.errors import UsageError
-from rllib_models.config.settings import PLUGIN_SETTINGS
+from rllib_models.config.tables import flattened, names_component
 from tuning import api
 from tuning.commands import flags
 from tuning.search.plan import SearchSettings
@@ -39,13 +39,8 @@ def run(given: Namespace) -> None:
 def _options(from_file: Any, given: Namespace) -> dict[str, Any]:
     if not isinstance(from_file, dict) or not isinstance(from_file.get("ranges", {}), dict):
         raise UsageError("In a settings file, [search] and [search.ranges] are tables.")
-    ranges = dict(from_file.get("ranges", {}))
-    for text in given.range:
-        name, equals, values = text.partition("=")
-        if not equals:
-            raise UsageError(f"--range takes NAME=RANGE, as in lambda1=0.1:2:log; got {text!r}.")
-        ranges[name.strip().replace("-", "_")] = values
-    for name in ranges.keys() & PLUGIN_SETTINGS:
+    ranges = flattened(from_file.get("ranges", {})) | flags.assignments("--range", given.range, "lambda1=0.1:2:log")
+    for name in filter(names_component, ranges):
         if isinstance(ranges[name], str):  # The plan looks for plug-ins in lists.
             ranges[name] = listed(ranges[name])
     return from_file | flags.flag_values(given, SearchSettings) | {"ranges": ranges}

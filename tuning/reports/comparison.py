@@ -38,11 +38,12 @@ def summary_table(study: Scores, names: Names, title: str = "Success and languag
             _plain_mean(study, label, "shuffled_success"),
             study.mean(label, "topsim_hamming"),
             f"{sum(map(_full_protocol, study.results(label)))}/{len(study.results(label))}",
+            *(study.mean(label, key) for key in study.own_metrics),
         ]
         for name, label in started(study, names).items()
     ]
     header = ["method", "seeds", "training", "zero-shot", "shuffled", "Hamming topsim", "full protocol"]
-    return Table(title, header, rows)
+    return Table(title, header + study.own_metrics, rows)
 
 
 def comparison_tables(study: Scores, names: Names) -> list[Table]:
@@ -69,13 +70,21 @@ def comparison_tables(study: Scores, names: Names) -> list[Table]:
 
 def seed_table(study: Scores) -> Table:
     """One row for each run."""
-    keys = ("train_success", "zero_shot_success", "shuffled_success", "topsim", "topsim_hamming", "distinct_messages")
+    keys: tuple[str, ...] = (
+        "train_success",
+        "zero_shot_success",
+        "shuffled_success",
+        "topsim",
+        "topsim_hamming",
+        "distinct_messages",
+    )
+    keys += tuple(study.own_metrics)
     swept = list(dict.fromkeys(name for arm in study.arms.values() for name in arm.swept))
     rows = [
         [
             *(label, result["settings"]["seed"], result["status"], *map(result.get("evaluation", {}).get, keys)),
             (_first_at(study.threshold, result) or [None])[0],
-            *(value_text(getattr(arm.settings, name)) for name in swept),
+            *(value_text(arm.settings.value(name)) for name in swept),
         ]
         for label, arm in study.arms.items()
         for result in study.results(label)

@@ -6,6 +6,7 @@ from typing import Any
 
 from rllib_models.analysis import crossplay
 from rllib_models.analysis.evaluation import evaluate_agents
+from rllib_models.config.tables import flattened
 from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder
@@ -40,8 +41,8 @@ def _run(path: Path) -> Iterator[Block]:
     records, evaluation = run.records(), evaluate_agents(agents, episodes)
     yield run_outcome(evaluation)
     panels = {}
-    for key, title in curves.MEASURES.items():
-        logged = [record for record in records if record[key] is not None]
+    for key, title in (curves.MEASURES | {name: name for name in agents.settings.metrics}).items():
+        logged = [record for record in records if record.get(key) is not None]
         values = [Estimate(record[key], None, None) for record in logged]
         panels[title] = {agents.settings.method: ([record["episodes"] for record in logged], values)}
     yield Plot("Learning curves", plots.curves(panels, curves.success_levels(evaluation["scripted_floor"])))
@@ -173,6 +174,7 @@ def _settings_table(columns: dict[str, dict[str, Any]]) -> Table:
     def text(value: Any) -> str:
         return ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
 
-    names = dict.fromkeys(name for settings in columns.values() for name in settings)
-    rows = [[name, *(text(settings[name]) for settings in columns.values())] for name in names]
+    flat = [flattened(settings) for settings in columns.values()]
+    names = dict.fromkeys(name for settings in flat for name in settings)
+    rows = [[name, *(text(settings.get(name, "")) for settings in flat)] for name in names]
     return Table("Settings", ["setting", *columns], rows)

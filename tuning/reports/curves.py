@@ -28,7 +28,7 @@ def learning_curves(study: Scores, names: Names, measures: Mapping[str, str] = M
     """A panel for each measure, with each arm's mean and interval."""
     panels = {
         title: {name: band for name, label in names.items() if (band := _band(study.results(label), key))}
-        for key, title in measures.items()
+        for key, title in {**measures, **{name: name for name in study.own_metrics}}.items()
     }
     floors = [floor for label in names.values() for floor in study.values(label, "scripted_floor")]
     # Each world has a floor of its own.

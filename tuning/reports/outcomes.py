@@ -1,7 +1,7 @@
 """What arms side by side came to, in a sentence, and whether they can be compared at all."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -24,7 +24,15 @@ def comparison_outcome(study: Scores) -> str:
     scores = {label: values for label in study.arms if (values := study.values(label, "zero_shot_success"))}
     if not scores:
         return "No run has ended yet."
-    sentences = [_easiest_taught(study) or _trend(study) or _lead(scores), *_unfinished(study)]
+    groups = _alike(study, scores)
+    same = [
+        " and ".join(f"“{label}”" for label in group) + " ended with the same weights: what differs had no effect."
+        for group in groups
+        if len(group) > 1
+    ]
+    distinct = {group[0]: scores[group[0]] for group in groups}
+    ranked = [_easiest_taught(study) or _trend(study) or _lead(distinct)] if len(groups) > 1 or not same else []
+    sentences = [*ranked, *same, *_unfinished(study)]
     if unlike := unlike_conditions(study):
         names = unlike.header[1:]
         world = ", ".join(name for name in names if name != _BUDGET)
@@ -67,6 +75,21 @@ def unlike_conditions(study: Scores) -> Table | None:
     ]
     rows = [[label, *(value_text(own[name]) for name in names)] for label, own in conditions.items()]
     return Table("Where worlds or budgets differ", ["arm", *names], rows) if names else None
+
+
+def _alike(study: Scores, labels: Iterable[str]) -> list[list[str]]:
+    """The arms in groups, whose members have the same weights on all the seeds that they share."""
+    groups: list[tuple[dict[int, str], list[str]]] = []
+    for label in labels:
+        finished = (result for result in study.results(label) if "evaluation" in result)
+        ours = {result["settings"]["seed"]: result["evaluation"].get("weights_sha256", label) for result in finished}
+        for theirs, group in groups:
+            if (shared := ours.keys() & theirs.keys()) and all(ours[seed] == theirs[seed] for seed in shared):
+                group.append(label)
+                break
+        else:
+            groups.append((ours, [label]))
+    return [group for _, group in groups]
 
 
 def _lead(scores: dict[str, list[float]]) -> str:

@@ -14,6 +14,8 @@ _HIGH_FLOOR = 0.8
 def run_tables(evaluation: Evaluation, evidence: bool) -> list[Table]:
     """The lexicon, the language and the success; with `evidence`, also swaps, information and failures."""
     extra = [_swaps(evaluation), _information(evaluation), _failures(evaluation)] if evidence else []
+    own = [[name, evaluation[name]] for name in evaluation.get("metrics", ())]
+    extra += [Table("Your metrics", ["metric", "value"], own, "On greedy episodes of training concepts.")] * bool(own)
     return [_lexicon(evaluation), *filter(None, extra), _language(evaluation), _success(evaluation)]
 
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from rllib_models.config.ignored import WHY_IDLE
 from rllib_models.storage import folders
 from tuning.reports.tables import Table, cell_text
 from tuning.search.exploration import OUTCOME_FILE, TRIALS_FILE, Trial
-from tuning.search.plan import WHY_IDLE
 from tuning.studies.estimates import Estimate
 
 _METRICS = ("score", "validation_success", "train_success", "topsim", "distinct_messages", "collapsed", "episodes")

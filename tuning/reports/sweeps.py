@@ -23,7 +23,7 @@ def sweep_lines(study: Scores) -> dict[str, dict[str, dict[Any, str]]]:
     for label, arm in study.arms.items():
         for setting in arm.swept if study.results(label) else ():
             line = ", ".join([arm.name, *(setting_text(arm.settings, each) for each in arm.swept if each != setting)])
-            value = getattr(arm.settings, setting)
+            value = arm.settings.value(setting)
             place = value if type(value) in (int, float) else value_text(value)
             found.setdefault(setting, {}).setdefault(line, {})[place] = label
     return found
@@ -36,6 +36,7 @@ def sweep_plots(study: Scores) -> Iterator[tuple[str, Any]]:
         for line, labels in list(lines.items())[: comparison.MOST_TOGETHER]:
             for value, label in labels.items():
                 means = {title: study.mean(label, key) for key, title in _MEASURES.items()}
+                means |= {name: study.mean(label, name) for name in study.own_metrics}
                 means[f"episodes to {study.threshold:g} success"] = comparison.episodes_needed(study, label)
                 for title, mean in means.items():
                     if mean:

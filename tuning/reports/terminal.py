@@ -15,7 +15,6 @@ from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
-from rllib_models.config.settings import Settings
 from tuning.reports.tables import Table, cell_text
 from tuning.search.plan import Plan
 
@@ -33,12 +32,6 @@ def show(tables: Iterable[Table]) -> None:
 def show_side_by_side(blocks: Iterable[str]) -> None:
     """Print blocks of text in columns."""
     _console(sys.stdout).print(Columns(map(Text, blocks), padding=(0, 3)))
-
-
-def warn_of(settings: Settings) -> None:
-    """Print any warning that a run's settings call for."""
-    if warning := settings.channel_warning():
-        print(f"Warning: {warning}", file=sys.stderr)
 
 
 def say_runs(missing: int, total: int) -> None:

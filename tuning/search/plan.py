@@ -10,15 +10,18 @@ from pydantic import Field
 
 from commgscan.config import AnyCase, Config
 from commgscan.errors import UsageError, validated
+from rllib_models.config.ignored import WHY_IDLE, warnings_of
 from rllib_models.config.methods import NO_INTRINSIC_REWARD, defaults_for, resolve
+from rllib_models.config.options import parameters_of
 from rllib_models.config.plugins import is_import_path
 from rllib_models.config.released import ADDED_SETTINGS, resolved_as_at_first
 from rllib_models.config.settings import PATH_SETTINGS, Settings
+from rllib_models.config.tables import flattened, root_of
+from rllib_models.config.terms import KEYS
 from tuning.search.ranges import Choices, Range, read_range
 
 MAX_TRIALS = 10_000
 LAMBDA_RANGES = {"lambda1": "0.03:3:log", "lambda2": "0:6", "lambda3": "0.001:0.3:log"}
-WHY_IDLE = "Paid to the speaker alone, or with λ1 = 0, λ2 is a constant that the baseline removes."
 
 _FIELD_DEFAULTS = {name: field.default for name, field in Settings.model_fields.items()}
 # Each stage trains on seeds of its own, counted on from the search's seed.
@@ -54,10 +57,12 @@ class Plan:
     def __init__(
         self, values: Mapping[str, Any], options: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
     ) -> None:
-        self.search = validated(SearchSettings, options)
+        if isinstance(ranges := options.get("ranges"), Mapping):
+            options = {**options, "ranges": flattened(ranges)}
+        self.search, values = validated(SearchSettings, options), flattened(values)
         self.defaults = dict(_FIELD_DEFAULTS | defaults_for(values) if defaults is None else defaults)
         self.base = self.resolve(values)
-        self.values = {name: value for name, value in self.base.model_dump(mode="json").items() if name in values}
+        self.values = self.base.saved_values(values)
         if any(map(is_import_path, map(str, self._choices()))) or self.base.plugins:
             # Kept with the search, so that it resumes and its best.toml trains from any folder.
             self.values.setdefault("plugin_folder", str(Path.cwd()))
@@ -66,7 +71,11 @@ class Plan:
         if self.search.score != "success" and self.base.channel == "continuous":
             raise UsageError("topsim is undefined on the continuous channel. Use --score success.")
         rewarded = self.base.lambda1 or self.base.lambda3
-        usual = {name: text for name, text in LAMBDA_RANGES.items() if rewarded and name not in values}
+        usual = (LAMBDA_RANGES if rewarded else {}) | self._declared_ranges()
+        fixed = {self.base.flat_name(name) for name in values} | set(
+            map(self.base.flat_name, self.search.ranges)
+        ) - self.search.ranges.keys()
+        usual = {name: given for name, given in usual.items() if name not in fixed}
         if self.defaults and "lambda2" in usual | self.search.ranges and "coverage_to" not in values:
             usual["coverage_to"] = "speaker,both"  # λ2 acts only where the listener is paid too.
         self.ranges = {name: self._checked(name, given) for name, given in (usual | self.search.ranges).items()}
@@ -91,7 +100,16 @@ class Plan:
             return resolved_as_at_first(values)
         # None marks a default that follows from other settings.
         defaults = {name: value for name, value in (ADDED_SETTINGS | self.defaults).items() if value is not None}
-        return validated(Settings, defaults | dict(values))
+        # A component's own defaults outrank those of the fields, but not those of the method or the preset.
+        named = defaults_for(values)
+        defaults = {name: each for name, each in defaults.items() if name in named or each != _FIELD_DEFAULTS.get(name)}
+        return validated(Settings, flattened(defaults) | dict(values))
+
+    def warnings(self) -> list[str]:
+        """Those that hold wherever the search goes."""
+        given = [*self.values, *self.search.ranges]
+        first, *others = (list(warnings_of(settings, given)) for settings in self.extremes())
+        return [text for text in first if all(text in each for each in others)]
 
     def idle(self, point: Mapping[str, Any]) -> list[str]:
         """The searched settings that can have no effect at a point."""
@@ -120,16 +138,23 @@ class Plan:
 
     def covers(self, point: Mapping[str, Any]) -> bool:
         """Whether a point lies within the ranges."""
-        return all(point[name] in allowed for name, allowed in self.ranges.items())
+        return all(point[name] is not None and point[name] in allowed for name, allowed in self.ranges.items())
 
     def _checked(self, name: str, given: str | list[Any]) -> Range:
-        if name not in Settings.model_fields:
+        if root_of(name) not in Settings.model_fields:
             resolve({name: None})  # Raises, with the nearest known name.
         if name in _NOT_SEARCHABLE:
             raise UsageError(f"{name} cannot join a search. Run one search for each value.")
-        allowed = read_range(name, given)
-        checked = [getattr(self.resolve(self.values | {name: value}), name) for value in allowed.points(2)]
-        if isinstance(allowed, Choices) and not isinstance(checked[0], tuple):
+        kind = type(self.base.value(name))
+        allowed, checked, mistakes = read_range(name, given, float if kind is type(None) else kind), [], []
+        for value in allowed.points(2):
+            try:
+                checked.append(self.resolve(self.values | {name: value}).value(name))
+            except UsageError as error:
+                mistakes.append(str(error))
+        if mistakes:
+            raise UsageError("\n".join(dict.fromkeys(mistakes)))
+        if isinstance(allowed, Choices) and not isinstance(checked[0], tuple | list):
             return Choices(tuple(dict.fromkeys(checked)))
         return allowed
 
@@ -138,7 +163,17 @@ class Plan:
         return [value for given in ranges for value in (given if isinstance(given, list) else given.split(","))]
 
     def _defaults(self) -> dict[str, Any]:
-        return self.base.model_dump(mode="json", include=set(self.ranges))
+        return self.base.saved_values(self.ranges)
+
+    def _declared_ranges(self) -> dict[str, Any]:
+        """Those that the user's own components declare, for a setting or for an option of theirs."""
+        ranges: dict[str, Any] = {}
+        for part in (part for part in self.base.parts() if is_import_path(part.use)):
+            own = {*KEYS.get(part.role, ()), *parameters_of(self.base.component(part.role, part.use))}
+            ranges |= {
+                f"{part.table}.{name}" if name in own else name: each for name, each in part.declared.ranges.items()
+            }
+        return ranges
 
     def _controls(self) -> dict[str, dict[str, Any]]:
         usual = (resolve if self.defaults else resolved_as_at_first)({"preset": self.base.preset})

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from commgscan.errors import UsageError
-from rllib_models.config.settings import PLUGIN_SETTINGS, Settings
+from rllib_models.config.tables import names_component
 
 
 @dataclass(frozen=True)
@@ -64,16 +64,16 @@ def listed(text: str) -> list[str]:
     return [value.strip() for value in text.split(",") if value.strip()]
 
 
-def read_range(name: str, given: str | list[Any]) -> Range:
-    """A setting's range, from a user's text or list."""
+def read_range(name: str, given: str | list[Any], kind: type) -> Range:
+    """The range of a setting of some type, from a user's text or list."""
     # The colon in a plug-in's import path is no interval's.
-    if isinstance(given, list) or ":" not in given or name in PLUGIN_SETTINGS:
+    if isinstance(given, list) or ":" not in given or names_component(name):
         values = given if isinstance(given, list) else listed(given)
         if not values or any(isinstance(value, list | dict) for value in values):
             raise UsageError(f"The range of {name} needs one or more plain values; got {given!r}.")
         return Choices(tuple(dict.fromkeys(values)))
     parts = [part.strip().lower() for part in given.split(":")]
-    kind, log = Settings.model_fields[name].annotation, parts[2:] == ["log"]
+    log = parts[2:] == ["log"]
     if kind not in (int, float):
         raise UsageError(f"{name} is not a number, so list its choices: {name}=A,B.")
     try:

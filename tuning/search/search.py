@@ -7,10 +7,11 @@ from typing import Any
 
 from commgscan.errors import UsageError
 from rllib_models.config.released import pinned
+from rllib_models.config.tables import flattened, nested
 from rllib_models.errors import TrainingError
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
-from rllib_models.storage.run_folder import saved_settings
+from rllib_models.storage.run_folder import refuse_code_in_values
 from rllib_models.storage.settings_file import BEST_SETTINGS, write_settings_file
 from tuning.search.effects import measured_effects, probes_of
 from tuning.search.exploration import OUTCOME_FILE, Exploration, Trial
@@ -25,11 +26,12 @@ KIND = "search"
 def resumed_plan(path: Path, values: Mapping[str, Any], options: Mapping[str, Any]) -> Plan:
     """The plan saved in a folder. Whatever the user gives again must agree with it."""
     manifest = folders.read_manifest(path, KIND)
+    refuse_code_in_values(path, manifest["values"], manifest["options"].get("ranges", {}), manifest.get("defaults", {}))
     saved = Plan(manifest["values"], manifest["options"], manifest.get("defaults", {}))
-    for settings in saved.extremes():
-        saved_settings(path, settings.model_dump())
-    ranges = saved.search.ranges | options.get("ranges", {})
-    asked = Plan(saved.values | dict(values), manifest["options"] | dict(options) | {"ranges": ranges}, saved.defaults)
+    ranges = saved.search.ranges | flattened(options.get("ranges", {}))
+    asked = Plan(
+        saved.values | flattened(values), manifest["options"] | dict(options) | {"ranges": ranges}, saved.defaults
+    )
     before, now = (dict(plan.base) | dict(plan.search) | {"ranges": plan.ranges} for plan in (saved, asked))
     for name in before:
         if before[name] != now[name]:
@@ -79,7 +81,7 @@ def search(
 def _write_best(plan: Plan, point: dict[str, Any], file: Path) -> None:
     best = {"preset": plan.base.preset, "method": plan.base.method} | plan.values | point
     notes = [f"{name} was not tuned: it has no effect here." for name in plan.idle(point)]
-    write_settings_file(file, pinned(best, plan.resolve(best)), notes)
+    write_settings_file(file, nested(pinned(best, plan.resolve(best))), notes)
 
 
 def _finalists(trials: list[Trial], count: int) -> list[Trial]:

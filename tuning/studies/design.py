@@ -11,6 +11,7 @@ from commgscan.config import Config
 from commgscan.errors import UsageError, validated
 from rllib_models.config.methods import METHODS, resolve
 from rllib_models.config.settings import Settings
+from rllib_models.config.tables import TABLES, flattened, root_of
 
 USUAL_SEEDS, USUAL_THRESHOLD = 5, 0.9
 MAX_RUNS, MAX_NAME = 1000, 100
@@ -45,9 +46,9 @@ class _Seeded(Config):
     def of(cls, values: Mapping[str, Any]) -> Self:
         """From a table in which every key that is no field is a setting."""
         own = cls.model_fields.keys() - {"values"}
-        rest = {name: value for name, value in values.items() if name not in own}
+        rest = flattened({name: value for name, value in values.items() if name not in own})
         for name, value in rest.items():
-            if isinstance(value, Mapping):
+            if isinstance(value, Mapping) and root_of(name) not in TABLES:
                 raise UsageError(
                     f"{name!r} is a table, but a comparison has only [arms.NAME] and [sweep]. "
                     'Put a name with dots in quotes, as in [arms."noise 0.1"].'
@@ -72,7 +73,7 @@ class Design(_Seeded):
     @field_validator("sweep")
     @classmethod
     def _lists_of_values(cls, sweep: dict[str, Any]) -> dict[str, Any]:
-        for name, values in sweep.items():
+        for name, values in (sweep := flattened(sweep)).items():
             if name in ("seed", "seeds"):
                 raise ValueError("seeds are not swept. Put `seeds = N` above the first table")
             if not (isinstance(values, list | tuple | range) and values):
@@ -135,7 +136,7 @@ class Design(_Seeded):
     def _arm(self, name: str, own: dict[str, Any], point: dict[str, Any], seeds: int) -> Arm:
         if both := own.keys() & point.keys():
             raise UsageError(f"Arm {name!r} sets {min(both)}, and so does the sweep. Remove one of the two.")
-        values = self.values | own | point
+        values = self.values | own | flattened(point)
         try:
             settings = resolve(values)
         except UsageError as error:
@@ -154,4 +155,4 @@ def value_text(value: Any) -> str:
 
 def setting_text(settings: Settings, name: str) -> str:
     """A setting's name and value."""
-    return f"{name} = {value_text(getattr(settings, name))}"
+    return f"{name} = {value_text(settings.value(name))}"

@@ -9,6 +9,7 @@ from pydantic_core import to_jsonable_python
 from commgscan.errors import UsageError
 from rllib_models.config.labels import is_resolved
 from rllib_models.config.methods import METHODS
+from rllib_models.config.tables import flattened
 from rllib_models.storage import folders
 from rllib_models.storage.settings_file import SettingsFile
 from tuning.studies.design import USUAL_SEEDS, Arm, Design
@@ -17,7 +18,8 @@ from tuning.studies.design import USUAL_SEEDS, Arm, Design
 def read_design(config: Path | None, methods: Sequence[str], given: Mapping[str, Any]) -> Design:
     """The file's design, with `given` on top and an arm for each of `methods`."""
     file = SettingsFile(config) if config else None
-    design = Design.of((file.values if file else {}) | dict(given))
+    given = flattened(given)
+    design = Design.of(flattened(file.values if file else {}) | given)
     named = {method: {"method": method} for method in methods}
     if twice := named.keys() & design.arms.keys():
         raise UsageError(f"{min(twice)!r} is both an arm and one of --methods. Leave one out.")
@@ -39,7 +41,7 @@ def _require_shareable(file: SettingsFile, design: Design, flags: Mapping[str, A
             f"{file.path} holds all the settings of one run, so every method would train that run. "
             "Copy just the settings that the methods share into a new file."
         )
-    file.values = {name: value for name, value in file.values.items() if name in design.values}
+    file.values = {name: value for name, value in flattened(file.values).items() if name in design.values}
     for name, own in (arm for part in design.parts.values() for arm in part.items()):
         # Either way round, a flag would be ignored or an arm would lose what its name stands for.
         if both := flags.keys() & {*own, *design.sweep}:
@@ -56,6 +58,7 @@ def requested_arms(
         design.require_few_runs(parts, seeds)
         return design.planned(parts, seeds), to_jsonable_python(design.values)
 
+    from rllib_models.storage.run_folder import refuse_code_in_values
     from tuning.studies.study import COMPARISON, Study, shared_values  # Imports torch.
 
     study = Study(path) if path and (path / folders.MANIFEST).exists() else None
@@ -65,6 +68,8 @@ def requested_arms(
             f"Known: {', '.join(METHODS)}."
         )
     old = study.arms if study else {}
+    if study:
+        refuse_code_in_values(study.path, study.manifest["values"])
     # A file's shared settings may be valid only with each arm's own, so merely resuming does not check them.
     values = study.manifest["values"] if study and not design.values else shared_values(path, COMPARISON, design.values)
     usual = design.seeds or max((arm.seeds for arm in old.values()), default=USUAL_SEEDS)

@@ -9,7 +9,7 @@ from commgscan.errors import UsageError
 from rllib_models.config.methods import resolve
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
-from rllib_models.storage.run_folder import RunFolder, saved_settings
+from rllib_models.storage.run_folder import RunFolder, refuse_code_in_values, saved_settings
 from tuning.studies.design import USUAL_THRESHOLD, Arm
 from tuning.studies.estimates import Estimate, mean_interval
 from tuning.trials.ledger import Ledger, Result
@@ -34,6 +34,11 @@ class Scores:
     def run_folders(self, label: str) -> list[RunFolder]:
         """The folders of an arm's finished runs, where they are at hand."""
         raise NotImplementedError
+
+    @property
+    def own_metrics(self) -> list[str]:
+        """The names of the user's own metrics, in any arm."""
+        return list(dict.fromkeys(name for arm in self.arms.values() for name in arm.settings.metrics))
 
     def mean(self, label: str, key: str) -> Estimate | None:
         """An arm's mean of one metric, or None if no seed has it."""
@@ -143,19 +148,20 @@ def _merged(old: Study, arms: Mapping[str, Arm]) -> dict[str, Arm]:
 
 
 def _changes(kept: Arm, arm: Arm) -> list[str]:
-    then, now = (each.settings.model_dump(mode="json") for each in (kept, arm))
-    chosen = {"preset", "method", *kept.chosen, *arm.chosen} - {"plugin_folder", *arm.swept}
-    return [f"{key} = {then[key]!r}, not {now[key]!r}" for key in then if key in chosen and then[key] != now[key]]
+    chosen = sorted({"preset", "method", *kept.chosen, *arm.chosen} - {"plugin_folder", *arm.swept})
+    then, now = (each.settings.saved_values(chosen) for each in (kept, arm))
+    return [f"{key} = {then[key]!r}, not {now[key]!r}" for key in then if then[key] != now[key]]
 
 
 def shared_values(path: Path | None, kind: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """The user's settings for all of a study's arms. An existing study's cannot change."""
     settings = resolve(given)
-    checked = settings.model_dump(mode="json", include=set(given))
+    checked = settings.saved_values(given)
     if not (path and (path / folders.MANIFEST).exists()):
         return checked | ({"plugin_folder": settings.plugin_folder} if settings.plugins else {})
     saved = folders.read_manifest(path, kind)["values"]
-    before = resolve(saved).model_dump(mode="json")
+    refuse_code_in_values(path, saved)
+    before = resolve(saved).saved_values(given)
     for name, value in checked.items():
         if value != before[name]:
             raise UsageError(f"{path} was started with {name} = {before[name]!r}, not {value!r}. Use a new --out.")

@@ -1,7 +1,8 @@
 """What all algorithms share: an optimiser for each agent."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,21 @@ import torch
 from torch import Tensor
 
 from commgscan.env import LISTENER, SPEAKER
+from commgscan.errors import UsageError
+from rllib_models.config.components import BUILT_IN
+from rllib_models.config.ignored import warn
+from rllib_models.config.options import typed_options
 from rllib_models.errors import DivergedError
 from rllib_models.learning.adam import Adam
 from rllib_models.learning.episodes import Episodes
-from rllib_models.learning.terms.batch import Batch
+from rllib_models.learning.terms.batch import LossBatch
 from rllib_models.networks.agents import Agents
+from rllib_models.runtime.streams import torch_stream
 from rllib_models.storage.state import State, nested, part
+
+POLICY_GRADIENT_SETTINGS = ("listener_entropy", "speaker_entropy", "value_weight", "gae_lambda")
+
+_TERMS = "terms"
 
 Gradients = list[np.ndarray | None]
 
@@ -25,15 +35,18 @@ class Algorithm:
     def __init__(self, agents: Agents) -> None:
         self.agents, self.settings = agents, agents.settings
         self.optimizers = {agent: Adam(agents.parameters_of(agent), 0.0) for agent in (SPEAKER, LISTENER)}
-        self.stepping = list(self.optimizers.values())  # Those that `descend` moves.
+        if weights := [each for each in agents.terms.parameters() if each.requires_grad]:
+            self.optimizers[_TERMS] = Adam(weights, 0.0)
+        self.held: set[str] = set()  # The agents that `descend` leaves as they are.
+        self.metrics: dict[str, float] = {}  # The latest weighted value of each loss term.
         self._weights = [each for optimizer in self.optimizers.values() for each in optimizer.weights]
-        self._episodes: Any = None  # The batch that the loss terms read.
+        self._batch: tuple[Episodes, np.random.Generator] | None = None  # What the loss terms read.
         self.anneal(1.0)
 
     def learn(self, episodes: Episodes, number: int, rng: np.random.Generator) -> None:
-        """`update`, with the run's loss terms added to each of its steps."""
-        self._episodes = episodes
-        self.update(episodes, number, rng)
+        """`update` in training mode, with the run's loss terms added to each of its steps."""
+        with self._training(episodes, rng):
+            self.update(episodes, number, rng)
 
     def update(self, episodes: Episodes, number: int, rng: np.random.Generator) -> None:
         """Learn from a batch that has its returns and advantages. `number` counts the updates before it."""
@@ -45,8 +58,8 @@ class Algorithm:
 
     def gradients(self, episodes: Episodes, rng: np.random.Generator) -> Gradients:
         """The gradient of `loss`, as arrays that can travel between processes."""
-        self._episodes = episodes
-        self._differentiate(self.loss(episodes, rng))
+        with self._training(episodes, rng):
+            self._differentiate(self.loss(episodes, rng))
         return [None if each.grad is None else each.grad.numpy(force=True) for each in self._weights]
 
     def apply(self, gradients: Sequence[Gradients], shares: Sequence[float]) -> None:
@@ -61,11 +74,11 @@ class Algorithm:
         """Scale the learning rates and entropy bonuses to a share of their first values."""
         settings = self.settings
         self.entropy_weights = {SPEAKER: share * settings.speaker_entropy, LISTENER: share * settings.listener_entropy}
-        for agent, rate in ((SPEAKER, settings.speaker_rate), (LISTENER, settings.learning_rate)):
-            self.optimizers[agent].rate = rate * share
+        for name, optimizer in self.optimizers.items():
+            optimizer.rate = share * (settings.speaker_rate if name == SPEAKER else settings.learning_rate)
 
     def descend(self, loss: Tensor) -> None:
-        """One step down a loss, for whichever weights it depends on."""
+        """One step down a loss and the run's loss terms, for whichever weights they depend on."""
         self._differentiate(loss)
         self._step()
 
@@ -81,9 +94,24 @@ class Algorithm:
         for agent, optimizer in self.optimizers.items():
             optimizer.load_state_dict(part(f"adam.{agent}", state))
 
+    @contextmanager
+    def _training(self, episodes: Episodes, rng: np.random.Generator) -> Iterator[None]:
+        self._batch = episodes, rng
+        with self.agents.mode(rng, training=True):
+            yield
+
+    def _with_terms(self, loss: Tensor) -> Tensor:
+        for name, (term, function) in self.agents.losses.items() if self._batch else ():
+            value = _scalar(function(LossBatch(self.agents, *self._batch)), term.use)  # type: ignore[misc]
+            if not value.requires_grad and value.item() and term.use not in BUILT_IN["losses"]:
+                warn(f"The loss {term.use} has no gradient. Compute it from batch.logits or batch.message_logits.")
+            self.metrics[name] = term.weight * value.item()
+            if term.weight:  # Even a gradient of 0 would let Adam's momentum move weights that are not in the loss.
+                loss = loss + term.weight * value
+        return loss
+
     def _differentiate(self, loss: Tensor) -> None:
-        for term, function in self.agents.losses.values() if self._episodes else ():
-            loss = loss + term.weight * function(Batch(self.agents, self._episodes))
+        loss = self._with_terms(loss)
         require_finite(loss.item())
         for optimizer in self.optimizers.values():
             optimizer.zero_grad()
@@ -91,13 +119,25 @@ class Algorithm:
         self.agents.cached_table = None  # Its graph is spent, and the weights are about to change.
 
     def _step(self) -> None:
-        for optimizer in self.stepping:
-            optimizer.step()
+        for name, optimizer in self.optimizers.items():
+            if name not in self.held:
+                optimizer.step()
 
 
 def algorithm_of(agents: Agents) -> Algorithm:
     """A fresh instance of the algorithm that the agents' settings name."""
-    return agents.settings.component("algorithm")(agents)
+    settings, kind = agents.settings, agents.settings.component("algorithm")
+    if not (isinstance(kind, type) and issubclass(kind, Algorithm)):
+        raise UsageError(f"An algorithm is a subclass of rllib_models.Algorithm, and {settings.algorithm} is not.")
+    with torch_stream(settings.seed, "algorithm") if agents.has_user_code else nullcontext():
+        return kind(agents, **typed_options(kind, settings.algorithm_options, "algorithm_options"))
+
+
+def _scalar(value: Any, use: str) -> Tensor:
+    if not isinstance(value, Tensor | float | int) or torch.as_tensor(value).numel() != 1:
+        found = f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else type(value).__name__
+        raise UsageError(f"The loss {use} must return a scalar tensor; got {found}.")
+    return torch.as_tensor(value).reshape(())
 
 
 def require_finite(loss: float) -> None:

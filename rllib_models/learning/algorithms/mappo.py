@@ -10,7 +10,7 @@ from rllib_models.learning.episodes import Episodes
 from rllib_models.networks.critics import CentralCritic
 
 
-@declare(critic=CentralCritic, central_baseline=True)
+@declare(critic=CentralCritic, central_baseline=True, reads=["attention"])
 class Mappo(Ppo):
     """Both agents' advantages come from the central critic, which is trained with the listener."""
 

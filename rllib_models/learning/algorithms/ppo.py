@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.distributions import Categorical, Distribution
 
 from commgscan.env import LISTENER, SPEAKER
-from rllib_models.learning.algorithms.base import Algorithm, require_finite
+from rllib_models.config.components import declare
+from rllib_models.learning.algorithms.base import POLICY_GRADIENT_SETTINGS, Algorithm, require_finite
 from rllib_models.learning.episodes import Decisions, Episodes
 
 _LEAST_DEVIATION = 1e-4
@@ -23,13 +24,14 @@ def ppo_loss(
     return (-surrogate + value_weight * value_error.square() - bonus).mean()
 
 
+@declare(reads=[*POLICY_GRADIENT_SETTINGS, "ppo_epochs", "ppo_clip"])
 class Ppo(Algorithm):
     """Several clipped steps on each batch, for one agent after the other."""
 
     def update(self, episodes: Episodes, number: int, rng: np.random.Generator) -> None:
         """`ppo_epochs` steps for each agent."""
         if self.settings.speaker_learns:
-            self._update_agent(SPEAKER, episodes.speaker, episodes, lambda each: self.agents.speak(each.concept_ids))
+            self._update_agent(SPEAKER, episodes.speaker, episodes, self._speak)
         if self.agents.critic or not self.settings.frozen_listener:
             self._update_agent(LISTENER, episodes.listener, episodes, self.listen)
 
@@ -38,6 +40,9 @@ class Ppo(Algorithm):
         logits, values = self.agents.listen_again(episodes)
         return logits[:, 0], values[:, 0]
 
+    def _speak(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
+        return self.agents.speak(episodes.concept_ids, episodes.speaker.actions)
+
     def _update_agent(self, agent: str, decisions: Decisions, episodes: Episodes, forward: Callable) -> None:
         settings, raw = self.settings, decisions.advantages
         require_finite(float(np.square(raw).sum()))
@@ -45,7 +50,7 @@ class Ppo(Algorithm):
         columns = (decisions.outputs, decisions.actions.reshape(len(raw), -1), standardised, decisions.returns)
         old_outputs, actions, advantages, returns = map(self.agents.tensor, columns)
         old_log_prob = _log_prob(self._factors(agent, old_outputs, actions), actions)
-        self.stepping = [self.optimizers[agent]]
+        self.held = {SPEAKER, LISTENER} - {agent}  # A loss term may reach both.
         for _ in range(settings.ppo_epochs):
             outputs, values = forward(episodes)
             factors = self._factors(agent, outputs, actions)

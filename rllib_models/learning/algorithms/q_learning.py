@@ -15,6 +15,7 @@ from torch import Tensor
 
 from commgscan.env import LISTENER, SPEAKER
 from rllib_models.config.components import (
+    BATCHED,
     DISCRETE,
     declare,
 )
@@ -30,7 +31,6 @@ _SAVED = {
     LISTENER: (columns.OBS, columns.ACTIONS, columns.REWARDS, columns.TERMINATED, columns.TRUNCATED),
 }
 _REPLAYABLE = {
-    "the batched sampler": lambda settings: settings.sampler != "stock",
     "no variable_length, population or reset, since it replays old batches": lambda settings: (
         not settings.variable_length and not settings.in_population and settings.reset == "none"
     ),
@@ -50,7 +50,6 @@ class ActionValues(NamedTuple):
     """Each agent's own values on a batch."""
 
     said: Tensor  # [episode]; of the message that was sent.
-    speaker_waits: Tensor  # [row]; of the no-op that is all the speaker has afterwards.
     acted: Tensor  # [row]; of the action that was taken.
     best: Tensor  # [row]; the target network's, of the action that the trained one prefers.
 
@@ -61,7 +60,12 @@ def td_loss(steps: Transitions, gamma: float) -> Tensor:
     return torch.nn.functional.huber_loss(steps.values, targets.detach())
 
 
-@declare(q_learning=True, needs=DISCRETE | _REPLAYABLE, defaults={"speaker_value": "message"})
+@declare(
+    q_learning=True,
+    reads=["replay_batches", "replay_updates", "target_period", "exploration_share", "final_epsilon"],
+    needs=DISCRETE | BATCHED | _REPLAYABLE,
+    defaults={"speaker_value": "message"},
+)
 class QLearning(Algorithm):
     """Replays whole batches from a ring of the latest ones. A subclass writes `transitions`."""
 
@@ -88,22 +92,22 @@ class QLearning(Algorithm):
         if number % settings.target_period == 0:
             self.target.load_state_dict(self.agents.state_dict())
 
-    def message_values(self, agents: Agents, episodes: Episodes) -> tuple[Tensor, Tensor]:
-        """The mean of each sent message's symbols' values, and the speaker's no-op's value for each concept."""
-        outputs, waits = agents.speaker_table()
+    def message_values(self, agents: Agents, episodes: Episodes) -> Tensor:
+        """The mean of each sent message's symbols' values."""
+        outputs, _ = agents.speak(episodes.concept_ids, episodes.speaker.actions)
         messages = agents.tensor(episodes.speaker.actions)
-        said = categorical.chosen(outputs[episodes.concept_ids].unflatten(-1, (messages.shape[1], -1)), messages)
-        return said.mean(-1) if self.settings.speaker_learns else torch.zeros_like(said[:, 0]), waits
+        said = categorical.chosen(outputs.unflatten(-1, (messages.shape[1], -1)), messages)
+        return said.mean(-1) if self.settings.speaker_learns else torch.zeros_like(said[:, 0])
 
     def action_values(self, episodes: Episodes) -> ActionValues:
         """Both agents' values of what they did."""
-        agents, ids = self.agents, episodes.concept_ids
-        said, waits = self.message_values(agents, episodes)
+        agents = self.agents
+        said = self.message_values(agents, episodes)
         values = agents.listen_again(episodes)[0][:, 0]
         acted = categorical.chosen(values, agents.tensor(episodes.listener.actions))
         with torch.no_grad():
             best = categorical.chosen(self.target.listen_again(episodes)[0][:, 0], values.argmax(-1))
-        return ActionValues(said, waits[ids[episodes.episode]], acted, best)
+        return ActionValues(said, acted, best)
 
     def team_rows(
         self, episodes: Episodes, values: Tensor, best: Tensor, speaker_rewards: np.ndarray, speaker_ended: bool

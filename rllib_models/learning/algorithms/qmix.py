@@ -10,7 +10,7 @@ from rllib_models.networks.agents import Agents
 from rllib_models.networks.critics import GridMixer
 
 
-@declare(critic=GridMixer)
+@declare(critic=GridMixer, reads=["attention"])
 class Qmix(Vdn):
     """VDN with a learnt, monotonic mixer in place of the sum."""
 

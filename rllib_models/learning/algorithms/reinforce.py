@@ -9,7 +9,7 @@ from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.config.components import (
     declare,
 )
-from rllib_models.learning.algorithms.base import Algorithm, require_finite
+from rllib_models.learning.algorithms.base import POLICY_GRADIENT_SETTINGS, Algorithm, require_finite
 from rllib_models.learning.episodes import Episodes
 from rllib_models.networks import categorical
 
@@ -35,7 +35,7 @@ def _by_position(earned: np.ndarray, episodes: Episodes) -> np.ndarray:
     return filled.repeat(episodes.speaker.actions.shape[1] // earned.shape[1], axis=1)
 
 
-@declare(joint_loss=True)
+@declare(joint_loss=True, reads=[*POLICY_GRADIENT_SETTINGS, "speaker_gradient"])
 class Reinforce(Algorithm):
     """One loss covers both agents, so a gradient can pass straight through the message."""
 
@@ -61,7 +61,10 @@ class Reinforce(Algorithm):
 
     def _speaker_loss(self, episodes: Episodes, through: Tensor | None, rng: np.random.Generator) -> Tensor:
         agents, settings, speaker = self.agents, self.settings, episodes.speaker
-        (outputs, values), messages = agents.speak(episodes.concept_ids), agents.tensor(speaker.actions)
+        (outputs, values), messages = (
+            agents.speak(episodes.concept_ids, speaker.actions),
+            agents.tensor(speaker.actions),
+        )
         log_probs, entropy = agents.distribution.log_prob_and_entropy(outputs, messages)
         if settings.speaker_gradient == "straight-through":
             log_probs = log_probs.detach()

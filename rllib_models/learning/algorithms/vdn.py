@@ -4,11 +4,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rllib_models.config.components import declare
 from rllib_models.learning.algorithms.q_learning import QLearning, Transitions
 from rllib_models.learning.episodes import Episodes
 from rllib_models.networks.agents import Agents
 
+_TEAM = {
+    "one reward for the team, so every reward must have paid_to = 'both'": lambda settings: all(
+        term.paid_to == "both" for term in settings.terms("rewards").values()
+    )
+}
 
+
+@declare(reads=["speaker_value"], needs=_TEAM)
 class Vdn(QLearning):
     """The team's value is the sum of the agents'."""
 
@@ -25,7 +33,7 @@ class Vdn(QLearning):
         state = agents.tensor(episodes.views), concepts, agents.tensor(episodes.row_signals)
         values = self.mix(agents, torch.stack([own.said[episodes.episode], own.acted], -1), *state)
         with torch.no_grad():
-            said = self.message_values(self.target, episodes)[0][episodes.episode]
+            said = self.message_values(self.target, episodes)[episodes.episode]
             best = self.mix(self.target, torch.stack([said, own.best], -1), *state)
         rewards, ended = agents.tensor(episodes.listener.rewards), agents.tensor(episodes.last).float()
         return Transitions(values, best.roll(-1), rewards, ended)
@@ -37,7 +45,8 @@ class Vdn(QLearning):
         views, signals, options = map(agents.tensor, (episodes.views, episodes.row_signals, episodes.options))
         concepts, silence = agents.concepts[ids], torch.zeros_like(signals[first])
         listener_waits = agents.listen(views[first], silence[:, None], options[first])[1][:, 0]
-        each = torch.stack([torch.cat([own.said, own.speaker_waits]), torch.cat([listener_waits, own.acted])], -1)
+        speaker_waits = agents.speaker_table()[1][ids]
+        each = torch.stack([torch.cat([own.said, speaker_waits]), torch.cat([listener_waits, own.acted])], -1)
         states = map(torch.cat, ([views[first], views], [concepts[first], concepts], [silence, signals]))
         values = self.mix(agents, each, *states)
         with torch.no_grad():

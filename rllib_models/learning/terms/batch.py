@@ -1,26 +1,64 @@
-"""What a term is called with."""
+"""What a reward, a loss or a metric is called with."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.rollout import worlds_at
 from rllib_models.networks.agents import Agents
 
-_FIELDS = {
-    "concepts": lambda batch: batch.agents.words(batch.episodes.concept_ids).numpy(force=True),
-    "messages": lambda batch: batch.episodes.speaker.actions,
-    "logits": lambda batch: batch.episodes.listener.outputs,
-    "actions": lambda batch: batch.episodes.listener.actions,
+
+def _views(agents: Agents, episodes: Episodes) -> np.ndarray:
+    if episodes.views.size:
+        return episodes.views
+    rows = np.arange(len(episodes.views))  # Greedy play keeps none.
+    return worlds_at(episodes, rows, bool(agents.settings.sub_policies)).view(rows)
+
+
+_FIELDS: dict[str, Callable[[Agents, Episodes], np.ndarray]] = {
+    "concepts": lambda agents, episodes: agents.words(episodes.concept_ids).numpy(force=True),
+    "messages": lambda agents, episodes: episodes.speaker.actions,
+    "episode": lambda agents, episodes: episodes.episode,
+    "views": _views,
+    "logits": lambda agents, episodes: episodes.listener.outputs,
+    "actions": lambda agents, episodes: episodes.listener.actions,
+    "task_reward": lambda agents, episodes: episodes.task_reward,
+    "last": lambda agents, episodes: episodes.last,
 }
 
 
 class Batch:
-    """Finished episodes, with the fields of `Trajectories`. Each is a copy, made when it is first read."""
+    """Finished episodes, with the fields of `Trajectories` as arrays. Each is a copy, made when it is first read."""
 
-    def __init__(self, agents: Agents, episodes: Episodes, rng: Any = None) -> None:
+    def __init__(self, agents: Agents, episodes: Episodes, rng: np.random.Generator) -> None:
         self.agents, self.settings, self.episodes, self.rng = agents, agents.settings, episodes, rng
 
     def __getattr__(self, name: str) -> Any:
-        array = _FIELDS[name](self) if name in _FIELDS else getattr(self.episodes, name)
-        return vars(self).setdefault(name, np.array(array))
+        if name not in _FIELDS:
+            raise AttributeError(f"A batch has no {name!r}. It has {', '.join(_FIELDS)}, and a loss's message_logits.")
+        return vars(self).setdefault(name, self._converted(np.array(_FIELDS[name](self.agents, self.episodes))))
+
+    def _converted(self, array: np.ndarray) -> Any:
+        return array
+
+
+class LossBatch(Batch):
+    """The same as tensors. `logits` and `message_logits` come from the present weights, and carry gradients."""
+
+    @cached_property
+    def logits(self) -> Tensor:
+        """[row, action]"""
+        return self.agents.listen_again(self.episodes)[0][:, 0]
+
+    @cached_property
+    def message_logits(self) -> Tensor:
+        """[episode, position, symbol], given the symbols before each position. Of numbers, their means."""
+        outputs, _ = self.agents.speak(self.episodes.concept_ids, self.episodes.speaker.actions)
+        return self.agents.distribution.logits(outputs, self.messages)
+
+    def _converted(self, array: np.ndarray) -> Any:
+        return self.agents.tensor(array)

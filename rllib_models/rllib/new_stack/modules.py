@@ -16,7 +16,8 @@ from commgscan.errors import UsageError
 from commgscan.splits import split_of
 from rllib_models.config.settings import Settings
 from rllib_models.learning.columns import MESSAGE, OPTION, VIEW
-from rllib_models.networks.agents import Agents, build_network
+from rllib_models.networks.agents import Agents
+from rllib_models.networks.building import build_network
 from rllib_models.networks.messages import distribution_of
 from rllib_models.rllib.turn_env import TurnEnv
 from rllib_models.runtime.process import tune_process
@@ -44,13 +45,17 @@ class AgentModule(TorchRLModule, ValueFunctionAPI):
 
     def compute_values(self, batch: Mapping[str, Any], embeddings: Tensor | None = None) -> Tensor:
         """The baseline of each row."""
-        return self.outputs_and_values(batch[Columns.OBS])[1] if embeddings is None else embeddings
+        return self._in_mode(batch, training=False)[1] if embeddings is None else embeddings
+
+    def _in_mode(self, batch: Mapping[str, Any], training: bool) -> tuple[Tensor, Tensor]:
+        self.network.train(training)
+        return self.outputs_and_values(batch[Columns.OBS])
 
     def _forward(self, batch: Mapping[str, Any], **kwargs: Any) -> dict[str, Tensor]:
-        return {Columns.ACTION_DIST_INPUTS: self.outputs_and_values(batch[Columns.OBS])[0]}
+        return {Columns.ACTION_DIST_INPUTS: self._in_mode(batch, training=False)[0]}
 
     def _forward_train(self, batch: Mapping[str, Any], **kwargs: Any) -> dict[str, Tensor]:
-        outputs, values = self.outputs_and_values(batch[Columns.OBS])
+        outputs, values = self._in_mode(batch, training=True)
         # PPO's loss hands the embeddings to `compute_values`, which so needs no second pass.
         return {Columns.ACTION_DIST_INPUTS: outputs, Columns.EMBEDDINGS: values}
 

@@ -1,0 +1,77 @@
+"""Fresh networks and terms, from a run's settings."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from commgscan.errors import UsageError
+from commgscan.splits import split_of
+from rllib_models.config.options import typed_options
+from rllib_models.config.settings import Settings
+from rllib_models.config.terms import Term, logged_name
+from rllib_models.networks.clauses import WRAPPERS
+from rllib_models.networks.discriminators import Ensemble
+from rllib_models.networks.population import Population
+from rllib_models.runtime.streams import torch_stream
+
+Terms = dict[str, tuple[Term, Callable]]  # By the name under which each is logged.
+
+
+def build_network(settings: Settings, role: str) -> nn.Module:
+    """A fresh speaker, listener or discriminator, or the group of them that the settings ask for."""
+    first = build_member(settings, role)
+    others = [build_member(settings, role, index) for index in range(1, getattr(settings, f"{role}s"))]
+    return (Ensemble if role == "discriminator" else Population)([first, *others]) if others else first
+
+
+def build_member(settings: Settings, role: str, *counters: int) -> nn.Module:
+    """One fresh network. Each role and `counters` have their own stream, so none changes another's weights."""
+    name, kind, table = getattr(settings, role), settings.component(role), f"{role}_options"
+    if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
+        raise UsageError(f"A plug-in {role} is a subclass of torch.nn.Module, and {name} is not.")
+    with torch_stream(settings.seed, role, *counters):
+        network = _fitted(partial(kind, **typed_options(kind, getattr(settings, table), table)), settings, role)
+    if role == "speaker" and not settings.sequences and not settings.declared(role).autoregressive:
+        _keep_withheld_out_of_statistics(network, settings)
+    return network.requires_grad_(False) if getattr(settings, f"frozen_{role}", "") else network
+
+
+def build_critic(settings: Settings) -> nn.Module | None:
+    """The network that the algorithm trains beside the agents, such as MAPPO's critic or QMIX's mixer."""
+    with torch_stream(settings.seed, "critic"):
+        return _fitted(partial(kind), settings, "critic") if (kind := settings.algorithm_entry.critic) else None
+
+
+def build_terms(settings: Settings, kind: str) -> Terms:
+    """The run's "rewards", "losses" or "metrics", each as a function of a batch. A class is built from the settings."""
+    terms = {}
+    for name, term in settings.terms(kind).items():
+        component = settings.component(kind, term.use)
+        if not callable(component):
+            raise UsageError(f"{kind}.{name} must be a function or a class, and {term.use} is neither.")
+        function = partial(component, **typed_options(component, term.options, f"{kind}.{name}"))
+        with torch_stream(settings.seed, f"{kind}.{name}"):
+            terms[logged_name(kind, name)] = term, function(settings) if isinstance(component, type) else function
+    return terms
+
+
+def _fitted(make: partial, settings: Settings, role: str) -> nn.Module:
+    if not settings.sequences or getattr(make.func, "takes_sequences", False):
+        return make(settings)
+    return WRAPPERS[role](make, settings) if role in WRAPPERS else make(settings.of_one_clause())
+
+
+def _keep_withheld_out_of_statistics(speaker: nn.Module, settings: Settings) -> None:
+    """A speaker runs on all concepts at once, so batch normalisation would learn from the withheld ones."""
+    if any(isinstance(module, nn.modules.batchnorm._BatchNorm) for module in speaker.modules()):
+        train = split_of(settings).train
+        rows = np.where(train, np.arange(len(train)), np.resize(np.flatnonzero(train), len(train)))
+        speaker.register_forward_pre_hook(partial(_on_training_concepts, torch.from_numpy(rows)))
+
+
+def _on_training_concepts(rows: Tensor, speaker: nn.Module, inputs: tuple[Tensor]) -> Any:
+    return inputs[0][rows.to(inputs[0].device)] if speaker.training and len(inputs[0]) == len(rows) else None

@@ -1,0 +1,91 @@
+"""Checks on a user's own networks, on a few scenes."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from commgscan.errors import UsageError
+from commgscan.world.batch import World
+from rllib_models.config.ignored import warn
+from rllib_models.networks.agents import Agents
+
+_ROWS, _SIGNALS = 5, 2
+
+
+@torch.no_grad()
+def check_outputs(agents: Agents) -> None:
+    """Refuse outputs of the wrong shapes, which broadcasting might hide, and a speaker that reads ahead."""
+    settings, size = agents.settings, agents.distribution.raw_size
+    with agents.mode(None):
+        found = _outputs(agents)
+    if agents.autoregressive and not (settings.sequences and settings.credits_parts):  # A wrapper gives them all.
+        size = agents.channel.signal_size
+    heard = [(_ROWS, _SIGNALS, settings.action_count), (_ROWS, _SIGNALS)]
+    for role, names, wanted in (
+        ("speaker", "logits and values", [(_ROWS, size), (_ROWS,)]),
+        (
+            "listener",
+            "logits, values and a memory" if agents.memory_size else "logits and values",
+            heard + [(_ROWS, _SIGNALS, agents.memory_size)] * bool(agents.memory_size),
+        ),
+        ("discriminator", "a loss for each pair,", [(_ROWS,)]),
+    ):
+        if role in found and (shapes := [tuple(each.shape) for each in found[role]]) != wanted:
+            name = getattr(settings, role)
+            raise UsageError(f"The {role} {name} must return {names} of shapes {wanted}; got {shapes}.")
+    if agents.autoregressive:
+        _require_causal(agents)
+
+
+@torch.no_grad()
+def warn_if_random(agents: Agents) -> None:
+    """Tell the user of a network that gives two answers to one input in evaluation mode."""
+    if not agents.has_user_code:
+        return
+    with agents.mode(None):
+        first, second = _outputs(agents), _outputs(agents)
+    for role, outputs in first.items():
+        if not torch.allclose(outputs[0], second[role][0], equal_nan=True):
+            warn(
+                f"The {role} {getattr(agents.settings, role)} is random in evaluation mode. Torch is seeded there, "
+                "so its figures repeat, but they are one draw of many."
+            )
+
+
+def _ids(agents: Agents) -> np.ndarray:
+    return agents.split.draw(agents.split.train, _ROWS, np.random.default_rng(0))
+
+
+def _outputs(agents: Agents) -> dict[str, list[Tensor]]:
+    ids, rng = _ids(agents), np.random.default_rng(0)
+    views = World.generate(agents.settings, agents.split.rows(ids), rng).view(slice(None))
+    signals = agents.channel.signals(
+        np.ones((_ROWS, _SIGNALS, agents.channel.length), int) * (agents.settings.slot_size > 1)
+    )
+    outputs: dict[str, Any] = {
+        "speaker": agents.speaker(agents.words(ids), *agents.fed(_ROWS)),
+        "listener": agents.listen(*map(agents.tensor, (views, signals, np.zeros(_ROWS, np.int64)))),
+    }
+    if agents.settings.trains_discriminator:
+        clauses, sent = agents.clause_pairs(ids, np.zeros((_ROWS, agents.channel.length), int))
+        outputs["discriminator"] = agents.discriminator(agents.tensor(sent[:_ROWS]), agents.concepts[clauses[:_ROWS]])
+    return {role: list(each) if isinstance(each, tuple | list) else [each] for role, each in outputs.items()}
+
+
+def _require_causal(agents: Agents) -> None:
+    ids, channel = _ids(agents), agents.channel
+
+    def logits(changed_from: int) -> Tensor:
+        messages = np.tile(np.arange(channel.length) >= changed_from, (_ROWS, 1)).astype(np.int64)
+        with agents.mode(None):
+            return agents.speak(ids, messages)[0][:, : channel.signal_size].unflatten(1, (channel.length, -1))
+
+    plain = logits(channel.length)
+    for position in range(channel.length):
+        if not torch.allclose(logits(position)[:, position], plain[:, position], atol=1e-5):
+            raise UsageError(
+                f"The speaker {agents.settings.speaker} reads ahead: its logits at position {position} change with "
+                "the symbols from there on. They may depend only on those before."
+            )

@@ -1,0 +1,73 @@
+"""The agents that the field usually starts from. They use nothing that a plug-in could not."""
+
+from typing import Annotated, Any
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from commgscan.channel import channel_of
+from rllib_models.config.components import DISCRETE, declare
+from rllib_models.config.settings import AgentSettings
+from rllib_models.networks.encoders import encoder_of
+from rllib_models.networks.layers import logits_and_values, policy_head, rows_last
+from rllib_models.networks.listeners import AttentionListener
+from rllib_models.networks.messages import distribution_of
+
+Size = Annotated[int, Field(ge=1, le=1024)]
+
+
+@declare(reads=[], defaults={"speaker_rate": 0.003})
+class MlpSpeaker(nn.Module):
+    """Hidden layers on the concept's one-hot words, and a linear layer that gives the whole message."""
+
+    def __init__(self, settings: AgentSettings, layers: Annotated[int, Field(ge=1, le=16)] = 1) -> None:
+        super().__init__()
+        self.values, hidden = settings.most_values, settings.hidden_size
+        sizes = [len(settings.attributes) * self.values, *[hidden] * (layers - 1)]
+        self.hidden = nn.Sequential(*(part for size in sizes for part in (nn.Linear(size, hidden), nn.ReLU())))
+        self.message, self.value = nn.Linear(hidden, distribution_of(settings).raw_size), nn.Linear(hidden, 1)
+
+    def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
+        """Raw outputs [concept, signal size] and values [concept]."""
+        state = self.hidden(nn.functional.one_hot(concepts, self.values).flatten(1).float())
+        return self.message(state), self.value(state.detach()).squeeze(-1)
+
+
+@declare(autoregressive=True, needs=DISCRETE, reads=[], defaults={"speaker_rate": 0.003})
+class GruSpeaker(nn.Module):
+    """The concept sets a GRU's first state, and each symbol that it has sampled is its next input."""
+
+    def __init__(self, settings: AgentSettings, embedding_size: Size = 16) -> None:
+        super().__init__()
+        channel: Any = channel_of(settings)
+        self.values, self.start, hidden = settings.most_values, channel.symbols, settings.hidden_size
+        self.encoder = nn.Linear(len(settings.attributes) * self.values, hidden)
+        self.embedding = nn.Embedding(channel.symbols + 1, embedding_size)
+        self.gru = nn.GRU(embedding_size, hidden, batch_first=True)
+        self.message, self.value = nn.Linear(hidden, channel.symbols), nn.Linear(hidden, 1)
+
+    def forward(self, concepts: Tensor, messages: Tensor) -> tuple[Tensor, Tensor]:
+        """Each position's logits, given the symbols of `messages` before it, and values."""
+        state = self.encoder(nn.functional.one_hot(concepts, self.values).flatten(1).float()).tanh()
+        before = nn.functional.pad(messages[:, :-1], (1, 0), value=self.start)
+        states, _ = self.gru(self.embedding(before), state[None])
+        return self.message(states).flatten(1), self.value(state.detach()).squeeze(-1)
+
+
+@declare(memory=True)
+class RecurrentListener(AttentionListener):
+    """The single listener, whose policy also reads a GRU's memory of what it has attended to in this episode."""
+
+    def __init__(self, settings: AgentSettings, memory_size: Size = 32) -> None:
+        super().__init__()
+        self.memory_size = memory_size
+        self.attention = encoder_of(settings, channel_of(settings).signal_size)
+        self.cell = nn.GRUCell(self.attention.size, memory_size)
+        self.head = policy_head(self.attention.size + memory_size, settings.hidden_size, settings.action_count)
+
+    def forward(self, view: Tensor, signals: Tensor, option: Tensor, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Logits, values and the next memory, which is [row, signal, memory size] like the last."""
+        inputs = self.attention.read(view, rows_last(signals))
+        memory = self.cell(inputs.permute(2, 1, 0).flatten(0, 1), memory.flatten(0, 1)).view(memory.shape)
+        return *logits_and_values(self.head(torch.cat([inputs, rows_last(memory)]))), memory
