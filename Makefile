@@ -24,4 +24,6 @@ $(READY): pyproject.toml constraints.txt
 	@echo "Installing Ray, torch and the rest into .venv. This happens once, and takes a few minutes."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/pip install --no-compile --constraint constraints.txt --editable '.[dev]'
+	@# On all cores, where pip would use one. With no bytecode, importing RLlib takes twice as long.
+	@$(BIN)/python -m compileall -qq -j 0 .venv/lib commgscan rllib_models tuning || true
 	@touch $@

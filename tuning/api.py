@@ -15,11 +15,13 @@ from rllib_models.config.tables import flattened
 from rllib_models.errors import TrainingError
 from rllib_models.storage import folders
 from tuning.commands.resuming import require_out_to_resume, resumable
-from tuning.search.plan import Plan
+from tuning.search.plan import Plan, with_usual_task
 from tuning.studies.design import USUAL_SEEDS as USUAL_SEEDS
 from tuning.studies.request import read_design, requested_arms
 
 if TYPE_CHECKING:
+    import pandas
+
     from rllib_models.learning.trainer import Trainer
     from rllib_models.networks.agents import Agents
     from tuning.reports.episodes import Episode
@@ -128,7 +130,7 @@ def search(
 ) -> Path:
     """Run a search, and return its folder. `options` are those of a settings file's [search] table."""
     given = _output(out, resume)
-    plan = None if resume else Plan(settings, options or {})
+    plan = None if resume else Plan(with_usual_task(settings, options or {}), options or {})
 
     from tuning.reports import terminal
     from tuning.reports.search_report import write_search_files
@@ -145,6 +147,7 @@ def search(
         write_search_files(path)
         raise
     write_search_files(path)
+    report(path)
     return path
 
 
@@ -154,6 +157,7 @@ def compare(
     *,
     config: Folder | None = None,
     seeds: int | None = None,
+    tune: int | None = None,
     parts: Sequence[str] | None = None,
     address: str | None = None,
     parallel: int | None = None,
@@ -162,12 +166,15 @@ def compare(
 ) -> Path:
     """Train whichever runs of a comparison are missing, write its report, and return its folder.
 
-    `settings` override the file `config`, and can hold all that it can: `arms`, `sweep`, `threshold` and `crossplay`.
+    `settings` override the file `config`, and can hold all that it can: `arms`, `sweep`, `search`, `threshold` and
+    `crossplay`. With `tune`, each arm first gets so many trials on the validation split.
     """
     given = _output(out)
     names = [name for each in ([methods] if isinstance(methods, str) else methods) for name in each.split(",") if name]
     methods = [resolve({"method": name}).method for name in names]
-    design = read_design(_output(config), methods, settings | ({"seeds": seeds} if seeds else {}))
+    design = read_design(
+        _output(config), methods, settings | {name: each for name, each in (("seeds", seeds), ("tune", tune)) if each}
+    )
     arms, values = requested_arms(design, methods, given, seeds, parts)
 
     from tuning.reports import terminal
@@ -184,6 +191,13 @@ def compare(
         run_study(path, COMPARISON, arms, values, address, parallel, watch, cpus, **options)
     report(path)
     return path
+
+
+def load(folder: Folder, curves: bool = False) -> "pandas.DataFrame":
+    """A table with a row for each run of a folder: its arm, seed, settings and evaluation; or one for each log line."""
+    from tuning.studies.loading import loaded
+
+    return loaded(Path(folder).expanduser(), curves)
 
 
 def report(folder: Folder, *others: Folder, out: Folder | None = None) -> Path:

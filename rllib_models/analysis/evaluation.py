@@ -32,9 +32,12 @@ def evaluate_agents(
     warn_if_random(agents)
     rates, trained, held_out, rng = _play(agents, count, seed)
     if settings.in_population:
-        each = agents.over_pairs(lambda: _play(agents, count, seed)[0])
-        by_pair = np.reshape([pair["train_success"] for pair in each], (settings.speakers, -1))
-        rates = averaged(each) | {"pair_success": by_pair.tolist()}
+        each = [rates, *agents.over_pairs(lambda: _play(agents, count, seed)[0], skip=1)]
+        scored = {pair: own["train_success"] for pair, own in zip(agents.scored_pairs(), each, strict=True)}
+        by_pair = [
+            [scored.get((row, column)) for column in range(settings.listeners)] for row in range(settings.speakers)
+        ]
+        rates = averaged(each) | {"pair_success": by_pair}
     floors = {"train": "scripted_floor"} | ({"test": "zero_shot_scripted_floor"} if settings.sequences else {})
     return {
         "preset": settings.preset,

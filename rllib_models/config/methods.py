@@ -69,6 +69,15 @@ METHODS: dict[str, dict[str, Any]] = {
     "qmix": NO_INTRINSIC_REWARD | {"algorithm": "qmix"},
 }
 
+# The defaults from before REINFORCE scaled its advantages. What has been tuned only with these keeps them.
+_UNSCALED_WEIGHTS = {"learning_rate": 0.01, "listener_entropy": 0.02, "value_weight": 0.5, "gae_lambda": 1.0}
+_UNSCALED_WEIGHTS |= {"pseudo_messages": 4, "discriminator_rate": 0.05, "sparsity": 0.003}
+UNSCALED = _UNSCALED_WEIGHTS | {"scale_advantages": False, "adam_beta1": 0.9, "adam_beta2": 0.999, "init_gain": 1.0}
+_KEPT = {"concise": UNSCALED} | dict.fromkeys(("ippo", "mappo", "iql", "vdn", "qmix"), _UNSCALED_WEIGHTS)
+# The episodes that `intrinsic` and `aligned` need, where that is fewer than the preset's.
+_QUICK = {"walk": 50_000, "visual": 60_000, "numeral": 100_000, "strict-visual": 100_000, "strict-numeral": 100_000}
+BUDGETS = {"intrinsic": _QUICK, "aligned": _QUICK}
+
 # How each preset is trained, unless the method says otherwise.
 PRESET_TRAINING: dict[str, dict[str, Any]] = {
     "walk": {"episodes": 100_000},
@@ -77,15 +86,14 @@ PRESET_TRAINING: dict[str, dict[str, Any]] = {
     # Any tilt towards the easy tasks can leave "twice" unlearnt under strict rules, so no method gets the curriculum.
     "strict-visual": {"episodes": 200_000, "curriculum": False},
     "strict-numeral": {"episodes": 200_000, "curriculum": False},
-    # Only a third of its episodes can give the first rewards, which the usual entropy bonus would drown.
-    "strict-sequence": {"episodes": 300_000, "curriculum": False, "listener_entropy": 0.007},
+    "strict-sequence": {"episodes": 300_000, "curriculum": False},
 }
 # An absolute view takes longer to learn to read than one from the listener's own place.
 OBSERVATION_TRAINING: dict[str, dict[str, Any]] = {"grid": {"episodes": 200_000}, "pixels": {"episodes": 150_000}}
 # With many pairs withheld, a shape hints at its colour, and a module needs more pressure to leave that hint alone.
 SHARE_TRAINING = {"episodes": 300_000, "sparsity": 0.015, "final_share": 0.03}
 # A reader can tell long messages, which at first earn nothing, and the baseline and the bonus would shape it for that.
-READER_TRAINING = {"attention": {"episodes": 400_000, "listener_entropy": 0.003, "value_weight": 0.05}}
+READER_TRAINING = {"attention": UNSCALED | {"episodes": 400_000, "listener_entropy": 0.003, "value_weight": 0.05}}
 
 _TUNED = tomllib.loads(files(__package__).joinpath("tuned.toml").read_text("utf-8"))
 
@@ -99,7 +107,13 @@ def defaults_for(values: Mapping[str, Any]) -> dict[str, Any]:
     """What the preset and the method that `values` name put under them, tuned values included."""
     preset, method = _named(values, "preset", PRESETS), _named(values, "method", METHODS)
     tuned = _TUNED.get(method, {})
-    training = PRESET_TRAINING[preset] | OBSERVATION_TRAINING.get(str(values.get("observation")).strip().lower(), {})
+    training = PRESET_TRAINING[preset] | (
+        {"episodes": budget} if (budget := BUDGETS.get(method, {}).get(preset)) else {}
+    )
+    if method in _KEPT:
+        # Only a third of a sequence's episodes can give the first rewards, which the usual bonus would drown.
+        training = _KEPT[method] | ({"listener_entropy": 0.007} if preset == "strict-sequence" else {}) | training
+    training = training | OBSERVATION_TRAINING.get(str(values.get("observation")).strip().lower(), {})
     training = training | READER_TRAINING.get(str(values.get("clause_reader")).strip().lower(), {})
     with suppress(ValidationError):  # It is reported with the other mistakes.
         sequences = str((PRESETS[preset] | dict(values)).get("split")).strip().lower() == "sequence"

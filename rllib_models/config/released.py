@@ -5,7 +5,7 @@ from typing import Any
 
 from commgscan.config import PRESETS
 from commgscan.errors import validated
-from rllib_models.config.methods import METHODS, resolve
+from rllib_models.config.methods import METHODS, UNSCALED, resolve
 from rllib_models.config.settings import SAVED, Settings
 from rllib_models.config.tables import TABLES
 
@@ -29,6 +29,11 @@ ADDED_SETTINGS: dict[str, Any] = {
     "reset": "none",
     "withheld_share": 0.0,
     "plugin_declarations": False,
+    "scale_advantages": False,
+    "adam_beta1": 0.9,
+    "adam_beta2": 0.999,
+    "init_gain": 1.0,
+    "scored_pairs": 256,
     **{name: {} for name in TABLES},
     # These do nothing with the values above.
     "ranking_seed": 0,
@@ -60,7 +65,9 @@ def restored(values: Any) -> Settings:
 def resolved_as_at_first(values: Mapping[str, Any]) -> Settings:
     """`resolve` as it was in 0.1.0, whose searches saved only what the user gave."""
     preset, method = values.get("preset", "walk"), values.get("method", "intrinsic")
-    merged = _FIRST_DEFAULTS | PRESETS[preset] | _FIRST_PRESET_TRAINING[preset] | METHODS[method] | dict(values)
+    merged = (
+        UNSCALED | _FIRST_DEFAULTS | PRESETS[preset] | _FIRST_PRESET_TRAINING[preset] | METHODS[method] | dict(values)
+    )
     reinforce = merged.get("algorithm", "reinforce") == "reinforce"
     return validated(Settings, ADDED_SETTINGS | {"speaker_gradient": "both" if reinforce else "score"} | merged)
 

@@ -81,6 +81,9 @@ class AgentSettings(GameConfig):
     )
     speakers: int = Field(1, ge=1, le=16, description="speakers in the population; one is drawn for each batch")
     listeners: int = Field(1, ge=1, le=16, description="listeners in the population; one is drawn for each batch")
+    scored_pairs: int = Field(
+        16, ge=16, le=256, description="a population with more pairs is scored on a sample of so many"
+    )
     speaker_model: str = Field("", description="your own subclass of SpeakerModel, as module:Class")
     listener_model: str = Field("", description="your own subclass of ListenerModel, as module:Class")
     init_from: str = Field("", description="a run folder whose agents this run starts from")
@@ -94,7 +97,8 @@ class AgentSettings(GameConfig):
         "how the message scores what the listener sees (cosine on a list of objects; otherwise dot)"
     )
     policy_sparsity: float = Field(0.0, ge=0, description="weight of a penalty on each slot that a policy reads")
-    sparsity: float = Field(0.003, ge=0, description="weight of the penalty on each input that a module reads")
+    sparsity: float = Field(0.015, ge=0, description="weight of the penalty on each input that a module reads")
+    init_gain: float = Field(1.6, gt=0, le=100, description="scales the first weights of the listener's policy layers")
     hidden_size: int = Field(64, ge=1, le=1024, description="width of the hidden layers")
     temperature: float = Field(1.0, gt=0, description="softens the straight-through gradient of discrete channels")
     speaker_noise: float = Field(0.3, gt=0, description="standard deviation of continuous messages in training")
@@ -131,7 +135,7 @@ class RewardSettings(Config):
     coverage_to: Annotated[Literal["both", "speaker"], AnyCase] = Field(
         "speaker", description="who is paid for coverage"
     )
-    pseudo_messages: int = Field(4, ge=1, le=256, description="k in the influence reward")
+    pseudo_messages: int = Field(2, ge=1, le=256, description="k in the influence reward")
     discriminator: str = derived(
         "what guesses the concept (slot, if the channel has a one-hot slot for each attribute; otherwise mlp)"
     )
@@ -140,7 +144,7 @@ class RewardSettings(Config):
     discriminator_period: int = Field(1, ge=1, description="updates of the agents for each of the discriminator")
     discriminator_batch: int = Field(512, ge=1, le=65_536, description="pairs in a discriminator update")
     discriminator_buffer: int = Field(2048, ge=1, le=100_000, description="latest ⟨concept, message⟩ pairs kept")
-    discriminator_rate: float = Field(0.05, gt=0, le=1, description="the discriminator's learning rate")
+    discriminator_rate: float = Field(0.2, gt=0, le=1, description="the discriminator's learning rate")
     length_cost: float = Field(0.0, ge=0, description="what the speaker pays for each symbol before a message's end")
     reward: str = Field("", description="a further intrinsic reward: a plug-in, as module:function")
     reward_weight: float = Field(1.0, ge=0, description="weight of that reward")
@@ -158,14 +162,17 @@ class LearningSettings(Config):
         "how credit reaches the speaker (score)"
     )
     batch_episodes: int = Field(256, ge=1, le=16_384, description="episodes in an update")
-    learning_rate: float = Field(0.01, gt=0, le=1, description="Adam's rate for the listener")
+    learning_rate: float = Field(0.0125, gt=0, le=1, description="Adam's rate for the listener")
     speaker_rate: float = derived(
         "Adam's rate for the speaker (0.01; if it reads all states 0.001, or 0.0001 in Q-learning)", gt=0, le=1
     )
+    adam_beta1: float = Field(0.65, ge=0, lt=1, description="Adam's momentum, for both agents")
+    adam_beta2: float = Field(0.99, ge=0, lt=1, description="the decay of Adam's mean square, for both agents")
+    scale_advantages: bool = Field(True, description="divide the listener's advantages by their deviation in a batch")
     gamma: float = Field(0.9, gt=0, le=1, description="discount")
-    gae_lambda: float = Field(1.0, ge=0, le=1, description="1 takes advantages from whole returns")
-    value_weight: float = Field(0.5, ge=0, description="weight of the value baseline's loss")
-    listener_entropy: float = Field(0.02, ge=0, description="entropy bonus of the listener, at the start")
+    gae_lambda: float = Field(0.8, ge=0, le=1, description="1 takes advantages from whole returns")
+    value_weight: float = Field(2.0, ge=0, description="weight of the value baseline's loss")
+    listener_entropy: float = Field(0.045, ge=0, description="entropy bonus of the listener, at the start")
     speaker_entropy: float = derived("entropy bonus of the speaker, at the start (0.02 + 0.4·λ1)", ge=0)
     anneal_episodes: int = derived("episodes over which rates and bonuses fall to their final share (all)", ge=1)
     final_share: float = Field(0.1, ge=0, le=1, description="what is left of rates and bonuses after annealing")
@@ -253,9 +260,9 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         unpack(*state.get("plugins", ({}, [])))
-        # RLlib's checkpoints from 0.2.0 hold settings without these.
-        added: dict[str, Any] = {"plugin_declarations": False, **{name: {} for name in TABLES}}
-        super().__setstate__(state | {"__dict__": added | state["__dict__"]})
+        from rllib_models.config.released import ADDED_SETTINGS  # RLlib's checkpoints hold older settings.
+
+        super().__setstate__(state | {"__dict__": ADDED_SETTINGS | state["__dict__"]})
 
     def _derive(self) -> None:
         self._fill(plugin_folder=str(Path.cwd()) if self.plugins else "")

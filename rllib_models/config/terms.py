@@ -23,10 +23,11 @@ FLAT_TERMS: dict[str, dict[str, dict[str, str]]] = {
 KEYS = {"rewards": ("use", "weight", "paid_to"), "losses": ("use", "weight"), "metrics": ("use",)}
 # The keys of the metrics file and of the evaluation, which a term's own may not replace.
 RESERVED = """
-    attributes bosdis channel_noise collisions concepts conflict_count context_independence discriminator_loss
+    area arm attributes bosdis channel_noise collisions concepts conflict_count context_independence discriminator_loss
     distinct_messages episode_steps episodes episodes_trained evaluation_episodes generation language_sample
     length_frequency_correlation lexicon mean_message_length message_dependence method metrics optimal_message_length
     pair_success posdis preset sampled_success scripted_floor seconds shuffled_success slot_information slot_swaps
+    mix seed status
     speaker_agreement success success_by_clauses task_reward topsim topsim_chance topsim_chance_95 topsim_hamming
     topsim_perfect train_attention train_failures train_success train_success_alike validation_success weights_sha256
     zero_shot_attention zero_shot_by_task zero_shot_failures zero_shot_scripted_floor zero_shot_shuffled_success

@@ -9,14 +9,15 @@ from torch.optim.adam import adam
 from rllib_models.storage.state import State
 
 _MOMENTS = ("exp_avg", "exp_avg_sq", "step")
-_USUAL = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0, "amsgrad": False, "maximize": False}
+_USUAL = {"eps": 1e-8, "weight_decay": 0, "amsgrad": False, "maximize": False}
 
 
 class Adam:
     """The same steps and the same saved moments as `torch.optim.Adam`. There may be no weights at all."""
 
-    def __init__(self, weights: Iterable[Tensor], rate: float) -> None:
+    def __init__(self, weights: Iterable[Tensor], rate: float, betas: tuple[float, float] = (0.9, 0.999)) -> None:
         self.weights, self.rate = list(weights), rate
+        self._options = _USUAL | dict(zip(("beta1", "beta2"), betas, strict=True))
         self._moments: dict[int, tuple[Tensor, ...]] = {}
 
     @torch.no_grad()
@@ -25,7 +26,7 @@ class Adam:
         rows = [(each, each.grad, *self._of(index)) for index, each in enumerate(self.weights) if each.grad is not None]
         if rows:
             weights, gradients, means, squares, steps = map(list, zip(*rows, strict=True))
-            adam(weights, gradients, means, squares, [], steps, fused=True, lr=self.rate, **_USUAL)  # type: ignore[arg-type]
+            adam(weights, gradients, means, squares, [], steps, fused=True, lr=self.rate, **self._options)  # type: ignore[arg-type]
         self.zero_grad()
 
     def zero_grad(self) -> None:

@@ -71,6 +71,8 @@ def logits_and_values(outputs: Tensor) -> tuple[Tensor, Tensor]:
     return outputs[:-1].permute(2, 1, 0), outputs[-1].T
 
 
-def policy_head(inputs: int, hidden: int, choices: int) -> nn.Sequential:
+def policy_head(inputs: int, hidden: int, choices: int, gain: float = 1.0) -> nn.Sequential:
     """Its last output is the value baseline."""
-    return Head(Conv1x1(inputs, hidden), nn.ReLU(), Conv1x1(hidden, choices + 1))
+    first, last = Conv1x1(inputs, hidden), Conv1x1(hidden, choices + 1)
+    first.weight.data *= gain
+    return Head(first, nn.ReLU(), last)

@@ -25,7 +25,7 @@ ONE_CLAUSE = {
 
 
 @declare(
-    reads=["attention"],
+    reads=["attention", "init_gain"],
     expects={
         "objects or pixels, to read walls": lambda settings: not (settings.walled and settings.observation == "grid")
     },
@@ -42,7 +42,7 @@ class SingleListener(AttentionListener):
         super().__init__()
         signal_size = channel_of(settings).signal_size
         self.attention = encoder_of(settings, signal_size)
-        self.head = policy_head(self.attention.size, settings.hidden_size, settings.action_count)
+        self.head = policy_head(self.attention.size, settings.hidden_size, settings.action_count, settings.init_gain)
 
     def policies(self) -> list[nn.Module]:
         """The heads that read the message."""
@@ -60,10 +60,10 @@ class HierarchicalListener(AttentionListener):
     def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
         count, actions = len(settings.sub_policies), settings.action_count
-        signal_size, hidden = channel_of(settings).signal_size, settings.hidden_size
+        signal_size, hidden, gain = channel_of(settings).signal_size, settings.hidden_size, settings.init_gain
         self.attention = encoder_of(settings, signal_size)
-        self.master = policy_head(signal_size, hidden, count + 1)
-        self.heads = nn.ModuleList(policy_head(self.attention.size, hidden, actions) for _ in range(count))
+        self.master = policy_head(signal_size, hidden, count + 1, gain)
+        self.heads = nn.ModuleList(policy_head(self.attention.size, hidden, actions, gain) for _ in range(count))
         self.unused_choices = actions - count - 1
 
     def policies(self) -> list[nn.Module]:

@@ -42,7 +42,7 @@ class AttributeAttention(ObjectAttention):
         return (cells[: len(query)] * query[:, None]).sum(0) + self.salience(cells)[0]
 
 
-@declare(sparse=True, reads=[], needs=NO_BITS | ONE_LENGTH | _OBJECTS, expects=ONEHOT)
+@declare(sparse=True, reads=["init_gain"], needs=NO_BITS | ONE_LENGTH | _OBJECTS, expects=ONEHOT)
 class ModularListener(nn.Module):
     """One module steers, blind to the force built up. Under strict rules another, blind to its direction, stops."""
 
@@ -54,10 +54,12 @@ class ModularListener(nn.Module):
         self.place = slice(self.attention.layout.here, self.attention.layout.force_direction)
         self.contents = Conv1x1(self.place.stop - self.place.start, size)
         self.steer_reader = _reader(settings, _READ_SIZE)
-        self.steer = policy_head(size + _READ_SIZE, settings.hidden_size, settings.action_count - self.strict)
+        self.steer = policy_head(
+            size + _READ_SIZE, settings.hidden_size, settings.action_count - self.strict, settings.init_gain
+        )
         if self.strict:
             self.stop_reader = _reader(settings, _READ_SIZE)
-            self.stop = policy_head(size + FORCE_UNITS + _READ_SIZE, settings.hidden_size, 1)
+            self.stop = policy_head(size + FORCE_UNITS + _READ_SIZE, settings.hidden_size, 1, settings.init_gain)
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
         """Logits and values. There is no option to read."""

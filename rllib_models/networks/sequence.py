@@ -60,7 +60,7 @@ class SequenceListener(AttentionListener):
     def __init__(self, settings: AgentSettings) -> None:
         super().__init__()
         self.attention = SequenceReader(settings)
-        self.head = policy_head(self.attention.size, settings.hidden_size, settings.action_count)
+        self.head = policy_head(self.attention.size, settings.hidden_size, settings.action_count, settings.init_gain)
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
         """Logits and values. There is no option to read."""

@@ -17,7 +17,7 @@ from rllib_models.networks.messages import distribution_of
 Size = Annotated[int, Field(ge=1, le=1024)]
 
 
-@declare(reads=[], defaults={"speaker_rate": 0.003})
+@declare(reads=[], defaults={"speaker_rate": 0.02})
 class MlpSpeaker(nn.Module):
     """Hidden layers on the concept's one-hot words, and a linear layer that gives the whole message."""
 
@@ -34,7 +34,7 @@ class MlpSpeaker(nn.Module):
         return self.message(state), self.value(state.detach()).squeeze(-1)
 
 
-@declare(autoregressive=True, needs=DISCRETE, reads=[], defaults={"speaker_rate": 0.003})
+@declare(autoregressive=True, needs=DISCRETE, reads=[])
 class GruSpeaker(nn.Module):
     """The concept sets a GRU's first state, and each symbol that it has sampled is its next input."""
 
@@ -64,7 +64,9 @@ class RecurrentListener(AttentionListener):
         self.memory_size = memory_size
         self.attention = encoder_of(settings, channel_of(settings).signal_size)
         self.cell = nn.GRUCell(self.attention.size, memory_size)
-        self.head = policy_head(self.attention.size + memory_size, settings.hidden_size, settings.action_count)
+        self.head = policy_head(
+            self.attention.size + memory_size, settings.hidden_size, settings.action_count, settings.init_gain
+        )
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Logits, values and the next memory, which is [row, signal, memory size] like the last."""

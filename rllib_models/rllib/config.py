@@ -5,6 +5,7 @@ from typing import Any
 
 import tree
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
+from ray.rllib.algorithms.ppo import PPO
 from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.core.rl_module import MultiRLModuleSpec, RLModuleSpec
 from ray.rllib.policy.policy import PolicySpec
@@ -20,6 +21,7 @@ from rllib_models.config.methods import resolve
 from rllib_models.config.settings import PATH_SETTINGS, Settings
 from rllib_models.config.tables import PLUGIN_SETTINGS, flattened, root_of
 from rllib_models.rllib.algorithm import CommAlgorithm, CommConfig
+from rllib_models.rllib.batched_sampler import make_ppo_sampler
 from rllib_models.rllib.callback import IntrinsicRewards
 from rllib_models.rllib.models import ListenerModel, SpeakerModel
 from rllib_models.rllib.new_stack.checks import checked_settings
@@ -83,6 +85,8 @@ def _add_models(config: AlgorithmConfig) -> None:
     if config.enable_rl_module_and_learner:
         config.env_runners(exploration_config={"type": "StochasticSampling"})
         config.enable_rl_module_and_learner = config.enable_env_runner_and_connector_v2 = False
+    if config.algo_class is PPO and config.input_ == "sampler":  # A subclass may read more of a batch.
+        config.offline_data(input_=make_ppo_sampler)
     policy = with_settings(config.algo_class.get_default_policy_class(config))
     policies = {
         agent: PolicySpec(policy, config={"model": {"custom_model": model}})

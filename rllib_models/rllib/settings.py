@@ -14,6 +14,7 @@ from rllib_models.config.ignored import warn
 from rllib_models.config.methods import METHODS, resolve
 from rllib_models.config.settings import MAX_EPISODES, LearningSettings, Settings
 from rllib_models.config.tables import nested
+from rllib_models.rllib.sampler_choice import need_of_stock
 
 RLLIB_NAMES = {"seed": "seed", "workers": "num_env_runners"}
 PPO_NAMES = RLLIB_NAMES | {
@@ -28,11 +29,12 @@ PPO_NAMES = RLLIB_NAMES | {
 }
 _UNDER_PPO = {
     "algorithm": "ppo",
-    "sampler": "stock",
     "parallelism": "lockstep",
     "speaker_gradient": "score",
     "curriculum": False,
     "final_share": 1,
+    "adam_beta1": 0.9,
+    "adam_beta2": 0.999,
 }
 _UNUSED_BY_PPO = (*LearningSettings.model_fields, *_UNDER_PPO, "device", "worker_resource", "worker_patience")
 
@@ -58,7 +60,12 @@ def ppo_settings(config: Any) -> Settings:
         if name in values and name not in PPO_NAMES and values[name] != _UNDER_PPO.get(name):
             raise UsageError(f"RLlib's PPO does not use {name!r}. Leave it out, and set the PPOConfig's own options.")
     shared = {"speaker_rate": values["learning_rate"], "speaker_entropy": values["listener_entropy"]}
-    settings = resolve({"episodes": MAX_EPISODES} | values | shared | _UNDER_PPO)
+    sampler = resolve({"sampler": values["sampler"]}).sampler if "sampler" in values else None
+    if (need := need_of_stock(config)) and sampler == "batched":
+        raise UsageError(f"sampler = 'batched' cannot serve {need}. Leave sampler out.")
+    # PPO's loss has RLlib's own action distributions, so the limits of the stock sampler hold with either.
+    settings = resolve({"episodes": MAX_EPISODES} | values | shared | _UNDER_PPO | {"sampler": "stock"})
+    settings = settings.model_copy(update={"sampler": sampler or ("stock" if need else "batched")})
     if (algorithm := METHODS[settings.method].get("algorithm", "ppo")) != "ppo":
         raise UsageError(f"The method {settings.method} learns by {algorithm}. Call rllib_config with no PPOConfig.")
     return settings

@@ -5,10 +5,13 @@ from typing import Any
 
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
+from rllib_models.config.ignored import warn
 from rllib_models.config.settings import Settings
 from rllib_models.learning.summary import Summary
+from rllib_models.rllib.batched_sampler import PpoSampler, make_ppo_sampler
 from rllib_models.rllib.beside_ppo import BesidePpo
 from rllib_models.rllib.models import ListenerModel, agents_of, policy_with
+from rllib_models.rllib.sampler_choice import need_of_stock
 from rllib_models.rllib.settings import check_ppo, learning_agents, require_ppo
 from rllib_models.rllib.turn_env import TurnEnv
 from rllib_models.runtime.streams import stream
@@ -27,6 +30,9 @@ class StockTraining:
         check_ppo(config, agents.settings)
         _require_same(agents.models[SPEAKER].settings, agents.models[LISTENER].settings)
         self.beside = BesidePpo(agents)
+        self.sampler = "batched" if isinstance(algorithm.env_runner.input_reader, PpoSampler) else "stock"
+        if config.input_ is make_ppo_sampler and "sampler" not in config.env_config and (need := need_of_stock(config)):
+            warn(f"RLlib's own sampler is in use, for {need}. It is far slower than the batched one.")
         policy_with(policies, ListenerModel).logbook = self.beside.logbook
         if len(learning := learning_agents(agents.settings)) < len(agents.models):
             algorithm.env_runner.set_is_policy_to_train(
@@ -45,6 +51,7 @@ class StockTraining:
         if played := [each for own in algorithm.env_runner_group.foreach_env_runner(_take_played) for each in own]:
             self.beside.learn(played, algorithm.config)
             self.beside.report(result)
+            result["sampler"] = self.sampler
             self.prepare_workers(algorithm)
 
 
@@ -64,6 +71,8 @@ def _take_played(worker: Any) -> list[Summary]:
 def _seed_worker(worker: Any, seed: int, iteration: int) -> None:
     worker.callbacks.rng = stream(seed, "pseudo-messages", iteration, worker.worker_index)
     rng = stream(seed, "episodes", iteration, worker.worker_index)
+    if isinstance(worker.input_reader, PpoSampler):
+        worker.input_reader.rng = rng
     for env in worker.foreach_env(lambda env: env):
         if isinstance(env, TurnEnv):
             env.rng = rng

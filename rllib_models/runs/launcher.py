@@ -37,6 +37,8 @@ _OBJECT_STORE_BYTES = 500 * 2**20
 _LEAN = {"max_direct_call_object_size": 2**20, "task_events_report_interval_ms": 0, "enable_metrics_collection": False}
 # Tune gives each trial a new thread, and glibc would spread those over pools that each keep a whole run's freed memory.
 _FEW_MEMORY_POOLS = {"MALLOC_ARENA_MAX": "2"}
+# Ray gives its workers the lowest priority, so on a busy machine a trial would take minutes to start.
+_FAIR = {"worker_niceness": 0}
 _PRIVATE_LABEL = "commgscan-private"
 _LONGEST_TEMP_PATH = 30  # A socket's path holds 103 bytes, and Ray adds about 70 to the temporary folder's.
 # Ray caches its token for the life of a process, so all of a process's sessions share one.
@@ -99,7 +101,7 @@ def _embedded(cpus: int | None) -> Iterator[None]:
                     labels={_PRIVATE_LABEL: "true"},
                     include_dashboard=False,
                     object_store_memory=_OBJECT_STORE_BYTES,
-                    _system_config=_LEAN,
+                    _system_config=_LEAN | _FAIR,
                 )
             yield
         finally:

@@ -52,6 +52,11 @@ def placed_trials(controller: Any) -> int:
     return controller._tune_controller._actor_manager.num_live_actors
 
 
+def keep_idle_actors(controller: Any, trial: Any) -> None:
+    """Have Tune keep a trial's kind of actor when no trial waits for it. A new one takes seconds to import RLlib."""
+    controller._tune_controller._actor_cache.increase_max(trial.placement_group_factory, by=2**20)
+
+
 @contextmanager
 def _replaced(owner: Any, **values: Any) -> Iterator[None]:
     with ExitStack() as stack:

@@ -9,7 +9,15 @@ from rllib_models.storage.state import State
 
 _BOTH = ("colors", "shapes", "sequences", "hidden_size", "channel", "slots", "slot_size", "variable_length")
 _MUST_MATCH = {
-    SPEAKER: ("attributes", "speaker", "speaker_options", "speakers", "speaker_reads", "speaker_model", *_BOTH),
+    SPEAKER: (
+        "attributes",
+        "speaker",
+        "speaker_options",
+        "speakers",
+        "speaker_reads",
+        "speaker_model",
+        *_BOTH,
+    ),
     LISTENER: (
         "rules",
         "observation",

@@ -71,7 +71,21 @@ class _Search(Shape):
     options: dict[str, Any]
 
 
+class _Options(Shape):
+    trials: int
+    ranges: dict[str, Any]
+
+
+class _Tuning(Shape):
+    values: dict[str, Any]
+    options: _Options
+    defaults: dict[str, Any]
+    best: dict[str, Any] = {}
+    score: float | None = None
+
+
 class _Arm(_Run):
+    tuning: _Tuning | None = None
     seeds: int = Field(ge=1)
     chosen: list[str] = []
     name: str = ""
@@ -127,7 +141,8 @@ class _Result(_Run):
 
     @model_validator(mode="after")
     def _scored(self) -> Self:
-        if self.status == "finished" and not (self.curves and self.evaluation):
+        only_scored = getattr(self.settings, "validation", False) and not self.folder
+        if self.status == "finished" and not (self.curves and (self.evaluation or only_scored)):
             raise ValueError("a finished run needs curves and an evaluation")
         return self
 
@@ -161,7 +176,24 @@ class _Test(Shape):
     high: float | None
 
 
+class _Response(Shape):
+    values: list[Any] = Field(min_length=1)
+    mean: list[float]
+    low: list[float | None]
+    high: list[float | None]
+    good: list[Any] = Field(min_length=2, max_length=2)
+    scores: list[list[float]]
+
+    @model_validator(mode="after")
+    def _even(self) -> Self:
+        if {len(self.mean), len(self.low), len(self.high), len(self.scores)} != {len(self.values)}:
+            raise ValueError("its lists differ in length")
+        return self
+
+
 class _Outcome(Shape):
+    responses: dict[str, _Response] = {}
+    controls: dict[str, _Response] = {}
     finalists: list[_Finalist]
     winner: _Finalist
     test: _Test | None

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from tuning.reports.tables import Table
 from tuning.studies import estimates
 from tuning.studies.claims import Claim
 from tuning.studies.estimates import Estimate
@@ -31,6 +32,30 @@ def test_intervals_cover_the_truth_as_often_as_they_say(seeds):
     ):
         covered = np.mean([low <= truth <= high for _, low, high in (estimate(*draw) for draw in draws)])
         assert 0.92 <= covered <= 0.99
+
+
+@pytest.mark.parametrize("seeds", [3, 5, 10])
+def test_a_rates_interval_stays_within_its_range_and_covers_the_truth_no_less_often(seeds):
+    for rates in np.random.default_rng(seeds).beta(6, 1, size=(300, seeds)):
+        plain, bounded = (estimates.mean_interval(rates, bounds) for bounds in (estimates.ANY, estimates.RATE))
+        assert 0 <= bounded.low <= max(plain.low, 0)
+        assert min(plain.high, 1) <= bounded.high <= 1
+
+
+def test_seeds_that_all_succeed_still_have_an_interval():
+    # Wilson's bound for no failure in n scenes is n / (n + 1.96²).
+    estimate = estimates.mean_interval([1] * 5, estimates.RATE)
+    assert estimate == pytest.approx((1, 10_240 / (10_240 + 1.96**2), 1))
+    assert (str(estimate), str(estimates.mean_interval([3] * 5))) == ("1.000 [0.999, 1.000]", "3.000 (every seed)")
+
+
+def test_a_csv_has_each_intervals_numbers():
+    table = Table("T", ["arm", "rate"], [["a", Estimate(0.5, 0.25, 0.75)], ["b", None]])
+    assert table.csv().splitlines() == [
+        "arm,rate,rate mean,rate low,rate high",
+        'a,"0.500 [0.250, 0.750]",0.5,0.25,0.75',
+        "b,,,,",
+    ]
 
 
 def test_the_interquartile_mean_drops_a_quarter_at_each_end():

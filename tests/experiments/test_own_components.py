@@ -45,7 +45,7 @@ def spread(batch, target: float = 0.5):
 
 own = {"speaker": Mine, "losses": {"spread": {"use": spread}}, "metrics": {"rows": lambda batch: len(batch.last)}}
 tiny = {"method": "simple", "episodes": 64, "parallel": 1}
-options = {"trials": 2, "seeds": 1, "finalists": 1, "finalist_seeds": 1, "test_seeds": 0}
+options = {"trials": 2, "seeds": 1, "finalists": 1, "finalist_seeds": 1, "test_seeds": 0, "response_seeds": 0}
 with ray_session(cpus=2):
     api.compare(out="compared", arms={"mine": own | {"workers": 1}}, seeds=1, **tiny)
     api.search("searched", options=options | {"ranges": {"losses.spread.target": "0.6:0.9"}}, **own, **tiny)

@@ -16,11 +16,11 @@ from tuning.search.effects import probes_of
 from tuning.search.exploration import Exploration
 from tuning.search.plan import Plan
 from tuning.search.scoring import judge
-from tuning.trials.campaign import _JobSource, run_campaign
+from tuning.trials.campaign import _JobSource, _Stages, run_campaign
 from tuning.trials.jobs import Job, Report
 from tuning.trials.ledger import Ledger, _Backlog
 
-TINY = {"seeds": 1, "finalists": 1, "finalist_seeds": 1, "test_seeds": 0}
+TINY = {"seeds": 1, "finalists": 1, "finalist_seeds": 1, "test_seeds": 0, "response_seeds": 0}
 
 
 def record(success, messages=16, episodes=100):
@@ -96,7 +96,9 @@ def test_a_lagging_trial_is_stopped_only_after_its_grace_period(tmp_path, monkey
 @pytest.mark.long
 def test_a_search_reports_divergence_and_no_trial_depends_on_the_one_before(tmp_path, ray_running, command):
     ranges = {"lambda1": [1e30, 0.5], "lambda2": [100], "lambda3": [0.01], "coverage_to": ["both"]}
-    path = api.search(tmp_path / "search", options=TINY | {"grid": 1, "ranges": ranges}, parallel=1, episodes=600)
+    path = api.search(
+        tmp_path / "search", options=TINY | {"grid": 1, "ranges": ranges}, parallel=1, episodes=600, preset="walk"
+    )
     trials = list(csv.DictReader((path / "trials.csv").open()))
     assert [trial["status"] for trial in trials] == ["finished"] * 3 + ["diverged", "finished"]
 
@@ -107,7 +109,6 @@ def test_a_search_reports_divergence_and_no_trial_depends_on_the_one_before(tmp_
     assert alone["weights_sha256"] == rerun["evaluation"]["weights_sha256"]
     page = api.report(path).read_text()
     assert "Finalists on fresh seeds" in page
-    assert page.count("too few seeds to tell") == 3
 
 
 @pytest.mark.slow
@@ -120,7 +121,7 @@ def test_every_cpu_gets_a_job_at_once_and_one_more_job_waits(ray_running):
 
 def test_the_scarcest_resource_limits_the_jobs_that_are_out(monkeypatch):
     monkeypatch.setattr("ray.cluster_resources", lambda: {"CPU": 16, "GPU": 1})
-    source = _JobSource(SimpleNamespace(next_job=lambda: Job(0, (resolve({"device": "cuda"}),), evaluate=False)))
+    source = _JobSource(_Stages(SimpleNamespace(next_job=lambda: Job(0, (resolve({"device": "cuda"}),), False)), None))
     assert [bool(source.suggest(name)) for name in "abc"] == [True, True, False]
     source.on_trial_complete("a")
     assert source.suggest("c")

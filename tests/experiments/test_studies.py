@@ -5,10 +5,9 @@ import re
 import pytest
 from helpers import DATA, ROOT
 
-from rllib_models.storage.run_folder import differences
 from tuning import api
 from tuning.reports.comparison import comparison_tables
-from tuning.reports.results_page import headline_table, results_text, table_1
+from tuning.reports.results_page import headline_table, outdated_settings, results_text, table_1
 from tuning.reports.tables import Table
 from tuning.studies.experiments import PARTS, arms
 from tuning.studies.study import Study
@@ -62,10 +61,8 @@ def test_the_readme_repeats_the_committed_results():
     assert headline_table(study).markdown() in readme
 
 
-def test_the_committed_results_have_the_settings_that_reproduce_asks_for_today():
-    study = Study(ROOT / "results")
-    today = arms(PARTS, {})
-    for label, arm in study.arms.items():
-        # Without workers, the way that they would share the work changes nothing.
-        assert differences(arm.settings, today[label].settings, ["parallelism"]) == [], label
+def test_the_committed_results_differ_from_what_reproduce_asks_for_today_only_in_the_defaults_that_changed():
+    study, note = Study(ROOT / "results"), (ROOT / "docs" / "upgrading.md").read_text().split("## From 0.1.0")[0]
+    assert study.arms.keys() == arms(PARTS, {}).keys()
+    assert [name for name in outdated_settings(study) if f"`{name}`" not in note] == []
     assert not study.ledger.missing(run for arm in study.arms.values() for run in arm.runs())

@@ -1,8 +1,11 @@
 """RLlib's own PPO, with the models and the callback."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
+import tree
 from helpers import assert_same_state, batch_of, trainer_of
 from ray import tune
 from ray.rllib.algorithms.algorithm import Algorithm
@@ -14,7 +17,7 @@ from ray.rllib.policy.policy import PolicySpec
 from ray.rllib.policy.sample_batch import SampleBatch
 
 from commgscan import parallel_env
-from commgscan.errors import UsageError
+from commgscan.errors import UsageError, UsageWarning
 from rllib_models import (
     HierarchicalListenerModel,
     IntrinsicRewards,
@@ -23,7 +26,9 @@ from rllib_models import (
     rllib_config,
     save_run,
 )
-from rllib_models.learning import columns
+from rllib_models.learning import columns, shaping
+from rllib_models.learning.episodes import Decisions
+from rllib_models.rllib import batched_sampler
 from rllib_models.rllib.models import agents_of
 from rllib_models.runs.saving import logbook_of
 from tuning import api
@@ -152,6 +157,58 @@ def test_a_users_reward_metric_and_dropout_work(build, lab, stack):
     assert algorithm.train()["custom_metrics"].items() >= {"pay_reward": 3, "steps": 512}.items()
     assert (True, True) in modes
     assert (False, True) not in modes
+
+
+@pytest.mark.parametrize(
+    "values", [{"preset": "visual"}, {"channel": "continuous"}, {"preset": "strict-visual"}], ids=str
+)
+def test_both_samplers_give_ppo_the_same_batch(build, monkeypatch, values):
+    """The batched sampler is handed the scenes and choices of the stock one, and works out all the rest."""
+    stock, batched = (build(rllib_config(ppo(), sampler=kind, lambda3=5, **values)) for kind in ("stock", "batched"))
+    agents = agents_of(batched.env_runner.policy_map)
+    pseudo = shaping.pseudo_signals(agents, 1, np.random.default_rng(0))
+    monkeypatch.setattr(shaping, "pseudo_signals", lambda agents, episodes, rng: pseudo.repeat(episodes, axis=0))
+    expected = stock.env_runner.sample()
+    theirs = columns.from_columns(expected.policy_batches, agents.split)
+
+    def replay(agents, request, rng):
+        episodes = deepcopy(theirs)
+        with torch.no_grad():
+            logits, values = (each[:, 0].numpy() for each in agents.listen_again(episodes))
+            said = [each.numpy() for each in agents.speak(episodes.concept_ids)]
+        episodes.speaker, episodes.term_rewards = Decisions(theirs.speaker.actions, *said), {}
+        episodes.listener = Decisions(theirs.listener.actions, logits, values, episodes.task_reward)
+        return episodes
+
+    monkeypatch.setattr(batched_sampler, "sample_episodes", replay)
+    found = batched.env_runner.sample()
+    assert (found.env_steps(), found.agent_steps()) == (expected.env_steps(), expected.agent_steps())
+    for agent, rows in found.policy_batches.items():
+        assert rows.keys() >= {"obs", "actions", "action_logp", "action_dist_inputs", "advantages", "value_targets"}
+        for name, column in rows.items():
+            for pair in zip(tree.flatten(column), tree.flatten(expected[agent][name]), strict=True):
+                np.testing.assert_allclose(*pair, atol=1e-4, err_msg=name)
+    ours, rllibs = ([each[:3] for each in own.env_runner.get_metrics()] for own in (batched, stock))
+    assert ours == rllibs[: len(ours)]
+
+
+def test_the_stock_sampler_is_used_where_the_config_needs_it_and_says_so(build):
+    class PerEpisode(RLlibCallback):
+        def on_episode_end(self, *, episode, **kwargs):
+            episode.custom_metrics["mine"] = 7
+
+    result = build(rllib_config(ppo())).train()
+    assert result["sampler"] == "batched"
+    assert 200 <= result["num_env_steps_sampled_lifetime"] < 260
+    assert result["env_runners"]["episode_return_mean"] == pytest.approx(
+        2 * result["custom_metrics"]["success"], abs=0.2
+    )
+    assert build(rllib_config(ppo(), sampler="stock")).train()["sampler"] == "stock"
+    with pytest.warns(UsageWarning, match="own sampler is in use, for the callback's on_episode_end"):
+        result = build(rllib_config(ppo().callbacks(PerEpisode))).train()
+    assert (result["sampler"], result["env_runners"]["custom_metrics"]["mine_mean"]) == ("stock", 7)
+    with pytest.raises(UsageError, match="cannot serve the option clip_rewards"):
+        rllib_config(ppo().environment(clip_rewards=True), sampler="batched")
 
 
 def test_the_baselines_ppo_loss_is_rllibs(build, monkeypatch):

@@ -9,6 +9,7 @@ from helpers import assert_same_state, batch_of, resumed_at_every_update, traine
 
 from commgscan.errors import UsageError
 from rllib_models import resolve
+from rllib_models.analysis import evaluation
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.language import language_summary
 from rllib_models.analysis.logbook import Logbook
@@ -78,6 +79,20 @@ def test_a_populations_figures_are_means_over_its_pairs():
     assert whole["speaker_agreement"] == np.mean([first[each] == second[each] for each in first]) < 1
     agents.speaker.members[1].load_state_dict(agents.speaker.members[0].state_dict())
     assert evaluate_agents(agents, 0, episodes=8)["speaker_agreement"] == 1
+
+
+@pytest.mark.parametrize(("speakers", "listeners"), [(16, 16), (3, 11), (9, 2)])
+def test_a_large_population_is_scored_once_on_a_sample_of_pairs_in_which_all_take_part(speakers, listeners):
+    agents, played = trainer_of(speakers=speakers, listeners=listeners, hidden_size=4).agents, []
+    pairs = agents.scored_pairs()
+    assert (len(set(pairs)), pairs[0]) == (16, (0, 0))
+    assert [np.ptp(np.bincount(each)) <= 1 for each in zip(*pairs, strict=True)] == [True, True]
+    assert [len(set(each)) for each in zip(*pairs, strict=True)] == [speakers, listeners]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(evaluation, "_play", lambda *given, play=evaluation._play: played.append(1) or play(*given))
+        found = evaluate_agents(agents, 0, episodes=2)["pair_success"]
+    assert [(row, column) for row, column in np.ndindex(speakers, listeners) if found[row][column] is not None] == pairs
+    assert len(played) == 16
 
 
 @pytest.mark.parametrize("role", ["listener", "discriminator"])

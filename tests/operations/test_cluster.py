@@ -137,7 +137,7 @@ def test_a_plugin_speaker_trains_on_a_node_that_comes_late_and_opens_elsewhere(c
 @pytest.mark.long
 def test_a_search_spreads_its_trials_over_both_nodes(cluster, add_far_node, lab):
     far = add_far_node(1)
-    options = {"trials": 4, "seeds": 1, "finalists": 1, "finalist_seeds": 1, "test_seeds": 0}
+    options = {"trials": 4, "seeds": 1, "finalists": 1, "finalist_seeds": 1, "test_seeds": 0, "response_seeds": 0}
     reward = "lab_plugins:waits_for_a_second_visitor"
     path = api.search(options=options, address=cluster.address, episodes=300, reward=reward)
     assert {node for node, _ in visitors(lab)} == {cluster.head_node.node_id, far.node_id}

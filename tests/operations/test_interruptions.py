@@ -89,7 +89,7 @@ def test_a_run_with_a_worker_under_uv_and_a_long_tmpdir_stays_on_loopback_and_ca
 
 @pytest.mark.long
 def test_a_search_whose_driver_is_killed_resumes_to_exactly_its_trials(tmp_path, command):
-    seeds = ("--seeds", 1, "--finalist-seeds", 1, "--test-seeds", 3)
+    seeds = ("--seeds", 1, "--finalist-seeds", 1, "--test-seeds", 3, "--response-seeds", 0)
     flags = ("--trials", 7, "--episodes", 3000, "--finalists", 1, *seeds)
     log = tmp_path / "trials.jsonl"
     with launched(*flags, "--out", tmp_path, program=[ROOT / "tuning" / "tune_lambdas.py"]) as process:

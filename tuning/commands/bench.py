@@ -1,4 +1,4 @@
-"""Measure speed and memory against RLlib's stock sampler, Minigrid and mpe2."""
+"""Measure the time to a language, and speed and memory against RLlib's stock sampler, Minigrid and mpe2."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -21,12 +21,14 @@ def run(given: Namespace) -> None:
 
     worlds = measure_worlds(given.repeats)
 
+    from tuning.bench.language import measure_language
     from tuning.bench.processes import measure_processes
     from tuning.bench.training import measure_training
     from tuning.reports import terminal
     from tuning.reports.tables import Table
 
-    metrics: dict[str, Any] = measure_training(given.repeats) | worlds | measure_processes(given.repeats)
+    metrics: dict[str, Any] = measure_language(given.repeats)
+    metrics |= measure_training(given.repeats) | worlds | measure_processes(given.repeats)
     if given.json:
         print(json.dumps(metrics))
         return
@@ -38,5 +40,5 @@ def run(given: Namespace) -> None:
         for workers, speedup in counts.items()
     ]
     speedups = Table("Updates against one core", ["batch", "learner", "workers", "speed-up"], scaling)
-    rows = [[name, round(value) if value >= 100 else value] for name, value in metrics.items()]
+    rows = [[name, round(value) if value and value >= 100 else value] for name, value in metrics.items()]
     terminal.show([Table("Speed", ["figure", "median"], rows), phases, speedups])

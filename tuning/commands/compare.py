@@ -8,13 +8,15 @@ from tuning.commands import flags
 from tuning.commands.resuming import require_out_to_resume
 from tuning.studies.design import USUAL_SEEDS, USUAL_THRESHOLD
 
-USAGE = "(--methods M... | --config F.toml) [--preset P] [--seeds N] [--out DIR] [...]"
+USAGE = "(--methods M... | --config F.toml) [--preset P] [--seeds N] [--tune N] [--out DIR] [...]"
 
 
 def configure(parser: ArgumentParser) -> None:
     """Add this command's flags."""
     parser.add_argument("--methods", nargs="+", default=[], metavar="M", help=f"any of {', '.join(METHODS)}")
     parser.add_argument("--parts", nargs="+", metavar="PART", help="only the file's arms that name one of these parts")
+    text = "first give each arm so many trials on the validation split, and compare their best"
+    parser.add_argument("--tune", type=flags.positive, metavar="N", help=text)
     flags.add_seeds(parser, str(USUAL_SEEDS))
     text = f"the training success to which episodes are counted ({USUAL_THRESHOLD})"
     parser.add_argument("--threshold", type=float, default=SUPPRESS, metavar="P", help=text)
@@ -27,15 +29,15 @@ def configure(parser: ArgumentParser) -> None:
 def run(given: Namespace) -> None:
     """Do what the flags ask."""
     require_out_to_resume(given.out, given.resume)
-    named = ("config", "seeds", "parts", "threshold", "crossplay")
+    named = ("config", "seeds", "tune", "parts", "threshold", "crossplay")
     options = {name: getattr(given, name) for name in named if name in given}
     path = api.compare(given.methods, given.out, **options, **flags.where(given), **flags.flag_values(given))
 
     from tuning.reports import terminal
-    from tuning.reports.comparison import comparison_tables
+    from tuning.reports.comparison import comparison_tables, tuning_tables
     from tuning.reports.outcomes import comparison_outcome
     from tuning.studies.study import Study
 
     study = Study(path)
-    terminal.show(comparison_tables(study, {label: label for label in study.arms}))
+    terminal.show([*tuning_tables(study), *comparison_tables(study, {label: label for label in study.arms})])
     print(comparison_outcome(study), f"Wrote {path / 'report.html'}", sep="\n")

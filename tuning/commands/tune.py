@@ -33,7 +33,7 @@ def run(given: Namespace) -> None:
     from tuning.reports.search_report import outcome_lines, search_tables
 
     terminal.show(search_tables(path))
-    print(*outcome_lines(path), f"Wrote {path / 'best.toml'} and {path / 'trials.csv'}", sep="\n")
+    print(*outcome_lines(path), f"Wrote {path / 'best.toml'} and {path / 'report.html'}", sep="\n")
 
 
 def _options(from_file: Any, given: Namespace) -> dict[str, Any]:

@@ -28,6 +28,11 @@ def started(study: Scores, names: Names) -> dict[str, str]:
     return {name: label for name, label in names.items() if study.results(label)}
 
 
+def reliability_title(study: Scores) -> str:
+    """The heading of `Scores.reliability`."""
+    return f"worst seed; seeds at {study.threshold:g}"
+
+
 def summary_table(study: Scores, names: Names, title: str = "Success and language") -> Table:
     """Each arm's mean success and language."""
     rows = [
@@ -35,6 +40,7 @@ def summary_table(study: Scores, names: Names, title: str = "Success and languag
             name,
             seeds_text(study, label),
             *(study.mean(label, key) for key in ("train_success", "zero_shot_success")),
+            study.reliability(study.values(label, "zero_shot_success")),
             _plain_mean(study, label, "shuffled_success"),
             study.mean(label, "topsim_hamming"),
             f"{sum(map(_full_protocol, study.results(label)))}/{len(study.results(label))}",
@@ -42,7 +48,16 @@ def summary_table(study: Scores, names: Names, title: str = "Success and languag
         ]
         for name, label in started(study, names).items()
     ]
-    header = ["method", "seeds", "training", "zero-shot", "shuffled", "Hamming topsim", "full protocol"]
+    header = [
+        "method",
+        "seeds",
+        "training",
+        "zero-shot",
+        reliability_title(study),
+        "shuffled",
+        "Hamming topsim",
+        "full protocol",
+    ]
     return Table(title, header + study.own_metrics, rows)
 
 
@@ -66,6 +81,18 @@ def comparison_tables(study: Scores, names: Names) -> list[Table]:
     teaching = [_teaching(study, pupils)] if pupils else []
     pairs = [_head_to_head(study, names)] if 1 < len(names) <= MOST_TOGETHER else []
     return [summary, *teaching, robust_table(study, names), *pairs, *failures]
+
+
+def tuning_tables(study: Scores) -> list[Table]:
+    """What was tuned for each arm, and what was chosen."""
+    rows = [
+        [label, tuning["options"]["trials"], name, value_text(allowed), tuning["best"].get(name), tuning["score"]]
+        for label, arm in study.arms.items()
+        if (tuning := arm.tuning) and "best" in tuning
+        for name, allowed in tuning["options"]["ranges"].items()
+    ]
+    note = "Each arm's trials were scored on the validation split. Its best was then trained on fresh seeds."
+    return [Table("Tuning", ["method", "trials", "setting", "range", "chosen", "score"], rows, note)] * bool(rows)
 
 
 def seed_table(study: Scores) -> Table:
@@ -95,7 +122,11 @@ def seed_table(study: Scores) -> Table:
 def episodes_needed(study: Scores, label: str) -> estimates.Estimate | None:
     """The mean episodes to the threshold. None unless every seed got there, since the others alone would flatter."""
     points = [_first_at(study.threshold, result) for result in study.results(label)]
-    return estimates.mean_interval([point[0] for point in points if point]) if points and all(points) else None
+    return (
+        estimates.mean_interval([point[0] for point in points if point], estimates.POSITIVE)
+        if points and all(points)
+        else None
+    )
 
 
 def _plain_mean(study: Scores, label: str, key: str) -> float | None:
@@ -117,7 +148,7 @@ def robust_table(study: Scores, names: Names) -> Table:
             [
                 name,
                 *(
-                    estimates.interquartile_mean(study.values(label, key))
+                    estimates.interquartile_mean(study.values(label, key), estimates.RATE)
                     for key in ("train_success", "zero_shot_success")
                 ),
                 f"{len(reached)}/{len(study.results(label))}",
@@ -138,12 +169,14 @@ def _teaching(study: Scores, names: Names) -> Table:
     for name, label in names.items():
         reached = [_first_at(study.threshold, result) is not None for result in study.results(label)]
         needed, step = episodes_needed(study, label), study.arms[label].settings.log_every
-        rows.append([name, f"{sum(reached)}/{len(reached)}", needed and needed.text(",.0f"), step])
+        rows.append([name, f"{sum(reached)}/{len(reached)}", needed, step])
     note = (
         f"The mean episodes that a listener needs to reach {study.threshold:g} training success with a frozen speaker, "
         "given only if every seed got there. Each seed's count is that of the first such line in its log."
     )
-    return Table("Ease of teaching", ["method", f"reached {study.threshold:g}", "episodes", "logged every"], rows, note)
+    return Table(
+        "Ease of teaching", ["method", f"reached {study.threshold:g}", "episodes", "logged every"], rows, note, ",.0f"
+    )
 
 
 def _first_at(threshold: float, result: Result) -> tuple[int, float] | None:
@@ -157,12 +190,9 @@ def _head_to_head(study: Scores, names: Names) -> Table:
     rows = [
         [
             name,
-            *(
-                None if name == other else estimates.chance_of_beating(scores[name], scores[other]).text(".2f")
-                for other in scores
-            ),
+            *(None if name == other else estimates.chance_of_beating(scores[name], scores[other]) for other in scores),
         ]
         for name in scores
     ]
     note = "The chance that a seed of the row's method has higher zero-shot success than a seed of the column's."
-    return Table("Head to head", ["method", *scores], rows, note)
+    return Table("Head to head", ["method", *scores], rows, note, ".2f")

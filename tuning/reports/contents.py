@@ -17,7 +17,7 @@ from tuning.reports.pages import Block, Films, Plot, write_page
 from tuning.reports.run_tables import run_outcome, run_tables
 from tuning.reports.tables import Table
 from tuning.studies import claims
-from tuning.studies.estimates import Estimate, mean_interval
+from tuning.studies.estimates import SIGNED, Estimate, mean_interval
 from tuning.studies.gathering import Gathering, short_names
 from tuning.studies.study import COMPARISON, REPRODUCTION, Scores, Study
 
@@ -60,6 +60,7 @@ def _search(path: Path) -> Iterator[Block]:
     yield from search_report.outcome_lines(path)
     if figure := search_report.scores_figure(path):
         yield Plot("Scores", figure)
+    yield from search_report.response_tables(path)
     yield from search_report.search_tables(path)
     yield _settings_table({"value": manifest["values"] | manifest["options"]})
 
@@ -75,6 +76,7 @@ def _comparison(path: Path) -> Iterator[Block]:
         yield f"“{label}”: {crossplay_outcome(scores := crossplay.cross_play(runs))}"
         yield from crossplay_blocks(scores, f" of {label}")
     yield from _side_by_side(study)
+    yield from comparison.tuning_tables(study)
     yield from _particulars(study)
 
 
@@ -133,7 +135,7 @@ def _generations(arms: dict[str, list[RunFolder]]) -> Iterator[Block]:
         defined = {
             number: [end[number] for end in ends if end.get(number) is not None] for end in ends for number in end
         }
-        if points := {number: mean_interval(values) for number, values in defined.items() if values}:
+        if points := {number: mean_interval(values, SIGNED) for number, values in defined.items() if values}:
             series[label] = points
     if series:
         yield Plot("Topsim by generation", plots.error_bars({"topsim": series}, "generation"))

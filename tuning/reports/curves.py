@@ -42,7 +42,7 @@ def success_by_clauses(study: Scores, names: Names) -> Any:
     for name, label in names.items():
         if scored := [each for each in study.values(label, "success_by_clauses") if each]:
             rates = {int(count): study.values(label, "success_by_clauses", count) for count in scored[0]}
-            series[name] = {count: estimates.mean_interval(each) for count, each in rates.items()}
+            series[name] = {count: estimates.mean_interval(each, estimates.RATE) for count, each in rates.items()}
     return plots.error_bars({"success": series}, "clauses") if series else None
 
 
@@ -60,5 +60,6 @@ def _band(results: list[Result], key: str) -> plots.Band | None:
         return None
     logs = [dict(zip(run["episodes"], run[key], strict=True)) for run in runs]
     columns: list[tuple[int, list]] = [(episodes, [log.get(episodes) for log in logs]) for episodes in logs[0]]
-    points = [(episodes, estimates.mean_interval(values)) for episodes, values in columns if None not in values]
+    bounds = estimates.bounds_of(key)
+    points = [(episodes, estimates.mean_interval(values, bounds)) for episodes, values in columns if None not in values]
     return tuple(zip(*points, strict=True)) if points else None  # type: ignore[return-value]

@@ -94,10 +94,10 @@ def _alike(study: Scores, labels: Iterable[str]) -> list[list[str]]:
 
 def _lead(scores: dict[str, list[float]]) -> str:
     best, *others = sorted(scores, key=lambda label: -fmean(scores[label]))
-    mean = estimates.mean_interval(scores[best])
+    mean = estimates.mean_interval(scores[best], estimates.RATE)
     if not others:
         return f"“{best}” has a zero-shot success of {mean}."
-    lead = estimates.difference(scores[best], scores[others[0]])
+    lead = estimates.difference(scores[best], scores[others[0]], estimates.RATE)
     verdict = "with too few seeds for an interval"
     if lead.low is not None:
         verdict = "and its 95% interval excludes 0" if lead.low > 0 else "so these seeds do not tell the two apart"

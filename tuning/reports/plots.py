@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -16,6 +16,24 @@ from tuning.studies.estimates import Estimate
 
 Band = tuple[Sequence[float], Sequence[Estimate]]
 
+
+class Response(NamedTuple):
+    """Scores against one setting. The first of `curves` is the one that `good` and `winner` belong to."""
+
+    curves: Mapping[str, Mapping[Any, Estimate]]
+    good: Sequence[Any]
+    winner: Any
+
+
+class TrialMap(NamedTuple):
+    """Trials as their values of two settings, and their score."""
+
+    axes: tuple[str, str]
+    points: Sequence[tuple[float, float, float]]
+    winner: tuple[float, float]
+
+
+_WINNER = {"marker": "*", "s": 320, "facecolors": "none", "edgecolors": "black", "zorder": 5, "label": "the winner"}
 _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 _MARKERS = "os^Dv<>PX*"
 _UNNAMED = re.compile(r"(_child\d+|_nolegend_)?")
@@ -27,6 +45,7 @@ matplotlib.rcParams.update(
         "text.parse_math": False,  # A dollar sign in a name is just that.
         "svg.hashsalt": "commgscan",
         "svg.fonttype": "none",
+        "pdf.fonttype": 42,  # TrueType. Some venues refuse Type 3.
         "axes.spines.top": False,
         "axes.spines.right": False,
     }
@@ -73,6 +92,36 @@ def scatters(panels: Mapping[str, Mapping[str, Sequence[tuple[Any, float]]]], me
         if numeric:
             _scale(plot, xs)
         plot.set(xlabel=label, ylabel=measure)
+    return _with_legend(figure)
+
+
+def responses(panels: Mapping[str, Response], measure: str, trials: TrialMap | None) -> Figure:
+    """A panel for each setting, with its curves and its good range shaded, and a map of the trials."""
+    figure, axes = _panels(len(panels) + bool(trials), across=2 if len(panels) + bool(trials) == 4 else 3)
+    styles = _styles([name for panel in panels.values() for name in panel.curves])
+    for plot, (setting, panel) in zip(axes, panels.items(), strict=False):
+        xs = list(dict.fromkeys(x for points in panel.curves.values() for x in points))
+        if numeric := all(type(x) in (int, float) for x in xs):
+            _scale(plot, xs)
+            plot.axvspan(*panel.good, color="#dddddd", linewidth=0, label="within 0.05 of the best")
+        for name, points in panel.curves.items():
+            values, lows, highs = np.array(list(points.values()), dtype=float).T
+            look = styles[name] | {"linestyle": "-" if numeric else "", "capsize": 3, "markersize": 4, "label": name}
+            plot.errorbar([x if numeric else str(x) for x in points], values, [values - lows, highs - values], **look)
+        if (first := next(iter(panel.curves.values()))).get(panel.winner):
+            plot.scatter([panel.winner if numeric else str(panel.winner)], [first[panel.winner].value], **_WINNER)
+        plot.set(xlabel=setting, ylabel=measure)
+        if plot is not axes[0]:
+            plot.sharey(axes[0])
+    axes[0].autoscale(axis="y")
+    if trials:
+        across, up, scores = zip(*trials.points, strict=True)
+        _scale(axes[-1], list(across))
+        _scale(axes[-1], list(up), "y")
+        figure.colorbar(axes[-1].scatter(across, up, c=scores, s=70, edgecolors="white"), label=measure)
+        axes[-1].scatter(*trials.winner, **_WINNER)
+        axes[-1].set(xlabel=trials.axes[0], ylabel=trials.axes[1], title="trials")
+        axes[-1].margins(0.08)
     return _with_legend(figure)
 
 
@@ -131,16 +180,16 @@ def gallery(pictures: Sequence[tuple[str, Any]]) -> Figure:
     return figure
 
 
-def _scale(plot: Any, xs: list[float]) -> None:
+def _scale(plot: Any, xs: list[float], axis: str = "x") -> None:
     positive = [x for x in xs if x > 0]
     if positive and min(xs) >= 0 and max(positive) > 20 * min(positive):
         # Logarithmic, but with room for the controls at zero.
-        plot.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(min(positive))))
-        plot.xaxis.set_major_formatter("{x:g}")
+        getattr(plot, f"set_{axis}scale")("symlog", linthresh=10 ** np.floor(np.log10(min(positive))))
+        getattr(plot, f"{axis}axis").set_major_formatter("{x:g}")
 
 
-def _panels(count: int) -> tuple[Figure, list[Any]]:
-    across = min(count, 3)
+def _panels(count: int, across: int = 3) -> tuple[Figure, list[Any]]:
+    across = min(count, across)
     down = -(-count // across)
     figure = Figure((_PANEL_INCHES[0] * across, _PANEL_INCHES[1] * down + 0.4), layout="constrained")
     return figure, [figure.add_subplot(down, across, place + 1) for place in range(count)]
@@ -153,7 +202,9 @@ def _styles(names: list[str]) -> dict[str, dict[str, str]]:
 
 def _with_legend(figure: Figure) -> Figure:
     # Matplotlib's own list would leave out a user's name that starts with an underscore.
-    drawn: list[Any] = [each for plot in figure.axes for each in (*plot.lines, *plot.collections, *plot.containers)]
+    drawn: list[Any] = [
+        each for plot in figure.axes for each in (*plot.lines, *plot.collections, *plot.containers, *plot.patches)
+    ]
     entries = {label: each for each in drawn if not _UNNAMED.fullmatch(label := each.get_label() or "")}
     width, height = figure.get_size_inches()
     widest = _LETTER_INCHES * max(map(len, entries), default=0) + 0.6

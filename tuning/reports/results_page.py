@@ -2,9 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
+from rllib_models.config.ignored import ignored
 from rllib_models.storage import folders
+from rllib_models.storage.run_folder import differences
 from tuning.reports import comparison
 from tuning.reports.outcomes import claims_table
 from tuning.reports.pages import templates
@@ -12,8 +15,8 @@ from tuning.reports.paper_plots import paper_plots
 from tuning.reports.plots import svg
 from tuning.reports.tables import Table
 from tuning.studies import claims
-from tuning.studies.estimates import mean_interval
-from tuning.studies.experiments import BASELINES, GCOMM_METHODS, PARTS
+from tuning.studies.estimates import RATE, mean_interval
+from tuning.studies.experiments import BASELINES, GCOMM_METHODS, PARTS, arms
 from tuning.studies.study import Study
 from tuning.trials.ledger import Result
 
@@ -73,6 +76,7 @@ def results_text(study: Study, folder: Path) -> str:
     return templates.get_template("results.md").render(
         versions=study.manifest["versions"],
         ran=lambda preset, methods: list(names(preset, methods)),
+        outdated=outdated_settings(study),
         overrides=study.manifest["values"],
         runs=len(results),
         failed=sum("evaluation" not in result for result in results),
@@ -99,6 +103,15 @@ def results_text(study: Study, folder: Path) -> str:
     )
 
 
+def outdated_settings(study: Study) -> list[str]:
+    """The settings in which any arm differs from what `reproduce` would train today, and that its runs read."""
+    today, found = arms(PARTS, study.manifest["values"]), set()
+    for label in study.arms.keys() & today.keys():
+        then = study.arms[label].settings
+        found |= set(differences(then, today[label].settings, ignored(then)))
+    return sorted(found)
+
+
 def _budgets(study: Study) -> Table:
     rows = [
         [label.split("/")[0], arm.settings.episodes, floors[0]]
@@ -119,8 +132,11 @@ def headline_table(study: Study) -> Table:
     for method in _HEADLINE_METHODS:
         labels = [f"{preset}/{method}" for preset in _HEADLINE_PRESETS]
         seeds = ", ".join(str(len(study.results(label)) or "–") for label in labels)
-        rows.append([method, seeds, *(study.mean(label, "zero_shot_success") for label in labels)])
-    return Table("Zero-shot success", ["method", "seeds", *_HEADLINE_PRESETS], rows)
+        key = "zero_shot_success"
+        cells = [(study.mean(label, key), study.reliability(study.values(label, key))) for label in labels]
+        rows.append([method, seeds, *chain(*cells)])
+    header = chain(*((preset, comparison.reliability_title(study)) for preset in _HEADLINE_PRESETS))
+    return Table("Zero-shot success", ["method", "seeds", *header], rows)
 
 
 def table_1(study: Study, methods: Iterable[str]) -> Table:
@@ -131,7 +147,8 @@ def table_1(study: Study, methods: Iterable[str]) -> Table:
     ]
     for method in methods:
         scores = [claims.row_scores(study, row, method) for row in claims.TABLE_1.values()]
-        rows.append([method, *(mean_interval(each) if each else None for each in scores)])
+        rows.append([method, *(mean_interval(each, RATE) if each else None for each in scores)])
+        rows.append([f"  {comparison.reliability_title(study)}", *map(study.reliability, scores)])
     return Table("Table 1", ["method", *claims.TABLE_1], rows)
 
 
@@ -164,7 +181,7 @@ def _attention(study: Study) -> Table:
     rows = []
     for concepts, name in (("train", "training"), ("zero_shot", "zero-shot")):
         shares = [claims.attention_shares(study, concepts, end) for end in ("successes", "failures")]
-        rows.append([name, *(mean_interval(each) if each else None for each in shares)])
+        rows.append([name, *(mean_interval(each, RATE) if each else None for each in shares)])
     return Table("Attention", ["concepts", "on target in successes", "on target in failures"], rows)
 
 

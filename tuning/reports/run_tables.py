@@ -58,7 +58,9 @@ def _success(evaluation: Evaluation) -> Table:
     if noise := evaluation.get("channel_noise"):
         note += f" The channel's noise is {noise:g}."
     if "pair_success" in evaluation:
-        note += " Rates are means over the population's pairs; the lexicon and the evidence are the first pair's."
+        pairs = [rate is not None for row in evaluation["pair_success"] for rate in row]
+        note += f" Rates are means over {sum(pairs)} of the population's {len(pairs)} pairs."
+        note += " The lexicon and the evidence are the first pair's."
     if evaluation["scripted_floor"] > _HIGH_FLOOR:
         note += " With the floor so high, success says little: judge the language by the lexicon and the shuffled rate."
     return Table("Success", ["on", "success", "meaning"], rows, note)

@@ -5,11 +5,20 @@ from typing import Any
 
 from rllib_models.config.ignored import WHY_IDLE
 from rllib_models.storage import folders
+from tuning.reports.response_lines import SYMBOLS, number, response_lines
 from tuning.reports.tables import Table, cell_text
-from tuning.search.exploration import OUTCOME_FILE, TRIALS_FILE, Trial
+from tuning.search.exploration import OUTCOME_FILE, TRIALS_FILE, Trial, ranked
+from tuning.search.responses import ENTROPY_HELD, LEAST_ENTROPY, SPEAKER_ALONE, Response
+from tuning.studies.design import USUAL_THRESHOLD
 from tuning.studies.estimates import Estimate
 
 _METRICS = ("score", "validation_success", "train_success", "topsim", "distinct_messages", "collapsed", "episodes")
+# The setting that each control belongs to, and its label.
+_CONTROLS = {
+    ENTROPY_HELD: ("lambda1", "λ1 with the winner's entropy bonus"),
+    LEAST_ENTROPY: ("lambda1", "λ1 with the entropy bonus of λ1 = 0"),
+    SPEAKER_ALONE: ("lambda3", "λ3 paid to the speaker alone"),
+}
 _SHORT = {"score": "score", "train_success": "train", "topsim": "topsim", "distinct_messages": "messages"}
 
 
@@ -47,16 +56,39 @@ def outcome_lines(path: Path) -> list[str]:
         lines.append("Every finalist failed on a fresh seed, so this one is best only by its first trial.")
     elif winner["collapsed"]:
         lines.append("Every language collapsed on fresh seeds, so the best is a poor one. Try more episodes.")
-    lines += [f"{name} has no effect at the best setting, so it was not tuned. {WHY_IDLE}" for name in idle]
+    varied = {*outcome.get("responses", ()), *outcome.get("effects", ())}
+    lines += [f"{name} was not tuned. {WHY_IDLE}" for name in idle if name not in varied]
     lines += [_effect_line(name, effect, name in idle) for name, effect in outcome.get("effects", {}).items()]
+    if found := outcome.get("responses"):
+        seeds = len(next(iter(found.values()))["scores"][0])
+        lines.append(f"Each setting alone, scored by {outcome['score']} on {seeds} further seeds, with 95% intervals:")
+        lines += response_lines(outcome)
     return lines
+
+
+def response_tables(path: Path) -> list[Table]:
+    """The score at each value of each setting."""
+    outcome = _outcome(path) or {}
+    rows = [
+        [_CONTROLS[name][1] if name in _CONTROLS else name, number(value), estimate]
+        for name, response in (outcome.get("responses", {}) | outcome.get("controls", {})).items()
+        for value, estimate in _estimates(response).items()
+    ]
+    return [Table("Each setting alone", ["setting", "value", "score"], rows)] * bool(rows)
+
+
+def _estimates(response: Response) -> dict[Any, Estimate]:
+    columns = (response[key] for key in ("values", "mean", "low", "high"))
+    return {value: Estimate(*figures) for value, *figures in zip(*columns, strict=True)}
 
 
 def _test_line(test: dict[str, Any]) -> str:
     interval = "" if test["low"] is None else f", 95% interval {test['low']:.3f} to {test['high']:.3f}"
     failed = f" ({test['failed']} failed and count as 0)" if test["failed"] else ""
     seeds = f"{len(test['zero_shot_success'])} seed" + "s" * (len(test["zero_shot_success"]) > 1)
-    return f"Zero-shot success on the test split: {test['value']:.3f}{interval}, over {seeds}{failed}."
+    reached = sum(score >= USUAL_THRESHOLD for score in test["zero_shot_success"])
+    worst = f"The worst has {min(test['zero_shot_success']):.3f}, and {reached} reached {USUAL_THRESHOLD}."
+    return f"Zero-shot success on the test split: {test['value']:.3f}{interval}, over {seeds}{failed}. {worst}"
 
 
 def _effect_line(name: str, effect: dict[str, Any], idle: bool) -> str:
@@ -64,27 +96,59 @@ def _effect_line(name: str, effect: dict[str, Any], idle: bool) -> str:
     verdict = "too few seeds to tell"
     if change.low is not None and change.high is not None:
         verdict = "it helps" if change.low > 0 else "it hurts" if change.high < 0 else "these seeds show no effect"
-    setting = f"{name} = {cell_text(effect['at'])}" + " with coverage paid to both" * idle
-    return f"Against 0, {setting} changes the score by {change.text('+z.3f')}: {verdict}."
+    setting = f"{name} = {cell_text(effect['at'])}"
+    where = (
+        f"{name} acts only when the listener is paid coverage too, so it was not tuned. There, against"
+        if idle
+        else "Against"
+    )
+    return f"{where} 0, {setting} changes the score by {change.text('+z.3f')}: {verdict}."
 
 
 def scores_figure(path: Path) -> Any:
-    """The score against each searched setting, or None if no trial has one."""
+    """Each setting's response; or until there are any, the trials' scores. None if no trial has one."""
     from tuning.reports import plots
 
-    scored = [trial for trial in _trials(path) if trial["status"] in ("finished", "stopped")]
+    scored, outcome = ranked(_trials(path)), _outcome(path) or {}
+    if outcome.get("responses"):
+        return _responses_figure(outcome, scored)
+    paid = folders.read_manifest(path, "search").get("defaults", {}).get("coverage_to", "both")
     panels = {
         name: {
             state: [
                 (trial["point"][name], trial["score"])
                 for trial in scored
-                if _state(trial) == state and name in trial["point"]
+                if _state(trial) == state and name in trial["point"] and _acts(name, trial["point"], paid)
             ]
             for state in dict.fromkeys(map(_state, scored))
         }
         for name in _setting_names(scored)
     }
     return plots.scatters(panels, "score on validation") if panels else None
+
+
+def _acts(name: str, point: dict[str, Any], paid: str) -> bool:
+    covered = point.get("lambda1", True)
+    return {"lambda2": covered and point.get("coverage_to", paid) == "both", "coverage_to": covered}.get(name, True)
+
+
+def _responses_figure(outcome: dict[str, Any], trials: list[Trial]) -> Any:
+    from tuning.reports import plots
+
+    found, winner, panels = outcome["responses"], outcome["winner"]["point"], {}
+    for name, response in found.items():
+        curves = {"the others at their best": _estimates(response)}
+        for control, own in outcome["controls"].items():
+            curves |= {_CONTROLS[control][1]: _estimates(own)} if _CONTROLS[control][0] == name else {}
+        title = "λ2, with coverage paid to both" if name == "lambda2" else SYMBOLS.get(name, name)
+        panels[title] = plots.Response(curves, response["good"], None if name in outcome["idle"] else winner[name])
+    if "lambda2" in found:
+        panels.pop("coverage_to", None)  # λ2's line has its answer.
+    both, trial_map = ("lambda1", "lambda3"), None
+    if set(both) <= found.keys():
+        points = [(*(trial["point"][name] for name in both), trial["score"]) for trial in reversed(trials)]
+        trial_map = plots.TrialMap(("λ1", "λ3"), points, (winner["lambda1"], winner["lambda3"]))
+    return plots.responses(panels, f"{outcome['score']} on validation", trial_map)
 
 
 def write_search_files(path: Path) -> None:

@@ -30,15 +30,24 @@ class Table:
     header: list[str]
     rows: list[list[Any]]
     note: str = ""
+    form: str = "z.3f"  # Of its means and their intervals.
 
     def text_rows(self) -> list[list[str]]:
         """The rows as they are shown."""
-        return [[cell_text(value) for value in row] for row in self.rows]
+        return [[each.text(self.form) if _is_estimate(each) else cell_text(each) for each in row] for row in self.rows]
 
     def csv(self) -> str:
         """Numbers keep all their digits. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+        # A mean with its interval is text, so its three numbers get columns of their own, at the end.
+        split = [at for at in range(len(self.header)) if any(_is_estimate(row[at]) for row in self.rows)]
+        header = self.header + [f"{self.header[at]} {part}" for at in split for part in ("mean", "low", "high")]
+        rows = [
+            [each.text(self.form) if _is_estimate(each) else each for each in row]
+            + [number for at in split for number in (row[at] if _is_estimate(row[at]) else [None] * 3)]
+            for row in self.rows
+        ]
         buffer = io.StringIO()
-        csv.writer(buffer).writerows([map(_inert, row) for row in [self.header, *self.rows]])
+        csv.writer(buffer).writerows([map(_inert, row) for row in [header, *rows]])
         return buffer.getvalue()
 
     def latex(self) -> str:
@@ -54,6 +63,10 @@ class Table:
             for row in [self.header, *self.text_rows()]
         )
         return "\n".join([header, "|" + "---|" * len(self.header), *rows] + ["", self.note] * bool(self.note))
+
+
+def _is_estimate(value: Any) -> bool:
+    return hasattr(value, "low")  # Importing the class would import SciPy, before any command has begun.
 
 
 def _inert(value: Any) -> Any:

@@ -3,8 +3,10 @@
 import io
 import os
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any
 
 import rich.table
@@ -73,21 +75,39 @@ def training_progress(episodes: int) -> Iterator[tuple[Callable[[int, Any], None
 
 
 @contextmanager
-def runs_progress() -> Iterator[Callable[[int, int], None]]:
+def runs_progress() -> Iterator[Callable[..., None]]:
     """A bar for many runs, and the function that moves it."""
     with _progress_console() as console, _progress(console) as progress:
         watch = _stage_watcher(progress)
-        yield lambda done, total: watch("runs", done, total)
+        yield lambda done, total, stage="runs": watch(stage, done, total)
 
 
 @contextmanager
 def search_progress(plan: Plan) -> Iterator[tuple[Callable, Callable]]:
-    """A live table of the latest trials, and a bar for each stage."""
+    """A live table of the latest trials, and a bar for the whole search."""
     from tuning.reports.search_report import trials_table  # Imports torch, which `waiting` must not wait for.
 
     with _progress_console() as console:
         progress = _progress(console)
-        watch_stage = _stage_watcher(progress)
+        sizes, done, task = plan.stage_sizes(), dict[str, float](), progress.add_task("search", total=None)
+        first, printed = list[float](), dict[str, int]()  # The time and the runs at the first result, after start-up.
+
+        def watch_stage(stage: str, ended: int, total: int) -> None:
+            sizes[stage] = sizes[stage] if stage == "trials" else total
+            done.update(
+                {each: sizes[each] for each in takewhile(stage.__ne__, sizes)} | {stage: sizes[stage] * ended / total}
+            )
+            runs, all_runs = sum(done.values()), sum(sizes.values())
+            progress.update(task, description=f"{stage}; runs in all", completed=runs, total=all_runs)
+            if not console.is_terminal and printed.get(stage) != ended:
+                printed[stage], first[:] = ended, first or [time.monotonic(), runs] * bool(runs)
+                left = (
+                    (time.monotonic() - first[0]) * (all_runs - runs) / (runs - first[1])
+                    if first and runs > first[1]
+                    else 0
+                )
+                console.print(f"{stage}: {ended}/{total}" + f", about {left / 60:.1f} min left" * bool(left))
+
         with Live(progress, console=console, transient=True, redirect_stdout=False, redirect_stderr=False) as live:
 
             def watch_trials(trials: list[dict[str, Any]]) -> None:
@@ -144,6 +164,7 @@ def _progress(console: Console) -> Progress:
         console=console,
         transient=True,
         refresh_per_second=4,
+        speed_estimate_period=300,
         redirect_stdout=False,
         redirect_stderr=False,
     )

@@ -1,13 +1,11 @@
-"""What each searched λ does: the winner's score with it, minus the score with it at 0, on the finalists' seeds."""
+"""In a search that 0.2.0 began, each λ's effect: the winner's score minus that at 0, on the finalists' seeds."""
 
 from typing import Any
 
-from tuning.search.plan import LAMBDA_RANGES, Plan
+from tuning.search.plan import LAMBDA_RANGES, Plan, Point
 from tuning.search.scoring import judge, last_record
 from tuning.studies.estimates import difference
 from tuning.trials.ledger import Ledger
-
-Point = dict[str, Any]
 
 
 def probes_of(plan: Plan, winner: Point) -> dict[str, tuple[Point, Point]]:

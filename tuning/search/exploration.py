@@ -1,15 +1,18 @@
 """A search's first stage: the controls, then a grid or Optuna's proposals, with early stopping."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, Self
 
 from commgscan.errors import UsageError
 from rllib_models.storage import folders
-from tuning.search.plan import Plan
-from tuning.search.scoring import FAILED, judge
-from tuning.trials.jobs import Job, Report
+from tuning.search.plan import Plan, Point
+from tuning.search.scoring import FAILED, evaluated_key, judge, last_record
+from tuning.trials.jobs import Job, Report, run_stages
+from tuning.trials.ledger import curves_of
 
 # `status` is running, finished, stopped, diverged, crashed or invalid. The metrics are those of `Score`.
 Trial = dict[str, Any]
@@ -17,27 +20,38 @@ Trial = dict[str, Any]
 TRIALS_FILE, OUTCOME_FILE = "trials.jsonl", "outcome.json"
 STOPPING_MARGIN = 0.05
 _FEWEST_RIVALS = 3
-_RANDOM_PROPOSALS = 5
+_RANDOM_PROPOSALS, _TRIES = 5, 10
 
 
 class Exploration:
     """Each trial is written down as it ends, which is all that resuming needs."""
 
-    def __init__(self, plan: Plan, path: Path, watch: Callable[[list[Trial]], None]) -> None:
+    def __init__(
+        self, plan: Plan, path: Path, watch: Callable[[list[Trial]], None], record_run: Callable | None = None
+    ) -> None:
+        """`record_run` is a ledger's `add`, for each run that is trained to its end."""
+        self.record_run = record_run
         self.plan, self.file, self.watch = plan, path / TRIALS_FILE, watch
         ended = [trial for trial in folders.read_lines(self.file) if trial["status"] != "crashed"]
         self.trials: dict[int, Trial] = {trial["number"]: trial for trial in ended}
         self.waiting = [number for number in range(plan.trials) if number not in self.trials]
-        self._latest: dict[int, dict[int, dict[str, Any]]] = {}
+        self._records: dict[int, dict[int, dict[int, dict[str, Any]]]] = {}  # By trial, run and episodes.
         self._optuna: Any = None
+        self._proposals: dict[int, str] = {}  # Optuna's name for each trial's point.
 
     def run(self, parallel: int | None) -> None:
         """Run the trials that are left, inside a `ray_session`."""
+        run_stages([self.campaign()], parallel, alike=True)
+
+    def campaign(self) -> Self | None:
+        """Itself, ready to hand out the trials that are left, if there are any."""
+        if not self.waiting:
+            return None
+
         import optuna
         from ray.tune.search.optuna import OptunaSearch
 
-        from tuning.trials.campaign import run_campaign
-
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
         # A resumed search must not propose its first points again.
         seed = (self.plan.base.seed + len(self.trials)) % 2**32
         space = {name: allowed.distribution() for name, allowed in self.plan.ranges.items()}
@@ -46,19 +60,18 @@ class Exploration:
         for trial in self.trials.values():
             self._teach(trial)
         folders.write_lines(self.file, self.trials.values())
-        run_campaign(self, parallel)
+        return self
 
     def next_job(self) -> Job | None:
         """The next trial whose settings are valid."""
         while self.waiting:
             number = self.waiting.pop(0)
             listed = self.plan.listed
-            role, point = listed[number] if number < len(listed) else ("optuna", self._optuna.suggest(str(number)))
-            point = self.plan.settled(point) if role == "optuna" else point
+            role, point = listed[number] if number < len(listed) else ("optuna", self._proposal(number))
             trial = {"number": number, "role": role, "point": point, "status": "running", "episodes": 0, "rungs": {}}
             self.trials[number] = trial
             try:
-                return Job(number, self.plan.runs(point, "trials"), evaluate=False)
+                return Job(number, self.plan.runs(point, "trials"), False, scored=evaluated_key(self.plan.search.score))
             except UsageError as error:  # Values that are fine apart can clash.
                 self._end(trial, "invalid", str(error))
         return None
@@ -72,15 +85,22 @@ class Exploration:
             self._end(trial, "diverged", report.diverged)
             return False
         record = report.records[-1]
-        latest = self._latest.setdefault(job.number, {})
-        latest[report.run] = record
-        seeds = [latest[run] for run in range(report.run + 1)]
+        records = self._records.setdefault(job.number, {})
+        records.setdefault(report.run, {})[record["episodes"]] = record  # A retried job reports its records again.
+        seeds = [last_record({"curves": curves_of(list(records[run].values()))}) for run in range(report.run + 1)]
         trial.update(judge(seeds, settings, self.plan.search.score)._asdict())
         trial["episodes"] = sum(each["episodes"] for each in seeds)
+        trial["seconds"] = sum(each.get("seconds", 0) for each in seeds)
         run_ended = record["episodes"] == settings.episodes
+        if run_ended and self.record_run:
+            self.record_run(settings, "finished", replace(report, records=list(records[report.run].values())))
         if run_ended and report.run == len(job.runs) - 1:
             self._end(trial, "finished")
-        elif record["episodes"] >= settings.grace_episodes and self._lags(trial, report.run, run_ended):
+        elif (
+            record["episodes"] >= settings.grace_episodes
+            and (run_ended or not job.scored)
+            and self._lags(trial, report.run, run_ended)
+        ):
             self._end(trial, "stopped")
             return True
         self.watch(list(self.trials.values()))
@@ -90,6 +110,17 @@ class Exploration:
         """Record a trial that could not be run."""
         if self.trials[job.number]["status"] == "running":
             self._end(self.trials[job.number], "crashed", error)
+
+    def _proposal(self, number: int) -> Point:
+        """Optuna's next point, but not one that another trial has, to two digits, while there are others to be had."""
+        for tries_left in reversed(range(_TRIES)):
+            name = self._proposals[number] = f"{number}.{tries_left}"
+            point = self.plan.settled(self._optuna.suggest(name))
+            twin = next((each for each in self.trials.values() if _alike(each["point"], point, self.plan.ranges)), None)
+            if not (twin and tries_left):
+                break
+            self._optuna.on_trial_complete(name, error=True)
+        return point
 
     def _lags(self, trial: Trial, run: int, run_ended: bool) -> bool:
         """The median rule, applied when the grace period ends and after each seed. Controls always finish."""
@@ -108,7 +139,7 @@ class Exploration:
             trial["objective"] = FAILED
         folders.append_line(self.file, trial)
         if trial["role"] == "optuna":
-            self._optuna.on_trial_complete(str(trial["number"]), trial)
+            self._optuna.on_trial_complete(self._proposals[trial["number"]], trial)
         else:
             self._teach(trial)
         self.watch(list(self.trials.values()))
@@ -118,3 +149,18 @@ class Exploration:
             self._optuna.add_evaluated_point(
                 {name: trial["point"][name] for name in self.plan.ranges}, trial["objective"]
             )
+
+
+def ranked(trials: Iterable[Trial]) -> list[Trial]:
+    """The trials that have a score, the best first."""
+    scored = [trial for trial in trials if trial["status"] in ("finished", "stopped")]
+    return sorted(
+        scored, key=lambda each: (each["collapsed"], each["status"] == "stopped", -each["objective"], each["number"])
+    )
+
+
+def _alike(first: Point, second: Point, names: Iterable[str]) -> bool:
+    pairs: Iterable[tuple[Any, Any]] = ((first.get(name), second[name]) for name in names)
+    return all(
+        math.isclose(*pair, rel_tol=0.01) if set(map(type, pair)) == {float} else pair[0] == pair[1] for pair in pairs
+    )

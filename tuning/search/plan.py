@@ -4,28 +4,37 @@ from collections.abc import Mapping
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 from pydantic import Field
 
-from commgscan.config import AnyCase, Config
+from commgscan.config import Config
 from commgscan.errors import UsageError, validated
-from rllib_models.config.ignored import WHY_IDLE, warnings_of
+from rllib_models.config.components import BUILT_IN
+from rllib_models.config.ignored import WHY_IDLE, ignored, warnings_of
 from rllib_models.config.methods import NO_INTRINSIC_REWARD, defaults_for, resolve
 from rllib_models.config.options import parameters_of
 from rllib_models.config.plugins import is_import_path
 from rllib_models.config.released import ADDED_SETTINGS, resolved_as_at_first
-from rllib_models.config.settings import PATH_SETTINGS, Settings
+from rllib_models.config.settings import PATH_SETTINGS, AgentSettings, Settings
 from rllib_models.config.tables import flattened, root_of
 from rllib_models.config.terms import KEYS
-from tuning.search.ranges import Choices, Range, read_range
+from tuning.search.ranges import Choices, Interval, Range, read_range
+from tuning.search.scoring import checked_score
+
+Point = dict[str, Any]
 
 MAX_TRIALS = 10_000
+# The task of a search that is given none. The language matters there, and some trials are still learning at the end.
+USUAL_TASK = {"preset": "visual", "episodes": 30_000}
+# What a search that an earlier release began takes for the options that it did not save.
+FIRST_OPTIONS = {"score": "success", "response_seeds": 0, "trials": 12}
+_AREA_LINES = 10
 LAMBDA_RANGES = {"lambda1": "0.03:3:log", "lambda2": "0:6", "lambda3": "0.001:0.3:log"}
 
 _FIELD_DEFAULTS = {name: field.default for name, field in Settings.model_fields.items()}
 # Each stage trains on seeds of its own, counted on from the search's seed.
-_FIRST_SEED = {"trials": 1000, "finalists": 2000, "test": 3000}
+_FIRST_SEED = {"trials": 1000, "finalists": 2000, "test": 3000, "responses": 4000}
 # Varying these would change what is scored, or what a trial asks of Ray.
 _NOT_SEARCHABLE = (
     *("preset", "method", "seed", "validation", "split", "withheld", "withheld_share", "withheld_seed"),
@@ -36,13 +45,15 @@ _NOT_SEARCHABLE = (
 class SearchSettings(Config):
     """Search"""
 
-    trials: int = Field(12, ge=1, le=MAX_TRIALS, description="settings to try, controls included")
+    trials: int = Field(20, ge=1, le=MAX_TRIALS, description="settings to try, controls included")
     seeds: int = Field(2, ge=1, le=100, description="seeds for each setting")
     finalists: int = Field(3, ge=1, le=100, description="best settings to rerun on fresh seeds")
     finalist_seeds: int = Field(3, ge=1, le=100, description="fresh seeds for each finalist")
     test_seeds: int = Field(5, ge=0, le=100, description="seeds on which the winner is scored on the test split")
-    score: Annotated[Literal["success", "topsim", "mix"], AnyCase] = Field(
-        "success", description="validation success, topsim, or the mean of the two"
+    response_seeds: int = Field(5, ge=0, le=100, description="further seeds, on which each setting is varied alone")
+    response_points: int = Field(7, ge=2, le=100, description="values in each such curve, or half on a linear scale")
+    score: str = Field(
+        "area", description="area (mean validation success over the run), success (final), topsim, mix, or any metric"
     )
     grid: int = Field(0, ge=0, le=100, description="try a grid with this many points a range, in place of Optuna")
     ranges: dict[str, str | list[Any]] = Field(default_factory=dict)
@@ -52,10 +63,15 @@ class Plan:
     """`values` are the user's settings for every run, and `options` those of `SearchSettings`.
 
     `defaults` are those that a saved search began with. A search from release 0.1.0 has an empty table of them.
+    With `only_ranges`, as when an arm is tuned, it has the given ranges alone, and no controls.
     """
 
     def __init__(
-        self, values: Mapping[str, Any], options: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
+        self,
+        values: Mapping[str, Any],
+        options: Mapping[str, Any],
+        defaults: Mapping[str, Any] | None = None,
+        only_ranges: bool = False,
     ) -> None:
         if isinstance(ranges := options.get("ranges"), Mapping):
             options = {**options, "ranges": flattened(ranges)}
@@ -68,14 +84,16 @@ class Plan:
             self.values.setdefault("plugin_folder", str(Path.cwd()))
         if self.base.validation:
             raise UsageError("A search chooses the validation and the test split by itself; leave validation out.")
-        if self.search.score != "success" and self.base.channel == "continuous":
-            raise UsageError("topsim is undefined on the continuous channel. Use --score success.")
+        self.search = self.search.model_copy(update={"score": checked_score(self.search.score, self.base)})
+        if self.search.score == "area" and "log_every" not in values:
+            self.values["log_every"] = max(1, self.base.episodes // _AREA_LINES)
+            self.base = self.resolve(self.values)
         rewarded = self.base.lambda1 or self.base.lambda3
-        usual = (LAMBDA_RANGES if rewarded else {}) | self._declared_ranges()
+        usual = (LAMBDA_RANGES if rewarded else {}) | declared_ranges(self.base, built_in=False)
         fixed = {self.base.flat_name(name) for name in values} | set(
             map(self.base.flat_name, self.search.ranges)
         ) - self.search.ranges.keys()
-        usual = {name: given for name, given in usual.items() if name not in fixed}
+        usual = {name: given for name, given in usual.items() if name not in fixed and not only_ranges}
         if self.defaults and "lambda2" in usual | self.search.ranges and "coverage_to" not in values:
             usual["coverage_to"] = "speaker,both"  # λ2 acts only where the listener is paid too.
         self.ranges = {name: self._checked(name, given) for name, given in (usual | self.search.ranges).items()}
@@ -86,8 +104,8 @@ class Plan:
             )
         if "lambda2" in self.search.ranges and self.defaults and not self._can_act("lambda2"):
             raise UsageError(f"lambda2 cannot be searched here. {WHY_IDLE}")
-        self.controls = self._controls() if self.ranges.keys() & LAMBDA_RANGES else {}
-        self.listed = list(self.controls.items()) + self._listed()
+        self.controls = self._controls() if self.ranges.keys() & LAMBDA_RANGES and not only_ranges else {}
+        self.listed = [("default", self._defaults())] if only_ranges else [*self.controls.items(), *self._listed()]
         self.trials = len(self.listed) if self.search.grid else self.search.trials
         if self.trials < len(self.controls):
             raise UsageError(f"--trials counts the {len(self.controls)} controls, so it must be at least that.")
@@ -126,10 +144,29 @@ class Plan:
     def runs(self, point: Mapping[str, Any], stage: str) -> tuple[Settings, ...]:
         """One run for each of a stage's seeds. Only the last stage ever sees the test split."""
         search = self.search
-        count = {"trials": search.seeds, "finalists": search.finalist_seeds, "test": search.test_seeds}[stage]
+        counts = (search.seeds, search.finalist_seeds, search.test_seeds, search.response_seeds)
+        count = dict(zip(_FIRST_SEED, counts, strict=True))[stage]
         first = self.base.seed + _FIRST_SEED[stage]
         values = self.values | dict(point) | {"validation": stage != "test"}
         return tuple(self.resolve(values | {"seed": seed}) for seed in range(first, first + count))
+
+    def stage_sizes(self) -> dict[str, int]:
+        """About how many runs each stage has."""
+        search = self.search
+        points = sum(
+            len(each.spread(search.response_points) if isinstance(each, Interval) else each.points(0))
+            for each in self.ranges.values()
+        )
+        return {
+            "trials": self.trials * search.seeds,
+            "finalists": min(self.trials, search.finalists) * search.finalist_seeds,
+            "responses and test": (points + 2 * len(self.controls)) * search.response_seeds + search.test_seeds,
+        }
+
+    def saved(self) -> dict[str, Any]:
+        """The arguments that give this plan again, whatever the defaults become."""
+        pinned = SearchSettings.model_fields.keys() - ({"trials"} if self.search.grid else set())
+        return {"values": self.values, "options": self.search.model_dump(include=pinned), "defaults": self.defaults}
 
     def extremes(self) -> list[Settings]:
         """The base settings, and those with one setting at an end of its range or at one of its choices."""
@@ -165,16 +202,6 @@ class Plan:
     def _defaults(self) -> dict[str, Any]:
         return self.base.saved_values(self.ranges)
 
-    def _declared_ranges(self) -> dict[str, Any]:
-        """Those that the user's own components declare, for a setting or for an option of theirs."""
-        ranges: dict[str, Any] = {}
-        for part in (part for part in self.base.parts() if is_import_path(part.use)):
-            own = {*KEYS.get(part.role, ()), *parameters_of(self.base.component(part.role, part.use))}
-            ranges |= {
-                f"{part.table}.{name}" if name in own else name: each for name, each in part.declared.ranges.items()
-            }
-        return ranges
-
     def _controls(self) -> dict[str, dict[str, Any]]:
         usual = (resolve if self.defaults else resolved_as_at_first)({"preset": self.base.preset})
         coverage = {"lambda1": self.base.lambda1 or usual.lambda1, "lambda2": self.base.lambda2 or usual.lambda2}
@@ -195,3 +222,23 @@ class Plan:
             raise UsageError(f"This grid has {size:,} points, and the limit is {MAX_TRIALS:,}. Lower --grid.")
         points = (self.settled(dict(zip(self.ranges, point, strict=True))) for point in product(*axes))
         return [("grid", point) for point in {tuple(point.values()): point for point in points}.values()]
+
+
+def declared_ranges(settings: Settings, built_in: bool) -> dict[str, Any]:
+    """Those that a run's components declare, for a setting or an option of their own, and that can have an effect."""
+    ranges, idle = {}, ignored(settings)
+    for part in settings.parts():
+        if part.declared.ranges and (built_in or part.use not in BUILT_IN[part.role]):
+            own = {*KEYS.get(part.role, ()), *parameters_of(settings.component(part.role, part.use))}
+            for name, allowed in part.declared.ranges.items():
+                ranges[settings.flat_name(f"{part.table}.{name}") if name in own else name] = allowed
+    return {name: allowed for name, allowed in ranges.items() if name not in idle}
+
+
+def with_usual_task(values: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """`values`, on the usual task unless they describe a world, a channel or agents, which may need another."""
+    ranges = options.get("ranges")
+    named = set(map(root_of, [*values, *(ranges if isinstance(ranges, Mapping) else ())]))
+    if named & {"preset", "reward", *AgentSettings.model_fields} - {"hidden_size"}:
+        return dict(values)
+    return ({"preset": USUAL_TASK["preset"]} if "method" in named else USUAL_TASK) | dict(values)

@@ -27,6 +27,15 @@ class Interval:
         values = (np.geomspace if self.log else np.linspace)(self.low, self.high, count)
         return list(dict.fromkeys(round(value) if self.whole else float(value) for value in values.tolist()))
 
+    def spread(self, count: int) -> list[Any]:
+        """`points`, with two digits between the ends. A linear scale has less to tell, and gets half as many."""
+        exact = self.points(max(2, count if self.log else (count + 1) // 2))
+        rounded = (value if self.whole else float(f"{value:.2g}") for value in exact)
+        return [
+            near if near in self and value not in (self.low, self.high) else value
+            for near, value in zip(rounded, exact, strict=True)
+        ]
+
     def distribution(self) -> Any:
         """The same range, for Optuna."""
         from optuna.distributions import FloatDistribution, IntDistribution

@@ -3,12 +3,36 @@
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from commgscan.errors import UsageError, nearest
 from commgscan.splits import split_of
 from rllib_models.config.settings import Settings
+from rllib_models.config.terms import logged_name
 
-# More than the whole range of any score, so that no score makes up for a collapse.
+# More than the whole range of any objective, so that no score makes up for a collapse.
 _PENALTY = 3.0
 FAILED = -3 * _PENALTY
+
+NAMED = ("area", "success", "topsim", "mix")
+_LOGGED = (
+    "train_success",
+    "validation_success",
+    "topsim_hamming",
+    "distinct_messages",
+    "sampled_success",
+    "episode_steps",
+)
+# These need an evaluation at the end of each run, so no run is stopped early by them.
+EVALUATED = (
+    "shuffled_success",
+    "message_dependence",
+    "posdis",
+    "bosdis",
+    "context_independence",
+    "conflict_count",
+    "mean_message_length",
+    "length_frequency_correlation",
+)
+_OF_SYMBOLS = ("topsim", "mix", "topsim_hamming", "distinct_messages", *EVALUATED[2:])
 
 
 class Score(NamedTuple):
@@ -23,21 +47,47 @@ class Score(NamedTuple):
     objective: float  # What settings are ranked by.
 
 
+def checked_score(score: str, settings: Settings) -> str:
+    """The name of a figure that these runs have. A minus sign before it makes less of it better."""
+    terms = [logged_name(kind, name) for kind in ("metrics", "losses") for name in settings.terms(kind)]
+    known = [*NAMED, *_LOGGED, *EVALUATED, *terms, *["discriminator_loss"] * settings.trains_discriminator]
+    sign, name = "-" * score.strip().startswith("-"), score.strip().removeprefix("-")
+    name = name if name in known else {"zero_shot_success": "success"}.get(name.lower(), name.lower())
+    if name not in known:
+        raise UsageError(f"These runs have no figure {name!r} to score. {nearest(name, known, 'score')}")
+    if name in _OF_SYMBOLS and not settings.symbolic:
+        raise UsageError(f"{name} is undefined on the continuous channel. Use --score area.")
+    return sign + name
+
+
+def evaluated_key(kind: str) -> str:
+    """The key of the evaluation that a score needs, if any."""
+    return name if (name := kind.removeprefix("-")) in EVALUATED else ""
+
+
 def last_record(result: dict[str, Any]) -> dict[str, Any]:
-    """A finished run's last line of metrics, from its line in the ledger."""
-    return {name: curve[-1] for name, curve in result["curves"].items()}
+    """A run's last line of metrics, from its curves, with the `area` under those of its validation success."""
+    curves = result["curves"]
+    return {name: curve[-1] for name, curve in curves.items()} | {"area": fmean(curves["validation_success"])}
+
+
+def score_of(record: dict[str, Any], kind: str) -> float:
+    """One run's score. An undefined figure counts as 0, as topsim does with one message for everything."""
+    success, name = record["validation_success"], kind.removeprefix("-")
+    derived = {"success": success, "mix": (success + (record.get("topsim") or 0.0)) / 2}
+    return (derived.get(name, record.get(name)) or 0.0) * (1 if name == kind else -1)
 
 
 def judge(records: list[dict[str, Any]], settings: Settings, kind: str) -> Score:
-    """`records` holds each seed's latest line of metrics."""
-    success = fmean(record["validation_success"] for record in records)
-    trained = fmean(record["train_success"] for record in records)
-    if settings.channel == "continuous":
-        return Score(success, success, trained, None, None, False, success)
-    # Undefined topsim means one message for everything.
-    topsim = fmean(record["topsim"] or 0.0 for record in records)
-    distinct = fmean(record["distinct_messages"] for record in records)
-    score = {"success": success, "topsim": topsim, "mix": (success + topsim) / 2}[kind]
+    """`records` holds each seed's `last_record` so far."""
+    score = fmean(score_of(record, kind) for record in records)
+    success, trained = (fmean(record[key] for record in records) for key in ("validation_success", "train_success"))
+    ranked = score if kind in NAMED else score / (1 + abs(score))  # The others may have any size.
+    if not settings.symbolic:
+        return Score(score, success, trained, None, None, False, ranked)
+    topsim, distinct = (fmean(record[key] or 0.0 for record in records) for key in ("topsim", "distinct_messages"))
     # Too few messages to carry half of a concept's bits.
     collapsed = distinct**2 < len(split_of(settings).concepts)
-    return Score(score, success, trained, topsim, distinct, collapsed, score - _PENALTY * (collapsed + (distinct == 1)))
+    return Score(
+        score, success, trained, topsim, distinct, collapsed, ranked - _PENALTY * (collapsed + (distinct == 1))
+    )

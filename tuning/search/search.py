@@ -1,23 +1,28 @@
-"""A whole search: explore on validation, rerun the best on fresh seeds, and only then test the winner."""
+"""A whole search: explore on validation, rerun the best on fresh seeds, then vary each setting and test the winner."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from commgscan.errors import UsageError
 from rllib_models.config.released import pinned
+from rllib_models.config.settings import Settings
 from rllib_models.config.tables import flattened, nested
 from rllib_models.errors import TrainingError
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import refuse_code_in_values
 from rllib_models.storage.settings_file import BEST_SETTINGS, write_settings_file
+from tuning.search import responses
 from tuning.search.effects import measured_effects, probes_of
-from tuning.search.exploration import OUTCOME_FILE, Exploration, Trial
-from tuning.search.plan import Plan
-from tuning.search.scoring import FAILED, judge, last_record
-from tuning.studies.estimates import mean_interval
+from tuning.search.exploration import OUTCOME_FILE, Exploration, Trial, ranked
+from tuning.search.plan import FIRST_OPTIONS, Plan, Point
+from tuning.search.scoring import FAILED, evaluated_key, judge, last_record, score_of
+from tuning.studies.estimates import RATE, bounds_of, mean_interval
+from tuning.trials.jobs import Campaign, run_stages
 from tuning.trials.ledger import Ledger
 
 KIND = "search"
@@ -27,11 +32,12 @@ def resumed_plan(path: Path, values: Mapping[str, Any], options: Mapping[str, An
     """The plan saved in a folder. Whatever the user gives again must agree with it."""
     manifest = folders.read_manifest(path, KIND)
     refuse_code_in_values(path, manifest["values"], manifest["options"].get("ranges", {}), manifest.get("defaults", {}))
-    saved = Plan(manifest["values"], manifest["options"], manifest.get("defaults", {}))
+    began = FIRST_OPTIONS | manifest["options"]
+    if began.get("grid") and "trials" not in manifest["options"]:
+        del began["trials"]
+    saved = Plan(manifest["values"], began, manifest.get("defaults", {}))
     ranges = saved.search.ranges | flattened(options.get("ranges", {}))
-    asked = Plan(
-        saved.values | flattened(values), manifest["options"] | dict(options) | {"ranges": ranges}, saved.defaults
-    )
+    asked = Plan(saved.values | flattened(values), began | dict(options) | {"ranges": ranges}, saved.defaults)
     before, now = (dict(plan.base) | dict(plan.search) | {"ranges": plan.ranges} for plan in (saved, asked))
     for name in before:
         if before[name] != now[name]:
@@ -52,44 +58,71 @@ def search(
     """Run or finish a search, and return its outcome."""
     with folders.claimed(path, KIND, resume), ExitStack() as stack:
         if not resume:
-            options = plan.search.model_dump(exclude_unset=True)
-            folders.write_manifest(path, KIND, values=plan.values, options=options, defaults=plan.defaults)
+            folders.write_manifest(path, KIND, **plan.saved())
         stack.enter_context(started_ray(path, address, plan.extremes(), new=not resume, learner_cpus=1, cpus=cpus))
-        exploration = Exploration(plan, path, watch_trials)
-        if exploration.waiting:
-            exploration.run(parallel)
-        ledger = Ledger(path)
+        run_stages(_stages(plan, path, watch_trials, watch_runs), parallel, alike=True)
+    return folders.read_json(path / OUTCOME_FILE)
 
-        def complete(stage: str, points: list[dict[str, Any]], title: str = "") -> None:
-            runs = [run for point in points for run in plan.runs(point, stage)]
-            ledger.complete(runs, parallel, lambda done, total: watch_runs(title or stage, done, total))
 
-        finalists = _finalists(list(exploration.trials.values()), plan.search.finalists)
-        complete("finalists", [trial["point"] for trial in finalists])
-        reruns = sorted((_rerun(plan, ledger, trial) for trial in finalists), key=lambda rerun: -rerun["objective"])
-        winner = reruns[0]
-        _write_best(plan, winner["point"], path / BEST_SETTINGS)
-        probes = probes_of(plan, winner["point"])
-        complete("finalists", [point for pair in probes.values() for point in pair], "effects")
-        complete("test", [winner["point"]])
-        outcome: dict[str, Any] = {"finalists": reruns, "winner": winner, "test": _test(plan, ledger, winner["point"])}
-        outcome |= {"idle": plan.idle(winner["point"]), "effects": measured_effects(plan, ledger, probes)}
-        folders.write_json(path / OUTCOME_FILE, outcome)
-    return outcome
+def _stages(plan: Plan, path: Path, watch_trials: Callable, watch_runs: Callable) -> Iterator[Campaign | None]:
+    exploration, ledger = Exploration(plan, path, watch_trials), Ledger(path)
+    yield exploration.campaign()
+
+    def runs(stage: str, points: Iterable[Point], name: str = "") -> list[Settings]:
+        found = [run for point in points for run in plan.runs(point, stage)]
+        ledger.arms = dict.fromkeys(found, name or stage) | ledger.arms
+        return found
+
+    if not (finalists := ranked(exploration.trials.values())[: plan.search.finalists]):
+        raise TrainingError(
+            f"No trial finished. The first one's error:\n{next(iter(exploration.trials.values()))['error']}"
+        )
+    scored = evaluated_key(plan.search.score)
+    yield ledger.backlog(
+        runs("finalists", (each["point"] for each in finalists)), partial(watch_runs, "finalists"), scored
+    )
+    reruns = sorted((_rerun(plan, ledger, trial) for trial in finalists), key=lambda rerun: -rerun["objective"])
+    best = reruns[0]["point"]
+    _write_best(plan, best, path / BEST_SETTINGS)
+    curves = responses.curves_of(plan, best) if plan.search.response_seeds else {}
+    controls = responses.controls_of(plan, best, curves)
+    varied = runs("responses", (point for curve in (curves | controls).values() for point in curve.values()))
+    probes = {} if "response_seeds" in folders.read_manifest(path, KIND)["options"] else probes_of(plan, best)
+    last = [*runs("finalists", chain(*probes.values()), "effects"), *runs("test", [best]), *varied]
+    yield ledger.backlog(last, partial(watch_runs, "responses and test"), scored, scores_only=set(varied))
+    outcome: dict[str, Any] = {
+        "finalists": reruns,
+        "winner": reruns[0],
+        "test": _test(plan, ledger, best),
+        "idle": plan.idle(best),
+    }
+    outcome |= {"score": plan.search.score, "effects": measured_effects(plan, ledger, probes)}
+    folders.write_json(
+        path / OUTCOME_FILE, outcome | _responses(plan, ledger, varied, responses=curves, controls=controls)
+    )
+
+
+def _responses(
+    plan: Plan, ledger: Ledger, runs: list[Settings], **groups: dict[str, responses.Curve]
+) -> dict[str, Any]:
+    results = {run: ledger.results[run] for run in runs}
+    scores = {run: score_of(last_record(each), plan.search.score) for run, each in results.items() if "curves" in each}
+    worst = min([0.0, *scores.values()])  # What a failed run gets. It is never dropped.
+
+    def scores_at(point: Point) -> list[float]:
+        return [scores.get(run, worst) for run in plan.runs(point, "responses")]
+
+    bounds = bounds_of(plan.search.score)
+    return {"failed_responses": len(results) - len(scores)} | {
+        group: {name: responses.response_of(curve, scores_at, bounds) for name, curve in curves.items()}
+        for group, curves in groups.items()
+    }
 
 
 def _write_best(plan: Plan, point: dict[str, Any], file: Path) -> None:
     best = {"preset": plan.base.preset, "method": plan.base.method} | plan.values | point
     notes = [f"{name} was not tuned: it has no effect here." for name in plan.idle(point)]
     write_settings_file(file, nested(pinned(best, plan.resolve(best))), notes)
-
-
-def _finalists(trials: list[Trial], count: int) -> list[Trial]:
-    scored = [trial for trial in trials if trial["status"] in ("finished", "stopped")]
-    if not scored:
-        raise TrainingError(f"No trial finished. The first one's error:\n{trials[0]['error']}")
-    scored.sort(key=lambda each: (each["collapsed"], each["status"] == "stopped", -each["objective"], each["number"]))
-    return scored[:count]
 
 
 def _rerun(plan: Plan, ledger: Ledger, trial: Trial) -> dict[str, Any]:
@@ -107,4 +140,4 @@ def _test(plan: Plan, ledger: Ledger, point: dict[str, Any]) -> dict[str, Any] |
     # A failed run solves nothing, and is not dropped.
     scores = [result["evaluation"]["zero_shot_success"] if "evaluation" in result else 0.0 for result in results]
     failed = sum("evaluation" not in result for result in results)
-    return {"zero_shot_success": scores, "failed": failed, **mean_interval(scores)._asdict()} if results else None
+    return {"zero_shot_success": scores, "failed": failed, **mean_interval(scores, RATE)._asdict()} if results else None

@@ -79,7 +79,7 @@ def paper_claims(study: Study) -> Iterator[Claim]:
     """What the paper says, each with its measurement here."""
 
     def gap(first: str, second: str, key: str) -> Estimate | None:
-        return _difference(study.values(first, key), study.values(second, key))
+        return _difference(study.values(first, key), study.values(second, key), estimates.bounds_of(key))
 
     for name, row in TABLE_1.items():
         for method, published in row.paper.items():
@@ -90,7 +90,7 @@ def paper_claims(study: Study) -> Iterator[Claim]:
     for preset in ("visual", "numeral"):
         # A script told only the verb passes Table 1, so success counts only if it rests on the message.
         trained, shuffled = (study.values(f"{preset}/intrinsic", key) for key in ("train_success", "shuffled_success"))
-        gain = _mean([right - wrong for right, wrong in zip(trained, shuffled, strict=True)])
+        gain = _mean([right - wrong for right, wrong in zip(trained, shuffled, strict=True)], estimates.SIGNED)
         yield Claim(f"intrinsic's training success rests on the message: its lead over shuffled ({preset})", gain, 0.4)
     yield Claim("intrinsic's topsim is near 0.9 (walk)", study.mean("walk/intrinsic", "topsim"), 0.8, 1)
     yield Claim("near 0.6 with no external reward (walk)", study.mean("walk/no external reward", "topsim"), 0.5, 0.7)
@@ -112,9 +112,11 @@ def paper_claims(study: Study) -> Iterator[Claim]:
     yield Claim("attention finds the target in almost all zero-shot failures (visual)", found, 0.8)
 
 
-def _mean(values: Sequence[float]) -> Estimate | None:
-    return estimates.mean_interval(values) if values else None
+def _mean(values: Sequence[float], bounds: estimates.Bounds = estimates.RATE) -> Estimate | None:
+    return estimates.mean_interval(values, bounds) if values else None
 
 
-def _difference(first: Sequence[float], second: Sequence[float]) -> Estimate | None:
-    return estimates.difference(first, second) if first and second else None
+def _difference(
+    first: Sequence[float], second: Sequence[float], bounds: estimates.Bounds = estimates.RATE
+) -> Estimate | None:
+    return estimates.difference(first, second, bounds) if first and second else None

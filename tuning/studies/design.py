@@ -9,9 +9,11 @@ from pydantic import Field, field_validator
 
 from commgscan.config import Config
 from commgscan.errors import UsageError, validated
+from rllib_models.config.ignored import ignored
 from rllib_models.config.methods import METHODS, resolve
 from rllib_models.config.settings import Settings
 from rllib_models.config.tables import TABLES, flattened, root_of
+from tuning.search.plan import Plan, declared_ranges
 
 USUAL_SEEDS, USUAL_THRESHOLD = 5, 0.9
 MAX_RUNS, MAX_NAME = 1000, 100
@@ -25,6 +27,13 @@ class Arm(NamedTuple):
     chosen: tuple[str, ...] = ()  # The settings that the user gave. The rest are defaults, which a release may change.
     name: str = ""  # In a sweep, the arm's name without its values,
     swept: tuple[str, ...] = ()  # and the settings that the sweep gave it.
+    # Its search, as `Plan.saved` gives it. Once that has ended, `settings` have the "best" point, of this "score".
+    tuning: dict[str, Any] | None = None
+
+    @property
+    def trials(self) -> int | None:
+        """How many it is tuned by."""
+        return self.tuning["options"]["trials"] if self.tuning else None
 
     def runs(self) -> list[Settings]:
         """The settings of each seed."""
@@ -35,7 +44,7 @@ class Arm(NamedTuple):
 class _Seeded(Config):
     seeds: int | None = Field(None, ge=1, le=MAX_RUNS)
 
-    @field_validator("seeds", "threshold", mode="before", check_fields=False)
+    @field_validator("seeds", "threshold", "tune", mode="before", check_fields=False)
     @classmethod
     def _reject_booleans(cls, value: Any) -> Any:
         if isinstance(value, bool):
@@ -58,6 +67,7 @@ class _Seeded(Config):
 
 class _Entry(_Seeded):
     part: str = ""
+    ranges: dict[str, Any] = Field(default_factory=dict)
     values: dict[str, Any]
 
 
@@ -66,6 +76,8 @@ class Design(_Seeded):
 
     threshold: float | None = Field(None, gt=0, le=1)
     crossplay: bool | None = None
+    tune: int | None = Field(None, ge=1, le=MAX_RUNS)
+    search: dict[str, Any] | None = None
     arms: dict[str, dict[str, Any]] = Field(default_factory=dict)
     sweep: dict[str, Any] = Field(default_factory=dict)
     values: dict[str, Any]
@@ -97,19 +109,54 @@ class Design(_Seeded):
         for name in self._names(parts):
             for point in points:
                 arm = self._arm(name, entries[name].values, point, seeds or self._seeds(entries[name]))
+                arm = arm._replace(tuning=self._tuning(name, arm, entries[name].ranges))
                 label = ", ".join([name, *(setting_text(arm.settings, each) for each in point)])
                 if arms.setdefault(label, arm) != arm:
                     raise UsageError(f"Two arms would be called {label!r}. Rename one.")
+        varied = {key for arm in arms.values() if arm.tuning for key in arm.tuning["options"]["ranges"]}
+        for key in flattened((self.search or {}).get("ranges", {})) if arms else ():
+            if not any(arm.settings.flat_name(key) in varied for arm in arms.values()):
+                raise UsageError(f"No arm can vary {key}: each fixes it, ignores it or lacks it.")
         return arms
 
     def require_few_runs(self, parts: Iterable[str] | None = None, seeds: int | None = None) -> None:
         """Refuse more than `MAX_RUNS`, without listing them."""
         entries, points = self._entries(), math.prod(map(len, self.sweep.values()))
-        runs = points * sum(seeds or self._seeds(entries[name]) for name in self._names(parts))
+        runs = points * sum((seeds or self._seeds(entries[name])) + (self.tune or 0) for name in self._names(parts))
         if runs > MAX_RUNS:
             raise UsageError(
                 f"This comparison has {runs:,} runs, and the limit is {MAX_RUNS:,}. Use fewer arms, values or seeds."
             )
+
+    def _tuning(self, name: str, arm: Arm, own: dict[str, Any]) -> dict[str, Any] | None:
+        """The ranges are those that the arm's parts declare, then the file's, less what the arm fixes or ignores."""
+        if not self.tune:
+            if own or self.search is not None:
+                raise UsageError("Ranges and a [search] table are for commgscan tune, or for compare with --tune N.")
+            return None
+        options = dict(self.search or {})
+        shared = options.pop("ranges", {})
+        if unused := options.keys() - {"score", "seeds"} or ([] if isinstance(shared, Mapping) else ["ranges"]):
+            raise UsageError(f"For compare, [search] holds score, seeds and a table of ranges; got {min(unused)!r}.")
+        settings = arm.settings
+        left_out = {*map(settings.flat_name, arm.chosen), *ignored(settings)}
+        # A reward that the method does without stays off, and a term that the arm lacks has nothing to vary.
+        left_out |= {key for key in ("lambda1", "lambda3") if not getattr(settings, key)}
+        ranges = {
+            settings.flat_name(key): each
+            for key, each in (declared_ranges(settings, built_in=True) | flattened(shared)).items()
+        }
+        ranges = {
+            key: each
+            for key, each in ranges.items()
+            if key not in left_out and (root_of(key) == key or settings.value(key) is not None)
+        }
+        values = settings.saved_values(["preset", "method", *arm.chosen])
+        try:
+            plan = Plan(values, options | {"trials": self.tune, "ranges": ranges | flattened(own)}, only_ranges=True)
+        except UsageError as error:
+            raise UsageError(f"In arm {name!r}: {error}") from None
+        return plan.saved()
 
     def _seeds(self, entry: _Entry) -> int:
         return entry.seeds or self.seeds or USUAL_SEEDS

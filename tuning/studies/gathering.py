@@ -9,7 +9,7 @@ from rllib_models.storage import folders
 from rllib_models.storage.run_folder import KIND, RunFolder
 from tuning.studies.design import Arm
 from tuning.studies.study import COMPARISON, REPRODUCTION, Scores, Study
-from tuning.trials.ledger import Result
+from tuning.trials.ledger import Result, curves_of
 
 _KINDS = (KIND, COMPARISON, REPRODUCTION)
 
@@ -32,7 +32,7 @@ class Gathering(Scores):
                     arm = arm._replace(name=f"{name}: {arm.name}")
                     self._add(f"{name}: {label}", arm, [name], study.results(label), study.run_folders(label))
                 continue
-            settings, result = (run := RunFolder(path)).settings(), _result(run)
+            settings, result = (run := RunFolder(path)).settings(), result_of(run)
             trained = (manifest.get("trained_by"), result["evaluation"]["episodes_trained"])
             alike: tuple = (settings.model_copy(update={"seed": 0}), *trained)
             # A second run of one seed is no further evidence, so it may not narrow an interval.
@@ -79,11 +79,9 @@ def short_names(paths: Collection[Path]) -> dict[str, Path]:
     return {place.name if uses[place.name] == 1 else str(path): path for place, path in distinct.items()}
 
 
-def _result(run: RunFolder) -> Result:
+def result_of(run: RunFolder) -> Result:
     """A run's own files, as a ledger would hold them."""
     if not run.evaluation_file.exists():
         raise UsageError(f"{run.path} has not finished. Resume it, or report on it alone.")
-    records, evaluation = run.records(), folders.read_json(run.evaluation_file)
-    names = dict.fromkeys(name for record in records for name in record)
-    curves = {name: [record.get(name) for record in records] for name in names}
+    curves, evaluation = curves_of(run.records()), folders.read_json(run.evaluation_file)
     return {"settings": run.settings().model_dump(), "status": "finished", "curves": curves, "evaluation": evaluation}

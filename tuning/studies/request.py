@@ -19,7 +19,8 @@ def read_design(config: Path | None, methods: Sequence[str], given: Mapping[str,
     """The file's design, with `given` on top and an arm for each of `methods`."""
     file = SettingsFile(config) if config else None
     given = flattened(given)
-    design = Design.of(flattened(file.values if file else {}) | given)
+    search = {"search": file.search} if file and file.search is not None else {}
+    design = Design.of(flattened(file.values if file else {}) | search | given)
     named = {method: {"method": method} for method in methods}
     if twice := named.keys() & design.arms.keys():
         raise UsageError(f"{min(twice)!r} is both an arm and one of --methods. Leave one out.")
@@ -34,8 +35,6 @@ def read_design(config: Path | None, methods: Sequence[str], given: Mapping[str,
 
 
 def _require_shareable(file: SettingsFile, design: Design, flags: Mapping[str, Any]) -> None:
-    if file.search is not None:
-        raise UsageError(f"{file.path} has a [search] table, which is for commgscan tune. Remove it to compare.")
     if is_resolved(file.values):
         raise UsageError(
             f"{file.path} holds all the settings of one run, so every method would train that run. "
@@ -54,6 +53,10 @@ def requested_arms(
     design: Design, methods: Sequence[str], path: Path | None, seeds: int | None, parts: Sequence[str] | None
 ) -> tuple[dict[str, Arm], dict[str, Any]]:
     """The arms to train, and the settings that they share. Only bare methods inherit those from the folder."""
+    if not design.tune and path and (path / folders.MANIFEST).exists():  # Every arm gets the same number of trials.
+        saved = folders.read_manifest(path, "comparison", "reproduction")["arms"].values()
+        trials = max((arm["tuning"]["options"]["trials"] for arm in saved if arm.get("tuning")), default=None)
+        design = design.model_copy(update={"tune": trials})
     if design.sweep or design.arms.keys() - set(methods):
         design.require_few_runs(parts, seeds)
         return design.planned(parts, seeds), to_jsonable_python(design.values)
@@ -74,4 +77,10 @@ def requested_arms(
     values = study.manifest["values"] if study and not design.values else shared_values(path, COMPARISON, design.values)
     usual = design.seeds or max((arm.seeds for arm in old.values()), default=USUAL_SEEDS)
     new = design.model_copy(update={"values": values}).planned(parts, usual)
+    for label in (
+        label for label, arm in old.items() if design.tune and label not in new and arm.trials != design.tune
+    ):
+        raise UsageError(
+            f"Arm {label!r} was started with tune = {old[label].trials}, not {design.tune}. Use a new --out."
+        )
     return {label: arm._replace(seeds=design.seeds or arm.seeds) for label, arm in old.items()} | new, values

@@ -1,18 +1,23 @@
 """A study trains named arms on several seeds each. Its folder can be added to without rerunning anything."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from commgscan.errors import UsageError
 from rllib_models.config.methods import resolve
+from rllib_models.config.settings import Settings
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder, refuse_code_in_values, saved_settings
+from tuning.search.exploration import Exploration, Trial, ranked
+from tuning.search.plan import Plan
 from tuning.studies.design import USUAL_THRESHOLD, Arm
-from tuning.studies.estimates import Estimate, mean_interval
-from tuning.trials.ledger import Ledger, Result
+from tuning.studies.estimates import Estimate, bounds_of, mean_interval
+from tuning.trials.jobs import Campaign, run_stages
+from tuning.trials.ledger import Ledger, Result, digest
 
 COMPARISON, REPRODUCTION = "comparison", "reproduction"
 
@@ -43,7 +48,11 @@ class Scores:
     def mean(self, label: str, key: str) -> Estimate | None:
         """An arm's mean of one metric, or None if no seed has it."""
         values = self.values(label, key)
-        return mean_interval(values) if values else None
+        return mean_interval(values, bounds_of(key)) if values else None
+
+    def reliability(self, scores: Sequence[float]) -> str:
+        """The worst of some seeds' success rates, and how many reached the threshold."""
+        return f"{min(scores):.3f}; {sum(score >= self.threshold for score in scores)}/{len(scores)}" if scores else "–"
 
     def values(self, label: str, key: str, *inner: str) -> list[Any]:
         """One metric of the evaluation for each seed, where it is defined."""
@@ -73,6 +82,7 @@ class Study(Scores):
                 tuple(arm.get("chosen", self.manifest["values"])),
                 arm.get("name", ""),
                 tuple(arm.get("swept", ())),
+                arm.get("tuning"),
             )
             for label, arm in self.manifest["arms"].items()
         }
@@ -96,7 +106,7 @@ def run_study(
     values: Mapping[str, Any],
     address: str | None = None,
     parallel: int | None = None,
-    watch: Callable[[int, int], None] = lambda done, total: None,
+    watch: Callable[..., None] = lambda *progress: None,
     cpus: int | None = None,
     announce: Callable[[int, int], None] = lambda missing, total: None,
     **options: Any,
@@ -107,21 +117,62 @@ def run_study(
         merged = _merged(old, arms) if old else dict(arms)
         contents = {name: old.manifest[name] for name in _REPORT_OPTIONS if name in old.manifest} if old else {}
         contents |= {name: value for name, value in options.items() if value is not None}
-        if not old or merged != old.arms or not contents.items() <= old.manifest.items():
+
+        def save() -> None:
             saved = {label: _saved(arm) for label, arm in merged.items()}
             folders.write_manifest(path, kind, values=dict(values), arms=saved, **contents)
-        ledger, runs = Ledger(path), dict.fromkeys(run for label in arms for run in merged[label].runs())
-        missing = ledger.missing(runs)
-        announce(len(missing), len(runs))
-        if missing:
+
+        def runs() -> dict[Settings, str]:
+            return {run: label for label in arms for run in merged[label].runs()}
+
+        def stages() -> Iterator[Campaign | None]:
+            for label, plan in plans.items():
+                merged[label] = yield from _tuned(label, merged[label], plan, ledger, watch)
+                save()
+            ledger.arms = runs()
+            yield ledger.backlog(ledger.arms, watch)
+
+        plans = {
+            label: _plan(path, merged[label]) for label in arms if "best" not in (merged[label].tuning or ["best"])
+        }
+        if not old or merged != old.arms or not contents.items() <= old.manifest.items():
+            save()
+        ledger = Ledger(path)
+        missing = ledger.missing(runs())
+        announce(len(missing), len(runs()))
+        if missing := missing + [settings for plan in plans.values() for settings in plan.extremes()]:
             try:
                 stack.enter_context(started_ray(path, address, missing, new=not old, learner_cpus=1, cpus=cpus))
             except UsageError:
                 if old:  # An arm that cannot start must not stay, or it would stop every later resumption.
                     folders.write_json(path / folders.MANIFEST, old.manifest)
                 raise
-            ledger.complete(missing, parallel, watch)
+            run_stages(
+                stages(), parallel, alike=len({(run.workers, run.worker_resource, run.device) for run in missing}) == 1
+            )
     return Study(path)
+
+
+def _plan(path: Path, arm: Arm) -> Plan:
+    values, options, defaults = ((arm.tuning or {})[key] for key in ("values", "options", "defaults"))
+    refuse_code_in_values(path, values, options["ranges"], defaults)
+    return Plan(values, options, defaults, only_ranges=True)
+
+
+def _tuned(label: str, arm: Arm, plan: Plan, ledger: Ledger, watch: Callable) -> Generator[Campaign | None, None, Arm]:
+    """Explore an arm's ranges, and return it with its best point. If no trial finished, it keeps its own values."""
+    with folders.writing(folder := ledger.path / "trials" / digest(label)):
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def watch_trials(trials: list[Trial]) -> None:
+        watch(sum(trial["status"] != "running" for trial in trials), plan.trials, f"trials of {label}")
+
+    folders.write_lines(ledger.file, ledger.results.values())
+    exploration = Exploration(plan, folder, watch_trials, partial(ledger.add, arm=f"{label} (tuning)"))
+    yield exploration.campaign()
+    best: Trial = next(iter(ranked(exploration.trials.values())), {"point": {}, "score": None})
+    settings = plan.resolve(plan.values | {"log_every": arm.settings.log_every} | best["point"])
+    return arm._replace(settings=settings, tuning=(arm.tuning or {}) | {"best": best["point"], "score": best["score"]})
 
 
 def _saved(arm: Arm) -> dict[str, Any]:
@@ -131,7 +182,10 @@ def _saved(arm: Arm) -> dict[str, Any]:
 def _merged(old: Study, arms: Mapping[str, Arm]) -> dict[str, Arm]:
     """An arm that the folder has keeps its seeds and its defaults. Once it has results, its user's values too."""
     ended = {
-        label: arm for label, arm in old.arms.items() if any(each["status"] != "crashed" for each in old.results(label))
+        label: arm
+        for label, arm in old.arms.items()
+        if any(each["status"] != "crashed" for each in old.results(label))
+        or (old.path / "trials" / digest(label)).exists()
     }
     # A new value of a sweep joins the others on one line of the plot, so it must be the same arm as they are.
     lines = {(arm.name, arm.swept): arm for arm in ended.values() if arm.swept}
@@ -149,8 +203,15 @@ def _merged(old: Study, arms: Mapping[str, Arm]) -> dict[str, Arm]:
 
 def _changes(kept: Arm, arm: Arm) -> list[str]:
     chosen = sorted({"preset", "method", *kept.chosen, *arm.chosen} - {"plugin_folder", *arm.swept})
-    then, now = (each.settings.saved_values(chosen) for each in (kept, arm))
+    then, now = (each.settings.saved_values(chosen) | _start(each, chosen) for each in (kept, arm))
+    for values, each in ((then, kept), (now, arm)):
+        values |= {"tune": each.trials, "search": each.tuning and each.tuning["options"] | {"trials": None}}
     return [f"{key} = {then[key]!r}, not {now[key]!r}" for key in then if then[key] != now[key]]
+
+
+def _start(arm: Arm, names: list[str]) -> dict[str, Any]:
+    """Tuning may have moved a value that the user gave as its start."""
+    return {name: value for name, value in (arm.tuning or {}).get("values", {}).items() if name in names}
 
 
 def shared_values(path: Path | None, kind: str, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -20,9 +20,9 @@ from ray.tune.search import Searcher
 
 from commgscan.errors import UsageError
 from rllib_models.analysis.evaluation import evaluate_agents
-from rllib_models.errors import DivergedError
+from rllib_models.errors import DivergedError, TrainingError
 from rllib_models.rllib.config import build_algorithm
-from rllib_models.runs.ray_internals import placed_trials
+from rllib_models.runs.ray_internals import keep_idle_actors, placed_trials
 from rllib_models.runs.room import Bundle, Wait, bundles_of, total_of
 from rllib_models.runtime.process import environment
 from rllib_models.storage.frozen import frozen_weights
@@ -40,14 +40,27 @@ _TUNE_ENVIRONMENT = {
 _RETRIES = 2  # For a trial whose process or node is lost.
 
 
-def run_campaign(campaign: Campaign, parallel: int | None = None) -> None:
-    """Run all of a campaign's jobs, each with the resources that its own runs ask for, inside a `ray_session`."""
+class _Stages:
+    """The campaign that is running. `later` is asked for the next one once all of its jobs have ended."""
+
+    def __init__(self, current: Campaign, later: Iterator[Campaign] | None) -> None:
+        self.current, self.later = current, later
+
+
+def run_campaign(
+    campaign: Campaign, parallel: int | None = None, later: Iterator[Campaign] | None = None, alike: bool = False
+) -> None:
+    """Run all of a campaign's jobs, each with the resources that its own runs ask for, inside a `ray_session`.
+
+    Then run each `later` campaign. If all runs are `alike` in their resources, the same processes serve throughout.
+    """
+    stages = _Stages(campaign, later)
     with tempfile.TemporaryDirectory() as scratch, environment(_TUNE_ENVIRONMENT), open(os.devnull, "w") as nowhere:  # noqa: PTH123
         tuner = tune.Tuner(
             tune.with_resources(_trial, lambda config: tune.PlacementGroupFactory(_bundles(config["job"]))),
             tune_config=tune.TuneConfig(
-                search_alg=_JobSource(campaign),
-                scheduler=_Supervisor(campaign),
+                search_alg=_JobSource(stages),
+                scheduler=_Supervisor(stages, alike),
                 num_samples=-1,
                 reuse_actors=True,
                 max_concurrent_trials=parallel,
@@ -63,7 +76,7 @@ def run_campaign(campaign: Campaign, parallel: int | None = None) -> None:
         except tune.TuneError as error:
             # Tune wraps what a campaign raises, as when the disk is full.
             cause: BaseException | None = error
-            while cause and not isinstance(cause, UsageError):
+            while cause and not isinstance(cause, UsageError | TrainingError):
                 cause = cause.__context__
             raise cause or error from None
 
@@ -84,12 +97,16 @@ def _reports(job: Job) -> Iterator[Report]:
         records = []
         try:
             for record in filter(None, algorithm.iterations()):
+                if job.scored and algorithm.episodes == settings.episodes:
+                    record[job.scored] = evaluate_agents(algorithm.agents, algorithm.episodes).get(job.scored)
                 records.append(record)
-                if not job.evaluate:
-                    yield Report(index, records[-1:])
+                if not (job.evaluate or job.whole):
+                    yield Report(index, records[-1:], provenance=provenance())
             if job.evaluate:
                 evaluation = evaluate_agents(algorithm.agents, algorithm.episodes)
                 yield Report(index, records, evaluation, algorithm.tensors(), provenance=provenance())
+            elif job.whole:
+                yield Report(index, records, provenance=provenance())
         except DivergedError as error:
             yield Report(index, records, diverged=str(error), provenance=provenance())
             return
@@ -98,9 +115,9 @@ def _reports(job: Job) -> Iterator[Report]:
 
 
 class _Hook:
-    def __init__(self, campaign: Campaign) -> None:
+    def __init__(self, stages: _Stages) -> None:
         super().__init__()
-        self.campaign = campaign
+        self.stages = stages
 
     def __getstate__(self) -> dict:
         # Tune pickles its searcher and scheduler for a snapshot that is never read.
@@ -110,16 +127,21 @@ class _Hook:
 class _JobSource(_Hook, Searcher):
     """Keeps one more job out than fits: a freed actor finds work, and Optuna knows all it can before proposing."""
 
-    def __init__(self, campaign: Campaign) -> None:
-        super().__init__(campaign)
+    def __init__(self, stages: _Stages) -> None:
+        super().__init__(stages)
         self.unfinished: dict[str, Bundle] = {}
 
     def suggest(self, trial_id: str) -> dict[str, Job] | str | None:
         total = ray.cluster_resources()
         if any(amount > total.get(name, 0) for name, amount in total_of(self.unfinished.values()).items()):
             return None
-        if not (job := self.campaign.next_job()):
-            return Searcher.FINISHED
+        stages = self.stages
+        while not (job := stages.current.next_job()):
+            if stages.later and self.unfinished:
+                return None
+            if not (following := next(stages.later or iter(()), None)):
+                return Searcher.FINISHED
+            stages.current = following
         self.unfinished[trial_id] = total_of(_bundles(job))
         return {"job": replace(job, frozen=frozen_weights(job.runs[0]))}
 
@@ -132,8 +154,15 @@ class _Supervisor(_Hook, FIFOScheduler):
 
     wait: Wait | None = None
 
+    def __init__(self, stages: _Stages, keep_actors: bool) -> None:
+        super().__init__(stages)
+        self.keep_actors = keep_actors
+
     def choose_trial_to_run(self, tune_controller: Any) -> Any:
         trial = super().choose_trial_to_run(tune_controller)
+        if trial and self.keep_actors:
+            keep_idle_actors(tune_controller, trial)
+            self.keep_actors = False
         if trial and not placed_trials(tune_controller):
             self.wait = self.wait or Wait(trial.config["job"].runs[0], learner_cpus=1)
             self.wait.go_on()
@@ -142,14 +171,14 @@ class _Supervisor(_Hook, FIFOScheduler):
         return trial
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict) -> str:
-        if result["report"] and self.campaign.receive(trial.config["job"], result["report"].pop()):
+        if result["report"] and self.stages.current.receive(trial.config["job"], result["report"].pop()):
             return self.STOP
         return self.CONTINUE
 
     def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
         # Tune also calls this for a trial that it is about to retry, which it has stopped first.
         if trial.status != trial.ERROR:
-            self.campaign.crashed(trial.config["job"], _last_error(trial))
+            self.stages.current.crashed(trial.config["job"], _last_error(trial))
 
 
 def _last_error(trial: Any) -> str:

@@ -1,5 +1,6 @@
 """What passes between an experiment and the Tune trials that run it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -8,11 +9,13 @@ from rllib_models.config.settings import Settings
 
 @dataclass(frozen=True)
 class Job:
-    """Runs that one trial trains in turn. It reports every record, or, with `evaluate`, each finished run."""
+    """Runs that one trial trains in turn. It reports every record, or with `whole` each finished run."""
 
     number: int
     runs: tuple[Settings, ...]
-    evaluate: bool
+    evaluate: bool  # Each finished run comes with its evaluation and checkpoint. This implies `whole`.
+    whole: bool = False
+    scored: str = ""  # A key of the evaluation, to be added to each run's last record.
     frozen: dict[str, Any] | None = None  # A frozen speaker's weights, since a trial may not see its folder.
 
 
@@ -39,3 +42,12 @@ class Campaign(Protocol):
 
     def crashed(self, job: Job, error: str) -> None:
         """The job failed, retries and all."""
+
+
+def run_stages(stages: Iterable[Campaign | None], parallel: int | None, alike: bool) -> None:
+    """Run campaigns in turn, inside a `ray_session`. Each is asked for once the last has ended, and None is skipped."""
+    later = filter(None, stages)
+    if first := next(later, None):
+        from tuning.trials.campaign import run_campaign  # Imports RLlib, which a finished experiment does not need.
+
+        run_campaign(first, parallel, later, alike)

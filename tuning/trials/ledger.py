@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,10 @@ from rllib_models.config.released import restored
 from rllib_models.config.settings import Settings
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder
-from tuning.trials.jobs import Job, Report
+from tuning.trials.jobs import Campaign, Job, Report, run_stages
 
-# `status` is finished, diverged or crashed. A finished run has `curves`, by column, and an `evaluation`.
+# `status` is finished, diverged or crashed. A finished run has `curves`, by column, and an `evaluation`, unless it
+# served a search only to score a setting.
 Result = dict[str, Any]
 
 _DIGITS = 5
@@ -24,6 +25,7 @@ class Ledger:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.file = path / "results.jsonl"
+        self.arms: dict[Settings, str] = {}  # What to call each run that is added.
         self.results: dict[Settings, Result] = {
             restored(result["settings"]): result for result in folders.read_lines(self.file)
         }
@@ -40,38 +42,56 @@ class Ledger:
 
     def complete(self, runs: Iterable[Settings], parallel: int | None, watch: Callable[[int, int], None]) -> None:
         """Train whichever runs are missing, inside a `ray_session`. `watch` hears the count done and the total."""
-        if missing := self.missing(runs):
-            from tuning.trials.campaign import run_campaign  # Imports RLlib, which reading a ledger does not need.
+        run_stages([self.backlog(runs, watch)], parallel, alike=False)
 
-            folders.write_lines(self.file, self.results.values())
-            watch(0, len(missing))
-            run_campaign(_Backlog(self, missing, watch), parallel)
+    def backlog(
+        self,
+        runs: Iterable[Settings],
+        watch: Callable[[int, int], None],
+        scored: str = "",
+        scores_only: Collection[Settings] = (),
+    ) -> Campaign | None:
+        """The campaign of the missing runs, if any. Those in `scores_only` get no evaluation and no folder."""
+        if not (missing := self.missing(runs)):
+            return None
+        folders.write_lines(self.file, self.results.values())
+        watch(0, len(missing))
+        return _Backlog(self, missing, watch, scored, scores_only)
 
-    def add(self, settings: Settings, status: str, report: Report | None = None, error: str | None = None) -> None:
+    def add(
+        self, settings: Settings, status: str, report: Report | None = None, error: str | None = None, arm: str = ""
+    ) -> None:
         """Record a run that has ended, and write its folder if it finished."""
         result: Result = {"settings": settings.model_dump(mode="json"), "status": status, "error": error}
-        result |= (report and report.provenance) or {}
+        result |= {"arm": arm or self.arms.get(settings, "")} | ((report and report.provenance) or {})
+        if report and status == "finished":
+            result["curves"] = _rounded(curves_of(report.records))
         if report and report.evaluation:
-            fingerprint = _fingerprint(result["settings"])
+            fingerprint = digest(result["settings"])
             result["folder"] = f"runs/{settings.preset}-{settings.method}-seed{settings.seed}-{fingerprint}"
             assert report.checkpoint
             run = RunFolder(self.path / result["folder"])
             run.write_whole(settings, report.checkpoint, report.records, report.evaluation)
-            names = dict.fromkeys(name for record in report.records for name in record)
-            result["curves"] = _rounded({name: [record.get(name) for record in report.records] for name in names})
             # These two are long, and the run's own folder has them.
             bulky = ("lexicon", "collisions")
             result["evaluation"] = _rounded({k: v for k, v in report.evaluation.items() if k not in bulky})
-            result["lexicon_sha256"] = _fingerprint(report.evaluation["lexicon"])
+            result["lexicon_sha256"] = digest(report.evaluation["lexicon"])
         folders.append_line(self.file, result)
         self.results[settings] = result
 
 
 class _Backlog:
-    def __init__(self, ledger: Ledger, runs: list[Settings], watch: Callable[[int, int], None]) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        runs: list[Settings],
+        watch: Callable[[int, int], None],
+        scored: str = "",
+        scores_only: Collection[Settings] = (),
+    ) -> None:
         self.ledger, self.watch, self.total = ledger, watch, len(runs)
         self.ended: set[int] = set()
-        self.jobs = (Job(number, (run,), evaluate=True) for number, run in enumerate(runs))
+        self.jobs = (Job(number, (run,), run not in scores_only, True, scored) for number, run in enumerate(runs))
 
     def next_job(self) -> Job | None:
         return next(self.jobs, None)
@@ -90,7 +110,14 @@ class _Backlog:
             self.watch(len(self.ended), self.total)
 
 
-def _fingerprint(contents: Any) -> str:
+def curves_of(records: list[dict[str, Any]]) -> dict[str, list]:
+    """The lines of a metrics file, by column."""
+    names = dict.fromkeys(name for record in records for name in record)
+    return {name: [record.get(name) for record in records] for name in names}
+
+
+def digest(contents: Any) -> str:
+    """Eight hexadecimal digits that stand for anything that JSON can hold."""
     return hashlib.sha256(json.dumps(contents).encode()).hexdigest()[:8]
 
 

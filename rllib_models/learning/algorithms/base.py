@@ -24,6 +24,9 @@ from rllib_models.storage.state import State, nested, part
 
 POLICY_GRADIENT_SETTINGS = ("listener_entropy", "speaker_entropy", "value_weight", "gae_lambda")
 
+RATE_RANGES = {"learning_rate": "0.002:0.04:log", "speaker_rate": "0.0002:0.01:log"}
+ENTROPY_RANGES = {"listener_entropy": "0.003:0.15:log", "speaker_entropy": "0.001:0.6:log"}
+LEAST_DEVIATION = 1e-4  # Of advantages that are divided by theirs.
 _TERMS = "terms"
 
 Gradients = list[np.ndarray | None]
@@ -34,9 +37,10 @@ class Algorithm:
 
     def __init__(self, agents: Agents) -> None:
         self.agents, self.settings = agents, agents.settings
-        self.optimizers = {agent: Adam(agents.parameters_of(agent), 0.0) for agent in (SPEAKER, LISTENER)}
+        betas = self.settings.adam_beta1, self.settings.adam_beta2
+        self.optimizers = {agent: Adam(agents.parameters_of(agent), 0.0, betas) for agent in (SPEAKER, LISTENER)}
         if weights := [each for each in agents.terms.parameters() if each.requires_grad]:
-            self.optimizers[_TERMS] = Adam(weights, 0.0)
+            self.optimizers[_TERMS] = Adam(weights, 0.0, betas)
         self.held: set[str] = set()  # The agents that `descend` leaves as they are.
         self.metrics: dict[str, float] = {}  # The latest weighted value of each loss term.
         self._weights = [each for optimizer in self.optimizers.values() for each in optimizer.weights]

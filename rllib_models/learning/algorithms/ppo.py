@@ -9,10 +9,15 @@ from torch.distributions import Categorical, Distribution
 
 from commgscan.env import LISTENER, SPEAKER
 from rllib_models.config.components import declare
-from rllib_models.learning.algorithms.base import POLICY_GRADIENT_SETTINGS, Algorithm, require_finite
+from rllib_models.learning.algorithms.base import (
+    ENTROPY_RANGES,
+    LEAST_DEVIATION,
+    POLICY_GRADIENT_SETTINGS,
+    RATE_RANGES,
+    Algorithm,
+    require_finite,
+)
 from rllib_models.learning.episodes import Decisions, Episodes
-
-_LEAST_DEVIATION = 1e-4
 
 
 def ppo_loss(
@@ -24,7 +29,7 @@ def ppo_loss(
     return (-surrogate + value_weight * value_error.square() - bonus).mean()
 
 
-@declare(reads=[*POLICY_GRADIENT_SETTINGS, "ppo_epochs", "ppo_clip"])
+@declare(reads=[*POLICY_GRADIENT_SETTINGS, "ppo_epochs", "ppo_clip"], ranges=RATE_RANGES | ENTROPY_RANGES)
 class Ppo(Algorithm):
     """Several clipped steps on each batch, for one agent after the other."""
 
@@ -46,7 +51,7 @@ class Ppo(Algorithm):
     def _update_agent(self, agent: str, decisions: Decisions, episodes: Episodes, forward: Callable) -> None:
         settings, raw = self.settings, decisions.advantages
         require_finite(float(np.square(raw).sum()))
-        standardised = (raw - raw.mean()) / max(_LEAST_DEVIATION, raw.std())
+        standardised = (raw - raw.mean()) / max(LEAST_DEVIATION, raw.std())
         columns = (decisions.outputs, decisions.actions.reshape(len(raw), -1), standardised, decisions.returns)
         old_outputs, actions, advantages, returns = map(self.agents.tensor, columns)
         old_log_prob = _log_prob(self._factors(agent, old_outputs, actions), actions)

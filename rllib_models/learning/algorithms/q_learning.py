@@ -20,7 +20,7 @@ from rllib_models.config.components import (
     declare,
 )
 from rllib_models.learning import columns
-from rllib_models.learning.algorithms.base import Algorithm
+from rllib_models.learning.algorithms.base import RATE_RANGES, Algorithm
 from rllib_models.learning.episodes import Episodes
 from rllib_models.networks import categorical
 from rllib_models.networks.agents import Agents
@@ -65,6 +65,8 @@ def td_loss(steps: Transitions, gamma: float) -> Tensor:
     reads=["replay_batches", "replay_updates", "target_period", "exploration_share", "final_epsilon"],
     needs=DISCRETE | BATCHED | _REPLAYABLE,
     defaults={"speaker_value": "message"},
+    ranges=RATE_RANGES
+    | {"speaker_rate": "0.00002:0.003:log", "exploration_share": "0.1:0.8", "target_period": "1:32:log"},
 )
 class QLearning(Algorithm):
     """Replays whole batches from a ring of the latest ones. A subclass writes `transitions`."""

@@ -9,7 +9,14 @@ from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.config.components import (
     declare,
 )
-from rllib_models.learning.algorithms.base import POLICY_GRADIENT_SETTINGS, Algorithm, require_finite
+from rllib_models.learning.algorithms.base import (
+    ENTROPY_RANGES,
+    LEAST_DEVIATION,
+    POLICY_GRADIENT_SETTINGS,
+    RATE_RANGES,
+    Algorithm,
+    require_finite,
+)
 from rllib_models.learning.episodes import Episodes
 from rllib_models.networks import categorical
 
@@ -35,7 +42,11 @@ def _by_position(earned: np.ndarray, episodes: Episodes) -> np.ndarray:
     return filled.repeat(episodes.speaker.actions.shape[1] // earned.shape[1], axis=1)
 
 
-@declare(joint_loss=True, reads=[*POLICY_GRADIENT_SETTINGS, "speaker_gradient"])
+@declare(
+    joint_loss=True,
+    reads=[*POLICY_GRADIENT_SETTINGS, "speaker_gradient", "scale_advantages"],
+    ranges=RATE_RANGES | ENTROPY_RANGES,
+)
 class Reinforce(Algorithm):
     """One loss covers both agents, so a gradient can pass straight through the message."""
 
@@ -47,7 +58,10 @@ class Reinforce(Algorithm):
         logits, values = agents.listen_again(episodes, signals[:, None])
         log_probs = categorical.log_softmax(logits.squeeze(1))
         log_prob = categorical.chosen(log_probs, agents.tensor(listener.actions))
-        advantages, returns = self._centred(listener.advantages), agents.tensor(listener.returns)
+        advantages, returns = (
+            self._centred(listener.advantages, settings.scale_advantages),
+            agents.tensor(listener.returns),
+        )
         bonus = self.entropy_weights[LISTENER] * categorical.entropy(log_probs)
         loss = reinforce_loss(log_prob, advantages, values.squeeze(1), returns, bonus, settings.value_weight)
         through = None
@@ -83,7 +97,9 @@ class Reinforce(Algorithm):
         relaxed = agents.distribution.relaxed(outputs, messages, rng)
         return loss + (relaxed.index_select(0, agents.tensor(episodes.episode)) * through).sum()
 
-    def _centred(self, advantages: np.ndarray) -> Tensor:
+    def _centred(self, advantages: np.ndarray, scaled: bool = False) -> Tensor:
         require_finite(float(np.square(advantages).sum()))  # Adam squares the gradient too.
         # This removes what the baseline has yet to learn, such as the shift that λ2 makes.
-        return self.agents.tensor(advantages - advantages.mean(0))
+        centred = advantages - advantages.mean(0)
+        # The first rewards are rare, and unscaled they would be outweighed by the entropy bonus and the value loss.
+        return self.agents.tensor(centred / max(LEAST_DEVIATION, centred.std()) if scaled else centred)

@@ -10,7 +10,7 @@ from rllib_models.learning.terms.batch import Batch
 _POLICY = {"a stochastic policy: in Q-learning, λ1 and λ3 must be 0": lambda each: not each.algorithm_entry.q_learning}
 
 
-@declare(needs=_POLICY, reads=["lambda2"], uses_discriminator=True)
+@declare(needs=_POLICY, reads=["lambda2"], ranges={"weight": "0.03:3:log"}, uses_discriminator=True)
 def coverage(batch: Batch) -> np.ndarray:
     """λ2 − L, from the paper's Section 8.2: [episode, part], where each slot or clause may earn its own share."""
     agents, settings, episodes = batch.agents, batch.settings, batch.episodes
@@ -26,7 +26,7 @@ def coverage(batch: Batch) -> np.ndarray:
     return by_clause.reshape(len(episodes), -1)
 
 
-@declare(needs=_POLICY, reads=["pseudo_messages"])
+@declare(needs=_POLICY, reads=["pseudo_messages"], ranges={"weight": "0.001:0.3:log"})
 def influence(batch: Batch) -> np.ndarray:
     """How far the message moves the listener's policy from its mean over pseudo-messages: [row]."""
     agents, episodes = batch.agents, batch.episodes

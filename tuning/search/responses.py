@@ -1,0 +1,91 @@
+"""How the score responds to each searched setting, with the others at the winner's values, on seeds of their own."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from statistics import fmean
+from typing import Any
+
+from commgscan.errors import UsageError
+from rllib_models.config.ignored import ignored
+from tuning.search.plan import Plan, Point
+from tuning.search.ranges import Interval
+from tuning.studies.estimates import Bounds, Estimate, gap_bounds, mean_interval
+
+Curve = dict[Any, Point]  # The point at which each value is tried.
+Response = dict[str, Any]
+
+GOOD = 0.05  # How far below the best a good value's mean may be.
+PAID_TO = "rewards.influence.paid_to"
+# The names of the controls: curves that change one further setting.
+SPEAKER_ALONE, ENTROPY_HELD, LEAST_ENTROPY = "lambda3_to_speaker", "lambda1_entropy_held", "lambda1_least_entropy"
+_SWITCHES = ("lambda1", "lambda3")  # 0 turns them off, so it is always tried.
+
+
+def curves_of(plan: Plan, winner: Point) -> dict[str, Curve]:
+    """Each searched setting's values, where it acts. One that acts nowhere near the winner is left out."""
+    curves = {}
+    for name, allowed in plan.ranges.items():
+        around = winner
+        if name in plan.idle(winner):
+            around = winner | {"coverage_to": "both", "lambda1": winner.get("lambda1") or plan.base.lambda1}
+        values = allowed.points(plan.search.response_points)
+        if isinstance(allowed, Interval):
+            spread = allowed.spread(plan.search.response_points)
+            values = sorted({*spread, *[0.0] * (name in _SWITCHES), *[around[name]] * (around[name] is not None)})
+        curve = _valid(plan, {value: around | {name: value} for value in values})
+        acts = (plan.base.flat_name(name) not in ignored(plan.runs(point, "trials")[0]) for point in curve.values())
+        if len(curve) > 1 and any(acts):
+            curves[name] = curve
+    return curves
+
+
+def controls_of(plan: Plan, winner: Point, curves: Mapping[str, Curve]) -> dict[str, Curve]:
+    """The curves that tell λ1 from the entropy bonus that follows it, and λ3's effect on the listener from the rest."""
+    controls, fixed = {}, {*plan.values, *plan.ranges}
+    at = plan.runs(winner, "trials")[0]
+    if 0.0 in curves.get("lambda1", ()) and at.lambda1:
+        off = curves["lambda1"][0.0]
+        least = plan.runs(off, "trials")[0].speaker_entropy
+        if "speaker_entropy" not in fixed and least != at.speaker_entropy:
+            controls[ENTROPY_HELD] = {0.0: off | {"speaker_entropy": at.speaker_entropy}}
+            controls[LEAST_ENTROPY] = {at.lambda1: winner | {"speaker_entropy": least}}
+    if "lambda3" in curves and PAID_TO not in fixed:
+        upper = list(curves["lambda3"].items())[-3:]
+        controls[SPEAKER_ALONE] = _valid(plan, {value: point | {PAID_TO: "speaker"} for value, point in upper if value})
+    return {name: curve for name, curve in controls.items() if curve}
+
+
+def response_of(curve: Curve, scores_at: Callable[[Point], list[float]], bounds: Bounds) -> Response:
+    """The scores of each value on the same seeds, their means with intervals, and the good range."""
+    scores = [scores_at(point) for point in curve.values()]
+    mean, low, high = map(list, zip(*(mean_interval(each, bounds) for each in scores), strict=True))
+    good = [value for value, own in zip(curve, mean, strict=True) if own >= max(mean) - GOOD]
+    return {
+        "values": list(curve),
+        "mean": mean,
+        "low": low,
+        "high": high,
+        "good": [good[0], good[-1]],
+        "scores": scores,
+    }
+
+
+def fall(better: Sequence[float], worse: Sequence[float], bounds: Bounds) -> Estimate:
+    """The mean by which the score falls, seed by seed, with Student's interval."""
+    return mean_interval([first - second for first, second in zip(better, worse, strict=True)]).within(
+        gap_bounds(bounds)
+    )
+
+
+def best_of(response: Response) -> int:
+    """The place of the value with the highest mean."""
+    return max(range(len(response["values"])), key=lambda at: fmean(response["scores"][at]))
+
+
+def _valid(plan: Plan, curve: Curve) -> Curve:
+    kept = {}
+    for value, point in curve.items():
+        with suppress(UsageError):  # Values that are fine apart can clash.
+            plan.runs(point, "trials")
+            kept[value] = point
+    return kept

@@ -1,0 +1,43 @@
+"""A folder's results as a pandas table."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rllib_models.config.released import restored
+from rllib_models.config.tables import flattened
+from rllib_models.storage import folders
+from rllib_models.storage.run_folder import KIND, RunFolder
+from tuning.studies.gathering import result_of
+from tuning.studies.study import COMPARISON, REPRODUCTION, Study
+from tuning.trials.ledger import Ledger, Result
+
+
+def loaded(path: Path, curves: bool) -> pd.DataFrame:
+    """Nested figures have dotted names. With `curves`, `episodes` counts a line's, and `budget` is the setting."""
+    rows = []
+    for arm, result in _results(path):
+        settings = flattened(restored(result["settings"]).model_dump(mode="json"))
+        run = {"arm": arm, "seed": settings["seed"], "status": result["status"]} | settings
+        if curves:
+            lines = zip(*(columns := result.get("curves", {})).values(), strict=True)
+            rows += [run | {"budget": run["episodes"]} | dict(zip(columns, line, strict=True)) for line in lines]
+        else:
+            figures: dict[str, Any] = {
+                k: v for k, v in result.get("evaluation", {}).items() if k not in ("lexicon", "collisions")
+            }
+            rows.append(run | figures)
+    return pd.json_normalize(rows) if rows else pd.DataFrame(columns=["arm", "seed", "status"])
+
+
+def _results(path: Path) -> Iterator[tuple[str, Result]]:
+    kind = folders.read_manifest(path, KIND, "search", COMPARISON, REPRODUCTION)["kind"]
+    if kind == KIND:
+        yield (run := RunFolder(path)).settings().method, result_of(run)
+    elif kind == "search":
+        yield from ((result.get("arm", "search"), result) for result in Ledger(path).results.values())
+    else:
+        study = Study(path)
+        yield from ((label, result) for label in study.arms for result in study.results(label))
