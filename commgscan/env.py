@@ -9,7 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
-from pettingzoo.utils.conversions import parallel_to_aec
+from pettingzoo.utils.conversions import parallel_to_aec_wrapper
+from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from commgscan.channel import channel_of
 from commgscan.config import ENV_VERSION, PRESETS, GameConfig, WorldConfig, check_config
@@ -40,7 +41,18 @@ def parallel_env(
 
 def aec_env(**arguments: Any) -> AECEnv:
     """The same game in PettingZoo's turn-based API. It takes the arguments of `parallel_env`."""
-    return parallel_to_aec(parallel_env(**arguments))
+    return OrderEnforcingWrapper(_CheckedTurns(parallel_env(**arguments)))
+
+
+class _CheckedTurns(parallel_to_aec_wrapper):
+    """Refuses a message on the speaker's own turn. PettingZoo would keep it until the listener's, too late to mend."""
+
+    env: "CommGscanEnv"
+
+    def step(self, action: Any) -> None:
+        if self.agent_selection == SPEAKER and self.env.agents and not self.env._spoken:
+            self.env._message(action)
+        super().step(action)
 
 
 class CommGscanEnv(ParallelEnv):
@@ -117,6 +129,8 @@ class CommGscanEnv(ParallelEnv):
     def step(self, actions: dict[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
         """Send the message, or after it take the listener's action."""
         if not self.agents:
+            if self._world is not None and isinstance(actions, Mapping) and not actions:
+                return {}, {}, {}, {}, {}  # SuperSuit's black_death takes one empty step after the end.
             raise UsageError("No episode is running. Call reset() first.")
         if not isinstance(actions, dict | Mapping):
             raise UsageError(f"actions must be a dictionary by agent, such as {{'listener': 2}}; got {actions!r}.")

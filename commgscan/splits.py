@@ -73,9 +73,9 @@ class Split:
         """One instruction as text."""
         return describe_sequence(self.clauses(id))
 
-    def trains_on(self, id: ArrayLike) -> bool:
-        """Whether training can draw one instruction."""
-        return bool(self.train[np.asarray(id)])
+    def trains_on(self, id: ArrayLike, train: np.ndarray | None = None) -> bool:
+        """Whether training, or one with another mask than `train`, can draw one instruction."""
+        return bool((self.train if train is None else train)[np.asarray(id)])
 
     def weights(self, subset: str) -> np.ndarray:
         """What the concepts of "train" or of "test" are drawn in proportion to."""
@@ -136,9 +136,9 @@ class SequenceSplit(Split):
         """The id of an instruction that is made of this world's concepts."""
         return np.array([*map(self.concepts.index, clauses), *[NO_CLAUSE] * (MAX_CLAUSES - len(clauses))])
 
-    def trains_on(self, id: ArrayLike) -> bool:
+    def trains_on(self, id: ArrayLike, train: np.ndarray | None = None) -> bool:
         """Whether training draws instructions of this one's length."""
-        return bool(self.train[len(self.clauses(id)) - 1])
+        return bool((self.train if train is None else train)[len(self.clauses(id)) - 1])
 
     def _divide(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         lengths = np.arange(1, MAX_CLAUSES + 1)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Union, cast
 from commgscan.errors import UsageError
 from rllib_models.config.ignored import warn, warn_of, warnings_of
 from rllib_models.config.methods import resolve
+from rllib_models.config.paths import user_path
 from rllib_models.config.tables import flattened
 from rllib_models.errors import TrainingError
 from rllib_models.storage import folders
@@ -58,13 +59,13 @@ def train(
 def trained_agents(run: Run, channel_noise: float | None = None) -> tuple["Agents", int]:
     """A folder's networks at its latest checkpoint, or a `Trainer`'s, and the episodes that they have trained on."""
     if in_folder := isinstance(run, str | os.PathLike):
-        folders.read_manifest(Path(run).expanduser(), "run")
+        folders.read_manifest(user_path(run), "run")
 
     from rllib_models.analysis.evaluation import with_noise
     from rllib_models.networks.agents import Agents
     from rllib_models.storage.run_folder import RunFolder
 
-    agents = RunFolder(Path(cast(Folder, run)).expanduser()).agents()[0] if in_folder else getattr(run, "agents", run)
+    agents = RunFolder(user_path(cast(Folder, run))).agents()[0] if in_folder else getattr(run, "agents", run)
     if not isinstance(agents, Agents):
         raise UsageError(f"Give a run's folder, a Trainer or its agents; got {type(run).__name__}.")
     return with_noise(agents, channel_noise), agents.episodes_trained
@@ -85,7 +86,7 @@ def export(
     run: Run, out: Folder, *, seed: int = 0, episodes: int | None = None, channel_noise: float | None = None
 ) -> Path:
     """Write a new file with a JSON line for each greedy episode, half of them on withheld concepts."""
-    if (path := Path(out).expanduser()).exists():
+    if (path := user_path(out)).exists():
         raise UsageError(f"{path} exists. Remove it, or choose another --out.")
     agents, _ = trained_agents(run, channel_noise)
 
@@ -105,7 +106,7 @@ def crossplay(
     from rllib_models.analysis.crossplay import cross_play
     from tuning.studies.gathering import named_runs
 
-    paths = [Path(run).expanduser() for run in ([runs] if isinstance(runs, str | Path) else runs)]
+    paths = [user_path(run) for run in ([runs] if isinstance(runs, str | Path) else runs)]
     return cross_play(named_runs(paths), episodes, seed, channel_noise)
 
 
@@ -197,16 +198,16 @@ def load(folder: Folder, curves: bool = False) -> "pandas.DataFrame":
     """A table with a row for each run of a folder: its arm, seed, settings and evaluation; or one for each log line."""
     from tuning.studies.loading import loaded
 
-    return loaded(Path(folder).expanduser(), curves)
+    return loaded(user_path(folder), curves)
 
 
 def report(folder: Folder, *others: Folder, out: Folder | None = None) -> Path:
     """Write the report of a run, a search or a comparison, or one of several folders, and return the page's path."""
     from tuning.reports.contents import write_report
 
-    return write_report(*(Path(each).expanduser() for each in (folder, *others)), out=_output(out))
+    return write_report(*(user_path(each) for each in (folder, *others)), out=_output(out))
 
 
 def _output(out: Folder | None, resume: bool = False) -> Path | None:
     require_out_to_resume(out, resume)
-    return Path(out).expanduser() if out else None
+    return user_path(out) if out else None

@@ -12,6 +12,7 @@ from commgscan.config import GameConfig
 from commgscan.errors import UsageError
 from rllib_models.analysis.evaluation import SCENE_STREAMS, episode_count, with_noise
 from rllib_models.analysis.evidence import shuffled_success
+from rllib_models.config.borrowed import seen_share
 from rllib_models.learning.greedy import play_greedily
 from rllib_models.learning.sampling import draw_scenes
 from rllib_models.networks.agents import Agents
@@ -43,6 +44,8 @@ def cross_play(
         "zero_shot_success": np.transpose(zero_shot).tolist(),
         # What each listener manages with no shared language at all, which can be most of its success.
         "shuffled_success": [shuffled_success(each, count, stream(seed, "cross-play")) for each in agents],
+        "weights_sha256": [each.weights_sha256() for each in agents],
+        "zero_shot_seen_before": [seen_share(each.settings) for each in agents],
         "episodes": count,
         "channel_noise": agents[0].settings.channel_noise,
     }

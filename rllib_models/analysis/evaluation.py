@@ -10,6 +10,7 @@ from commgscan.scripted import floor
 from rllib_models.analysis import evidence
 from rllib_models.analysis.language import averaged, language_report
 from rllib_models.analysis.own_metrics import own_metrics
+from rllib_models.config.borrowed import seen_share
 from rllib_models.config.released import restored
 from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.sampling import greedy_episodes
@@ -47,6 +48,7 @@ def evaluate_agents(
         "evaluation_episodes": count,
         "channel_noise": settings.channel_noise,
         "zero_shot_split": "validation" if settings.validation else "test",
+        **({"zero_shot_seen_before": share} if (share := seen_share(settings)) else {}),
         **rates,
         **({"metrics": list(agents.metrics)} if agents.metrics else {}),
         **{name: floor(settings.world_only(), count, seed, subset) for subset, name in floors.items()},
@@ -68,12 +70,20 @@ def episode_count(episodes: int | None) -> int:
 
 def with_noise(agents: Agents, channel_noise: float | None) -> Agents:
     """The same agents on a channel with other noise. None keeps that of their training."""
-    if channel_noise is None:
+    return in_other_world(agents, {} if channel_noise is None else {"channel_noise": channel_noise})
+
+
+def in_other_world(agents: Agents, changes: dict[str, Any]) -> Agents:
+    """A copy of the agents under other settings of their world or channel, if there are any changes."""
+    if not changes:
         return agents
-    noisy = Agents.build(restored(agents.settings.model_dump() | {"channel_noise": channel_noise}))
-    noisy.load_state_dict(agents.state_dict())
-    noisy.episodes_trained = agents.episodes_trained
-    return noisy
+    other = Agents.build(restored(agents.settings.model_dump() | changes))
+    try:
+        other.load_state_dict(agents.state_dict())
+    except RuntimeError:
+        raise UsageError(f"These agents do not fit a world with another {' or '.join(changes)}.") from None
+    other.episodes_trained = agents.episodes_trained
+    return other
 
 
 def _play(agents: Agents, count: int, seed: int) -> tuple[dict[str, Any], Episodes, Episodes, np.random.Generator]:

@@ -8,6 +8,7 @@ import numpy as np
 from commgscan.vocabulary import ACTIONS
 from commgscan.world.scenes import scene_of
 from rllib_models.analysis.evaluation import SCENE_STREAMS, episode_count
+from rllib_models.config.borrowed import seen_before
 from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.sampling import greedy_episodes
 from rllib_models.networks.agents import Agents
@@ -30,6 +31,7 @@ def _records(agents: Agents, played: Episodes) -> Iterator[dict[str, Any]]:
     assert played.start
     settings, sent, solved = agents.settings, played.speaker.actions, played.solved
     received = played.signals.reshape(*sent.shape, -1).argmax(-1) if settings.symbolic else played.signals
+    seen = seen_before(settings)
     said, arrived = agents.channel.spoken(sent), agents.channel.spoken(received)
     for row, actions in enumerate(np.split(played.listener.actions, played.first[1:])):
         clauses = agents.split.clauses(played.concept_ids[row])
@@ -42,5 +44,6 @@ def _records(agents: Agents, played: Episodes) -> Iterator[dict[str, Any]]:
             # A master's choice is a decision of the listener's, but no action in the world.
             "actions": [ACTIONS[action] for action in actions[bool(settings.sub_policies) :]],
             "success": bool(solved[row]),
+            **({"seen_before": agents.split.trains_on(played.concept_ids[row], seen)} if seen.any() else {}),
             "scene": scene_of(played.start, row),
         }

@@ -7,6 +7,7 @@ from typing import Any
 
 from commgscan.errors import UsageError, UsageWarning
 from commgscan.splits import split_of
+from rllib_models.config.borrowed import seen_share, seen_text
 from rllib_models.config.checks import unmet
 from rllib_models.config.components import BUILT_IN, ROLES, TERMS
 from rllib_models.config.labels import is_resolved
@@ -84,6 +85,8 @@ def warnings_of(settings: Settings, given: Collection[str] | None = None) -> Ite
     if warning := settings.channel_warning():
         yield warning
     yield from (f"{need} It runs without." for need in unmet(settings, "expects"))
+    if share := seen_share(settings):
+        yield f"The run's zero-shot success will be marked. {seen_text(share)}"
     reasons = ignored(settings)
     if given is None or is_resolved(dict.fromkeys(given)):
         given = _changed(settings, reasons)

@@ -5,13 +5,13 @@ import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from commgscan.config import PRESETS
 from commgscan.errors import UsageError, validated
+from rllib_models.config.paths import user_path
 from rllib_models.config.plugins import is_import_path
 from rllib_models.config.settings import Settings
 from rllib_models.config.tables import flattened
@@ -132,7 +132,7 @@ def _of_borrowed_agents(values: Mapping[str, Any]) -> dict[str, Any]:
         # A folder that cannot be read is reported when it is opened.
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             if folder := values.get(f"frozen_{role}") or values.get("init_from"):
-                saved = json.loads(Path(folder, "commgscan.json").expanduser().read_bytes())["settings"]
+                saved = json.loads((user_path(folder) / "commgscan.json").read_bytes())["settings"]
                 kept |= {name: older} if saved.get(name, older) == older else {}
                 if is_import_path(saved[role]) and not saved.get("plugin_declarations"):
                     kept["plugin_declarations"] = False

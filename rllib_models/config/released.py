@@ -33,6 +33,7 @@ ADDED_SETTINGS: dict[str, Any] = {
     "adam_beta1": 0.9,
     "adam_beta2": 0.999,
     "init_gain": 1.0,
+    "borrowed": {},
     "scored_pairs": 256,
     **{name: {} for name in TABLES},
     # These do nothing with the values above.

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 from pydantic_core import to_jsonable_python
 
 from commgscan.config import AnyCase, Config, GameConfig, derived
+from rllib_models.config.borrowed import borrowed_now
 from rllib_models.config.checks import check_together
 from rllib_models.config.components import (
     BUILT_IN,
@@ -21,8 +21,9 @@ from rllib_models.config.components import (
     find,
 )
 from rllib_models.config.layering import with_components
+from rllib_models.config.paths import user_path
 from rllib_models.config.plugins import is_import_path, packed, unpack
-from rllib_models.config.tables import PLUGIN_SETTINGS, TABLES, flattened, nested
+from rllib_models.config.tables import PLUGIN_SETTINGS, flattened, nested
 from rllib_models.config.terms import FLAT_TERMS, Term, checked_entry, term_of
 
 MAX_EPISODES = 10**10
@@ -89,6 +90,9 @@ class AgentSettings(GameConfig):
     init_from: str = Field("", description="a run folder whose agents this run starts from")
     frozen_speaker: str = Field("", description="a run folder whose speaker is used and never trained")
     frozen_listener: str = Field("", description="a run folder whose listener is used and never trained")
+    borrowed: dict[str, Any] = Field(
+        {}, description="filled in: those agents' weights, and the worlds that they trained on"
+    )
     plugin_folder: str = derived("a further place to look for plug-ins (the folder where the run starts)")
     speaker_reads: Annotated[Literal["all", "last"], AnyCase] = derived(
         "the LSTM's states that give the message: all, by a layer that learns 100 times as fast, or the last (all)"
@@ -230,7 +234,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     @field_validator(*PATH_SETTINGS)
     @classmethod
     def _from_any_folder(cls, path: str) -> str:
-        return path and str(Path(path).expanduser().absolute())
+        return path and str(user_path(path, saved=True))
 
     @model_validator(mode="wrap")
     @classmethod
@@ -249,10 +253,11 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         settings = handler(with_components(settings, values))
         settings._derive()
         check_together(settings)
+        settings.__dict__["borrowed"] = borrowed_now(settings)
         return settings
 
     def __hash__(self) -> int:
-        return hash(tuple(value for name, value in self.__dict__.items() if name not in TABLES))
+        return hash(tuple(value for value in self.__dict__.values() if not isinstance(value, dict)))
 
     def __getstate__(self) -> dict[str, Any]:
         # Trials and workers get their settings by cloudpickle, which can carry a notebook's classes along.
@@ -265,7 +270,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         super().__setstate__(state | {"__dict__": ADDED_SETTINGS | state["__dict__"]})
 
     def _derive(self) -> None:
-        self._fill(plugin_folder=str(Path.cwd()) if self.plugins else "")
+        self._fill(plugin_folder=str(user_path(".", saved=True)) if self.plugins else "")
         self._fill(speaker_gradient="score", speaker_reads="last", attention="dot", speaker_value="no-op")
         self._fill(discriminator="slot" if self.has_slot_for_each_attribute else "mlp", anneal_episodes=self.episodes)
         # Q-regression needs a lower learning rate.

@@ -1,6 +1,7 @@
 """Fresh networks in the place of trained ones, on a schedule: listeners, discriminators or a whole generation."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import partial
 
 import torch
@@ -12,6 +13,8 @@ from rllib_models.networks.building import build_member
 from rllib_models.networks.population import members_of, playing
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.state import State
+
+_PAIRS_AT_ONCE = 2**17  # Of those that a new speaker imitates.
 
 
 class Resets:
@@ -63,14 +66,18 @@ class Resets:
         """Ren et al. (2020): a new speaker imitates the last, too briefly to learn what is irregular."""
         agents, settings, speaker = self.agents, self.settings, playing(self.agents.speaker)
         rng = stream(settings.seed, "imitation", updates)
-        ids = agents.split.draw(agents.split.frequencies, settings.imitation_steps * settings.imitation_batch, rng)
-        messages = agents.lexicon(ids, rng) if len(ids) else ids
-        self._renew(SPEAKER, speaker)
+        size, steps = settings.imitation_batch, settings.imitation_steps
+        at_once = max(1, _PAIRS_AT_ONCE // size)
+        teacher = deepcopy(agents) if steps > at_once else agents  # A copy, if it has more to say once it is replaced.
         optimizer = Adam(speaker.parameters(), settings.speaker_rate)
-        for first in range(0, len(ids), settings.imitation_batch):
-            batch = slice(first, first + settings.imitation_batch)
-            with agents.mode(rng, first, training=True):
-                outputs, _ = agents.speak(ids[batch], messages[batch])
-            log_probs, _ = agents.distribution.log_prob_and_entropy(outputs, agents.tensor(messages[batch]))
-            log_probs.sum(1).mean().neg().backward()
-            optimizer.step()
+        for done in range(0, max(steps, 1), at_once):
+            ids = agents.split.draw(agents.split.frequencies, min(at_once, steps - done) * size, rng)
+            messages = teacher.lexicon(ids, rng) if len(ids) else ids
+            if not done:
+                self._renew(SPEAKER, speaker)
+            for batch in (slice(first, first + size) for first in range(0, len(ids), size)):
+                with agents.mode(rng, batch.start, training=True):
+                    outputs, _ = agents.speak(ids[batch], messages[batch])
+                log_probs, _ = agents.distribution.log_prob_and_entropy(outputs, agents.tensor(messages[batch]))
+                log_probs.sum(1).mean().neg().backward()
+                optimizer.step()

@@ -58,7 +58,7 @@ class ChunkReader(nn.Module):
     def forward(self, signals: Tensor, finished: Tensor) -> Tensor:
         """[row, signal, size] and [row] → [row, signal, chunk's size]."""
         by_clause = signals.unflatten(2, (MAX_CLAUSES, -1))
-        return self.channel.chunks(by_clause[torch.arange(len(signals)), :, finished], self.slots)[:, :, 0]
+        return self.channel.chunks(by_clause[torch.arange(signals.shape[0]), :, finished], self.slots)[:, :, 0]
 
 
 class ClauseListener(nn.Module):

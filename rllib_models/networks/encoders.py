@@ -150,7 +150,7 @@ class PixelAttention(nn.Module):
         blank = strips.amax(1).amax(2)
         light = strips.sum(2, dtype=torch.int16).sum(-1, dtype=torch.int32).flatten(1)
         amounts, numbers = (blank.sum((1, 2), dtype=torch.int32)[:, None] - light).topk(self.most_drawn)
-        tiles = strips[torch.arange(len(strips))[:, None], numbers // self.side, :, numbers % self.side]
+        tiles = strips[torch.arange(strips.shape[0])[:, None], numbers // self.side, :, numbers % self.side]
         patches = self.patches((blank[:, None] - tiles).flatten(2).float()) * _PATCH_GAIN
         masks = torch.where(amounts > 0, 0.0, NEVER)
         cells = rows_last(torch.cat([patches, masks[..., None], numbers[..., None]], -1))[:, :, None]

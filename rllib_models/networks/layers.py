@@ -61,6 +61,11 @@ def group_lasso(network: nn.Module) -> Tensor | float:
     return sum((torch.linalg.vector_norm(reader.weight, dim=(0, 2)).sum() for reader in readers), 0.0)
 
 
+def is_exported() -> bool:
+    """Whether the computation is being recorded, so that a branch on the data would be fixed for all inputs."""
+    return torch.jit.is_tracing() or torch.compiler.is_compiling()
+
+
 def rows_last(tensor: Tensor) -> Tensor:
     """[row, item, feature] → [feature, item, row]."""
     return tensor.permute(2, 1, 0).contiguous()

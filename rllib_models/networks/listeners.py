@@ -14,7 +14,7 @@ from rllib_models.config.components import (
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.encoders import encoder_of
-from rllib_models.networks.layers import logits_and_values, policy_head, rows_last
+from rllib_models.networks.layers import is_exported, logits_and_values, policy_head, rows_last
 
 CHOOSING = 0  # The option while the master has yet to choose; sub-policies count from 1.
 ONE_CLAUSE = {
@@ -74,13 +74,15 @@ class HierarchicalListener(AttentionListener):
         """The master's logits and values on rows that are choosing, and the running sub-policy's on the rest."""
         signals = rows_last(signals)
         choosing = option == CHOOSING
-        if choosing.all():
+        if not (exported := is_exported()) and choosing.all():
             return logits_and_values(self._choose(signals))
         inputs = self.attention.read(view, signals)
         outputs = self.heads[0](inputs)
         for index in range(1, len(self.heads)):
             outputs = self.heads[index](inputs).where(option == index + 1, outputs)
-        if choosing.any():
+        if exported:
+            outputs = self._choose(signals).where(choosing, outputs)
+        elif choosing.any():
             rows = choosing.nonzero()[:, 0]
             outputs = outputs.index_copy(2, rows, self._choose(signals.index_select(2, rows)))
         return logits_and_values(outputs)

@@ -73,7 +73,14 @@ class SequenceDistribution(SymbolDistribution):
             raw = torch.nn.functional.pad(raw, (0, self.raw_size - raw.shape[-1]))
         if not self.frozen:
             return raw
-        likeliest = torch.as_tensor(self.pick(raw.numpy(force=True), None), device=raw.device)
+        own, following = (
+            raw.detach().unflatten(-1, (-1, self.channel.symbols)).split([self.channel.length, self.channel.end], dim=1)
+        )
+        said, rows, end = [own[:, 0].argmax(-1)], torch.arange(raw.shape[0], device=raw.device), self.channel.end
+        for position in range(1, self.channel.length):  # As `pick`, but in torch, so that it can be exported.
+            symbols = (own[:, position] + following[rows, said[-1].clamp(max=end - 1)]).argmax(-1)
+            said.append(symbols.where(said[-1] != end, end))
+        likeliest = torch.stack(said, 1)
         logits = categorical.certain(likeliest, self.channel.symbols).flatten(-2)
         return torch.nn.functional.pad(logits, (0, self.raw_size - self.channel.signal_size))
 

@@ -11,6 +11,7 @@ from rllib_models.config.components import (
     declare,
 )
 from rllib_models.config.settings import AgentSettings
+from rllib_models.networks.layers import is_exported
 from rllib_models.networks.messages import distribution_of
 
 _HEADS, _KEY_SIZE = 8, 8
@@ -38,7 +39,8 @@ class CrossAttention(nn.Module):
 
     def forward(self, tokens: Tensor, places: Tensor) -> Tensor:
         """One-hot tokens [row, position, token], zero after their end, read from `places` [row, query]."""
-        tokens = tokens[:, : max(1, int(tokens.flatten(1).sum(1).max()))]
+        if not is_exported():
+            tokens = tokens[:, : max(1, int(tokens.flatten(1).sum(1).max()))]
         keys = torch.cat([self.place_keys(self.waves[: tokens.shape[1]]), self.token_keys])
         queries, keys = map(_unit_heads, (self.queries(self.waves), keys))
         # Few positions can ask, so their scores are worked out once and looked up.
@@ -80,7 +82,7 @@ class Seq2seqSpeaker(nn.Module):
         tokens = (
             nn.functional.one_hot(words, self.words + 1) * ((words == self.words).cumsum(1) <= 1)[..., None].float()
         )
-        places = torch.arange(self.length, device=concepts.device).expand(len(concepts), -1)
+        places = torch.arange(self.length, device=concepts.device).expand(concepts.shape[0], -1)
         logits = self.message(self.reader(tokens, places)).flatten(1)
         return nn.functional.pad(logits, (0, self.raw_size - logits.shape[1])), self.value(tokens.sum(1))[:, 0]
 

@@ -13,7 +13,7 @@ from rllib_models.config.components import (
 )
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.encoders import encoder_of
-from rllib_models.networks.layers import logits_and_values, policy_head, rows_last
+from rllib_models.networks.layers import is_exported, logits_and_values, policy_head, rows_last
 from rllib_models.networks.listeners import ONE_CLAUSE, AttentionListener
 
 _GIST_SIZE, _GIST_GAIN = 32, 0.2
@@ -35,7 +35,7 @@ class SequenceReader(nn.Module):
 
     def forward(self, signals: Tensor) -> Tensor:
         """[message, signal size] → [message, signal size + gist size]."""
-        if signals.requires_grad:  # A straight-through gradient belongs to its own row.
+        if signals.requires_grad or is_exported():  # A straight-through gradient belongs to its own row.
             return self._gist(signals)
         # An episode's rows share a message, and so do many episodes.
         bits = np.packbits(signals.numpy(force=True) > 0, axis=1).copy("C")
@@ -49,8 +49,8 @@ class SequenceReader(nn.Module):
     def _gist(self, signals: Tensor) -> Tensor:
         symbols = signals.unflatten(1, (self.slots, -1))
         last = (symbols.detach().sum((1, 2)).long() - 1).clamp(min=0)
-        states, _ = self.gru(symbols[:, : int(last.max()) + 1])
-        return torch.cat([signals, _GIST_GAIN * self.gist(states[torch.arange(len(states)), last]).tanh()], 1)
+        states, _ = self.gru(symbols if is_exported() else symbols[:, : int(last.max()) + 1])
+        return torch.cat([signals, _GIST_GAIN * self.gist(states[torch.arange(states.shape[0]), last]).tanh()], 1)
 
 
 @declare(needs=NO_BITS, expects=ONEHOT | ONE_CLAUSE)

@@ -82,7 +82,7 @@ class FixedSpeaker(nn.Module):
         """Logits that rule out all other symbols, and values of 0."""
         message = nn.functional.pad(concepts, (0, self.slots - concepts.shape[1]))
         logits = certain(message, self.symbols).flatten(1)
-        return logits, logits.new_zeros(len(concepts))
+        return logits, logits.new_zeros(concepts.shape[0])
 
 
 @declare(needs=SLOT_FOR_EACH_VALUE)

@@ -10,18 +10,24 @@ from typing import Any
 import ray
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
+from ray.rllib.evaluation.metrics import summarize_episodes
 from ray.tune import Trainable
 
-from commgscan.env import LISTENER
+from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
 from rllib_models.analysis.logbook import Logbook, Record
+from rllib_models.config.ignored import warn
 from rllib_models.learning.trainer import Trainer
 from rllib_models.rllib.batched_sampler import make_batched_sampler
+from rllib_models.rllib.evaluation import take_over_evaluation
 from rllib_models.rllib.models import agents_of
+from rllib_models.rllib.options import check_options
 from rllib_models.rllib.policies import ActingPolicy
 from rllib_models.rllib.results import custom_metrics, env_runner_results
-from rllib_models.rllib.settings import own_settings
-from rllib_models.rllib.workers import Workers, episodes_on
+from rllib_models.rllib.reuse import allow_reuse
+from rllib_models.rllib.sampler_choice import EPISODE_HOOKS, own_hooks, stock_options
+from rllib_models.rllib.settings import own_options, own_settings
+from rllib_models.rllib.workers import Workers, episodes_on, take_episode_metrics
 from rllib_models.storage.frozen import load_frozen_speaker
 from rllib_models.storage.state import State
 
@@ -33,7 +39,6 @@ _REPLACED = {
     "minibatch_size": "batch_episodes",
     "num_epochs": "ppo_epochs",
     "grad_clip": "learning_rate",
-    "evaluation_interval": "log_every",
 }
 _STEP_COUNTERS = [f"num_{unit}_steps_{use}" for unit in ("env", "agent") for use in ("sampled", "trained")]
 
@@ -89,6 +94,10 @@ class CommAlgorithm(Algorithm):
         """The policies only act."""
         return ActingPolicy
 
+    @classmethod
+    def _should_create_evaluation_env_runners(cls, eval_config: Any) -> bool:
+        return False  # Evaluation needs none.
+
     def setup(self, config: Any) -> None:
         """Build the workers, and a `Trainer` around the local one's models."""
         super().setup(config)
@@ -99,6 +108,15 @@ class CommAlgorithm(Algorithm):
         self.logbook = self.get_policy(LISTENER).logbook = Logbook(self.trainer)
         load_frozen_speaker(self.agents, config.frozen_weights)
         self._config_as_dict = self.config.to_dict()
+        take_over_evaluation(self, self.trainer)
+        allow_reuse(self)
+        check_options(self.config)
+        self._hooks = own_hooks(self.config.callbacks_class, EPISODE_HOOKS)
+        for name in (*self._hooks, *stock_options(self.config)) if self.settings.sampler == "batched" else ():
+            warn(f"{name} has no effect with the batched sampler. Give rllib_config sampler='stock'.")
+        for agent in (SPEAKER, LISTENER):
+            for name in own_options(self.config, agent).keys() - {"model"}:
+                warn(f"The {agent}'s own {name} has no effect. Give rllib_config settings, such as speaker_rate.")
 
     @property
     def episodes(self) -> int:
@@ -124,8 +142,18 @@ class CommAlgorithm(Algorithm):
         for name in _STEP_COUNTERS:
             self._counters[name] += total["steps"]
         custom = custom_metrics(self.logbook) | {"success": total["solved"] / total["episodes"]}
+        runners = env_runner_results(total["episodes"], total["solved"], total["steps"])
+        if self._hooks and self.settings.sampler == "stock":
+            played = [each for own in self.env_runner_group.foreach_env_runner(take_episode_metrics) for each in own]
+            own = summarize_episodes(played, keep_custom_metrics=config.keep_per_episode_custom_metrics)[
+                "custom_metrics"
+            ]
+            runners["custom_metrics"], custom = own, own | custom
+        due = config.evaluation_interval and (self.iteration + 1) % config.evaluation_interval == 0
         return {
-            "env_runners": env_runner_results(total["episodes"], total["solved"], total["steps"]),
+            **({"evaluation": self.evaluate()} if due else {}),
+            "env_runners": runners,
+            "sampler": self.settings.sampler,
             "custom_metrics": custom,
             "figures": metrics,  # Release 0.1.0's key.
             "info": {"learner": {}, **self._counters},

@@ -19,7 +19,7 @@ from rllib_models.rllib.policies import ActingPolicy
 from rllib_models.rllib.stock import StockTraining
 
 # Nothing collects from an evaluation's workers, so their record must not grow for ever.
-_MOST_PLAYED = 100_000
+_MOST_PLAYED, _MOST_METRICS = 100_000, 16_384
 # In the PettingZoo env both agents act at every step, but only these actions count.
 _HEEDED = {SPEAKER: slice(0, 1), LISTENER: slice(1, None)}
 _AS_SAMPLED = (columns.OBS, columns.ACTIONS, columns.OUTPUTS, columns.TERMINATED, columns.TRUNCATED)
@@ -32,6 +32,7 @@ class IntrinsicRewards(RLlibCallback):
         super().__init__()
         self.rng = np.random.default_rng(0)  # The learner sends a new one for each batch.
         self.played: deque[Summary] = deque(maxlen=_MOST_PLAYED)
+        self.episode_metrics: deque = deque(maxlen=_MOST_METRICS)
         self._agents: ModelAgents | None = None
         self._batches: Mapping | None = None
         self._stock: StockTraining | None = None

@@ -9,15 +9,17 @@ from ray.rllib.algorithms.ppo import PPO
 from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.core.rl_module import MultiRLModuleSpec, RLModuleSpec
 from ray.rllib.policy.policy import PolicySpec
-from ray.rllib.utils import force_list
+from ray.rllib.policy.sample_batch import DEFAULT_POLICY_ID
+from ray.rllib.utils import force_list, merge_dicts
 from ray.tune.search.sample import Domain
 
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
 from rllib_models.config import plugins
 from rllib_models.config.components import TERMS
-from rllib_models.config.ignored import warn_of
+from rllib_models.config.ignored import warn, warn_of
 from rllib_models.config.methods import resolve
+from rllib_models.config.paths import user_path
 from rllib_models.config.settings import PATH_SETTINGS, Settings
 from rllib_models.config.tables import PLUGIN_SETTINGS, flattened, root_of
 from rllib_models.rllib.algorithm import CommAlgorithm, CommConfig
@@ -29,7 +31,15 @@ from rllib_models.rllib.new_stack.learner import IntrinsicLearner, ReportMetrics
 from rllib_models.rllib.new_stack.modules import MODULES
 from rllib_models.rllib.new_stack.runner import WholeEpisodeRunner
 from rllib_models.rllib.policies import with_settings
-from rllib_models.rllib.settings import PPO_NAMES, RLLIB_NAMES, own_settings, ppo_settings, require_ppo
+from rllib_models.rllib.settings import (
+    PPO_NAMES,
+    RLLIB_NAMES,
+    SPEAKER_NAMES,
+    options_in,
+    own_settings,
+    ppo_settings,
+    require_ppo,
+)
 from rllib_models.rllib.turn_env import TurnEnv
 from rllib_models.storage.state import State
 
@@ -48,12 +58,15 @@ def rllib_config(config: AlgorithmConfig | None = None, *, api_stack: str = "old
         raise UsageError("The project's own algorithm is on the old API stack. With api_stack='new', pass a PPOConfig.")
     for name in set(map(root_of, settings)) - Settings.model_fields.keys():
         resolve({name: None})  # Raises, with the nearest known name.
-    values = _from_any_folder(settings)
+    values, options = _from_any_folder(settings), _agents_options(config)
     for name, theirs in (RLLIB_NAMES if own else PPO_NAMES).items():
         if name in values:
             setattr(config, theirs, values.pop(name))
+    for name, theirs in () if own else SPEAKER_NAMES.items():
+        if name in values:
+            options[SPEAKER][theirs] = values.pop(name)
     _add_game(config, values)
-    (_add_modules if new else _add_models)(config)
+    (_add_modules if new else _add_models)(config, options)
     if not _is_searched(config.to_dict()):
         # So that a mistake shows now, not at the build.
         checked = (own_settings if own else checked_settings if new else ppo_settings)(config)
@@ -69,7 +82,7 @@ def build_algorithm(settings: Settings, frozen: State | None = None) -> CommAlgo
     config = CommConfig()
     config.frozen_weights = frozen
     _add_game(config, {"settings": settings})
-    _add_models(config)
+    _add_models(config, {})
     return config.build_algo()
 
 
@@ -78,7 +91,15 @@ def _add_game(config: AlgorithmConfig, env_config: dict[str, Any]) -> None:
     config.env_runners(batch_mode="complete_episodes")
 
 
-def _add_models(config: AlgorithmConfig) -> None:
+def _agents_options(config: AlgorithmConfig) -> dict[str, dict[str, Any]]:
+    """What the user gave to each agent alone, in either stack's way."""
+    for name in set(config.policies) - {SPEAKER, LISTENER, DEFAULT_POLICY_ID}:
+        warn(f"The policy {name!r} in `policies` has no effect. The policies are {SPEAKER!r} and {LISTENER!r}.")
+    by_module = config.algorithm_config_overrides_per_module
+    return {agent: options_in(config.policies, agent) | dict(by_module.get(agent, {})) for agent in (SPEAKER, LISTENER)}
+
+
+def _add_models(config: AlgorithmConfig, options: dict[str, dict[str, Any]]) -> None:
     """The agents and the rewards, on the old API stack."""
     if not isinstance(config.callbacks_class, type):
         raise UsageError("On the old API stack, callbacks_class is one class. Join yours, or pass api_stack='new'.")
@@ -89,7 +110,7 @@ def _add_models(config: AlgorithmConfig) -> None:
         config.offline_data(input_=make_ppo_sampler)
     policy = with_settings(config.algo_class.get_default_policy_class(config))
     policies = {
-        agent: PolicySpec(policy, config={"model": {"custom_model": model}})
+        agent: PolicySpec(policy, config=merge_dicts({"model": {"custom_model": model}}, options.get(agent, {})))
         for agent, model in ((SPEAKER, SpeakerModel), (LISTENER, ListenerModel))
     }
     (
@@ -99,17 +120,22 @@ def _add_models(config: AlgorithmConfig) -> None:
     )
 
 
-def _add_modules(config: AlgorithmConfig) -> None:
+def _add_modules(config: AlgorithmConfig, options: dict[str, dict[str, Any]]) -> None:
     """The agents and the rewards, on the new API stack."""
     callbacks = [each for each in force_list(config.callbacks_class) if each not in (RLlibCallback, ReportMetrics)]
     if any(hasattr(each, "add_rewards") for each in callbacks):
         raise UsageError("IntrinsicRewards needs api_stack='old'. On the new one, use `reward` or a learner connector.")
+    by_module = {agent: {k: v for k, v in each.items() if k != "model"} for agent, each in options.items()}
     if config.rl_module_spec == config.get_default_rl_module_spec():  # Any other is kept, to be refused.
         specs = {agent: RLModuleSpec(module) for agent, module in MODULES.items()}
         config.rl_module(rl_module_spec=MultiRLModuleSpec(rl_module_specs=specs))
     (
         config.api_stack(enable_rl_module_and_learner=True, enable_env_runner_and_connector_v2=True)
-        .multi_agent(policies=set(MODULES), policy_mapping_fn=_own_policy)
+        .multi_agent(
+            policies=set(MODULES),
+            policy_mapping_fn=_own_policy,
+            algorithm_config_overrides_per_module={agent: each for agent, each in by_module.items() if each},
+        )
         .env_runners(env_runner_cls=_joined(WholeEpisodeRunner, config.env_runner_cls or WholeEpisodeRunner))
         .learners(learner_class=_joined(IntrinsicLearner, config.learner_class))
         .callbacks([ReportMetrics, *callbacks])
@@ -131,7 +157,7 @@ def _from_any_folder(settings: dict[str, Any]) -> dict[str, Any]:
             values[name] = tree.map_structure(_portable, value)
             values.setdefault("plugin_folder", str(Path.cwd()))
         if name in PATH_SETTINGS and value and not _is_searched(value):
-            values[name] = str(Path(value).expanduser().absolute())
+            values[name] = str(user_path(value, saved=True))
     return values
 
 

@@ -20,7 +20,7 @@ from rllib_models.networks.agents import Agents
 from rllib_models.networks.building import build_critic, build_network
 from rllib_models.networks.listeners import CHOOSING
 from rllib_models.networks.messages import distribution_of
-from rllib_models.rllib.observations import concepts_in, view_key
+from rllib_models.rllib.observations import ids_in, view_key
 from rllib_models.rllib.turn_env import TurnEnv
 from rllib_models.runtime.streams import torch_stream
 
@@ -48,6 +48,12 @@ class AgentModel(TorchModelV2, nn.Module):
         self.settings = settings or resolve(self._implied_settings() | values)
         self.network = build_network(self.settings, self.role)
         self._values = torch.zeros(0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # An export holds one model, without the agents around it or the graph of its last values.
+        return {name: each for name, each in super().__getstate__().items() if name != "_agents"} | {
+            "_values": torch.zeros(0)
+        }
 
     def value_function(self) -> Tensor:
         """The baseline of each row of the latest `forward`."""
@@ -98,8 +104,7 @@ class SpeakerModel(AgentModel):
             said = [input_dict[ACTIONS]] if autoregressive else []
             raw, self._values = self.network(seen[..., self.split.varying_columns].long(), *said)
             return self.distribution.outputs(raw), state
-        ids = self.split.ids(concepts_in(seen.numpy(force=True), self.settings))
-        rows, concepts = (torch.from_numpy(each).to(seen.device) for each in (ids, self.split.varying))
+        rows, concepts = ids_in(seen, self.settings), torch.from_numpy(self.split.varying).to(seen.device)
         raw, values = self.network(concepts)
         self._values = values[rows]
         return self.distribution.outputs(raw)[rows], state
@@ -148,7 +153,7 @@ class ListenerModel(AgentModel):
 
     def _score(self, views: Tensor, signals: Tensor, options: Tensor | None, *memory: Tensor) -> tuple[Tensor, ...]:
         if options is None:
-            options = torch.full((len(views),), CHOOSING, device=views.device)
+            options = torch.full((views.shape[0],), CHOOSING, device=views.device)
         return self.network(views, signals, options, *memory)
 
     def _implied_settings(self) -> dict[str, Any]:
@@ -226,4 +231,6 @@ def agents_of(policies: Mapping[str, Any]) -> ModelAgents:
     held = vars(listener)  # An attribute would become a submodule.
     if "_agents" not in held:
         held["_agents"] = ModelAgents(speaker, listener)
+        for kind in (SpeakerModel, ListenerModel):
+            policy_with(policies, kind).agents = held["_agents"]
     return held["_agents"]

@@ -1,12 +1,16 @@
 """Observations as the core reads them, whichever env made them and whether or not RLlib flattened them."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import torch
 from ray.rllib.models.modelv2 import restore_original_dimensions
+from torch import Tensor
 
 from commgscan.config import WorldConfig
 from commgscan.errors import UsageError
+from commgscan.splits import Split, split_of
 from rllib_models.learning.columns import MESSAGE, OPTION, VIEW
 from rllib_models.networks.listeners import CHOOSING
 
@@ -27,6 +31,21 @@ def concepts_in(observations: np.ndarray, world: WorldConfig) -> np.ndarray:
         return observations.astype(np.int64, copy=False)
     ends = np.cumsum([len(words) for words in world.words.values()])
     return np.stack([word.argmax(1) for word in np.split(observations, ends[:-1], axis=1)], axis=1)
+
+
+def ids_in(observations: Tensor, world: WorldConfig) -> Tensor:
+    """The id of each of a speaker's observations, in torch alone: a trace would take NumPy's result for a constant."""
+    counts = world.word_counts
+    if observations.shape[-1] != len(counts):
+        observations = torch.stack([word.argmax(1) for word in observations.split(counts, dim=1)], dim=1)
+    strides, ids = (torch.as_tensor(each, device=observations.device) for each in _id_table(split_of(world), *counts))
+    return ids[(observations.long() * strides).sum(1)]
+
+
+@lru_cache(maxsize=64)
+def _id_table(split: Split, *counts: int) -> tuple[np.ndarray, np.ndarray]:
+    strides = np.cumprod([1, *counts[:0:-1]])[::-1].copy()
+    return strides, split.ids(np.indices(counts).reshape(len(counts), -1).T).copy()
 
 
 def listener_parts(observations: Any, model: Any) -> dict[str, np.ndarray]:

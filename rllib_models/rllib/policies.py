@@ -1,6 +1,7 @@
 """RLlib policies, which hold the models, and carry the training core's state into RLlib's checkpoints."""
 
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from gymnasium import Space
@@ -11,7 +12,9 @@ from ray.rllib.policy.view_requirement import ViewRequirement
 from commgscan.errors import UsageError
 from rllib_models.analysis.logbook import Logbook
 from rllib_models.learning import columns
-from rllib_models.rllib.models import BUILT_IN_MODELS, model_class
+from rllib_models.rllib.export import export_onnx
+from rllib_models.rllib.models import BUILT_IN_MODELS, ModelAgents, model_class
+from rllib_models.rllib.options import refuse_wrappers
 from rllib_models.rllib.settings import own_settings, ppo_settings
 from rllib_models.runtime.process import tune_process
 from rllib_models.runtime.streams import torch_stream
@@ -24,20 +27,37 @@ class SettingsPolicy(TorchPolicyV2):
 
     config: dict[str, Any]
     read_settings: Any = staticmethod(ppo_settings)
+    agents: ModelAgents | None = None  # Set by `agents_of`.
     logbook: Logbook | None = None  # Set on the learner's listener alone.
 
     def __init__(self, observation_space: Space, action_space: Space, config: dict) -> None:
         if not hasattr(config["callbacks"], "add_rewards"):
             raise UsageError("The config's callbacks must be IntrinsicRewards or a subclass: it adds the rewards.")
         settings, model = self.read_settings(config), config["model"]
+        refuse_wrappers(model)
         kind = model["custom_model"]
         if kind in BUILT_IN_MODELS:
             kind = model_class(settings, kind.role)
         options = model["custom_model_config"] | {"settings": settings}
         model = model | {"custom_model": kind, "custom_model_config": options}
+        for name in ("lr", "entropy_coeff"):
+            if isinstance(schedule := config.get(name), list | tuple):  # The new API stack's way to give one.
+                config = config | {name: schedule[0][1], f"{name}_schedule": schedule}
         tune_process(settings.threads)
         with torch_stream(settings.seed, f"{getattr(kind, 'role', kind)} model"):
             super().__init__(observation_space, action_space, config | {"model": model})
+
+    def export_model(self, export_dir: str, onnx: int | None = None) -> None:
+        """Write model.pt as RLlib does, or model.onnx of that opset, in evaluation mode."""
+        training = self.model.training
+        self.model.eval()
+        try:
+            if onnx and self.agents:
+                export_onnx(self.model, self.agents, Path(export_dir), onnx)
+            else:
+                super().export_model(export_dir, onnx)
+        finally:
+            self.model.train(training)
 
     def get_state(self) -> dict[str, Any]:
         """RLlib's state, with the trainer's and the log's."""
@@ -48,6 +68,11 @@ class SettingsPolicy(TorchPolicyV2):
         config = self.config
         super().set_state(state)
         self.config = config
+        if hasattr(self, "cur_lr"):  # The checkpoint has brought its own rate and entropy bonus.
+            self.cur_lr, self.entropy_coeff = config["lr"], config["entropy_coeff"]
+            for group in (group for optimizer in self._optimizers for group in optimizer.param_groups):
+                group["lr"] = self.cur_lr
+            self.on_global_var_update({"timestep": self.global_timestep})  # A schedule goes on from there.
         if self.logbook and _STATE in state:
             self.logbook.restore(state[_STATE])
 

@@ -19,7 +19,6 @@ _PLAIN = {
     "exploration_config": ({"type": "StochasticSampling"},),
     "clip_rewards": (None, False),
     "observation_fn": (None,),
-    "output": (None,),
     "render_env": (False,),
 }
 
@@ -41,6 +40,10 @@ def need_of_stock(config: Any) -> str | None:
         return "the config's env"
     for hook in own_hooks(config["callbacks"], (*EPISODE_HOOKS, *_BATCH_HOOKS)):
         return f"the callback's {hook}"
+    return next((f"the option {name}" for name in (*stock_options(config), *["output"] * bool(config["output"]))), None)
+
+
+def stock_options(config: Any) -> list[str]:
+    """Those that a config sets, and that only RLlib's sampler honours."""
     changed = [name for name, values in _PLAIN.items() if config[name] not in values]
-    changed += ["custom_action_dist"] * bool(config["model"].get("custom_action_dist"))
-    return f"the option {changed[0]}" if changed else None
+    return changed + ["custom_action_dist"] * bool(config["model"].get("custom_action_dist"))

@@ -14,6 +14,8 @@ from rllib_models.config.ignored import warn
 from rllib_models.config.methods import METHODS, resolve
 from rllib_models.config.settings import MAX_EPISODES, LearningSettings, Settings
 from rllib_models.config.tables import nested
+from rllib_models.rllib.evaluation import SUBSET
+from rllib_models.rllib.options import check_options
 from rllib_models.rllib.sampler_choice import need_of_stock
 
 RLLIB_NAMES = {"seed": "seed", "workers": "num_env_runners"}
@@ -27,6 +29,7 @@ PPO_NAMES = RLLIB_NAMES | {
     "ppo_epochs": "num_epochs",
     "ppo_clip": "clip_param",
 }
+SPEAKER_NAMES = {"speaker_rate": "lr", "speaker_entropy": "entropy_coeff"}  # Options of the speaker's own policy.
 _UNDER_PPO = {
     "algorithm": "ppo",
     "parallelism": "lockstep",
@@ -48,7 +51,7 @@ def settings_in(env_config: Mapping[str, Any]) -> Settings:
 
 def own_settings(config: Any) -> Settings:
     """The settings of a config for the project's algorithm."""
-    values = config["env_config"]
+    values = _env_config(config)
     return settings_in(values if "settings" in values else _with_rllib_values(config, RLLIB_NAMES))
 
 
@@ -57,9 +60,9 @@ def ppo_settings(config: Any) -> Settings:
     values = _with_rllib_values(config, PPO_NAMES)
     values = nested(values)
     for name in _UNUSED_BY_PPO:
-        if name in values and name not in PPO_NAMES and values[name] != _UNDER_PPO.get(name):
+        if name in values and name not in PPO_NAMES | SPEAKER_NAMES and values[name] != _UNDER_PPO.get(name):
             raise UsageError(f"RLlib's PPO does not use {name!r}. Leave it out, and set the PPOConfig's own options.")
-    shared = {"speaker_rate": values["learning_rate"], "speaker_entropy": values["listener_entropy"]}
+    shared = {name: values.get(name, _option(config, SPEAKER, theirs)) for name, theirs in SPEAKER_NAMES.items()}
     sampler = resolve({"sampler": values["sampler"]}).sampler if "sampler" in values else None
     if (need := need_of_stock(config)) and sampler == "batched":
         raise UsageError(f"sampler = 'batched' cannot serve {need}. Leave sampler out.")
@@ -98,6 +101,7 @@ def check_ppo(config: Any, settings: Settings) -> None:
         if name != "sparsity" or settings.losses or "modular" in (settings.speaker, settings.listener):
             raise UsageError(f"{text} Use method ippo, with no PPOConfig.")
         warn(text)
+    check_options(config)
     if settings.in_population or settings.reset != "none":
         raise UsageError("Several speakers or listeners, and reset, need the project's algorithm: give no PPOConfig.")
 
@@ -114,11 +118,42 @@ def learning_agents(settings: Settings) -> list[str]:
     return [SPEAKER] * settings.speaker_learns + [LISTENER] * (not settings.frozen_listener)
 
 
-def _with_rllib_values(config: Any, names: Mapping[str, str]) -> dict[str, Any]:
+def own_options(config: Any, agent: str) -> dict[str, Any]:
+    """The options that a config gives to one agent's policy or module alone."""
+    if config["enable_rl_module_and_learner"]:
+        return dict(config["algorithm_config_overrides_per_module"].get(agent, {}))
+    return options_in(config["policies"], agent)
+
+
+def options_in(policies: Any, agent: str) -> dict[str, Any]:
+    """Those in a config's `policies`, which may be names, `PolicySpec`s or tuples."""
+    spec = policies.get(agent) if isinstance(policies, Mapping) else None
+    options = spec[3] if isinstance(spec, tuple | list) else getattr(spec, "config", None)
+    return dict(options or {})
+
+
+def _option(config: Any, agent: str, name: str) -> Any:
+    """An option's value for an agent. Of a schedule, the first."""
+    own = own_options(config, agent)
+    value = own.get(name, own.get(f"{name}_", config[name]))
+    if name in SPEAKER_NAMES.values() and not config["enable_rl_module_and_learner"]:
+        value = own.get(f"{name}_schedule", config[f"{name}_schedule"]) or value
+    return value[0][1] if isinstance(value, list | tuple) else value
+
+
+def _env_config(config: Any) -> dict[str, Any]:
     values = dict(config["env_config"])
+    if SUBSET in values and not config["in_evaluation"]:
+        raise UsageError(f"Training draws training concepts. Give {SUBSET} to the evaluation_config's env_config.")
+    values.pop(SUBSET, None)
+    return values
+
+
+def _with_rllib_values(config: Any, names: Mapping[str, str]) -> dict[str, Any]:
+    values = _env_config(config)
     for name, theirs in names.items():
         # As a dictionary, a config drops the underscore of `lambda_`.
-        value = config[theirs.rstrip("_")]
+        value = _option(config, LISTENER, theirs.rstrip("_"))
         if value is not None and values.setdefault(name, value) != value:
             raise UsageError(f"env_config has {name} = {values[name]!r}, but {theirs} = {value!r}. Set only {theirs}.")
     return values

@@ -10,9 +10,12 @@ from rllib_models.config.settings import Settings
 from rllib_models.learning.summary import Summary
 from rllib_models.rllib.batched_sampler import PpoSampler, make_ppo_sampler
 from rllib_models.rllib.beside_ppo import BesidePpo
+from rllib_models.rllib.evaluation import take_over_evaluation
 from rllib_models.rllib.models import ListenerModel, agents_of, policy_with
+from rllib_models.rllib.policies import SettingsPolicy
+from rllib_models.rllib.reuse import allow_reuse
 from rllib_models.rllib.sampler_choice import need_of_stock
-from rllib_models.rllib.settings import check_ppo, learning_agents, require_ppo
+from rllib_models.rllib.settings import PPO_NAMES, SPEAKER_NAMES, check_ppo, learning_agents, ppo_settings, require_ppo
 from rllib_models.rllib.turn_env import TurnEnv
 from rllib_models.runtime.streams import stream
 
@@ -29,7 +32,11 @@ class StockTraining:
         agents = agents_of(policies)
         check_ppo(config, agents.settings)
         _require_same(agents.models[SPEAKER].settings, agents.models[LISTENER].settings)
+        if config.env is TurnEnv and isinstance(policies[LISTENER], SettingsPolicy):
+            agents.settings = ppo_settings(config)  # Each policy knew only its own rate and entropy bonus.
         self.beside = BesidePpo(agents)
+        take_over_evaluation(algorithm, self.beside.trainer)
+        allow_reuse(algorithm)
         self.sampler = "batched" if isinstance(algorithm.env_runner.input_reader, PpoSampler) else "stock"
         if config.input_ is make_ppo_sampler and "sampler" not in config.env_config and (need := need_of_stock(config)):
             warn(f"RLlib's own sampler is in use, for {need}. It is far slower than the batched one.")
@@ -57,7 +64,8 @@ class StockTraining:
 
 def _require_same(speaker: Settings, listener: Settings) -> None:
     # These can follow from the listener's own class and spaces.
-    for name in Settings.model_fields.keys() - {"listener", "observation", "attention", "episodes", "anneal_episodes"}:
+    own = {"listener", "observation", "attention", "episodes", "anneal_episodes"}
+    for name in Settings.model_fields.keys() - own - {*PPO_NAMES, *SPEAKER_NAMES}:
         if getattr(speaker, name) != getattr(listener, name):
             raise UsageError(f"The two models differ in {name}. Give both the same custom_model_config.")
 

@@ -11,6 +11,7 @@ from commgscan.env import LISTENER, SPEAKER, CommGscanEnv
 from rllib_models.learning.columns import MESSAGE, OPTION, VIEW
 from rllib_models.learning.rollout import held_option
 from rllib_models.networks.listeners import CHOOSING
+from rllib_models.rllib.evaluation import SUBSET, subset_weights
 from rllib_models.rllib.settings import settings_in
 
 
@@ -19,8 +20,9 @@ class TurnEnv(MultiAgentEnv):
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
-        settings = settings_in(config)
+        settings = settings_in({name: value for name, value in config.items() if name != SUBSET})
         self.game = CommGscanEnv(settings)
+        self.game.concept_weights = subset_weights(settings, config.get(SUBSET, "train"))
         self.possible_agents = [SPEAKER, LISTENER]
         self.agents = [SPEAKER, LISTENER]
         self._to_choose_from = len(settings.sub_policies)

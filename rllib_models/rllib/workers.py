@@ -45,11 +45,18 @@ def sample_on(worker: Any, settings: Settings, request: SampleRequest) -> MultiA
     with torch_stream(settings.seed, "actions", *request.key):
         # In complete_episodes mode each call gives one episode.
         episodes = [worker.input_reader.next() for _ in range(request.episodes)]
-    worker.get_metrics()  # Nothing else empties the sampler's queue of them.
+    worker.callbacks.episode_metrics.extend(worker.get_metrics())  # Nothing else empties the sampler's queue of them.
     # RLlib leaves the models in eval mode, where cuDNN's LSTM has no backward pass.
     agents = agents_of(worker.policy_map)
     agents.train(not agents.has_user_code)
     return concat_samples(episodes)
+
+
+def take_episode_metrics(worker: Any) -> list:
+    """Those of the stock sampler's episodes since the last call."""
+    taken = list(worker.callbacks.episode_metrics)
+    worker.callbacks.episode_metrics.clear()
+    return taken
 
 
 def episodes_on(worker: Any, agents: Agents, request: SampleRequest) -> Episodes:

@@ -5,6 +5,7 @@ Left to itself, Ray listens on the machine's public address and queries cloud me
 
 import os
 import secrets
+import shutil
 import signal
 import site
 import tempfile
@@ -90,12 +91,12 @@ def loopback_only() -> Iterator[dict[str, str]]:
 
 @contextmanager
 def _embedded(cpus: int | None) -> Iterator[None]:
-    earlier = set(psutil.Process().children())
+    earlier, session, failed = set(psutil.Process().children()), None, False
     with loopback_only() as variables, _short_temp_path() as temp:
         try:
             # A scheduler signals all of a job's processes, and Ray's must last until this one has saved its work.
             with stops_held(), environment(variables | _FEW_MEMORY_POOLS | {"RAY_TMPDIR": temp}):
-                _init(
+                session = _init(
                     address="local",
                     num_cpus=cpus or cpu_allowance(),
                     labels={_PRIVATE_LABEL: "true"},
@@ -104,6 +105,9 @@ def _embedded(cpus: int | None) -> Iterator[None]:
                     _system_config=_LEAN | _FAIR,
                 )
             yield
+        except Exception as error:
+            failed = not isinstance(error, UsageError)  # Ray's logs may say why, so they are kept.
+            raise
         finally:
             with stops_held(), ray_internals.prompt_shutdown():
                 started = _ray_processes(earlier)
@@ -115,6 +119,10 @@ def _embedded(cpus: int | None) -> Iterator[None]:
                 deadline = time.monotonic() + 1
                 while any(map(_lives, started)) and time.monotonic() < deadline:
                     time.sleep(0.01)
+                if session and not failed:
+                    shutil.rmtree(session, ignore_errors=True)
+                    if (latest := session.with_name("session_latest")).is_symlink() and not latest.exists():
+                        latest.unlink(missing_ok=True)
 
 
 def _lives(process: psutil.Process) -> bool:
@@ -176,6 +184,8 @@ def _joined(address: str, code: Sequence[str]) -> Iterator[None]:
         yield
 
 
-def _init(**options: Any) -> None:
+def _init(**options: Any) -> Path | None:
+    """Connect, and return the folder of a private session."""
     with ray_internals.plain_start():
-        ray.init(log_to_driver=False, configure_logging=False, **options)
+        context = ray.init(log_to_driver=False, configure_logging=False, **options)
+    return Path(context.address_info["session_dir"]) if options["address"] == "local" else None

@@ -7,6 +7,7 @@ from commgscan.errors import UsageError
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.logbook import Logbook
 from rllib_models.config import plugins
+from rllib_models.config.paths import user_path
 from rllib_models.config.settings import Settings
 from rllib_models.learning.trainer import Trainer
 from rllib_models.networks.agents import Agents
@@ -23,7 +24,7 @@ def save_run(algorithm: Any, path: Path | str | None = None) -> Path:
     settings, state = _as_trained(trainer), trainer.state_dict()
     path = path or folders.unused_path(f"{settings.preset}-{settings.method}-seed{settings.seed}")
     # Built as a reader of the folder will build them, so that what cannot be opened is never written.
-    run, agents = RunFolder(Path(path).expanduser()), Agents.build(settings)
+    run, agents = RunFolder(user_path(path)), Agents.build(settings)
     try:
         agents.load_state_dict(part("agents", state))
     except RuntimeError:

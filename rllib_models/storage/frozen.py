@@ -2,6 +2,7 @@
 
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
+from rllib_models.config.borrowed import borrowed_now
 from rllib_models.config.settings import Settings
 from rllib_models.networks.agents import Agents, owner_of
 from rllib_models.storage.run_folder import RunFolder
@@ -35,6 +36,7 @@ _MUST_MATCH = {
 def frozen_weights(settings: Settings) -> State | None:
     """What `init_from`, `frozen_speaker` and `frozen_listener` bring, under the names that `Agents` has for it."""
     weights: State = {}
+    borrowed_now(settings)  # Refuses a source that has been trained again.
     for role, frozen in ((SPEAKER, settings.frozen_speaker), (LISTENER, settings.frozen_listener)):
         if (folder := frozen or settings.init_from) and not settings.declared(role).fixed:
             weights |= _weights_of(role, folder, settings)

@@ -6,6 +6,7 @@ from typing import Any
 
 from commgscan.errors import UsageError
 from rllib_models.config import plugins
+from rllib_models.config.paths import user_path
 from rllib_models.config.released import restored
 from rllib_models.config.settings import Settings
 from rllib_models.config.tables import flattened, names_component
@@ -138,7 +139,7 @@ def refuse_code_in_values(folder: Path, *tables: Mapping[str, Any]) -> None:
     listed = (each for value in named for each in (value if isinstance(value, list) else str(value).split(",")))
     paths = [path for each in listed if plugins.is_import_path(path := str(each).strip())]
     for plugin_folder in {str(table.get("plugin_folder") or "") for table in tables}:
-        refuse_own_code(folder, paths, str(Path(plugin_folder).expanduser()))
+        refuse_own_code(folder, paths, str(user_path(plugin_folder)))
 
 
 def differences(first: Settings, second: Settings, ignored: Collection[str] = ()) -> list[str]:

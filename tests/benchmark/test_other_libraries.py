@@ -103,3 +103,29 @@ def test_supersuit_pads_and_vectorises_the_flat_env(settings):
         assert all(map(envs.observation_space.contains, seen))
         ended |= (terminated | truncated).astype(bool)
     assert ended.all()
+
+
+@pytest.mark.parametrize(("arguments", "bad", "good"), [({}, [9, 9], [1, 1]), ({"flat": True}, 99, 5)])
+def test_the_aec_env_refuses_a_message_on_the_speakers_turn_and_goes_on(arguments, bad, good):
+    env = aec_env(**arguments)
+    env.reset(seed=0)
+    with pytest.raises(UsageError, match="A message is"):
+        env.step(bad)
+    assert env.agent_selection == "speaker"
+    for action in (good, 0, good):
+        env.step(action)
+    with pytest.raises(UsageError, match="An action is"):
+        env.step(99)
+    env.step(0)
+    assert env.agent_selection == "speaker"
+
+
+def test_supersuits_black_death_can_take_its_empty_step():
+    env = supersuit.black_death_v3(parallel_env(flat=True, max_steps=2))
+    for seed in range(3):
+        env.reset(seed=seed)
+        while env.agents:
+            *_, ended, _, _ = env.step(dict.fromkeys(env.agents, 0))
+        assert all(ended.values())
+    with pytest.raises(UsageError, match="Call reset"):
+        env.unwrapped.step({"listener": 0})

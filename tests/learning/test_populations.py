@@ -180,3 +180,16 @@ def test_teachable_finds_a_compositional_language_with_no_slot_prior():
 def test_a_setting_that_could_do_nothing_is_refused(values, cause):
     with pytest.raises(UsageError, match=cause):
         resolve(values)
+
+
+def test_a_long_imitation_is_drawn_in_parts_from_the_last_speaker(monkeypatch):
+    monkeypatch.setattr("rllib_models.learning.resets._PAIRS_AT_ONCE", 320)
+    trainer, drawn = trainer_of(method="iterated", reset_period=12, imitation_steps=105), []
+    for _ in range(12):
+        trainer.step()
+    agents, trained = trainer.agents, np.flatnonzero(trainer.agents.split.train)
+    said, draw = agents.lexicon(trained, None), agents.split.draw
+    monkeypatch.setattr(agents.split, "draw", lambda among, count, rng: drawn.append(count) or draw(among, count, rng))
+    trainer.resets.before_update(trainer.updates, trainer.episodes)
+    assert drawn == [320] * 10 + [160]
+    assert (agents.lexicon(trained, None) == said).all(1).mean() > 0.9

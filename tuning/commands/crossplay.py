@@ -4,6 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from rllib_models.config.paths import user_path
 from tuning import api
 from tuning.commands import flags
 
@@ -28,9 +29,9 @@ def run(given: Namespace) -> None:
 
     if given.json:
         if given.out:
-            write_crossplay(scores, given.out.expanduser())
+            write_crossplay(scores, user_path(given.out))
         print(json.dumps(scores))
         return
     terminal.show(crossplay_tables(scores))
     print(crossplay_outcome(scores))
-    print(f"Wrote {write_crossplay(scores, (given.out or given.folder[0]).expanduser())}")
+    print(f"Wrote {write_crossplay(scores, user_path(given.out or given.folder[0]))}")

@@ -12,6 +12,7 @@ from commgscan.config import PRESETS, GameConfig, WorldConfig
 from commgscan.errors import UsageError
 from rllib_models.config.components import BUILT_IN
 from rllib_models.config.methods import METHODS, resolve
+from rllib_models.config.paths import user_path
 from rllib_models.config.settings import (
     AgentSettings,
     LearningSettings,
@@ -46,7 +47,7 @@ def choices(name: str, field: Any) -> tuple[str, ...]:
 
 def add_model(parser: ArgumentParser, model: type[BaseModel], without: tuple[str, ...] = ()) -> None:
     """One flag for each field. Values stay text, so flags and TOML get the same checks and the same messages."""
-    fields = {name: field for name, field in own_fields(model).items() if name not in (*without, *TABLES)}
+    fields = {name: field for name, field in own_fields(model).items() if name not in (*without, *TABLES, "borrowed")}
     _add_fields(parser.add_argument_group(model.__doc__), fields)
 
 
@@ -77,7 +78,7 @@ def add_settings(parser: ArgumentParser, without: tuple[str, ...] = ()) -> None:
 
 def add_output(parser: ArgumentParser, parallel: bool = True) -> None:
     """Where results go, and which Ray makes them."""
-    parser.add_argument("--out", type=_folder, metavar="DIR", help="where results go (a new folder in runs/)")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="where results go (a new folder in runs/)")
     parser.add_argument("--resume", action="store_true", help="continue what --out holds")
     address = os.environ.get("RAY_ADDRESS") or None
     parser.add_argument("--address", default=address, metavar="ADDR", help="a Ray cluster to use (RAY_ADDRESS)")
@@ -125,10 +126,6 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def _folder(text: str) -> Path:
-    return Path(text).expanduser()
-
-
 def flag_values(given: Namespace, model: type[BaseModel] = Settings) -> dict[str, Any]:
     """The values of a model's fields that were given as flags."""
     values = {name: value for name, value in vars(given).items() if name in model.model_fields}
@@ -158,7 +155,7 @@ def settings_file(given: Namespace) -> SettingsFile | None:
     """The file that --config names."""
     if not given.config:
         return None
-    file = SettingsFile(given.config)
+    file = SettingsFile(user_path(given.config))
     if file.values.keys() & {"arms", "sweep"}:
         raise UsageError(f"{given.config} describes a comparison. Give it to commgscan compare.")
     if misplaced := file.values.keys() & _NO_SETTINGS:

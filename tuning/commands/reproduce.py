@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from rllib_models.config.paths import user_path
 from rllib_models.storage import folders
 from tuning.commands import flags
 from tuning.commands.resuming import require_out_to_resume, resumable
@@ -25,6 +26,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(given: Namespace) -> None:
     """Do what the flags ask."""
     require_out_to_resume(given.out, given.resume)
+    given.out, given.page = (each and user_path(each) for each in (given.out, given.page))
 
     from tuning.reports import terminal
     from tuning.reports.results_page import write_results_page

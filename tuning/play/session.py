@@ -12,6 +12,8 @@ from commgscan.errors import UsageError
 from commgscan.instructions import describe
 from commgscan.world.batch import World
 from commgscan.world.scenes import scene_of
+from rllib_models.config.borrowed import seen_before
+from rllib_models.config.paths import user_path
 from rllib_models.learning.greedy import play_greedily
 from rllib_models.learning.sampling import draw_scenes
 from rllib_models.networks.agents import Agents
@@ -38,7 +40,7 @@ class Session:
     def __init__(self, agents: Agents, seed: int = 0, gif_file: Path | None = None) -> None:
         if gif_file and gif_file.suffix.lower() != ".gif":
             raise UsageError(f"The animation's name must end in .gif; got {gif_file}.")
-        self.agents, self.seed, self.gif_file = agents, seed, gif_file
+        self.agents, self.seed, self.gif_file = agents, seed, gif_file and user_path(gif_file)
         first_withheld = np.arange(len(agents.split.test)) == agents.split.test.argmax()
         self.concept_id = agents.split.draw(first_withheld, 1, stream(seed, "example"))[0]
         self.scenes = 0
@@ -117,7 +119,11 @@ class Session:
         return episode
 
     def _show(self, episode: Episode) -> None:
-        seen = "seen in training" if self.agents.split.trains_on(self.concept_id) else "never seen in training"
+        split, seen = self.agents.split, "never seen in training"
+        if split.trains_on(self.concept_id):
+            seen = "seen in training"
+        elif split.trains_on(self.concept_id, seen_before(self.agents.settings)):
+            seen = "withheld here, but seen in a borrowed agent's training"
         print(f"{episode.instruction} ({'a length ' * self.agents.settings.sequences}{seen})")
         self._explain(episode.message, episode.moments[0].scene)
         frames = []

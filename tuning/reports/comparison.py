@@ -70,6 +70,7 @@ def comparison_tables(study: Scores, names: Names) -> list[Table]:
         "A failed run counts as 0 success. "
         "A full protocol has a distinct message for every concept. Topsim leaves out seeds that have only one message."
     )
+    summary.note = " ".join([summary.note, *study.caveats(names.values())])
     failed = [
         [name, result["settings"]["seed"], result["status"], result["error"]]
         for name, label in names.items()

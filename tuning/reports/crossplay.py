@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rllib_models.config.borrowed import seen_text
 from tuning.reports import plots
 from tuning.reports.pages import Block, Plot, write_page
 from tuning.reports.tables import Table
@@ -16,10 +17,13 @@ _SUBSETS = {"success": "training", "zero_shot_success": "withheld"}
 def crossplay_outcome(scores: dict[str, Any]) -> str:
     """How speakers fare with their own listeners, and with others'."""
     success = np.array(scores["success"])
-    own, others = success.diagonal(), success[~np.eye(len(success), dtype=bool)]
+    weights = np.array(scores["weights_sha256"])
+    own, others = success.diagonal(), success[weights != weights[:, None]]  # A copy of a run is no stranger to it.
+    strangers = "and all of these runs have the same weights"
+    if len(others):
+        strangers = f"and in {others.mean():.1%} with another run's ({others.min():.1%} to {others.max():.1%})"
     return (
-        f"On training concepts, speakers succeed in {own.mean():.1%} of episodes with their own listener, "
-        f"and in {others.mean():.1%} with another run's ({others.min():.1%} to {others.max():.1%}). "
+        f"On training concepts, speakers succeed in {own.mean():.1%} of episodes with their own listener, {strangers}. "
         f"On shuffled messages, listeners manage {np.mean(scores['shuffled_success']):.1%}."
     )
 
@@ -28,12 +32,14 @@ def crossplay_tables(scores: dict[str, Any], whose: str = "") -> list[Table]:
     """One for training concepts, and one for withheld ones."""
     note = f"A row for each speaker, and a column for each listener. Greedy, on the same {scores['episodes']:,} scenes."
     note += f" The channel's noise is {scores['channel_noise']:g}." * bool(scores["channel_noise"])
+    seen = zip(scores["runs"], scores["zero_shot_seen_before"], strict=True)
+    caveats = "".join(f" {name}: {seen_text(share)}" for name, share in seen if share)
     return [
         Table(
             f"Cross-play{whose} on {concepts} concepts",
             ["speaker", *scores["runs"]],
             [[name, *row] for name, row in zip(scores["runs"], scores[key], strict=True)],
-            note,
+            note + caveats * (key != "success"),
         )
         for key, concepts in _SUBSETS.items()
     ]

@@ -32,7 +32,7 @@ def comparison_outcome(study: Scores) -> str:
     ]
     distinct = {group[0]: scores[group[0]] for group in groups}
     ranked = [_easiest_taught(study) or _trend(study) or _lead(distinct)] if len(groups) > 1 or not same else []
-    sentences = [*ranked, *same, *_unfinished(study)]
+    sentences = [*ranked, *same, *study.caveats(scores), *_unfinished(study)]
     if unlike := unlike_conditions(study):
         names = unlike.header[1:]
         world = ", ".join(name for name in names if name != _BUDGET)

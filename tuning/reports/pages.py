@@ -2,9 +2,7 @@
 
 import base64
 import io
-import re
-from collections.abc import Iterable, Iterator
-from itertools import count
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,10 +10,8 @@ import jinja2
 from matplotlib.figure import Figure
 
 from rllib_models.storage import folders
-from tuning.reports import plots
+from tuning.reports import ownership, plots
 from tuning.reports.tables import Table
-
-_STEM_BYTES = 150
 
 
 class Plot(NamedTuple):
@@ -47,13 +43,20 @@ templates = jinja2.Environment(
 def write_page(out: Path, name: str, title: str, blocks: Iterable[Block]) -> Path:
     """Write `out`, or NAME.html in that folder. Beside it a folder gets each table and plot as files of its own."""
     blocks, page = list(blocks), out if out.suffix.lower() in (".html", ".htm") else out / f"{name}.html"
-    text = templates.get_template("report.html").render(title=title, blocks=map(_shown, blocks))
+    parts = [block for block in blocks if isinstance(block, Table | Plot)]
+    stems = zip(ownership.stems_of(part.title for part in parts), parts, strict=True)
+    files = {f"{stem}.{suffix}": contents for stem, part in stems for suffix, contents in _files(part).items()}
     with folders.writing(page.parent):
-        page.with_suffix("").mkdir(parents=True, exist_ok=True)
-        for stem, block in _stems(blocks):
-            for suffix, contents in _files(block).items():
-                folders.write_atomically(page.with_suffix("") / f"{stem}.{suffix}", contents)
+        earlier = ownership.earlier_files(page)
+        (folder := ownership.free_folder(page, files, earlier)).mkdir(parents=True, exist_ok=True)
+        listing, shown = ownership.listing(folder, files), map(_shown, blocks)
+        text = templates.get_template("report.html").render(title=title, blocks=shown, listing=listing)
+        # The page goes first, so that the next report knows its files even if this one is cut short.
+        for file in earlier:
+            file.unlink()
         folders.write_atomically(page, text.encode(errors="replace"))
+        for file_name, contents in files.items():
+            folders.write_atomically(folder / file_name, contents)
     return page
 
 
@@ -69,17 +72,6 @@ def _shown(block: Block) -> dict[str, Any]:
 
 def _data_url(kind: str, contents: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(contents).decode()}"
-
-
-def _stems(blocks: list[Block]) -> Iterator[tuple[str, Table | Plot]]:
-    """Titles hold users' names, which can be long, or alike but for their punctuation."""
-    taken = set()
-    for block in blocks:
-        if isinstance(block, Table | Plot):
-            stem = re.sub(r"\W+", "-", block.title.lower()).encode()[:_STEM_BYTES].decode(errors="ignore")
-            tries = (stem + f"-{number}" * (number > 1) for number in count(1))
-            taken.add(free := next(each for each in tries if each not in taken))
-            yield free, block
 
 
 def _files(block: Table | Plot) -> dict[str, bytes]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from commgscan.instructions import parse
 from commgscan.vocabulary import COLORS, SHAPES
+from rllib_models.config.borrowed import seen_text
 from tuning.reports.tables import Table
 
 Evaluation = dict[str, Any]
@@ -28,7 +29,11 @@ def run_outcome(evaluation: Evaluation) -> str:
     if evaluation["distinct_messages"] is not None:
         text += ", with {distinct_messages:g} distinct message" + "s" * (evaluation["distinct_messages"] > 1)
         text += " for {concepts} concepts"
-    return text.format(**evaluation) + "."
+    return text.format(**evaluation) + "." + _seen(evaluation)
+
+
+def _seen(evaluation: Evaluation) -> str:
+    return f" {seen_text(share)}" if (share := evaluation.get("zero_shot_seen_before")) else ""
 
 
 def message_text(message: list[Any]) -> str:
@@ -45,7 +50,11 @@ def _success(evaluation: Evaluation) -> Table:
         *[["  each as often as any other", alike, "not at their frequencies"]] * (alike is not None),
         ["  with messages shuffled", evaluation["shuffled_success"], "what the listener manages on a wrong message"],
         ["  a script with no message", evaluation["scripted_floor"], "the floor: it tries each likely object in turn"],
-        [f"zero-shot, {evaluation['zero_shot_split']} split", evaluation["zero_shot_success"], "never trained on"],
+        [
+            f"zero-shot, {evaluation['zero_shot_split']} split",
+            evaluation["zero_shot_success"],
+            _seen(evaluation).strip() or "never trained on",
+        ],
         *([f"  {task}", rate, ""] for task, rate in by_task.items() if [task] != tasks),
     ]
     if by_clauses := evaluation.get("success_by_clauses"):

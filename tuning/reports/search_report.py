@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from rllib_models.config.borrowed import seen_text
 from rllib_models.config.ignored import WHY_IDLE
 from rllib_models.storage import folders
 from tuning.reports.response_lines import SYMBOLS, number, response_lines
@@ -52,6 +53,8 @@ def outcome_lines(path: Path) -> list[str]:
     idle = outcome.get("idle", ())
     point = ", ".join(f"{name} = {cell_text(value)}" for name, value in winner["point"].items() if name not in idle)
     lines = [f"Best: trial {winner['number']} ({point})." + (f" {_test_line(test)}" if test else "")]
+    if test and test.get("seen_before"):
+        lines.append(seen_text(test["seen_before"]))
     if winner["status"] != "finished":
         lines.append("Every finalist failed on a fresh seed, so this one is best only by its first trial.")
     elif winner["collapsed"]:

@@ -82,6 +82,8 @@ class Plan:
         if any(map(is_import_path, map(str, self._choices()))) or self.base.plugins:
             # Kept with the search, so that it resumes and its best.toml trains from any folder.
             self.values.setdefault("plugin_folder", str(Path.cwd()))
+        if self.base.borrowed:  # So that the search never goes on with other weights from the same folder.
+            self.values["borrowed"] = self.base.borrowed
         if self.base.validation:
             raise UsageError("A search chooses the validation and the test split by itself; leave validation out.")
         self.search = self.search.model_copy(update={"score": checked_score(self.search.score, self.base)})

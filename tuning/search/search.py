@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from commgscan.errors import UsageError
+from rllib_models.config.borrowed import seen_share
 from rllib_models.config.released import pinned
 from rllib_models.config.settings import Settings
 from rllib_models.config.tables import flattened, nested
@@ -140,4 +141,13 @@ def _test(plan: Plan, ledger: Ledger, point: dict[str, Any]) -> dict[str, Any] |
     # A failed run solves nothing, and is not dropped.
     scores = [result["evaluation"]["zero_shot_success"] if "evaluation" in result else 0.0 for result in results]
     failed = sum("evaluation" not in result for result in results)
-    return {"zero_shot_success": scores, "failed": failed, **mean_interval(scores, RATE)._asdict()} if results else None
+    return (
+        {
+            "zero_shot_success": scores,
+            "failed": failed,
+            "seen_before": seen_share(plan.base),
+            **mean_interval(scores, RATE)._asdict(),
+        }
+        if results
+        else None
+    )

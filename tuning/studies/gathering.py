@@ -1,5 +1,6 @@
 """Runs and comparisons from several folders, side by side."""
 
+import os
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -64,19 +65,25 @@ def named_runs(paths: Sequence[Path]) -> dict[str, RunFolder]:
     runs, distinct = {}, short_names(paths)
     for name, path in distinct.items():
         if folders.read_manifest(path, *_KINDS)["kind"] == KIND:
-            runs[str(path)] = RunFolder(path)
+            runs[_as_text(str(path))] = RunFolder(path)
             continue
         study, whose = Study(path), f"{name}: " * (len(distinct) > 1)
         for label in study.arms:
             runs |= {f"{whose}{label}, seed {run.settings().seed}": run for run in study.run_folders(label)}
-    return runs
+    # A run may be given by itself and within its comparison, or serve two arms.
+    firsts = {run.path.resolve(): name for name, run in reversed(runs.items())}
+    return {name: run for name, run in runs.items() if name in firsts.values()}
 
 
 def short_names(paths: Collection[Path]) -> dict[str, Path]:
     """Each distinct folder under its name, or under its path where two share a name."""
     distinct = {path.resolve(): path for path in paths}
     uses = Counter(place.name for place in distinct)
-    return {place.name if uses[place.name] == 1 else str(path): path for place, path in distinct.items()}
+    return {_as_text(place.name if uses[place.name] == 1 else str(path)): path for place, path in distinct.items()}
+
+
+def _as_text(name: str) -> str:
+    return os.fsencode(name).decode(errors="backslashreplace")  # A folder's name need not be UTF-8.
 
 
 def result_of(run: RunFolder) -> Result:

@@ -1,12 +1,13 @@
 """A study trains named arms on several seeds each. Its folder can be added to without rerunning anything."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from commgscan.errors import UsageError
+from rllib_models.config.borrowed import seen_share, seen_text
 from rllib_models.config.methods import resolve
 from rllib_models.config.settings import Settings
 from rllib_models.runs.start import started_ray
@@ -49,6 +50,11 @@ class Scores:
         """An arm's mean of one metric, or None if no seed has it."""
         values = self.values(label, key)
         return mean_interval(values, bounds_of(key)) if values else None
+
+    def caveats(self, labels: Iterable[str]) -> list[str]:
+        """A sentence for each arm whose zero-shot success is not that."""
+        shares = {label: seen_share(self.arms[label].settings) for label in labels}
+        return [f"“{label}”: {seen_text(share)}" for label, share in shares.items() if share]
 
     def reliability(self, scores: Sequence[float]) -> str:
         """The worst of some seeds' success rates, and how many reached the threshold."""
@@ -203,6 +209,11 @@ def _merged(old: Study, arms: Mapping[str, Arm]) -> dict[str, Arm]:
 
 def _changes(kept: Arm, arm: Arm) -> list[str]:
     chosen = sorted({"preset", "method", *kept.chosen, *arm.chosen} - {"plugin_folder", *arm.swept})
+    for role, old in kept.settings.borrowed.items():
+        if (new := arm.settings.borrowed.get(role, old))["folder"] == old["folder"] and new["weights"] != old[
+            "weights"
+        ]:
+            return [f"another {role}: {old['folder']} has been trained again since"]
     then, now = (each.settings.saved_values(chosen) | _start(each, chosen) for each in (kept, arm))
     for values, each in ((then, kept), (now, arm)):
         values |= {"tune": each.trials, "search": each.tuning and each.tuning["options"] | {"trials": None}}

@@ -8,9 +8,11 @@ from ray.rllib.utils import force_list
 
 from commgscan.errors import UsageError
 from rllib_models.rllib.beside_ppo import BesidePpo
+from rllib_models.rllib.evaluation import take_over_evaluation
 from rllib_models.rllib.new_stack.checks import checked_settings
 from rllib_models.rllib.new_stack.connector import AddIntrinsicRewards
 from rllib_models.rllib.new_stack.modules import agents_in
+from rllib_models.rllib.reuse import allow_reuse
 from rllib_models.rllib.settings import learning_agents
 
 _STATE = "commgscan"
@@ -60,6 +62,8 @@ class IntrinsicLearner(PPOTorchLearner):
     def set_state(self, state: dict[str, Any]) -> None:
         """The inverse of `get_state`."""
         super().set_state(state)
+        for optimizer, schedule in self._optimizer_lr_schedules.items():  # A checkpoint brings its own rates.
+            self._set_optimizer_lr(optimizer, schedule.get_current_value())
         if _STATE in state:
             self.beside.logbook.restore(state[_STATE])
 
@@ -67,9 +71,15 @@ class IntrinsicLearner(PPOTorchLearner):
 class ReportMetrics(RLlibCallback):
     """Adds the learner's metrics to each result, under `custom_metrics`."""
 
+    def on_algorithm_init(self, *, algorithm: Any, **kwargs: Any) -> None:
+        """Give the algorithm an unbiased evaluation."""
+        take_over_evaluation(algorithm, learner_of(algorithm).beside.trainer)
+        allow_reuse(algorithm)
+
     def on_train_result(self, *, algorithm: Any, result: dict, **kwargs: Any) -> None:
         """Log the iteration."""
         learner_of(algorithm).beside.report(result)
+        result["sampler"] = "stock"
 
 
 def learner_of(algorithm: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from gymnasium import spaces
 from ray.rllib.core.columns import Columns
-from ray.rllib.core.distribution.torch.torch_distribution import TorchMultiCategorical
+from ray.rllib.core.distribution.torch.torch_distribution import TorchDeterministic, TorchMultiCategorical
 from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from torch import Tensor
@@ -19,8 +19,15 @@ from rllib_models.learning.columns import MESSAGE, OPTION, VIEW
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.building import build_network
 from rllib_models.networks.messages import distribution_of
+from rllib_models.rllib.observations import ids_in
 from rllib_models.rllib.turn_env import TurnEnv
 from rllib_models.runtime.process import tune_process
+
+
+class _Symbols(TorchMultiCategorical):
+    def to_deterministic(self) -> TorchDeterministic:
+        """RLlib's own cannot split a batch of these logits."""
+        return TorchDeterministic(torch.stack([each.logits.argmax(-1) for each in self._cats], -1))
 
 
 class AgentModule(TorchRLModule, ValueFunctionAPI):
@@ -72,11 +79,11 @@ class SpeakerModule(AgentModule):
         self.distribution, self.split = distribution_of(self.settings), split_of(self.settings)
         if isinstance(self.action_space, spaces.MultiDiscrete):
             symbols = self.action_space.nvec.tolist()
-            self.action_dist_cls = TorchMultiCategorical.get_partial_dist_cls(input_lens=symbols)
+            self.action_dist_cls = _Symbols.get_partial_dist_cls(input_lens=symbols)
 
     def outputs_and_values(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """The network runs once for each of the world's concepts, however many rows there are."""
-        rows = torch.from_numpy(self.split.ids(observations.numpy()))
+        rows = ids_in(observations, self.settings)
         raw, values = self.network(torch.from_numpy(self.split.varying))
         return self.distribution.outputs(raw)[rows], values[rows]
 

@@ -18,7 +18,12 @@ class WholeEpisodeRunner(MultiAgentEnvRunner):
         # The local runner is built before the learner, and its errors reach the user as they are.
         local = not (kwargs.get("worker_index") or config.in_evaluation)
         self.settings = checked_settings(config) if local else ppo_settings(config)
-        super().__init__(config.copy(copy_frozen=False).rl_module(model_config={"settings": self.settings}), **kwargs)
+        config = config.copy(copy_frozen=False).rl_module(model_config={"settings": self.settings})
+        if (
+            config.in_evaluation
+        ):  # Of several envs, the first episodes to end would be counted, and successes end first.
+            config.env_runners(num_envs_per_env_runner=1)
+        super().__init__(config, **kwargs)
         self.episodes_to_numpy = False  # `sample` does it, to finished episodes alone.
         self._seed_envs(0)
 
