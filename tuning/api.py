@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union, cast
 
 from commgscan.errors import UsageError
+from rllib_models.config.components.tables import flattened
 from rllib_models.config.ignored import warn, warn_of, warnings_of
 from rllib_models.config.methods import resolve
 from rllib_models.config.paths import user_path
-from rllib_models.config.tables import flattened
 from rllib_models.errors import TrainingError
 from rllib_models.storage import folders
 from tuning.commands.resuming import require_out_to_resume, resumable

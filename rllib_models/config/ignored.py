@@ -10,10 +10,10 @@ from commgscan.splits import split_of
 from rllib_models.config.borrowed import seen_share, seen_text
 from rllib_models.config.checks import unmet
 from rllib_models.config.components import BUILT_IN, ROLES, TERMS
+from rllib_models.config.components.terms import FLAT_TERMS
 from rllib_models.config.labels import is_resolved
 from rllib_models.config.methods import resolve
 from rllib_models.config.settings import Settings
-from rllib_models.config.terms import FLAT_TERMS
 
 WHY_IDLE = "Paid to the speaker alone, or with λ1 = 0, λ2 is a constant that the baseline removes."
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from commgscan.config import PRESETS, WorldConfig
 from commgscan.errors import UsageError
+from rllib_models.config.components.tables import TABLES
 from rllib_models.config.methods import METHODS, resolve
 from rllib_models.config.settings import Settings
-from rllib_models.config.tables import TABLES
 
 LABELS: dict[str, Mapping[str, Mapping[str, Any]]] = {"preset": PRESETS, "method": METHODS}
 

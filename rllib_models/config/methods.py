@@ -11,10 +11,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from commgscan.config import PRESETS
 from commgscan.errors import UsageError, validated
+from rllib_models.config.components.tables import flattened
 from rllib_models.config.paths import user_path
 from rllib_models.config.plugins import is_import_path
 from rllib_models.config.settings import Settings
-from rllib_models.config.tables import flattened
 
 NO_INTRINSIC_REWARD = {"lambda1": 0.0, "lambda2": 0.0, "lambda3": 0.0}
 
@@ -91,6 +91,7 @@ PRESET_TRAINING: dict[str, dict[str, Any]] = {
 # An absolute view takes longer to learn to read than one from the listener's own place.
 OBSERVATION_TRAINING: dict[str, dict[str, Any]] = {"grid": {"episodes": 200_000}, "pixels": {"episodes": 150_000}}
 # With many pairs withheld, a shape hints at its colour, and a module needs more pressure to leave that hint alone.
+# With scaled advantages no weight that was tried did as well, so modular methods keep the unscaled defaults there.
 SHARE_TRAINING = {"episodes": 300_000, "sparsity": 0.015, "final_share": 0.03}
 # A reader can tell long messages, which at first earn nothing, and the baseline and the bonus would shape it for that.
 READER_TRAINING = {"attention": UNSCALED | {"episodes": 400_000, "listener_entropy": 0.003, "value_weight": 0.05}}
@@ -103,16 +104,15 @@ def resolve(values: Mapping[str, Any]) -> Settings:
     return validated(Settings, flattened(defaults_for(values)) | flattened(values))
 
 
-def defaults_for(values: Mapping[str, Any]) -> dict[str, Any]:
-    """What the preset and the method that `values` name put under them, tuned values included."""
+def defaults_for(values: Mapping[str, Any], tuned_in_0_2: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """What the preset and the method that `values` name put under them; or with its tuned values, what 0.2.0 did."""
     preset, method = _named(values, "preset", PRESETS), _named(values, "method", METHODS)
-    tuned = _TUNED.get(method, {})
-    training = PRESET_TRAINING[preset] | (
-        {"episodes": budget} if (budget := BUDGETS.get(method, {}).get(preset)) else {}
-    )
-    if method in _KEPT:
+    tuned, training = (_TUNED | dict(tuned_in_0_2 or {})).get(method, {}), PRESET_TRAINING[preset]
+    if kept := UNSCALED if tuned_in_0_2 else _KEPT.get(method):
         # Only a third of a sequence's episodes can give the first rewards, which the usual bonus would drown.
-        training = _KEPT[method] | ({"listener_entropy": 0.007} if preset == "strict-sequence" else {}) | training
+        training = kept | ({"listener_entropy": 0.007} if preset == "strict-sequence" else {}) | training
+    elif budget := BUDGETS.get(method, {}).get(preset):
+        training = training | {"episodes": budget}
     training = training | OBSERVATION_TRAINING.get(str(values.get("observation")).strip().lower(), {})
     training = training | READER_TRAINING.get(str(values.get("clause_reader")).strip().lower(), {})
     with suppress(ValidationError):  # It is reported with the other mistakes.
@@ -120,7 +120,7 @@ def defaults_for(values: Mapping[str, Any]) -> dict[str, Any]:
         if TypeAdapter(bool).validate_python(values.get("variable_length", False)) and not sequences:
             training = training | {"listener": "sequence"}
         if TypeAdapter(float).validate_python(values.get("withheld_share", 0)):
-            training = training | SHARE_TRAINING
+            training = training | (UNSCALED if METHODS[method].get("speaker") == "modular" else {}) | SHARE_TRAINING
     layers = PRESETS[preset] | training | METHODS[method] | tuned.get("any", {}) | tuned.get(preset, {})
     return layers | _of_borrowed_agents(values)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from commgscan.config import PRESETS
 from commgscan.errors import validated
-from rllib_models.config.methods import METHODS, UNSCALED, resolve
+from rllib_models.config.components.tables import TABLES
+from rllib_models.config.methods import METHODS, UNSCALED, defaults_for, resolve
 from rllib_models.config.settings import SAVED, Settings
-from rllib_models.config.tables import TABLES
 
 # Each setting added since 0.1.0, with the value that behaves as that release did.
 ADDED_SETTINGS: dict[str, Any] = {
@@ -56,6 +56,18 @@ _FIRST_PRESET_TRAINING: dict[str, dict[str, Any]] = {
     "strict-visual": {"episodes": 200_000},
     "strict-numeral": {"episodes": 200_000},
 }
+_SECOND_ADDED = {"plugin_declarations": False, "scored_pairs": 256}
+_SECOND_TUNED = {
+    "intrinsic": {"any": {"lambda1": 0.497, "lambda3": 0.00117}},
+    "simple": {
+        "numeral": {
+            "learning_rate": 0.00785,
+            "listener_entropy": 0.00642,
+            "speaker_entropy": 0.0098,
+            "speaker_rate": 0.000568,
+        }
+    },
+}
 
 
 def restored(values: Any) -> Settings:
@@ -71,6 +83,11 @@ def resolved_as_at_first(values: Mapping[str, Any]) -> Settings:
     )
     reinforce = merged.get("algorithm", "reinforce") == "reinforce"
     return validated(Settings, ADDED_SETTINGS | {"speaker_gradient": "both" if reinforce else "score"} | merged)
+
+
+def resolved_as_in_0_2(values: Mapping[str, Any]) -> Settings:
+    """`resolve` as it was in 0.2.0, whose best.toml and RLlib checkpoints hold only what the user gave."""
+    return validated(Settings, _SECOND_ADDED | defaults_for(values, _SECOND_TUNED) | dict(values))
 
 
 def pinned(values: Mapping[str, Any], meant: Settings) -> dict[str, Any]:

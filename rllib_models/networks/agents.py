@@ -18,12 +18,12 @@ from commgscan.splits import split_of
 from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.config import plugins
 from rllib_models.config.components import TERMS
+from rllib_models.config.components.terms import Term
 from rllib_models.config.settings import Settings
-from rllib_models.config.terms import Term
 from rllib_models.networks.building import build_critic, build_network, build_terms
 from rllib_models.networks.messages import MessageDistribution, distribution_of
-from rllib_models.networks.population import Population
-from rllib_models.runtime.streams import stream, torch_stream
+from rllib_models.networks.population import Population, sampled_pairs
+from rllib_models.runtime.streams import torch_stream
 
 Weights = dict[str, np.ndarray]
 Result = TypeVar("Result")
@@ -208,21 +208,10 @@ class Agents(nn.Module):
                 group.playing = 0
 
     def scored_pairs(self) -> list[tuple[int, int]]:
-        """All pairs of a population in order; or of a large one a seeded sample, with the first pair and everyone."""
-        speakers, listeners, most = self.settings.speakers, self.settings.listeners, self.settings.scored_pairs
-        if speakers * listeners <= most:
-            return list(product(range(speakers), range(listeners)))
-        # Whole diagonals, in random orders, so that each member plays about equally often.
-        rng, larger = stream(self.settings.seed, "scored pairs"), max(speakers, listeners)
-        first, second = ([0, *(1 + rng.permutation(count - 1)).tolist()] for count in (speakers, listeners))
-        shifts = product(range(min(speakers, listeners)), range(larger))
-        pairs = [
-            (first[at], second[(at + shift) % listeners])
-            if speakers == larger
-            else (first[(at + shift) % speakers], second[at])
-            for shift, at in shifts
-        ]
-        return sorted(pairs[:most])
+        """The pairs of a population that its success is measured on."""
+        return sampled_pairs(
+            self.settings.speakers, self.settings.listeners, self.settings.scored_pairs, self.settings.seed
+        )
 
     def over_pairs(self, measure: Callable[[], Result], every_listener: bool = True, skip: int = 0) -> list[Result]:
         """`measure` with each of `scored_pairs` after `skip` playing in turn; or just with each speaker."""

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from commgscan.errors import UsageError
 from commgscan.splits import split_of
-from rllib_models.config.options import typed_options
+from rllib_models.config.components.options import typed_options
+from rllib_models.config.components.terms import Term, logged_name
 from rllib_models.config.settings import Settings
-from rllib_models.config.terms import Term, logged_name
 from rllib_models.networks.clauses import WRAPPERS
 from rllib_models.networks.discriminators import Ensemble
 from rllib_models.networks.population import Population

@@ -1,9 +1,12 @@
 """Several networks in the place of one. They wrap unchanged agents, so nothing that calls one has to branch."""
 
 from collections.abc import Iterable
+from itertools import product
 from typing import Any
 
 from torch import Tensor, nn
+
+from rllib_models.runtime.streams import stream
 
 
 class Group(nn.Module):
@@ -38,3 +41,14 @@ def sitting_out(network: nn.Module) -> list[nn.Module]:
     """The members of any populations directly inside `network` that are not playing."""
     groups = (child for child in network.children() if isinstance(child, Population))
     return [member for group in groups for member in group.members if member is not playing(group)]
+
+
+def sampled_pairs(speakers: int, listeners: int, most: int, seed: int) -> list[tuple[int, int]]:
+    """All pairs in order, or if there are more than `most` a seeded sample that has the first pair and every member."""
+    if speakers * listeners <= most:
+        return list(product(range(speakers), range(listeners)))
+    rng = stream(seed, "scored pairs")
+    few, many = ([0, *(1 + rng.permutation(count - 1)).tolist()] for count in sorted((speakers, listeners)))
+    # Whole diagonals of the shuffled table, so that each member plays about equally often.
+    pairs = [(few[(at + shift) % len(few)], each) for shift in range(len(few)) for at, each in enumerate(many)][:most]
+    return sorted(pairs if speakers <= listeners else [pair[::-1] for pair in pairs])

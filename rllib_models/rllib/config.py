@@ -17,11 +17,11 @@ from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
 from rllib_models.config import plugins
 from rllib_models.config.components import TERMS
+from rllib_models.config.components.tables import PLUGIN_SETTINGS, flattened, root_of
 from rllib_models.config.ignored import warn, warn_of
 from rllib_models.config.methods import resolve
 from rllib_models.config.paths import user_path
 from rllib_models.config.settings import PATH_SETTINGS, Settings
-from rllib_models.config.tables import PLUGIN_SETTINGS, flattened, root_of
 from rllib_models.rllib.algorithm import CommAlgorithm, CommConfig
 from rllib_models.rllib.batched_sampler import make_ppo_sampler
 from rllib_models.rllib.callback import IntrinsicRewards
@@ -32,6 +32,7 @@ from rllib_models.rllib.new_stack.modules import MODULES
 from rllib_models.rllib.new_stack.runner import WholeEpisodeRunner
 from rllib_models.rllib.policies import with_settings
 from rllib_models.rllib.settings import (
+    DEFAULTS_OF,
     PPO_NAMES,
     RLLIB_NAMES,
     SPEAKER_NAMES,
@@ -89,6 +90,7 @@ def build_algorithm(settings: Settings, frozen: State | None = None) -> CommAlgo
 def _add_game(config: AlgorithmConfig, env_config: dict[str, Any]) -> None:
     config.environment(TurnEnv, env_config=env_config, normalize_actions=False, disable_env_checking=True)
     config.env_runners(batch_mode="complete_episodes")
+    setattr(config, DEFAULTS_OF, "0.3")
 
 
 def _agents_options(config: AlgorithmConfig) -> dict[str, dict[str, Any]]:

@@ -3,21 +3,24 @@
 `env_config` holds them by name, apart from those for which RLlib has a name of its own.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ray.rllib.algorithms.ppo import PPOConfig
 
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
+from rllib_models.config.components.tables import nested
 from rllib_models.config.ignored import warn
 from rllib_models.config.methods import METHODS, resolve
+from rllib_models.config.released import resolved_as_in_0_2
 from rllib_models.config.settings import MAX_EPISODES, LearningSettings, Settings
-from rllib_models.config.tables import nested
 from rllib_models.rllib.evaluation import SUBSET
 from rllib_models.rllib.options import check_options
 from rllib_models.rllib.sampler_choice import need_of_stock
 
+# A config's mark of the release whose defaults it has. One from a checkpoint of 0.2.0 has none.
+DEFAULTS_OF = "commgscan_defaults"
 RLLIB_NAMES = {"seed": "seed", "workers": "num_env_runners"}
 PPO_NAMES = RLLIB_NAMES | {
     "stock_envs": "num_envs_per_env_runner",
@@ -52,7 +55,7 @@ def settings_in(env_config: Mapping[str, Any]) -> Settings:
 def own_settings(config: Any) -> Settings:
     """The settings of a config for the project's algorithm."""
     values = _env_config(config)
-    return settings_in(values if "settings" in values else _with_rllib_values(config, RLLIB_NAMES))
+    return settings_in(values) if "settings" in values else _resolver(config)(_with_rllib_values(config, RLLIB_NAMES))
 
 
 def ppo_settings(config: Any) -> Settings:
@@ -67,7 +70,7 @@ def ppo_settings(config: Any) -> Settings:
     if (need := need_of_stock(config)) and sampler == "batched":
         raise UsageError(f"sampler = 'batched' cannot serve {need}. Leave sampler out.")
     # PPO's loss has RLlib's own action distributions, so the limits of the stock sampler hold with either.
-    settings = resolve({"episodes": MAX_EPISODES} | values | shared | _UNDER_PPO | {"sampler": "stock"})
+    settings = _resolver(config)({"episodes": MAX_EPISODES} | values | shared | _UNDER_PPO | {"sampler": "stock"})
     settings = settings.model_copy(update={"sampler": sampler or ("stock" if need else "batched")})
     if (algorithm := METHODS[settings.method].get("algorithm", "ppo")) != "ppo":
         raise UsageError(f"The method {settings.method} learns by {algorithm}. Call rllib_config with no PPOConfig.")
@@ -139,6 +142,10 @@ def _option(config: Any, agent: str, name: str) -> Any:
     if name in SPEAKER_NAMES.values() and not config["enable_rl_module_and_learner"]:
         value = own.get(f"{name}_schedule", config[f"{name}_schedule"]) or value
     return value[0][1] if isinstance(value, list | tuple) else value
+
+
+def _resolver(config: Any) -> Callable[[Mapping[str, Any]], Settings]:
+    return resolve if config.get(DEFAULTS_OF) else resolved_as_in_0_2
 
 
 def _env_config(config: Any) -> dict[str, Any]:

@@ -12,9 +12,9 @@ from commgscan.errors import UsageError
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.logbook import Record
 from rllib_models.config.checks import check_together
+from rllib_models.config.components.tables import flattened
 from rllib_models.config.released import restored
 from rllib_models.config.settings import Settings
-from rllib_models.config.tables import flattened
 from rllib_models.errors import TrainingError
 from rllib_models.runs.start import started_ray
 from rllib_models.runtime.devices import require_device

@@ -6,10 +6,10 @@ from typing import Any
 
 from commgscan.errors import UsageError
 from rllib_models.config import plugins
+from rllib_models.config.components.tables import flattened, names_component
 from rllib_models.config.paths import user_path
 from rllib_models.config.released import restored
 from rllib_models.config.settings import Settings
-from rllib_models.config.tables import flattened, names_component
 from rllib_models.networks.agents import Agents
 from rllib_models.storage import checkpoints, folders
 from rllib_models.storage.settings_file import RUN_SETTINGS, write_settings_file

@@ -8,11 +8,11 @@ from typing import Any
 import tomli_w
 
 from commgscan.errors import UsageError
+from rllib_models.config.components.tables import flattened
 from rllib_models.config.labels import LABELS, clashes, is_resolved, lookalike
 from rllib_models.config.methods import resolve
-from rllib_models.config.released import ADDED_SETTINGS, pinned, resolved_as_at_first, restored
+from rllib_models.config.released import ADDED_SETTINGS, pinned, resolved_as_at_first, resolved_as_in_0_2, restored
 from rllib_models.config.settings import Settings
-from rllib_models.config.tables import flattened
 from rllib_models.storage import folders
 
 RUN_SETTINGS, BEST_SETTINGS = "settings.toml", "best.toml"
@@ -51,6 +51,10 @@ class SettingsFile:
         if self.path.name == BEST_SETTINGS and self._origin and not self._noted:
             # Release 0.1.0 wrote it, so its values were tuned on that release's defaults.
             return pinned(values, resolved_as_at_first(values))
+        if self.path.name == BEST_SETTINGS and (self.path.parent / folders.MANIFEST).exists():
+            began_with = folders.read_manifest(self.path.parent, "search").get("defaults")
+            if began_with and "scale_advantages" not in began_with:  # The same, for release 0.2.0.
+                return pinned(values, resolved_as_in_0_2(values))
         return values
 
     def _check_label(self, label: str, values: Mapping[str, Any], flags: Mapping[str, Any]) -> None:

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from rllib_models.config.components.tables import root_of
 from rllib_models.config.labels import is_resolved
 from rllib_models.config.released import restored
 from rllib_models.config.settings import Settings
-from rllib_models.config.tables import root_of
 
 
 def _saved_settings(values: dict[str, Any]) -> Any:

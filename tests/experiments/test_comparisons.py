@@ -17,7 +17,7 @@ from tuning.studies.study import Study
 
 MANUAL = (ROOT / "docs" / "studies.md").read_text()
 FILES = dict(re.findall(r"```toml\n# (\S+)\n(.*?)```", MANUAL, re.S))
-COMMANDS = re.findall(r"```sh\ncommgscan (.*?)\n```", MANUAL)
+COMMANDS = re.findall(r"```sh\ncommgscan (compare --config .*?)\n```", MANUAL)
 TINY = {"episodes": 64, "hidden_size": 16, "curriculum_warmup": 0}
 ODD_NAME = "../λ₃ = 0 <b>&_%/x"
 

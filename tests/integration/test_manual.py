@@ -9,7 +9,7 @@ from helpers import ROOT
 from rllib_models.storage import folders
 
 MANUAL = (ROOT / "docs" / "rllib.md").read_text()
-OWN_CONFIG, OWN_MODEL, OWN_TUNER, NEW_STACK = re.findall(r"```python\n(.*?)```", MANUAL, re.S)
+OWN_CONFIG, EVALUATION, EXPORT, OWN_MODEL, OWN_TUNER, NEW_STACK = re.findall(r"```python\n(.*?)```", MANUAL, re.S)
 
 
 @pytest.fixture
@@ -24,15 +24,30 @@ def run(ray_running, lab):
     return run_example
 
 
-@pytest.mark.parametrize(("code", "folder"), [(OWN_CONFIG, "ppo"), (NEW_STACK, "new-stack")], ids=["old", "new"])
 @pytest.mark.long
-def test_stock_ppo_starts_to_find_a_language(run, lab, code, folder):
+def test_the_new_stack_starts_to_find_a_language(run, lab):
     # RLlib's own sampler is slow, so the episodes are short and the iterations small.
     game = ('preset="walk"', "max_steps=1, lambda3=0")
     batches = ("train_batch_size=4000, minibatch_size=256", "train_batch_size=256, minibatch_size=32")
-    names = run(code, steps=("195_000", "6000"), game=game, batches=batches)
+    names = run(NEW_STACK, steps=("195_000", "6000"), game=game, batches=batches)
     assert names["result"]["custom_metrics"]["discriminator_loss"] < 2.55  # A blind guess loses log 16 = 2.77.
-    assert folders.read_json(lab / "runs" / folder / "evaluation.json")["train_success"] > 0.8
+    assert folders.read_json(lab / "runs" / "new-stack" / "evaluation.json")["train_success"] > 0.8
+
+
+def test_the_old_stacks_example_gives_every_concept_its_own_message(run):
+    result = run(OWN_CONFIG)["result"]
+    assert (result["sampler"], result["custom_metrics"]["distinct_messages"]) == ("batched", 16)
+
+
+def test_evaluation(run):
+    figures = run(EVALUATION)["figures"]
+    assert (figures["num_episodes"], figures["episode_return_mean"]) == (1000, 2 * figures["success"])
+
+
+def test_export(run):
+    names = run(EXPORT, episodes=("20_000", "2000"))
+    agents = names["algorithm"].agents
+    assert names["message"].tolist() == agents.lexicon(agents.split.ids([[0, 2, 3, 0]]), None)[0].tolist()
 
 
 def test_own_model_and_callback(run, lab):

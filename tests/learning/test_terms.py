@@ -9,7 +9,7 @@ from commgscan.errors import UsageError, UsageWarning
 from rllib_models import resolve
 from rllib_models.analysis.logbook import Logbook
 from rllib_models.config.components import ALGORITHMS
-from rllib_models.config.terms import RESERVED
+from rllib_models.config.components.terms import RESERVED
 from rllib_models.runs.start import _rehearse
 from tuning import api
 

@@ -3,11 +3,18 @@
 import shutil
 
 import pytest
-from helpers import DATA
+from helpers import DATA, ROOT
 
+from commgscan.config import PRESETS
+from rllib_models import resolve, rllib_config
+from rllib_models.config.released import resolved_as_in_0_2
+from rllib_models.rllib.settings import DEFAULTS_OF, own_settings
 from rllib_models.storage import folders
-from rllib_models.storage.run_folder import RunFolder
+from rllib_models.storage.run_folder import RunFolder, differences
+from rllib_models.storage.settings_file import SettingsFile
 from tuning import api
+from tuning.studies.experiments import PARTS
+from tuning.studies.study import Study
 
 RELEASE = DATA / "release-0.2.0"
 CONTINUED = folders.read_json(RELEASE / "continued.json")
@@ -58,3 +65,32 @@ def test_a_part_finished_search_reports_and_resumes(released, ray_running):
     for key in ("train_success", "topsim", "distinct_messages"):
         assert default[key] == pytest.approx(CONTINUED["search"][key], abs=0.02)
     assert "Finalists on fresh seeds" in api.report(path).read_text()
+
+
+def test_every_arm_of_the_study_resolves_as_it_did_in_0_2_0():
+    study = Study(ROOT / "results")
+    for label, values in (arm for part in PARTS.values() for arm in part.items()):
+        assert differences(resolved_as_in_0_2(values), study.arms[label].settings, ["parallelism"]) == [], label
+
+
+def test_the_best_settings_of_a_search_keep_the_defaults_that_they_were_tuned_on(released):
+    path = released("search")
+    (path / "best.toml").write_text('# Saved for preset walk and method intrinsic.\npreset = "walk"\nlambda3 = 0.1')
+    settings = resolve(SettingsFile(path / "best.toml").under({}))
+    assert (settings.scale_advantages, settings.episodes, settings.lambda1) == (False, 100_000, 0.497)
+
+
+def test_a_config_from_one_of_rllibs_checkpoints_keeps_its_defaults():
+    state = (config := rllib_config(preset="visual")).get_state()
+    assert own_settings(type(config).from_state(dict(state))).scale_advantages
+    del state[DEFAULTS_OF]
+    assert own_settings(type(config).from_state(state)) == resolved_as_in_0_2({"preset": "visual"})
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_the_upgrade_note_names_every_default_that_has_changed(preset):
+    note = (ROOT / "docs" / "upgrading.md").read_text().split("## From 0.1.0")[0]
+    for method in ("intrinsic", "simple", "aligned", "teachable", "mappo"):
+        changed = differences(*(each({"preset": preset, "method": method}) for each in (resolved_as_in_0_2, resolve)))
+        assert changed
+        assert [name for name in changed if f"`{name}`" not in note] == []

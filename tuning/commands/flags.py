@@ -11,17 +11,11 @@ from pydantic import BaseModel
 from commgscan.config import PRESETS, GameConfig, WorldConfig
 from commgscan.errors import UsageError
 from rllib_models.config.components import BUILT_IN
+from rllib_models.config.components.tables import TABLES, root_of
+from rllib_models.config.fields import AgentSettings, LearningSettings, ResetSettings, RewardSettings, RunSettings
 from rllib_models.config.methods import METHODS, resolve
 from rllib_models.config.paths import user_path
-from rllib_models.config.settings import (
-    AgentSettings,
-    LearningSettings,
-    ResetSettings,
-    RewardSettings,
-    RunSettings,
-    Settings,
-)
-from rllib_models.config.tables import TABLES, root_of
+from rllib_models.config.settings import Settings
 from rllib_models.storage.folders import parse_toml
 from rllib_models.storage.settings_file import SettingsFile
 

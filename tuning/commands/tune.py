@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from commgscan.errors import UsageError
-from rllib_models.config.tables import flattened, names_component
+from rllib_models.config.components.tables import flattened, names_component
 from tuning import api
 from tuning.commands import flags
 from tuning.search.plan import SearchSettings

@@ -6,7 +6,7 @@ from typing import Any
 
 from rllib_models.analysis import crossplay
 from rllib_models.analysis.evaluation import evaluate_agents
-from rllib_models.config.tables import flattened
+from rllib_models.config.components.tables import flattened
 from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder

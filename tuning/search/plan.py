@@ -11,14 +11,14 @@ from pydantic import Field
 from commgscan.config import Config
 from commgscan.errors import UsageError, validated
 from rllib_models.config.components import BUILT_IN
+from rllib_models.config.components.options import parameters_of
+from rllib_models.config.components.tables import flattened, root_of
+from rllib_models.config.components.terms import KEYS
 from rllib_models.config.ignored import WHY_IDLE, ignored, warnings_of
 from rllib_models.config.methods import NO_INTRINSIC_REWARD, defaults_for, resolve
-from rllib_models.config.options import parameters_of
 from rllib_models.config.plugins import is_import_path
 from rllib_models.config.released import ADDED_SETTINGS, resolved_as_at_first
 from rllib_models.config.settings import PATH_SETTINGS, AgentSettings, Settings
-from rllib_models.config.tables import flattened, root_of
-from rllib_models.config.terms import KEYS
 from tuning.search.ranges import Choices, Interval, Range, read_range
 from tuning.search.scoring import checked_score
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from commgscan.errors import UsageError, nearest
 from commgscan.splits import split_of
+from rllib_models.config.components.terms import logged_name
 from rllib_models.config.settings import Settings
-from rllib_models.config.terms import logged_name
 
 # More than the whole range of any objective, so that no score makes up for a collapse.
 _PENALTY = 3.0

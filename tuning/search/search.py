@@ -9,9 +9,9 @@ from typing import Any
 
 from commgscan.errors import UsageError
 from rllib_models.config.borrowed import seen_share
+from rllib_models.config.components.tables import flattened, nested
 from rllib_models.config.released import pinned
 from rllib_models.config.settings import Settings
-from rllib_models.config.tables import flattened, nested
 from rllib_models.errors import TrainingError
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders

@@ -9,10 +9,10 @@ from pydantic import Field, field_validator
 
 from commgscan.config import Config
 from commgscan.errors import UsageError, validated
+from rllib_models.config.components.tables import TABLES, flattened, root_of
 from rllib_models.config.ignored import ignored
 from rllib_models.config.methods import METHODS, resolve
 from rllib_models.config.settings import Settings
-from rllib_models.config.tables import TABLES, flattened, root_of
 from tuning.search.plan import Plan, declared_ranges
 
 USUAL_SEEDS, USUAL_THRESHOLD = 5, 0.9

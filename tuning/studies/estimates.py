@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from rllib_models.config.terms import RESERVED
+from rllib_models.config.components.terms import RESERVED
 
 LEVEL = 0.95
 FEWEST_SEEDS = 3

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from rllib_models.config.components.tables import flattened
 from rllib_models.config.released import restored
-from rllib_models.config.tables import flattened
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import KIND, RunFolder
 from tuning.studies.gathering import result_of

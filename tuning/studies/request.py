@@ -7,9 +7,9 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from commgscan.errors import UsageError
+from rllib_models.config.components.tables import flattened
 from rllib_models.config.labels import is_resolved
 from rllib_models.config.methods import METHODS
-from rllib_models.config.tables import flattened
 from rllib_models.storage import folders
 from rllib_models.storage.settings_file import SettingsFile
 from tuning.studies.design import USUAL_SEEDS, Arm, Design

@@ -12,8 +12,8 @@ from torch import Tensor
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
 from rllib_models.config.components import BUILT_IN
+from rllib_models.config.components.options import typed_options
 from rllib_models.config.ignored import warn
-from rllib_models.config.options import typed_options
 from rllib_models.errors import DivergedError
 from rllib_models.learning.adam import Adam
 from rllib_models.learning.episodes import Episodes

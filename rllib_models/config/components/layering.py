@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from rllib_models.config.components import ROLES, TERMS, UNDECLARED
-from rllib_models.config.options import parameters_of, saved_options
-from rllib_models.config.terms import FLAT_TERMS, KEYS, term_of
+from rllib_models.config.components.options import parameters_of, saved_options
+from rllib_models.config.components.terms import FLAT_TERMS, KEYS, term_of
 
 if TYPE_CHECKING:
     from rllib_models.config.settings import Settings
