@@ -149,7 +149,9 @@ def _responses_figure(outcome: dict[str, Any], trials: list[Trial]) -> Any:
         panels.pop("coverage_to", None)  # λ2's line has its answer.
     both, trial_map = ("lambda1", "lambda3"), None
     if set(both) <= found.keys():
-        points = [(*(trial["point"][name] for name in both), trial["score"]) for trial in reversed(trials)]
+        # Who is paid coverage changes the score more than either λ, and would pass for their effect.
+        alike = [trial for trial in trials if trial["point"].get("coverage_to") == winner.get("coverage_to")]
+        points = [(*(trial["point"][name] for name in both), trial["score"]) for trial in reversed(alike)]
         trial_map = plots.TrialMap(("λ1", "λ3"), points, (winner["lambda1"], winner["lambda3"]))
     return plots.responses(panels, f"{outcome['score']} on validation", trial_map)
 
