@@ -141,12 +141,10 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     def flat_name(self, name: str) -> str:
         """The setting that a dotted name stands for, such as lambda1 for rewards.coverage.weight, or else itself."""
         root, *path = name.split(".")
+        if not path or root not in self.__dict__:
+            return name
         tables = getattr(self, root)
-        if (
-            not path
-            or name in flattened({root: tables})
-            or (root in TERMS and path[0] not in {*tables, *FLAT_TERMS[root]})
-        ):
+        if name in flattened({root: tables}) or (root in TERMS and path[0] not in {*tables, *FLAT_TERMS[root]}):
             return name
         stands_for = FLAT_TERMS.get(root, {}).get(path[0], {})
         return stands_for.get(path[-1], path[-1] if path[-1] in self.__dict__ else name)

@@ -68,7 +68,7 @@ def test_the_good_range_is_found_and_a_setting_with_no_effect_is_called_that(mad
     table = api.load(path)
     seeds = table.groupby("arm").seed.unique().map(set)
     assert (len(seeds["responses"]), seeds["responses"] & (seeds["finalists"] | seeds["test"])) == (5, set())
-    assert set(table[table.lambda2 != table.lambda2.mode()[0]].coverage_to) == {"both"}
+    assert set(table[table.coverage_to == "speaker"].lambda2) == {3.87}  # It keeps its default where it cannot act.
     assert {run.seed for run in made_up if not run.validation} == seeds["test"]
     assert [each.get_xlabel() for each in scores_figure(path).axes[:4]] == [
         "λ1",

@@ -32,7 +32,7 @@ def test_training_through_rllib_ends_where_the_core_alone_does(build, values):
 def test_a_last_step_bonus_reaches_the_learner_as_discounted_returns(build, monkeypatch, sampler):
     # An untrained discriminator loses log 16, which leaves a bonus of 1.
     values = {"lambda1": 1, "lambda2": 1 + np.log(16), "lambda3": 0, "coverage_to": "both"}
-    values |= {"max_steps": 3, "task_reward": 0, "batch_episodes": 20}
+    values |= {"max_steps": 3, "task_reward": 0, "batch_episodes": 20, "gae_lambda": 1}
     built, batches = build(sampler=sampler, **values), []
     monkeypatch.setattr(built.trainer.algorithm, "update", lambda episodes, *_: batches.append(episodes))
     built.train()

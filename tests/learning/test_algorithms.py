@@ -34,22 +34,25 @@ def test_the_gradient_of_reinforce_matches_a_worked_example():
     assert values.grad.tolist() == pytest.approx([-0.25, 0.5])
 
 
-def test_a_whole_update_of_reinforce_follows_the_formula(lab):
+@pytest.mark.parametrize("scale", [False, True])
+def test_a_whole_update_of_reinforce_follows_the_formula(lab, scale):
     """With a table for a speaker and one layer for a listener, the gradient of each can be written out."""
     networks = {"speaker": "lab_plugins:TableSpeaker", "listener": "lab_plugins:BlindListener"}
-    trainer = trainer_of(method="simple", speaker_gradient="score", speaker_entropy=0, listener_entropy=0, **networks)
+    weights = {"speaker_entropy": 0, "listener_entropy": 0, "value_weight": 2, "scale_advantages": scale}
+    trainer = trainer_of(method="simple", speaker_gradient="score", **weights, **networks)
     episodes, agents = batch_of(trainer), trainer.agents
     trainer.algorithm.loss(episodes, stream(0, "test")).backward()
 
-    def gradients(decisions, choices):
+    def gradients(decisions, choices, scaled=False):
         chances = torch.tensor(decisions.outputs).unflatten(1, (-1, choices)).softmax(-1).numpy()
         score = (np.eye(choices)[decisions.actions].reshape(chances.shape) - chances).reshape(len(chances), -1)
         centred = decisions.advantages - decisions.advantages.mean()
-        return np.column_stack([decisions.values - decisions.returns, -centred[:, None] * score]) / len(score)
+        centred /= centred.std() if scaled else 1
+        return np.column_stack([4 * (decisions.values - decisions.returns), -centred[:, None] * score]) / len(score)
 
     by_concept = np.eye(16)[episodes.concept_ids].T @ gradients(episodes.speaker, 4)
     assert agents.speaker.table.weight.grad.numpy() == pytest.approx(by_concept, abs=1e-6)
-    by_signal = gradients(episodes.listener, 7).T @ episodes.row_signals
+    by_signal = gradients(episodes.listener, 7, scale).T @ episodes.row_signals
     assert agents.listener.layer.weight.grad.numpy() == pytest.approx(by_signal, abs=1e-6)
 
 

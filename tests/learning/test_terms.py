@@ -61,7 +61,7 @@ def test_the_modular_speakers_penalty_acts_under_every_algorithm(method):
 @pytest.mark.parametrize("use", ["each_step", "each_episode"])
 def test_a_reward_reaches_the_returns_of_whoever_is_paid(lab, use, paid_to):
     rewards = {"pay": {"use": LAB + use, "weight": 2, "paid_to": paid_to}}
-    trainer = trainer_of(method="simple", task_reward=0, gamma=0.5, rewards=rewards)
+    trainer = trainer_of(method="simple", task_reward=0, gamma=0.5, gae_lambda=1, rewards=rewards)
     episodes = batch_of(trainer)
     steps = np.bincount(episodes.episode)
     # 2·(1 + 1/2 + ...) over the steps; or 2 at the end, which the speaker alone would get at once.

@@ -72,6 +72,7 @@ def test_a_run_with_a_worker_under_uv_and_a_long_tmpdir_stays_on_loopback_and_ca
     with launched("train", *flags, **uv) as process:
         wait_until(lambda: run.records() or process.poll() is not None)
         assert run.records(), process.communicate()
+        assert list(temp.glob("ray/session_2*/logs/raylet.out"))
         sockets = []
         for each in process.survivors():
             sockets += each.net_connections("tcp") if each.is_running() else []
@@ -80,7 +81,6 @@ def test_a_run_with_a_worker_under_uv_and_a_long_tmpdir_stays_on_loopback_and_ca
                 each.terminate()
         assert_stops(process, "train", run.path)
     assert run.agents()[1] >= run.records()[-1]["episodes"]
-    assert list(temp.glob("ray/session_2*/logs/raylet.out"))
     assert sum(each.status == psutil.CONN_LISTEN for each in sockets) > 2
     hosts = {end.ip.removeprefix("::ffff:") for each in sockets for end in (each.laddr, each.raddr) if end}
     assert all(ip_address(host).is_loopback for host in hosts), hosts

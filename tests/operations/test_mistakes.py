@@ -60,6 +60,7 @@ def run(tmp_path):
         ("tune --range lambda1=3:1", "must rise"),
         ("tune --range lambda1=-1:1", "lambda1"),
         ("tune --range lamda1=1:2", "Did you mean 'lambda1'"),
+        ("tune --range reward_s.x.weight=1:2", "reward_s"),
         ("tune --range seed=1,2", "cannot join"),
         ("tune --range listener=lab:A,tall", "listener = 'tall'"),
         ("compare", "--methods"),
@@ -149,6 +150,6 @@ def test_a_shared_folder_cannot_bring_its_own_code(refused, run):
 
 
 def test_a_share_of_withheld_pairs_brings_its_own_budget_however_it_is_typed():
-    assert [resolve({"withheld_share": share}).episodes for share in ("0", "0.5", 0.5)] == [100_000, 300_000, 300_000]
+    assert [resolve({"withheld_share": share}).episodes for share in ("0", "0.5", 0.5)] == [50_000, 300_000, 300_000]
     with pytest.raises(ValueError, match="withheld_share = 'half'"):
         resolve({"withheld_share": "half"})

@@ -81,7 +81,7 @@ def test_a_format_1_search_reports_and_resumes_with_its_own_settings(released, r
     assert (now["point"], now["status"]) == (then["point"], "finished")
     assert now["score"] == pytest.approx(then["score"], abs=0.02)
     assert (path / "results.jsonl").read_text() == runs
-    assert folders.read_json(path / "outcome.json")["test"] == outcome["test"]
+    assert folders.read_json(path / "outcome.json")["test"] == outcome["test"] | {"seen_before": 0}
     tested = restored(folders.read_lines(path / "results.jsonl")[-1]["settings"])
     assert resolve(folders.read_toml(path / "best.toml") | {"seed": tested.seed}) == tested
 

@@ -51,12 +51,12 @@ def write_page(out: Path, name: str, title: str, blocks: Iterable[Block]) -> Pat
         (folder := ownership.free_folder(page, files, earlier)).mkdir(parents=True, exist_ok=True)
         listing, shown = ownership.listing(folder, files), map(_shown, blocks)
         text = templates.get_template("report.html").render(title=title, blocks=shown, listing=listing)
-        # The page goes first, so that the next report knows its files even if this one is cut short.
-        for file in earlier:
-            file.unlink()
-        folders.write_atomically(page, text.encode(errors="replace"))
         for file_name, contents in files.items():
             folders.write_atomically(folder / file_name, contents)
+        folders.write_atomically(page, text.encode(errors="replace"))
+        # Only now, so that a report that cannot be written leaves the earlier one.
+        for file in set(earlier) - {folder / file_name for file_name in files}:
+            file.unlink()
     return page
 
 

@@ -32,7 +32,7 @@ def curves_of(plan: Plan, winner: Point) -> dict[str, Curve]:
         if isinstance(allowed, Interval):
             spread = allowed.spread(plan.search.response_points)
             values = sorted({*spread, *[0.0] * (name in _SWITCHES), *[around[name]] * (around[name] is not None)})
-        curve = _valid(plan, {value: around | {name: value} for value in values})
+        curve = _valid(plan, {value: plan.settled(around | {name: value}) for value in values})
         acts = (plan.base.flat_name(name) not in ignored(plan.runs(point, "trials")[0]) for point in curve.values())
         if len(curve) > 1 and any(acts):
             curves[name] = curve
