@@ -132,7 +132,7 @@ class LearningSettings(Config):
 
     algorithm: str = Field("reinforce", description="how agents learn")
     algorithm_options: dict[str, Any] = Field({}, description="the algorithm's own keyword arguments")
-    speaker_gradient: Annotated[Literal["straight-through", "score", "both"], AnyCase] = derived(
+    speaker_gradient: Annotated[Literal["straight-through", "score", "both", "gumbel", "none"], AnyCase] = derived(
         "how credit reaches the speaker (score)"
     )
     batch_episodes: int = Field(256, ge=1, le=16_384, description="episodes in an update")

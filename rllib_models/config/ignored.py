@@ -26,7 +26,7 @@ _CONDITIONS: list[tuple[str, Callable[[Settings], Any], str]] = [
     ("withheld_seed", lambda run: run.withheld_share, "It draws a withheld_share, and there is none."),
     ("ranking_seed", lambda run: run.concept_frequencies == "zipf", "It ranks concepts under zipf alone."),
     ("speaker_noise", lambda run: not run.symbolic, "Only continuous messages have it."),
-    ("temperature", lambda run: run.speaker_gradient != "score", "The score gradient does not use it."),
+    ("temperature", lambda run: run.speaker_gradient not in ("score", "none"), "The score gradient does not use it."),
     ("temperature", lambda run: run.symbolic, "Only discrete channels use it."),
     ("speaker_rate speaker_entropy speaker_gradient", lambda run: run.speaker_learns, "The speaker does not learn."),
     ("listener_entropy", lambda run: not run.frozen_listener, "The listener is frozen."),

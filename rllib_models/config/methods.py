@@ -67,13 +67,23 @@ METHODS: dict[str, dict[str, Any]] = {
     "iql": NO_INTRINSIC_REWARD | {"algorithm": "iql"},
     "vdn": NO_INTRINSIC_REWARD | {"algorithm": "vdn"},
     "qmix": NO_INTRINSIC_REWARD | {"algorithm": "qmix"},
+    "gumbel": NO_INTRINSIC_REWARD | {"speaker_gradient": "gumbel", "speaker_entropy": 0.01},
+    "signalling": NO_INTRINSIC_REWARD
+    | {"losses.signalling.use": "signalling", "losses.signalling.weight": 0.3, "speaker_entropy": 0.0}
+    | {"losses.listening.use": "listening", "losses.listening.weight": 0.01},
+    "influence": NO_INTRINSIC_REWARD | {"lambda3": 0.05, "rewards.influence.paid_to": "speaker"},
+    "autoencoder": NO_INTRINSIC_REWARD
+    | {"speaker_gradient": "none", "losses.reconstruction.use": "reconstruction", "speaker_entropy": 0.1},
+    "literal": {"speaker_gradient": "straight-through", "speaker_reads": "last", "discriminator": "mlp"}
+    | {"coverage_to": "both", "observation": "grid", "speaker_entropy": 0.002, "episodes": 200_000},
 }
 
 # The defaults from before REINFORCE scaled its advantages. What has been tuned only with these keeps them.
 _UNSCALED_WEIGHTS = {"learning_rate": 0.01, "listener_entropy": 0.02, "value_weight": 0.5, "gae_lambda": 1.0}
 _UNSCALED_WEIGHTS |= {"pseudo_messages": 4, "discriminator_rate": 0.05, "sparsity": 0.003}
 UNSCALED = _UNSCALED_WEIGHTS | {"scale_advantages": False, "adam_beta1": 0.9, "adam_beta2": 0.999, "init_gain": 1.0}
-_KEPT = {"concise": UNSCALED} | dict.fromkeys(("ippo", "mappo", "iql", "vdn", "qmix"), _UNSCALED_WEIGHTS)
+_KEPT = dict.fromkeys(("concise", "literal"), UNSCALED)
+_KEPT |= dict.fromkeys(("ippo", "mappo", "iql", "vdn", "qmix"), _UNSCALED_WEIGHTS)
 # The episodes that `intrinsic` and `aligned` need, where that is fewer than the preset's.
 _QUICK = {"walk": 50_000, "visual": 60_000, "numeral": 100_000, "strict-visual": 100_000, "strict-numeral": 100_000}
 BUDGETS = {"intrinsic": _QUICK, "aligned": _QUICK}

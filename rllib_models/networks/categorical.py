@@ -1,6 +1,7 @@
 """Categorical distributions over the last axis, when that axis is short."""
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 # The logit of a choice that is ruled out. Finite, so that entropies and divergences stay numbers.
@@ -37,6 +38,15 @@ def sample(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """One draw from each distribution, by the Gumbel-max trick."""
     uniform = np.maximum(rng.random(logits.shape, dtype=np.float32), np.float32(1e-12))
     return (logits - np.log(-np.log(uniform))).argmax(-1)
+
+
+def gumbel_softmax(logits: Tensor, drawn: Tensor, temperature: float, rng: np.random.Generator) -> Tensor:
+    """A relaxed sample (Jang et al., 2017), given that its largest entry is the choice that was `drawn`."""
+    waits = torch.as_tensor(rng.standard_exponential(logits.shape, np.float32), device=logits.device)
+    # Choices race with waits E/p. Given the winner, its wait is E, and each other's is a fresh one beyond that.
+    others = 1 - nn.functional.one_hot(drawn, logits.shape[-1])
+    waits = waits * others + softmax(logits.detach()) * chosen(waits, drawn)[..., None]
+    return softmax((logits - waits.clamp(min=1e-30).log()) / temperature)
 
 
 def epsilon_greedy(values: np.ndarray, epsilon: float, rng: np.random.Generator) -> np.ndarray:

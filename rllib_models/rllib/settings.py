@@ -72,7 +72,9 @@ def ppo_settings(config: Any) -> Settings:
     # PPO's loss has RLlib's own action distributions, so the limits of the stock sampler hold with either.
     settings = _resolver(config)({"episodes": MAX_EPISODES} | values | shared | _UNDER_PPO | {"sampler": "stock"})
     settings = settings.model_copy(update={"sampler": sampler or ("stock" if need else "batched")})
-    if (algorithm := METHODS[settings.method].get("algorithm", "ppo")) != "ppo":
+    own = METHODS[settings.method]
+    algorithm = own.get("algorithm", "ppo") if own.get("speaker_gradient", "score") == "score" else "reinforce"
+    if algorithm != "ppo":
         raise UsageError(f"The method {settings.method} learns by {algorithm}. Call rllib_config with no PPOConfig.")
     return settings
 

@@ -17,7 +17,8 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 SHORT = {"episodes": 320, "batch_episodes": 64}
 RUNS = [
-    *({"method": method, "preset": "strict-visual", "reset_period": 1} for method in METHODS),
+    *({"method": method, "preset": "strict-visual", "reset_period": 1} for method in METHODS if method != "literal"),
+    {"method": "literal", "preset": "visual"},
     {"preset": "visual", "curriculum_warmup": 64, "curriculum_period": 2},
     {"channel": "binary", "channel_noise": 0.1, "speaker_gradient": "both"},
     {"channel": "continuous", "speaker_gradient": "straight-through"},

@@ -54,6 +54,9 @@ BUILT_IN: dict[str, dict[str, str]] = {
     "losses": {
         "sparsity": "learning.terms.sparsity:sparsity",
         "policy_sparsity": "learning.terms.sparsity:policy_sparsity",
+        "signalling": "learning.terms.communication:signalling",
+        "listening": "learning.terms.communication:listening",
+        "reconstruction": "learning.terms.communication:Reconstruction",
     },
     "metrics": {},
 }

@@ -51,9 +51,9 @@ class Reinforce(Algorithm):
     """One loss covers both agents, so a gradient can pass straight through the message."""
 
     def loss(self, episodes: Episodes, rng: np.random.Generator) -> Tensor:
-        """Both agents' losses, summed. `rng` serves the binary channel's Gumbel noise."""
+        """Both agents' losses, summed. `rng` draws the Gumbel noise."""
         agents, settings, listener = self.agents, self.settings, episodes.listener
-        straight_through = settings.speaker_learns and settings.speaker_gradient != "score"
+        straight_through = settings.speaker_learns and settings.speaker_gradient not in ("score", "none")
         signals = agents.tensor(episodes.row_signals).requires_grad_(straight_through)
         logits, values = agents.listen_again(episodes, signals[:, None])
         log_probs = categorical.log_softmax(logits.squeeze(1))
@@ -80,7 +80,10 @@ class Reinforce(Algorithm):
             agents.tensor(speaker.actions),
         )
         log_probs, entropy = agents.distribution.log_prob_and_entropy(outputs, messages)
-        if settings.speaker_gradient == "straight-through":
+        bonus = self.entropy_weights[SPEAKER] * entropy
+        if settings.speaker_gradient == "none":  # Its baseline is left out too, since that learns from the task.
+            return -bonus.mean()
+        if settings.speaker_gradient in ("straight-through", "gumbel"):
             log_probs = log_probs.detach()
         returns, advantages = speaker.returns, speaker.advantages[:, None]
         for earned in episodes.term_rewards.values():
@@ -88,13 +91,16 @@ class Reinforce(Algorithm):
                 # A slot cannot change what the others earn, so their rewards would only be noise in its gradient.
                 total = earned.sum(1)
                 returns, advantages = returns - total, advantages - total[:, None] + _by_position(earned, episodes)
-        bonus = self.entropy_weights[SPEAKER] * entropy
         loss = reinforce_loss(
             log_probs, self._centred(advantages), values, agents.tensor(returns), bonus, settings.value_weight
         )
         if through is None:
             return loss
-        relaxed = agents.distribution.relaxed(outputs, messages, rng)
+        if settings.speaker_gradient == "gumbel" and settings.symbolic:
+            logits = agents.distribution.logits(outputs)
+            relaxed = categorical.gumbel_softmax(logits, messages, settings.temperature, rng).flatten(1)
+        else:
+            relaxed = agents.distribution.relaxed(outputs, messages, rng)
         return loss + (relaxed.index_select(0, agents.tensor(episodes.episode)) * through).sum()
 
     def _centred(self, advantages: np.ndarray, scaled: bool = False) -> Tensor:

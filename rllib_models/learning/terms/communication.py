@@ -1,0 +1,74 @@
+"""The losses of published communication methods: positive signalling and listening, and reconstruction."""
+
+import math
+from functools import reduce
+
+import torch
+from torch import Tensor, nn
+
+from commgscan.channel import channel_of
+from rllib_models.config.components import DISCRETE, ONE_LENGTH, declare
+from rllib_models.config.settings import Settings
+from rllib_models.learning import shaping
+from rllib_models.learning.terms.batch import LossBatch
+from rllib_models.networks import categorical
+
+_MOST_MESSAGES = 4096
+_SYMBOLS = DISCRETE | ONE_LENGTH | {"single clauses": lambda settings: not settings.sequences}
+_ENUMERABLE = {
+    "a speaker that draws its symbols independently": lambda settings: not settings.declared("speaker").autoregressive,
+    f"a channel with at most {_MOST_MESSAGES:,} messages": lambda settings: (
+        (settings.slot_size if settings.channel == "onehot" else 2**settings.slot_size) ** settings.slots
+        <= _MOST_MESSAGES
+    ),
+}
+
+
+def signalling_loss(logits: Tensor, target: float, certainty: float) -> Tensor:
+    """certainty·(H(m | concept) − target·log |M|)² − H(m), from logits [episode, position, symbol]."""
+    log_probs = categorical.log_softmax(logits)
+    # Over whole messages, since positions that all name one attribute would each look varied.
+    whole = reduce(lambda head, tail: (head[:, :, None] * tail[:, None]).flatten(1), log_probs.exp().unbind(1))
+    marginal = whole.mean(0).clamp(min=1e-12).log()
+    excess = categorical.entropy(log_probs).sum(1) - target * math.log(len(marginal))
+    return certainty * excess.square().mean() - categorical.entropy(marginal)
+
+
+def listening_loss(sent_logits: Tensor, pseudo_logits: Tensor) -> Tensor:
+    """−‖π(·|sent) − mean of π(·|pseudo)‖₁, from [row, action] and [row, k, action]. The mean is held fixed."""
+    unconditioned = categorical.softmax(pseudo_logits.detach()).mean(1)
+    return -(categorical.softmax(sent_logits) - unconditioned).abs().sum(1).mean()
+
+
+@declare(needs=_SYMBOLS | _ENUMERABLE, ranges={"weight": "0.01:3:log", "target": "0:0.4", "certainty": "0.03:3:log"})
+def signalling(batch: LossBatch, target: float = 0.1, certainty: float = 0.3) -> Tensor:
+    """Positive signalling (Eccles et al., 2019): messages that vary with the concept, and are sure given it."""
+    return signalling_loss(batch.message_logits, target, certainty)
+
+
+@declare(reads=["pseudo_messages"], ranges={"weight": "0.001:0.3:log"})
+def listening(batch: LossBatch) -> Tensor:
+    """Positive listening (Eccles et al., 2019): a policy that changes with the message."""
+    agents, episodes = batch.agents, batch.episodes
+    with torch.no_grad():
+        signals = shaping.pseudo_signals(agents, len(episodes), batch.rng).take(episodes.episode, axis=0)
+        pseudo_logits, _ = agents.listen_again(episodes, agents.tensor(signals))
+    return listening_loss(batch.logits, pseudo_logits)
+
+
+@declare(needs=_SYMBOLS, ranges={"weight": "0.1:10:log"})
+class Reconstruction(nn.Module):
+    """Lin et al. (2021): a decoder must recover the speaker's input from the symbols that were drawn."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.values, width = settings.most_values, settings.hidden_size
+        size, words = channel_of(settings).signal_size, len(settings.attributes) * self.values
+        self.decoder = nn.Sequential(nn.Linear(size, width), nn.ReLU(), nn.Linear(width, words))
+
+    def forward(self, batch: LossBatch) -> Tensor:
+        """The decoder's mean cross-entropy on an attribute. Its gradient passes straight through the symbols."""
+        soft = categorical.softmax(batch.message_logits)
+        drawn = nn.functional.one_hot(batch.messages, soft.shape[-1]) + soft - soft.detach()
+        guesses = self.decoder(drawn.flatten(1)).view(-1, self.values)
+        return nn.functional.cross_entropy(guesses, batch.concepts.flatten())
