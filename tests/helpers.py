@@ -90,8 +90,11 @@ class LatePool:
     def work(self, task, requests, weights):
         if self.down:
             raise NoWorkersError
-        self.worker.agents.load_weights(weights)
-        return [deepcopy(task(self.worker.algorithm, self.worker.source, request)) for request in requests]
+        results = []
+        for request in requests:  # A task uses up the speaker's table that comes with the weights.
+            self.worker.agents.load_weights(weights)
+            results.append(deepcopy(task(self.worker.algorithm, self.worker.source, request)))
+        return results
 
 
 def with_workers(**values):

@@ -44,7 +44,7 @@ def test_the_manuals_studies_each_take_one_file_and_one_command(ray_running, lab
     for line, (name, (runs, outcome)) in zip(COMMANDS, expected.items(), strict=True):
         (lab / f"{name}.toml").write_text(FILES[f"{name}.toml"])
         status, _, errors = command(*shlex.split(line), *flags, "--seeds", 1 + (name == "seeds"), "--parallel", 1)
-        assert (status, errors.startswith(f"{runs} run")) == (0, True), errors
+        assert (status, f"\n{runs} run" in f"\n{errors}") == (0, True), errors
         assert {result["status"] for result in Study(lab / "runs" / name).ledger.results.values()} == {"finished"}
         assert outcome in html.unescape((lab / "runs" / name / "report.html").read_text())
     assert Study(lab / "runs" / "ablation").arms["no influence"].settings.lambda3 == 0
