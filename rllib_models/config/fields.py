@@ -5,13 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from commgscan.config import AnyCase, Config, GameConfig, derived
-from rllib_models.config.components import (
-    BUILT_IN,
-    UNDECLARED,
-    Declaration,
-    declaration_of,
-    find,
-)
+from rllib_models.config.components import BUILT_IN, UNDECLARED, Declaration, declaration_of, find
 
 MAX_EPISODES = 10**10
 

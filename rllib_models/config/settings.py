@@ -9,13 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from rllib_models.config.borrowed import borrowed_now
 from rllib_models.config.checks import check_together
-from rllib_models.config.components import (
-    BUILT_IN,
-    ROLES,
-    TERMS,
-    Declaration,
-    checked_name,
-)
+from rllib_models.config.components import BUILT_IN, ROLES, TERMS, Declaration, checked_name
 from rllib_models.config.components.layering import with_components
 from rllib_models.config.components.tables import PLUGIN_SETTINGS, flattened, nested
 from rllib_models.config.components.terms import FLAT_TERMS, Term, checked_entry, term_of

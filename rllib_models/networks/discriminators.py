@@ -11,13 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
-from rllib_models.config.components import (
-    DISCRETE,
-    ONE_LENGTH,
-    ONEHOT,
-    SLOT_FOR_EACH_VALUE,
-    declare,
-)
+from rllib_models.config.components import DISCRETE, ONE_LENGTH, ONEHOT, SLOT_FOR_EACH_VALUE, declare
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks import categorical
 from rllib_models.networks.population import Group

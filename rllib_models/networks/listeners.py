@@ -8,9 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
-from rllib_models.config.components import (
-    declare,
-)
+from rllib_models.config.components import declare
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.encoders import encoder_of

@@ -9,12 +9,7 @@ from torch import Tensor, nn
 
 from commgscan.vocabulary import SIZES
 from commgscan.world.layout import FORCE_UNITS
-from rllib_models.config.components import (
-    NO_BITS,
-    ONE_LENGTH,
-    ONEHOT,
-    declare,
-)
+from rllib_models.config.components import NO_BITS, ONE_LENGTH, ONEHOT, declare
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.encoders import ObjectAttention
 from rllib_models.networks.layers import Conv1x1, SparseReader, logits_and_values, policy_head, rows_last

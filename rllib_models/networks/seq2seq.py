@@ -7,9 +7,7 @@ from torch import Tensor, nn
 
 from commgscan.channel import channel_of
 from commgscan.vocabulary import NO_CLAUSE
-from rllib_models.config.components import (
-    declare,
-)
+from rllib_models.config.components import declare
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.layers import is_exported
 from rllib_models.networks.messages import distribution_of

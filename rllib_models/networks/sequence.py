@@ -6,11 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rllib_models.config.components import (
-    NO_BITS,
-    ONEHOT,
-    declare,
-)
+from rllib_models.config.components import NO_BITS, ONEHOT, declare
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import is_exported, logits_and_values, policy_head, rows_last

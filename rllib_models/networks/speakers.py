@@ -4,13 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
-from rllib_models.config.components import (
-    NO_BITS,
-    ONE_LENGTH,
-    ONEHOT,
-    SLOT_FOR_EACH_VALUE,
-    declare,
-)
+from rllib_models.config.components import NO_BITS, ONE_LENGTH, ONEHOT, SLOT_FOR_EACH_VALUE, declare
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.categorical import certain
 from rllib_models.networks.layers import SparseReader

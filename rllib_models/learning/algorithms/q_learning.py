@@ -14,11 +14,7 @@ import tree
 from torch import Tensor
 
 from commgscan.env import LISTENER, SPEAKER
-from rllib_models.config.components import (
-    BATCHED,
-    DISCRETE,
-    declare,
-)
+from rllib_models.config.components import BATCHED, DISCRETE, declare
 from rllib_models.learning import columns
 from rllib_models.learning.algorithms.base import RATE_RANGES, Algorithm
 from rllib_models.learning.episodes import Episodes

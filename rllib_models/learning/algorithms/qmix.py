@@ -2,9 +2,7 @@
 
 from torch import Tensor
 
-from rllib_models.config.components import (
-    declare,
-)
+from rllib_models.config.components import declare
 from rllib_models.learning.algorithms.vdn import Vdn
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.critics import GridMixer

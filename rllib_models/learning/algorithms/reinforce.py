@@ -6,9 +6,7 @@ from torch import Tensor
 
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.vocabulary import NO_CLAUSE
-from rllib_models.config.components import (
-    declare,
-)
+from rllib_models.config.components import declare
 from rllib_models.learning.algorithms.base import (
     ENTROPY_RANGES,
     LEAST_DEVIATION,
