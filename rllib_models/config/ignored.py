@@ -62,8 +62,8 @@ def readers(settings: Settings) -> dict[str, dict[str, list[str]]]:
 
 def ignored(settings: Settings) -> dict[str, str]:
     """The settings that nothing in a run reads, each with the reason."""
-    parts, reasons = settings.parts(), {}
-    for name, by_role in readers(settings).items():
+    parts, read_by, reasons = settings.parts(), readers(settings), {}
+    for name, by_role in read_by.items():
         if not any(
             part.role in by_role.keys() & ROLES if part.declared.reads is None else name in part.declared.reads
             for part in parts
@@ -71,7 +71,7 @@ def ignored(settings: Settings) -> dict[str, str]:
             owners = " and ".join(f"the {TERMS.get(role, role)} {' or '.join(each)}" for role, each in by_role.items())
             reasons[name] = f"It is read by {owners}, and by no part of this run."
     # A user's own part may read any setting, but what it inherits follows the same conditions as its parent's.
-    claimed = {name for part in parts for name in part.declared.reads or ()} - readers(settings).keys()
+    claimed = {name for part in parts for name in part.declared.reads or ()} - read_by.keys()
     for names, is_read, reason in _CONDITIONS:
         reasons |= {name: reason for name in names.split() if name not in claimed and not is_read(settings)}
     for kind, terms in FLAT_TERMS.items():

@@ -205,11 +205,16 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
             path for path in (*(getattr(self, name) or "" for name in PLUGIN_SETTINGS), *uses) if is_import_path(path)
         ]
 
+    @property
+    def full_messages(self) -> int:
+        """How many messages of a discrete channel fill all of its slots."""
+        return (self.slot_size if self.channel == "onehot" else 2**self.slot_size) ** self.slots
+
     def channel_warning(self) -> str | None:
         """What to tell the user if the channel has fewer messages than there are concepts."""
         if not self.symbolic or not self.speaker_learns:
             return None
-        messages = (self.slot_size if self.channel == "onehot" else 2**self.slot_size) ** self.slots
+        messages = self.full_messages
         if self.variable_length and not self.sequences:
             messages += sum(self.slot_size**length for length in range(self.slots))
         concepts = len(self.concepts)

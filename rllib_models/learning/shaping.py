@@ -61,6 +61,12 @@ def pseudo_signals(agents: Agents, episodes: int, rng: np.random.Generator) -> n
     return agents.channel.received(messages.reshape(episodes, -1, messages.shape[1]), rng)
 
 
+def pseudo_logits(agents: Agents, episodes: Episodes, rng: np.random.Generator) -> Tensor:
+    """What the listener would have done on each of its episode's pseudo-messages: [row, k, action]."""
+    signals = pseudo_signals(agents, len(episodes), rng).take(episodes.episode, axis=0)
+    return agents.listen_again(episodes, agents.tensor(signals))[0]
+
+
 def _checked(earned: Any, use: str, episodes: Episodes) -> np.ndarray:
     """[row], [episode], or [episode, part] for parts that divide the message and its clauses."""
     earned = np.asarray(earned.numpy(force=True) if isinstance(earned, Tensor) else earned, np.float32)

@@ -68,6 +68,7 @@ ONEHOT: Needs = {"the onehot channel": lambda settings: settings.channel == "one
 NO_BITS: Needs = {"the onehot channel, not bits": lambda settings: settings.channel != "binary"}
 BATCHED: Needs = {"the project's batched sampler, not RLlib's": lambda settings: settings.sampler != "stock"}
 DISCRETE: Needs = {"a discrete channel": lambda settings: settings.symbolic}
+SINGLE_CLAUSES: Needs = {"single clauses": lambda settings: not settings.sequences}
 ONE_LENGTH: Needs = {
     "messages of one length: leave variable_length out": lambda settings: not settings.of_one_clause().variable_length
 }

@@ -7,20 +7,17 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
-from rllib_models.config.components import DISCRETE, ONE_LENGTH, declare
+from rllib_models.config.components import DISCRETE, ONE_LENGTH, SINGLE_CLAUSES, declare
 from rllib_models.config.settings import Settings
 from rllib_models.learning import shaping
 from rllib_models.learning.terms.batch import LossBatch
 from rllib_models.networks import categorical
 
 _MOST_MESSAGES = 4096
-_SYMBOLS = DISCRETE | ONE_LENGTH | {"single clauses": lambda settings: not settings.sequences}
+_SYMBOLS = DISCRETE | ONE_LENGTH | SINGLE_CLAUSES
 _ENUMERABLE = {
     "a speaker that draws its symbols independently": lambda settings: not settings.declared("speaker").autoregressive,
-    f"a channel with at most {_MOST_MESSAGES:,} messages": lambda settings: (
-        (settings.slot_size if settings.channel == "onehot" else 2**settings.slot_size) ** settings.slots
-        <= _MOST_MESSAGES
-    ),
+    f"a channel with at most {_MOST_MESSAGES:,} messages": lambda settings: settings.full_messages <= _MOST_MESSAGES,
 }
 
 
@@ -49,10 +46,8 @@ def signalling(batch: LossBatch, target: float = 0.1, certainty: float = 0.3) ->
 @declare(reads=["pseudo_messages"], ranges={"weight": "0.001:0.3:log"})
 def listening(batch: LossBatch) -> Tensor:
     """Positive listening (Eccles et al., 2019): a policy that changes with the message."""
-    agents, episodes = batch.agents, batch.episodes
     with torch.no_grad():
-        signals = shaping.pseudo_signals(agents, len(episodes), batch.rng).take(episodes.episode, axis=0)
-        pseudo_logits, _ = agents.listen_again(episodes, agents.tensor(signals))
+        pseudo_logits = shaping.pseudo_logits(batch.agents, batch.episodes, batch.rng)
     return listening_loss(batch.logits, pseudo_logits)
 
 

@@ -30,8 +30,7 @@ def coverage(batch: Batch) -> np.ndarray:
 def influence(batch: Batch) -> np.ndarray:
     """How far the message moves the listener's policy from its mean over pseudo-messages: [row]."""
     agents, episodes = batch.agents, batch.episodes
-    signals = shaping.pseudo_signals(agents, len(episodes), batch.rng).take(episodes.episode, axis=0)
-    logits, _ = agents.listen_again(episodes, agents.tensor(signals))
+    logits = shaping.pseudo_logits(agents, episodes, batch.rng)
     return rewards.influence(agents.tensor(episodes.listener.outputs), logits).numpy(force=True)
 
 

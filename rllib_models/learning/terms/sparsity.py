@@ -3,14 +3,13 @@
 import torch
 from torch import Tensor
 
-from rllib_models.config.components import declare
+from rllib_models.config.components import SINGLE_CLAUSES, declare
 from rllib_models.learning.terms.batch import Batch
 from rllib_models.networks.layers import group_lasso, slot_lasso
 from rllib_models.networks.population import playing
 
 _POLICIES = {
     "the single or the hierarchical listener": lambda settings: hasattr(settings.component("listener"), "policies"),
-    "single clauses": lambda settings: not settings.sequences,
 }
 
 
@@ -19,7 +18,7 @@ def sparsity(batch: Batch) -> Tensor:
     return _grown(group_lasso(batch.agents), batch)
 
 
-@declare(needs=_POLICIES)
+@declare(needs=_POLICIES | SINGLE_CLAUSES)
 def policy_sparsity(batch: Batch) -> Tensor:
     """On each slot that one of the listener's policies reads."""
     heads = playing(batch.agents.listener).policies()
