@@ -115,7 +115,8 @@ class Exploration:
         """Optuna's next point, but not one that another trial has, to two digits, while there are others to be had."""
         for tries_left in reversed(range(_TRIES)):
             name = self._proposals[number] = f"{number}.{tries_left}"
-            point = self.plan.settled(self._optuna.suggest(name))
+            proposed = self._optuna.suggest(name)
+            point = self.plan.settled({key: self.plan.ranges[key].rounded(value) for key, value in proposed.items()})
             twin = next((each for each in self.trials.values() if _alike(each["point"], point, self.plan.ranges)), None)
             if not (twin and tries_left):
                 break

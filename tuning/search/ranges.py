@@ -1,7 +1,9 @@
 """The values that a search may give a setting: "LOW:HIGH", "LOW:HIGH:log" or a list of choices."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean, geometric_mean
 from typing import Any
 
 import numpy as np
@@ -29,12 +31,18 @@ class Interval:
 
     def spread(self, count: int) -> list[Any]:
         """`points`, with two digits between the ends. A linear scale has less to tell, and gets half as many."""
-        exact = self.points(max(2, count if self.log else (count + 1) // 2))
-        rounded = (value if self.whole else float(f"{value:.2g}") for value in exact)
-        return [
-            near if near in self and value not in (self.low, self.high) else value
-            for near, value in zip(rounded, exact, strict=True)
-        ]
+        return [self.rounded(value, 2) for value in self.points(max(2, count if self.log else (count + 1) // 2))]
+
+    def rounded(self, value: float, digits: int = 3) -> Any:
+        """A value to so many significant digits, unless it is an end or that would take it out of the range."""
+        if self.whole:
+            return round(value)
+        near = float(f"{value:.{digits}g}")
+        return near if near in self and value not in (self.low, self.high) else value
+
+    def centre(self, values: Sequence[Any]) -> Any:
+        """The mean of some values, on this range's scale."""
+        return self.rounded(min(max((geometric_mean if self.log else fmean)(values), min(values)), max(values)))
 
     def distribution(self) -> Any:
         """The same range, for Optuna."""
@@ -57,6 +65,10 @@ class Choices:
     def points(self, count: int) -> list[Any]:
         """All of them, however many are asked for."""
         return list(self.values)
+
+    def rounded(self, value: Any) -> Any:
+        """The choice itself."""
+        return value
 
     def distribution(self) -> Any:
         """The same choices, for Optuna."""
