@@ -1,6 +1,7 @@
 """What a search says of each setting, on scores of a known shape, and the tuning of a comparison's arms."""
 
 import csv
+import re
 import warnings
 
 import numpy as np
@@ -56,9 +57,11 @@ def test_the_good_range_is_found_and_a_setting_with_no_effect_is_called_that(mad
     responses = outcome["responses"]
     low, high = responses["lambda1"]["good"]  # The winner's own value may lie a little beyond the evenly spread ones.
     assert (0.12 < low <= 0.14, 1.4 <= high < 2, responses["lambda3"]["good"]) == (True, True, [0, 0.3])
+    assert {0.095, 2.0} & set(responses["lambda1"]["values"])  # Halfway to the poor values, on a log scale.
+    assert (outcome["winner"]["role"], 0.25 < outcome["winner"]["point"]["lambda1"] < 1) == ("centre", True)
     assert responses["lambda1"]["mean"][0] == pytest.approx(0.52, abs=0.01)
     assert f"λ1: good from {low:.3g} to {high:.3g}; at 0 the score falls by 0.3" in text
-    assert "at 3 the score falls by 0.2" in text
+    assert re.search(r"; at [23] the score falls by 0\.2", text)
     assert "λ3: no effect from 0 to 0.3" in text
     assert text.count("λ2") == 1
     assert "setting λ1 alone to 0 changes the score by -0.30" in text
@@ -86,6 +89,14 @@ def test_the_good_range_is_found_and_a_setting_with_no_effect_is_called_that(mad
     made_up.clear()
     api.search(path, resume=True)
     assert (made_up, folders.read_json(path / "outcome.json")) == ([], outcome)
+
+
+def test_the_centre_of_the_good_trials_loses_if_it_lies_in_a_valley(made_up, tmp_path, monkeypatch):
+    monkeypatch.setattr(f"{__name__}.made_up_score", lambda run: 0.3 if 0.01 < run.learning_rate < 0.09 else 0.8)
+    options = {"ranges": {"learning_rate": "0.001:1:log"}, "grid": 4, "response_seeds": 0}
+    outcome = folders.read_json(api.search(tmp_path, options=options, method="simple") / "outcome.json")
+    assert [(each["role"], each["score"]) for each in outcome["finalists"]][1:] == [("grid", 0.8), ("centre", 0.3)]
+    assert outcome["finalists"][-1]["point"] == {"learning_rate": 0.0316}
 
 
 def test_a_best_value_at_the_edge_of_its_range_is_named_and_any_metric_can_be_the_score(made_up, tmp_path):

@@ -9,6 +9,7 @@ from rllib_models.storage import folders
 from tuning.reports.response_lines import SYMBOLS, number, response_lines
 from tuning.reports.tables import Table, cell_text
 from tuning.search.exploration import OUTCOME_FILE, TRIALS_FILE, Trial, ranked
+from tuning.search.finalists import CENTRE
 from tuning.search.responses import ENTROPY_HELD, LEAST_ENTROPY, SPEAKER_ALONE, Response
 from tuning.studies.design import USUAL_THRESHOLD
 from tuning.studies.estimates import Estimate
@@ -52,7 +53,8 @@ def outcome_lines(path: Path) -> list[str]:
     winner, test = outcome["winner"], outcome["test"]
     idle = outcome.get("idle", ())
     point = ", ".join(f"{name} = {cell_text(value)}" for name, value in winner["point"].items() if name not in idle)
-    lines = [f"Best: trial {winner['number']} ({point})." + (f" {_test_line(test)}" if test else "")]
+    name = "the centre of the good trials" if winner["role"] == CENTRE else f"trial {winner['number']}"
+    lines = [f"Best: {name} ({point})." + (f" {_test_line(test)}" if test else "")]
     if test and test.get("seen_before"):
         lines.append(seen_text(test["seen_before"]))
     if winner["status"] != "finished":

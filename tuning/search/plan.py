@@ -28,7 +28,7 @@ MAX_TRIALS = 10_000
 # The task of a search that is given none. The language matters there, and some trials are still learning at the end.
 USUAL_TASK = {"preset": "visual", "episodes": 30_000}
 # What a search that an earlier release began takes for the options that it did not save.
-FIRST_OPTIONS = {"score": "success", "response_seeds": 0, "trials": 12}
+FIRST_OPTIONS = {"score": "success", "response_seeds": 0, "trials": 12, "refine": False}
 _AREA_LINES = 10
 LAMBDA_RANGES = {"lambda1": "0.03:3:log", "lambda2": "0:6", "lambda3": "0.001:0.3:log"}
 
@@ -48,10 +48,13 @@ class SearchSettings(Config):
     trials: int = Field(20, ge=1, le=MAX_TRIALS, description="settings to try, controls included")
     seeds: int = Field(2, ge=1, le=100, description="seeds for each setting")
     finalists: int = Field(3, ge=1, le=100, description="best settings to rerun on fresh seeds")
-    finalist_seeds: int = Field(3, ge=1, le=100, description="fresh seeds for each finalist")
+    finalist_seeds: int = Field(5, ge=1, le=100, description="fresh seeds for each finalist")
     test_seeds: int = Field(5, ge=0, le=100, description="seeds on which the winner is scored on the test split")
     response_seeds: int = Field(5, ge=0, le=100, description="further seeds, on which each setting is varied alone")
     response_points: int = Field(7, ge=2, le=100, description="values in each such curve, or half on a linear scale")
+    refine: bool = Field(
+        True, description="make the centre of the good trials a finalist, and try a value past each end of a good range"
+    )
     score: str = Field(
         "area", description="area (mean validation success over the run), success (final), topsim, mix, or any metric"
     )
@@ -163,6 +166,7 @@ class Plan:
             "trials": self.trials * search.seeds,
             "finalists": min(self.trials, search.finalists) * search.finalist_seeds,
             "responses and test": (points + 2 * len(self.controls)) * search.response_seeds + search.test_seeds,
+            "range ends": search.refine * search.response_seeds * len(self.ranges),
         }
 
     def saved(self) -> dict[str, Any]:

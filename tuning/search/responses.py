@@ -9,12 +9,12 @@ from commgscan.errors import UsageError
 from rllib_models.config.ignored import ignored
 from tuning.search.plan import Plan, Point
 from tuning.search.ranges import Interval
+from tuning.search.scoring import GOOD
 from tuning.studies.estimates import Bounds, Estimate, gap_bounds, mean_interval
 
 Curve = dict[Any, Point]  # The point at which each value is tried.
 Response = dict[str, Any]
 
-GOOD = 0.05  # How far below the best a good value's mean may be.
 PAID_TO = "rewards.influence.paid_to"
 # The names of the controls: curves that change one further setting.
 SPEAKER_ALONE, ENTROPY_HELD, LEAST_ENTROPY = "lambda3_to_speaker", "lambda1_entropy_held", "lambda1_least_entropy"
@@ -53,6 +53,17 @@ def controls_of(plan: Plan, winner: Point, curves: Mapping[str, Curve]) -> dict[
         upper = list(curves["lambda3"].items())[-3:]
         controls[SPEAKER_ALONE] = _valid(plan, {value: point | {PAID_TO: "speaker"} for value, point in upper if value})
     return {name: curve for name, curve in controls.items() if curve}
+
+
+def refined(plan: Plan, name: str, curve: Curve, good: Sequence[Any]) -> Curve:
+    """A curve with a further value halfway from each end of its good range to the poor value beyond it."""
+    allowed, values, more = plan.ranges[name], list(curve), {}
+    for end, step in zip(good, (-1, 1), strict=True):
+        beyond = values.index(end) + step
+        if isinstance(allowed, Interval) and 0 <= beyond < len(values) and end in allowed and values[beyond] in allowed:
+            halfway = allowed.rounded(allowed.centre([end, values[beyond]]), 2)
+            more[halfway] = plan.settled(curve[end] | {name: halfway})
+    return dict(sorted((_valid(plan, more) | curve).items())) if more else curve
 
 
 def response_of(curve: Curve, scores_at: Callable[[Point], list[float]], bounds: Bounds) -> Response:

@@ -11,6 +11,7 @@ from rllib_models.config.settings import Settings
 # More than the whole range of any objective, so that no score makes up for a collapse.
 _PENALTY = 3.0
 FAILED = -3 * _PENALTY
+GOOD = 0.05  # How far below the best a good setting's score may be.
 
 NAMED = ("area", "success", "topsim", "mix")
 _LOGGED = (

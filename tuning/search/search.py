@@ -12,16 +12,16 @@ from rllib_models.config.borrowed import seen_share
 from rllib_models.config.components.tables import flattened, nested
 from rllib_models.config.released import pinned
 from rllib_models.config.settings import Settings
-from rllib_models.errors import TrainingError
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import refuse_code_in_values
 from rllib_models.storage.settings_file import BEST_SETTINGS, write_settings_file
 from tuning.search import responses
 from tuning.search.effects import measured_effects, probes_of
-from tuning.search.exploration import OUTCOME_FILE, Exploration, Trial, ranked
+from tuning.search.exploration import OUTCOME_FILE, Exploration, Trial
+from tuning.search.finalists import finalists_of, reruns_of
 from tuning.search.plan import FIRST_OPTIONS, Plan, Point
-from tuning.search.scoring import FAILED, evaluated_key, judge, last_record, score_of
+from tuning.search.scoring import evaluated_key, last_record, score_of
 from tuning.studies.estimates import RATE, bounds_of, mean_interval
 from tuning.trials.jobs import Campaign, run_stages
 from tuning.trials.ledger import Ledger
@@ -74,15 +74,12 @@ def _stages(plan: Plan, path: Path, watch_trials: Callable, watch_runs: Callable
         ledger.arms = dict.fromkeys(found, name or stage) | ledger.arms
         return found
 
-    if not (finalists := ranked(exploration.trials.values())[: plan.search.finalists]):
-        raise TrainingError(
-            f"No trial finished. The first one's error:\n{next(iter(exploration.trials.values()))['error']}"
-        )
+    finalists = finalists_of(plan, list(exploration.trials.values()))
     scored = evaluated_key(plan.search.score)
     yield ledger.backlog(
         runs("finalists", (each["point"] for each in finalists)), partial(watch_runs, "finalists"), scored
     )
-    reruns = sorted((_rerun(plan, ledger, trial) for trial in finalists), key=lambda rerun: -rerun["objective"])
+    reruns = reruns_of(plan, ledger, finalists)
     best = reruns[0]["point"]
     _write_best(plan, best, path / BEST_SETTINGS)
     curves = responses.curves_of(plan, best) if plan.search.response_seeds else {}
@@ -91,6 +88,11 @@ def _stages(plan: Plan, path: Path, watch_trials: Callable, watch_runs: Callable
     probes = {} if "response_seeds" in folders.read_manifest(path, KIND)["options"] else probes_of(plan, best)
     last = [*runs("finalists", chain(*probes.values()), "effects"), *runs("test", [best]), *varied]
     yield ledger.backlog(last, partial(watch_runs, "responses and test"), scored, scores_only=set(varied))
+    if plan.search.refine:
+        found = _responses(plan, ledger, varied, responses=curves)["responses"]
+        curves = {name: responses.refined(plan, name, curve, found[name]["good"]) for name, curve in curves.items()}
+        varied += runs("responses", (point for curve in curves.values() for point in curve.values()))
+        yield ledger.backlog(varied, partial(watch_runs, "range ends"), scored, scores_only=set(varied))
     outcome: dict[str, Any] = {
         "finalists": reruns,
         "winner": reruns[0],
@@ -124,16 +126,6 @@ def _write_best(plan: Plan, point: dict[str, Any], file: Path) -> None:
     best = {"preset": plan.base.preset, "method": plan.base.method} | plan.values | point
     notes = [f"{name} was not tuned: it has no effect here." for name in plan.idle(point)]
     write_settings_file(file, nested(pinned(best, plan.resolve(best))), notes)
-
-
-def _rerun(plan: Plan, ledger: Ledger, trial: Trial) -> dict[str, Any]:
-    runs = plan.runs(trial["point"], "finalists")
-    results = [ledger.results[run] for run in runs]
-    named = {key: trial[key] for key in ("number", "role", "point")}
-    if failed := [result for result in results if result["status"] != "finished"]:
-        return named | {"status": failed[0]["status"], "error": failed[0]["error"], "objective": FAILED}
-    records = [last_record(result) for result in results]
-    return named | {"status": "finished"} | judge(records, runs[0], plan.search.score)._asdict()
 
 
 def _test(plan: Plan, ledger: Ledger, point: dict[str, Any]) -> dict[str, Any] | None:
