@@ -75,7 +75,7 @@ def _check_batch_size(settings: "Settings") -> None:
     if settings.observation == "grid":
         view = (passes + 1) // 2 * settings.grid_size**2 * layout_of(settings).grid_channels
     width = 2 * view + passes * (signal + 4 * settings.hidden_size)
-    if settings.algorithm_entry.q_learning:
+    if "replay_batches" in (settings.algorithm_entry.reads or ()) or settings.algorithm_entry.q_learning:
         width += settings.replay_batches * (view // 4 + signal)
     numbers = settings.batch_episodes * settings.max_steps * min(settings.most_clauses, _TRAINED_CLAUSES) * width
     if numbers > MAX_BATCH_NUMBERS:

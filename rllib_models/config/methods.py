@@ -67,6 +67,7 @@ METHODS: dict[str, dict[str, Any]] = {
     "iql": NO_INTRINSIC_REWARD | {"algorithm": "iql"},
     "vdn": NO_INTRINSIC_REWARD | {"algorithm": "vdn"},
     "qmix": NO_INTRINSIC_REWARD | {"algorithm": "qmix"},
+    "maddpg": NO_INTRINSIC_REWARD | {"algorithm": "maddpg"},
     "gumbel": NO_INTRINSIC_REWARD | {"speaker_gradient": "gumbel", "speaker_entropy": 0.01},
     "signalling": NO_INTRINSIC_REWARD
     | {"losses.signalling.use": "signalling", "losses.signalling.weight": 0.3, "speaker_entropy": 0.0}

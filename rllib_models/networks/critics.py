@@ -12,6 +12,7 @@ from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import policy_head, rows_last
 
 _MIXING_SIZE = 16
+_SYMBOL_SCALE = 0.1  # A symbol's value is fitted to a few noisy returns, so it must move slowly.
 
 
 class StateEncoder(nn.Module):
@@ -40,6 +41,33 @@ class CentralCritic(nn.Module):
     def forward(self, view: Tensor, concepts: Tensor) -> Tensor:
         """One value for each row."""
         return self.head(self.encoder(view, concepts)).flatten()
+
+
+class ActionCritics(nn.Module):
+    """MADDPG's critic for each agent. Both see the concept and the grid, and the listener's also sees the message."""
+
+    def __init__(self, settings: AgentSettings) -> None:
+        super().__init__()
+        signal_size, width = channel_of(settings).signal_size, settings.hidden_size
+        self.encoder = StateEncoder(settings)
+        self.actions = policy_head(self.encoder.size + signal_size, width, settings.action_count)
+        self.symbols = nn.Linear(self.encoder.values * len(settings.attributes), signal_size)
+        self.scene = policy_head(self.encoder.size, width, choices=0)
+        for weights in (*self.symbols.parameters(), *self.actions[-1].parameters()):
+            nn.init.zeros_(weights)  # Random values would outweigh the first rewards, and the agents would follow them.
+
+    def forward(self, view: Tensor, concepts: Tensor, signals: Tensor) -> Tensor:
+        """The value of each of the listener's actions: [row, action]."""
+        outputs = self.actions(torch.cat([self.encoder(view, concepts), rows_last(signals[:, None])]))[:, 0].T
+        return outputs[:, :-1] + outputs[:, -1:]
+
+    def of_symbols(self, concepts: Tensor) -> Tensor:
+        """What each symbol adds to a message's value: [row, signal size]."""
+        return _SYMBOL_SCALE * self.symbols(nn.functional.one_hot(concepts, self.encoder.values).flatten(1).float())
+
+    def of_message(self, view: Tensor, concepts: Tensor, signals: Tensor) -> Tensor:
+        """The value of a message in an episode's first state: [row]."""
+        return self.scene(self.encoder(view, concepts)).flatten() + (self.of_symbols(concepts) * signals).sum(1)
 
 
 class MonotonicMixer(nn.Module):

@@ -44,6 +44,7 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "iql": "learning.algorithms.iql:Iql",
         "vdn": "learning.algorithms.vdn:Vdn",
         "qmix": "learning.algorithms.qmix:Qmix",
+        "maddpg": "learning.algorithms.maddpg:Maddpg",
     },
     "rewards": {
         "influence": "learning.terms.intrinsic:influence",

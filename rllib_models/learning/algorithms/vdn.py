@@ -12,7 +12,10 @@ from rllib_models.networks.agents import Agents
 _TEAM = {
     "one reward for the team, so every reward must have paid_to = 'both'": lambda settings: all(
         term.paid_to == "both" for term in settings.terms("rewards").values()
-    )
+    ),
+    "speaker_value = 'message' for a td_lambda above 0": lambda settings: (
+        settings.speaker_value == "message" or not settings.algorithm_options.get("td_lambda")
+    ),
 }
 
 
