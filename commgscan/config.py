@@ -1,13 +1,20 @@
-"""What defines a world and its channel, checked once, and the named presets."""
+"""What defines a world and its channel, checked once."""
 
 import re
+from functools import lru_cache
 from itertools import product
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from commgscan.attributes import MAX_VALUES, AttributeTable, checked_table
+from commgscan.concepts import MAX_CONCEPTS, MOST_LISTED, ConceptSpace
 from commgscan.errors import UsageError
-from commgscan.holdouts import holdouts
+from commgscan.holdouts import Holdout, holdouts
+from commgscan.instructions import words_of
+from commgscan.presets import PRESETS as PRESETS
+from commgscan.presets import RUN_SEED
 from commgscan.vocabulary import (
     COLORS,
     FORCE_VERBS,
@@ -15,25 +22,16 @@ from commgscan.vocabulary import (
     PAPER_LOOKS,
     SHAPES,
     VERBS,
-    Concept,
-    words_by_attribute,
+    AnyConcept,
+    with_task_words,
 )
 
 ENV_VERSION = 0  # Rises whenever a change to scenes, rules or views could change what is learnt.
 MAX_DISTRACTORS = 30
-# Under strict rules the objects fill a rectangle of colours by shapes, at least two by two.
+# Under strict rules the objects fill a rectangle of one attribute's values by another's, at least two by two.
 STRICT_DISTRACTORS = (3, 5, 7, 8, 11, 15)
 _USUAL_WITHHELD = ("red square",)
 _USUAL_TASKS = {"visual": ("walk",), "numeral": FORCE_VERBS, "sequence": ("walk", *FORCE_VERBS)}
-
-PRESETS: dict[str, dict[str, Any]] = {
-    "walk": {},
-    "visual": {"tasks": ("walk", "push", "pull")},
-    "numeral": {"split": "numeral"},
-    "strict-visual": {"rules": "strict", "tasks": ("walk", "push", "pull")},
-    "strict-numeral": {"rules": "strict", "split": "numeral"},
-    "strict-sequence": {"rules": "strict", "split": "sequence"},
-}
 
 
 def _as_name(value: Any) -> Any:
@@ -46,6 +44,11 @@ def _as_list(value: Any) -> Any:
 
 AnyCase = BeforeValidator(_as_name)
 Names = Annotated[tuple[Annotated[str, AnyCase], ...], BeforeValidator(_as_list)]
+
+
+@lru_cache(maxsize=64)
+def _usual_attributes(colors: int, shapes: int) -> AttributeTable:
+    return AttributeTable(color=colors, shape=shapes)
 
 
 def derived(description: str, **limits: Any) -> Any:
@@ -66,6 +69,7 @@ class WorldConfig(Config):
     """World"""
 
     usual_observation: ClassVar[str] = "grid"
+    draws_force: ClassVar[bool] = False  # Into the grid and the pixels. The PettingZoo env has an entry for it instead.
 
     rules: Annotated[Literal["paper", "strict"], AnyCase] = Field("paper", description="the rule set")
     split: Annotated[Literal["visual", "numeral", "sequence"], AnyCase] = Field(
@@ -78,9 +82,12 @@ class WorldConfig(Config):
         _USUAL_WITHHELD, description="pairs, or patterns such as 'push * square', that the visual split never trains on"
     )
     withheld_share: float = Field(
-        0.0, ge=0, lt=1, description="withhold this share of the colour and shape pairs instead, drawn at random"
+        0.0, ge=0, lt=1, description="withhold this share of the kinds of object instead, drawn at random"
     )
-    withheld_seed: int = Field(0, ge=0, lt=2**63, description="the seed of that draw")
+    withheld_seed: int | str = Field(0, description="the seed of that draw, or 'seed' for each run's own")
+    validation_share: float = derived(
+        "the share of the other kinds that validation withholds too (one kind; 0.1 with object_attributes)", ge=0, lt=1
+    )
     validation: bool = Field(False, description="hold out the validation concepts, and never score the test ones")
     concept_frequencies: Annotated[Literal["even", "zipf"], AnyCase] = Field(
         "even", description="how often training concepts are drawn: alike, or in proportion to 1/rank"
@@ -93,8 +100,12 @@ class WorldConfig(Config):
         "listener steps for each clause (10; 14 under strict rules; doubled in a maze)", ge=1, le=200
     )
     reveal_target: bool = Field(False, description="mark the target's cell for the listener")
-    colors: int = Field(PAPER_LOOKS, ge=PAPER_LOOKS, le=len(COLORS), description="how many colours there are")
-    shapes: int = Field(PAPER_LOOKS, ge=PAPER_LOOKS, le=len(SHAPES), description="how many shapes there are")
+    object_attributes: dict[str, Any] = Field(
+        AttributeTable(),
+        description="all that tells objects apart, each with a count or its words: color=10 shape=cup,key",
+    )
+    colors: int = Field(PAPER_LOOKS, ge=2, le=MAX_VALUES, description="how many colours there are")
+    shapes: int = Field(PAPER_LOOKS, ge=2, le=MAX_VALUES, description="how many shapes there are")
     relative_sizes: bool = Field(False, description="the target has a twin, and is called the small or the big one")
     obstacles: int = Field(0, ge=0, description="cells that block the listener and objects")
     maze: bool = Field(False, description="walls that leave one path between any two open cells")
@@ -111,10 +122,18 @@ class WorldConfig(Config):
             raise ValueError(f"name one or more of {', '.join(VERBS)}")
         return tuple(verb for verb in VERBS if verb in named)
 
-    @field_validator("withheld")
+    @field_validator("object_attributes", mode="wrap")
     @classmethod
-    def _tidy_patterns(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(sorted({" ".join(re.findall(r"[^\W_]+|\*", pattern)) for pattern in patterns}))
+    def _checked_attributes(cls, given: Any, handler: Any) -> AttributeTable:
+        return checked_table(given)
+
+    @field_validator("withheld_seed")
+    @classmethod
+    def _number_or_run_seed(cls, given: int | str) -> int | str:
+        seed = int(text) if (text := str(given).strip().lower()).isdecimal() else text
+        if seed != RUN_SEED and not (isinstance(seed, int) and seed < 2**63):
+            raise ValueError(f"give a whole number from 0, or {RUN_SEED!r}")
+        return seed
 
     @field_validator("distractors", mode="before")
     @classmethod
@@ -132,7 +151,9 @@ class WorldConfig(Config):
             distractors=(3, 3) if self.strict else (2, 2),
             max_steps=(14 if self.strict else 10) * (1 + self.maze),
             observation=self.usual_observation,
+            validation_share=0.1 if self.object_attributes else 0.0,
         )
+        self._resolve_attributes()
         if numeral and not (self.weights and set(FORCE_VERBS) <= set(self.tasks)):
             raise ValueError("The numeral split needs weights, and both push and pull among the tasks.")
         self._check_room()
@@ -142,17 +163,38 @@ class WorldConfig(Config):
             self._check_sequences()
         return self
 
+    def _resolve_attributes(self) -> None:
+        for name in ("color", "shape") if self.object_attributes else ():
+            short, count = getattr(self, f"{name}s"), len(self.object_words.get(name, range(PAPER_LOOKS)))
+            if short not in (PAPER_LOOKS, count):
+                raise ValueError(f"{name}s = {short} disagrees with object_attributes. Give only one of the two.")
+            self.__dict__[f"{name}s"] = count
+        if self.space.count > MAX_CONCEPTS:
+            raise ValueError(
+                f"This world has {self.space.count:,} concepts, and the limit is {MAX_CONCEPTS:,}. "
+                "Give object_attributes fewer attributes or values."
+            )
+
     def _check_withheld(self) -> None:
-        if self.withheld_share and self.withheld != _USUAL_WITHHELD:
+        patterns = {" ".join(words_of(text, self.object_words, wildcards=True)) for text in self.withheld}
+        self.__dict__["withheld"] = tuple(sorted(patterns))
+        named = self.withheld != _USUAL_WITHHELD
+        if self.withheld_share and named:
             raise ValueError("Give withheld or withheld_share, not both.")
-        if self.split != "visual" and (self.withheld_share or not set(self.withheld) <= set(self.pairs)):
+        if self.split != "visual" and (self.withheld_share or (named and not patterns <= set(self.pairs))):
             raise ValueError(f"The {self.split} split has its own test. withheld and withheld_share need split visual.")
-        if self.withheld_share or self.withheld != _USUAL_WITHHELD:
-            holdouts(self)
+        if self.withheld_share or named or self.object_attributes:
+            _, validation = holdouts(self.space, self.holdout)
+            if self.validation and not validation.any():
+                raise ValueError(
+                    "So much is withheld that a validation split would leave a word unseen. Withhold less."
+                )
 
     def _check_sequences(self) -> None:
         if not self.strict or self.distractors != (3, 3):
             raise ValueError("The sequence split needs rules = 'strict', and its 3 distractors.")
+        if self.large:
+            raise ValueError(f"A clause of the sequence split has at most {MOST_LISTED:,} concepts. Use fewer values.")
         if "pickup" in self.tasks:
             raise ValueError("A later clause may need any object, so the sequence split has no pickup among its tasks.")
         if self.concept_frequencies != "even" or self.withheld != _USUAL_WITHHELD:
@@ -163,6 +205,9 @@ class WorldConfig(Config):
             raise ValueError("relative_sizes needs paper rules, and at least one distractor to be the target's twin.")
         if self.lights_out and self.observation != "pixels":
             raise ValueError("lights_out dims pictures, so it needs observation = 'pixels'.")
+        drawable = {"color": COLORS[: self.colors], "shape": SHAPES[: self.shapes]}
+        if self.observation == "pixels" and list(self.object_words.items()) != list(drawable.items()):
+            raise ValueError("Pixels have no room for labels, so they need at most 8 built-in colours by 8 shapes.")
         if self.reveal_target and self.observation == "pixels":
             raise ValueError("Pixels have no place for the mark of reveal_target. Use another observation.")
 
@@ -178,13 +223,19 @@ class WorldConfig(Config):
             )
         if self.strict and not {fewest, most} <= set(STRICT_DISTRACTORS):
             raise ValueError(f"Under strict rules distractors must be one of {STRICT_DISTRACTORS}.")
+        rows, cols = (range(2, min(count, PAPER_LOOKS) + 1) for count in sorted(self.space.kind_shape)[:2])
+        counts = {count + 1 for count in STRICT_DISTRACTORS if fewest <= count <= most}
+        if self.strict and not counts <= {height * width for height, width in product(rows, cols)}:
+            raise ValueError(f"Some attributes have too few values for a rectangle of {most + 1} objects.")
         finish = 1 + ("weight" in self.attributes) if set(self.tasks) != {"walk"} else 0
         if self.max_steps < 1 + finish:
             raise ValueError(f"These tasks need max_steps of at least {1 + finish}; got {self.max_steps}.")
 
     def world_only(self) -> "WorldConfig":
         """Without the fields that subclasses add."""
-        return WorldConfig(**self.model_dump(include=set(WorldConfig.model_fields)))
+        return WorldConfig(
+            **self.model_dump(include=set(WorldConfig.model_fields)) | {"withheld_seed": self.holdout.seed}
+        )
 
     def of_one_clause(self) -> Self:
         """For sequences, the world of one clause. Any other world is its own."""
@@ -211,10 +262,40 @@ class WorldConfig(Config):
         return self.maze or self.obstacles > 0
 
     @property
+    def force_in_view(self) -> bool:
+        """Whether the grid or the pixels show the force that the listener has built up."""
+        return self.draws_force and self.strict and self.observation != "objects"
+
+    @property
+    def object_words(self) -> dict[str, tuple[str, ...]]:
+        """The words of each of the objects' attributes."""
+        return (self.object_attributes or _usual_attributes(self.colors, self.shapes)).words  # type: ignore[attr-defined]
+
+    @property
     def words(self) -> dict[str, tuple[str, ...]]:
         """The words that each column of a concept can hold."""
-        known = words_by_attribute(self.colors, self.shapes)
+        known = with_task_words(self.object_words)
         return {name: words for name, words in known.items() if name != "size" or self.relative_sizes}
+
+    @property
+    def space(self) -> ConceptSpace:
+        """All that a clause can ask."""
+        return ConceptSpace(tuple(self.words.items()), self.tasks, self.weights)
+
+    @property
+    def large(self) -> bool:
+        """Whether the concepts are too many to list."""
+        return self.space.count > MOST_LISTED
+
+    @property
+    def holdout(self) -> Holdout:
+        """What the visual split withholds. An env has no run, and takes 0 for its seed."""
+        seed = getattr(self, "seed", 0) if self.withheld_seed == RUN_SEED else self.withheld_seed
+        patterns, (first, second, *others) = self.withheld, self.object_words.values()
+        owners = {word: index for index, words in enumerate((first, second, *others)) for word in words}
+        if patterns == _USUAL_WITHHELD and len({owners.get("red"), owners.get("square")} - {None}) < 2:
+            patterns = (f"{first[0]} {second[1]}",)  # Where the red square would be.
+        return Holdout(patterns, self.withheld_share, int(seed), self.validation_share, not self.object_attributes)
 
     @property
     def word_counts(self) -> list[int]:
@@ -223,19 +304,19 @@ class WorldConfig(Config):
 
     @property
     def pairs(self) -> list[str]:
-        """Every colour with every shape, such as "red square"."""
-        return [f"{color} {shape}" for color, shape in product(self.words["color"], self.words["shape"])]
+        """Every value of the objects' first attribute with each of their second, such as "red square"."""
+        return list(map(" ".join, product(*list(self.object_words.values())[:2])))
 
     @property
-    def concepts(self) -> list[Concept]:
-        """All that a clause can ask."""
-        every = (Concept(*words) for words in product(*(self.words | {"verb": self.tasks}).values()))
-        return [each for each in every if each.weight == "light" or (self.weights and each.verb in FORCE_VERBS)]
+    def concepts(self) -> list[AnyConcept]:
+        """`space`, as a list. That is slow in a large world."""
+        space = self.space
+        return list(map(space.concept, space.rows(np.arange(space.count))))
 
     @property
     def most_values(self) -> int:
         """Of any one attribute."""
-        return max(self.colors, self.shapes)
+        return max(self.word_counts)
 
     @property
     def action_count(self) -> int:
@@ -257,7 +338,7 @@ class GameConfig(WorldConfig):
         "onehot", description="what a slot carries: a symbol, bits or real numbers"
     )
     slots: int = derived("slots in a message, for each clause (one for each attribute that varies)", ge=1, le=16)
-    slot_size: int = derived("symbols, bits or numbers in a slot (just enough for an attribute)", ge=1, le=64)
+    slot_size: int = derived("symbols, bits or numbers in a slot (just enough for an attribute)", ge=1, le=1024)
     variable_length: bool = derived("a further symbol ends the message, and slots is the longest (only for sequences)")
     channel_noise: float = Field(
         0.0, ge=0, le=1, description="chance that a symbol or bit arrives as a random one; for numbers, a deviation"

@@ -15,9 +15,10 @@ from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 from commgscan.channel import channel_of
 from commgscan.config import ENV_VERSION, PRESETS, GameConfig, WorldConfig, check_config
 from commgscan.errors import UsageError, validated, warn_of_unknown
-from commgscan.instructions import describe_sequence, parse, parse_sequence
+from commgscan.instructions import describe_sequence, read_clause, read_clauses
+from commgscan.presets import preset_under
 from commgscan.splits import split_of
-from commgscan.vocabulary import NO_CLAUSE, Concept
+from commgscan.vocabulary import NO_CLAUSE, AnyConcept
 from commgscan.world.batch import World
 from commgscan.world.layout import TILE_PIXELS, layout_of
 from commgscan.world.overview import overview, overview_size
@@ -36,7 +37,9 @@ def parallel_env(
 
     _require("flat", flat, [False, True])
     _require("preset", preset, list(PRESETS))
-    return (FlatEnv if flat else CommGscanEnv)(validated(GameConfig, PRESETS[preset] | settings), subset, render_mode)
+    return (FlatEnv if flat else CommGscanEnv)(
+        validated(GameConfig, preset_under(settings, preset) | settings), subset, render_mode
+    )
 
 
 def aec_env(**arguments: Any) -> AECEnv:
@@ -75,7 +78,7 @@ class CommGscanEnv(ParallelEnv):
         self._split = split_of(config)
         self.concept_weights = self._split.weights(subset)
         self._channel = channel_of(config)
-        self._counts = {} if config.observation == "objects" else _count_spaces(config)  # That view holds them itself.
+        self._counts = {} if config.observation == "objects" or config.force_in_view else _count_spaces(config)
         self._world: World | None = None
         self.observation_spaces: dict[str, spaces.Space] = {
             SPEAKER: _concept_space(config),
@@ -191,28 +194,23 @@ class CommGscanEnv(ParallelEnv):
     def _message(self, action: Any) -> np.ndarray:
         return self._channel.checked(action)
 
-    def _draw(self) -> list[Concept]:
-        split, shape = self._split, np.shape(self.concept_weights)
-        if shape != split.train.shape:
-            kinds = "numbers of clauses" if self.config.sequences else "concepts"
-            raise UsageError(
-                f"concept_weights needs one for each of the {len(split.train)} {kinds}; got shape {shape}."
-            )
+    def _draw(self) -> list[AnyConcept]:
+        split = self._split
         return split.clauses(split.draw(self.concept_weights, 1, self.np_random)[0])
 
-    def _words(self, clauses: list[Concept]) -> np.ndarray:
-        rows = [concept.indices() for concept in clauses]
+    def _words(self, clauses: list[AnyConcept]) -> np.ndarray:
+        rows = list(map(self._split.space.row, clauses))
         rows += [(NO_CLAUSE,) * len(rows[0])] * (self.config.most_clauses - len(rows))
         return np.array(rows if self.config.sequences else rows[0])
 
 
-def clauses_in(instruction: str, config: WorldConfig) -> list[Concept]:
+def clauses_in(instruction: str, config: WorldConfig) -> list[AnyConcept]:
     """The clauses of a typed instruction, in a world's own words."""
-    looks = (config.colors, config.shapes)
-    return parse_sequence(instruction, *looks) if config.sequences else [parse(instruction, *looks)]
+    words = config.object_words
+    return read_clauses(instruction, words) if config.sequences else [read_clause(instruction, words)]
 
 
-def _settable(clauses: list[Concept], config: WorldConfig) -> list[Concept]:
+def _settable(clauses: list[AnyConcept], config: WorldConfig) -> list[AnyConcept]:
     for concept in clauses:
         if concept.size and not config.relative_sizes:
             raise UsageError(f"{concept.size!r} needs an env made with relative_sizes=True.")
@@ -233,7 +231,7 @@ def view_space(config: WorldConfig) -> spaces.Box:
     """The space of one episode's `World.view`."""
     size, layout = config.grid_size, layout_of(config)
     if config.observation == "pixels":
-        return spaces.Box(0, 255, (size * TILE_PIXELS, size * TILE_PIXELS, 3), np.uint8)
+        return spaces.Box(0, 255, (size * TILE_PIXELS + config.force_in_view, size * TILE_PIXELS, 3), np.uint8)
     if config.observation == "grid":
         return spaces.Box(0, 1, (size, size, layout.grid_channels), np.int8)
     highest = max(size - 1, config.most_clauses)
@@ -247,7 +245,7 @@ def _concept_space(config: WorldConfig) -> spaces.Space:
 
 
 def _count_spaces(config: WorldConfig) -> dict[str, spaces.Space]:
-    """The fields of an episode that the listener knows."""
+    """The fields of an episode that the listener knows, where its view does not hold them."""
     steps, clauses = config.max_steps * config.most_clauses, config.most_clauses
     known = [("force", -steps, steps)] * config.strict + [("finished", 0, clauses)] * config.sequences
     return {name: spaces.Box(low, high, (1,), np.int16) for name, low, high in known}

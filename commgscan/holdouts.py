@@ -1,88 +1,108 @@
 """Which concepts the visual split withholds for its test, and which for validation: by patterns, or by a share."""
 
-from collections.abc import Iterable
-from itertools import product
-from typing import TYPE_CHECKING
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from reprlib import repr as brief
+from typing import NamedTuple
 
 import numpy as np
 
+from commgscan.concepts import ConceptSpace
 from commgscan.errors import UsageError
 from commgscan.instructions import named_values
-from commgscan.vocabulary import FORCE_VERBS, Concept
-
-if TYPE_CHECKING:
-    from commgscan.config import WorldConfig
+from commgscan.vocabulary import FORCE_VERBS, VERBS
 
 Pattern = dict[str, str]  # A word for each attribute that it names. The others may be anything.
 
 
-def holdouts(config: "WorldConfig") -> tuple[set[Concept], set[Concept]]:
-    """The test concepts, and the validation concepts. Raises UsageError if a run could not be trained without them."""
-    patterns, spare = _shared_out(config) if config.withheld_share else _named(config)
-    concepts = set(config.concepts)
-    test = _matching(patterns, concepts)
-    # Release 0.1.0 let a list of pairs hide a word altogether, and its runs must still open.
-    lenient = not config.withheld_share and all(pattern.keys() == {"color", "shape"} for pattern in patterns)
-    if lenient and len(patterns) > len(config.pairs) - 2:
+class Holdout(NamedTuple):
+    """What is asked for: a `share` of the kinds of object if that is above 0, or else `patterns`."""
+
+    patterns: tuple[str, ...]
+    share: float
+    seed: int
+    validation_share: float
+    may_hide_words: bool  # Release 0.1.0 let a list of pairs hide a word altogether, and its runs must still open.
+
+
+@lru_cache(maxsize=8)
+def holdouts(space: ConceptSpace, holdout: Holdout) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the test and the validation concepts. The second is empty if nothing more can be spared."""
+    test, validation = _by_share(space, holdout) if holdout.share else _by_patterns(space, holdout)
+    return space.by_id(test), space.by_id(validation)
+
+
+def _by_patterns(space: ConceptSpace, holdout: Holdout) -> tuple[np.ndarray, np.ndarray]:
+    every, test = space.grid(), np.zeros(space.shape, bool)
+    patterns = [_read(text, space, every) for text in holdout.patterns or ("",)]
+    for pattern in patterns:
+        test[space.fitting(pattern)] = True
+    lenient = holdout.may_hide_words and all(pattern.keys() == {"color", "shape"} for pattern in patterns)
+    if lenient and len(patterns) > math.prod(space.kind_shape) - 2:
         raise UsageError("withheld must leave at least two pairs, to train and to validate on.")
-    if not lenient and (unseen := unseen_words(concepts, test)):
+    words, rest = _words(space, every), every & ~test
+    if not lenient and (unseen := sorted(words - _words(space, rest))):
         raise UsageError(f"withheld leaves {', '.join(unseen)} out of training altogether. Withhold less.")
-    for pattern in spare:
-        validation = _matching([pattern], concepts - test)
-        if validation and (lenient or not unseen_words(concepts, test | validation)):
-            return test, validation
-    if config.validation:
-        raise UsageError("So much is withheld that a validation split would leave a word unseen. Withhold less.")
-    return test, set()
+    for fitting in map(space.fitting, _alike(space, patterns)):
+        if rest[fitting].any():
+            validation = np.zeros_like(test)
+            validation[fitting] = rest[fitting]
+            if lenient or _words(space, rest & ~validation) == words:
+                return test, validation
+    return test, np.zeros_like(test)
 
 
-def unseen_words(concepts: set[Concept], withheld: set[Concept]) -> list[str]:
-    """The words of `concepts` that occur in no other than the `withheld` ones."""
-    return sorted(_words(concepts) - _words(concepts - withheld))
+def _words(space: ConceptSpace, grid: np.ndarray) -> set[str]:
+    """Those of the concepts in a grid."""
+    found = set()
+    for axis, (name, words) in enumerate(space.columns):
+        # A walk is always light, which teaches nothing of what "once" asks.
+        counted = grid[np.isin(VERBS, FORCE_VERBS)] if name == "weight" else grid
+        found |= {word for word, part in zip(words, np.moveaxis(counted, axis, 0), strict=True) if part.any()}
+    return found
 
 
-def _words(concepts: Iterable[Concept]) -> set[str]:
-    # A walk is always light, which teaches nothing of what "once" asks.
-    weighed = (each if each.verb in FORCE_VERBS else each._replace(weight="") for each in concepts)
-    return {word for concept in weighed for word in concept if word}
-
-
-def _matching(patterns: list[Pattern], concepts: set[Concept]) -> set[Concept]:
-    return {each for each in concepts if any(pattern.items() <= each._asdict().items() for pattern in patterns)}
-
-
-def _named(config: "WorldConfig") -> tuple[list[Pattern], list[Pattern]]:
-    """The patterns of `withheld`, and all that are like the first, from those that share the fewest words with them."""
-    patterns = [_read(text, config) for text in config.withheld or ("",)]
+def _alike(space: ConceptSpace, patterns: list[Pattern]) -> Iterator[Pattern]:
+    """All that name the first one's attributes, from those that share the fewest words with any."""
     used = [word for pattern in patterns for word in pattern.values()]
-    names = [name for name in config.words if name in patterns[0]]
-    alike = (dict(zip(names, words, strict=True)) for words in product(*map(config.words.get, names)))  # type: ignore[arg-type]
-    return patterns, sorted(alike, key=lambda pattern: sum(map(used.count, pattern.values())))
+    named = {name: words for name, words in space.columns if name in patterns[0]}
+    shared = np.asarray(sum(np.ix_(*([used.count(word) for word in words] for words in named.values()))))
+    for cell in shared.argsort(axis=None, kind="stable"):
+        yield {
+            name: named[name][index] for name, index in zip(named, np.unravel_index(cell, shared.shape), strict=True)
+        }
 
 
-def _read(text: str, config: "WorldConfig") -> Pattern:
-    colors, shapes = (", ".join(config.words[name]) for name in ("color", "shape"))
-    remedy = f"name pairs such as 'red square', from {colors} and {shapes}, or patterns such as 'push * square'"
+def _read(text: str, space: ConceptSpace, every: np.ndarray) -> Pattern:
+    kinds = dict(space.columns[1 : 1 + len(space.kind_shape)])
+    first, second, *_ = kinds.values()
+    known = " and ".join(", ".join(words) if len(words) <= 8 else brief(words) for words in kinds.values())
+    remedy = f"name pairs such as '{first[0]} {second[1]}', from {known}, or patterns such as 'push * {second[1]}'"
     try:
-        pattern = named_values(text, config.colors, config.shapes)
+        pattern = named_values(text, kinds)
     except UsageError as error:
         raise UsageError(f"withheld = {text!r}: {remedy}. {error}") from None
-    if not (pattern and _matching([pattern], set(config.concepts))):
+    if not (pattern and pattern.keys() <= space.words.keys() and every[space.fitting(pattern)].any()):
         raise UsageError(f"withheld = {text!r} fits no concept of this world: {remedy}.")
     return pattern
 
 
-def _shared_out(config: "WorldConfig") -> tuple[list[Pattern], list[Pattern]]:
-    """Pairs in a seeded order, cut at the share. The fewest pairs that hold every word are never withheld."""
-    rng = np.random.default_rng(config.withheld_seed)
-    colors, shapes = (rng.permutation(config.words[name]).tolist() for name in ("color", "shape"))
-    kept = set(zip(*(np.resize(words, config.most_values).tolist() for words in (colors, shapes)), strict=True))
-    free = [{"color": color, "shape": shape} for color, shape in product(colors, shapes) if (color, shape) not in kept]
-    free, total = [free[index] for index in rng.permutation(len(free))], len(config.pairs)
-    count = max(1, round(config.withheld_share * total))
+def _by_share(space: ConceptSpace, holdout: Holdout) -> tuple[np.ndarray, np.ndarray]:
+    """Kinds in a seeded order, cut at the share. The fewest kinds that hold every word are never withheld."""
+    rng, shape = np.random.default_rng(holdout.seed), space.kind_shape
+    orders, total = [rng.permutation(count) for count in shape], math.prod(shape)
+    kept = np.ravel_multi_index([np.arange(max(shape)) % count for count in shape], shape)
+    free = rng.permutation(np.delete(np.arange(total, dtype=np.int32), kept))
+    count = max(1, round(holdout.share * total))
     if count > len(free):
         raise UsageError(
-            f"withheld_share = {config.withheld_share} would leave a word unseen in training. "
-            f"At most {len(free)} of the {total} pairs can be withheld."
+            f"withheld_share = {holdout.share} would leave a word unseen in training. "
+            f"At most {len(free):,} of the {total:,} kinds of object can be withheld."
         )
-    return free[:count], free[count:]
+    roles, grid = np.zeros(total, np.int8), np.zeros(shape, np.int8)
+    roles[free[:count]] = 1
+    roles[free[count : count + max(1, round(holdout.validation_share * (total - count)))]] = 2
+    grid[np.ix_(*orders)] = roles.reshape(shape)
+    grid = grid.reshape(1, *shape, *[1] * (len(space.shape) - len(shape) - 1))
+    return grid == 1, grid == 2

@@ -1,11 +1,14 @@
 """Scenes as text and as pictures."""
 
 import math
+from functools import cache
+from importlib.resources import files
+from string import ascii_letters
 from typing import Any
 
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
-from commgscan.vocabulary import COLORS, FACINGS, SHAPES
+from commgscan.vocabulary import COLORS, FACINGS, SHAPES, kind_in, spoken_order
 from commgscan.world.state import COL_STEP, ROW_STEP
 
 CELL_PIXELS = 64
@@ -23,23 +26,35 @@ _CORNERS: dict[str, Any] = {"diamond": [1] * 4, "triangle": [1] * 3, "cross": [1
 
 
 def text(scene: dict[str, Any], grid_size: int) -> str:
-    """One line a row. An object is its colour's initial and its shape, a wall is ##, and the listener is an arrow."""
+    """One line a row. An object is its `symbol`, or a letter that a legend explains. A wall is ##."""
     cells = dict.fromkeys(map(tuple, scene.get("walls", ())), "##")
-    cells |= {(thing["row"], thing["col"]): symbol(thing) for thing in scene["objects"]}
+    # Letters go by the words, since the objects' own order gives the target away.
+    labelled = sorted({symbol(thing) for thing in scene["objects"] if _undrawn(thing)})
+    letters = {words: f" {ascii_letters[index % 52].swapcase()}" for index, words in enumerate(labelled)}
+    cells |= {(thing["row"], thing["col"]): letters.get(symbol(thing), symbol(thing)) for thing in scene["objects"]}
     listener = scene["listener"]
     arrows = {(listener["row"], listener["col"]): _ARROWS[listener["facing"]]}
     lines = [
         " ".join(cells.get((row, col), " ·") + arrows.get((row, col), " ") for col in range(grid_size))
         for row in range(grid_size)
     ]
+    lines += [f"{letter}: {words}" for words, letter in letters.items()]
     if "clauses" in scene:
         lines.append(f"finished: {scene.get('finished', 0)}")
     return "\n".join(lines)
 
 
 def symbol(thing: dict[str, Any]) -> str:
-    """An object as two characters: its colour's initial and its shape."""
+    """An object as two characters, its colour's initial and its shape; or in words, if those do not say it all."""
+    if _undrawn(thing):
+        return " ".join(spoken_order(kind_in(thing)))
     return _INITIALS[thing["color"]] + _GLYPHS[thing["shape"]]
+
+
+@cache
+def font(size: int) -> ImageFont.FreeTypeFont:
+    """One with many more letters than Pillow's own."""
+    return ImageFont.truetype(str(files("matplotlib") / "mpl-data/fonts/ttf/DejaVuSans.ttf"), size)
 
 
 def picture(scene: dict[str, Any], grid_size: int, shading: list[float] | None = None) -> Image.Image:
@@ -57,7 +72,23 @@ def picture(scene: dict[str, Any], grid_size: int, shading: list[float] | None =
         pen.line([(edge, 0), (edge, image.height)], fill="#bbbbbb")
         pen.line([(0, edge), (image.width, edge)], fill="#bbbbbb")
     _draw_listener(pen, scene["listener"])
+    for thing in scene["objects"]:
+        if thing["row"] is not None and (words := _undrawn(thing)):
+            _label(pen, thing, words)
     return image.point(lambda level: level // DIMMING) if scene.get("dark") else image
+
+
+def _undrawn(thing: dict[str, Any]) -> list[str]:
+    drawn = {"color": COLORS, "shape": SHAPES}
+    return spoken_order({name: word for name, word in kind_in(thing).items() if word not in drawn.get(name, ())})
+
+
+def _label(pen: ImageDraw.ImageDraw, thing: dict[str, Any], words: list[str]) -> None:
+    """A word to a line, as large as the cell has room for."""
+    widest = max(font(CELL_PIXELS).getlength(word) for word in words) / CELL_PIXELS
+    size = max(1, int(min(12, (CELL_PIXELS - 4) / max(widest, 1.2 * len(words)))))
+    style: dict[str, Any] = {"anchor": "mm", "align": "center", "spacing": 0, "stroke_width": 1, "stroke_fill": "white"}
+    pen.multiline_text(_point(thing, 0, 0), "\n".join(words), "black", font(size), **style)
 
 
 def _point(cell: dict[str, Any], across: float, down: float) -> tuple[float, float]:
@@ -69,9 +100,11 @@ def _box(cell: dict[str, Any], half_width: float, half_height: float) -> list[tu
 
 
 def _draw_object(pen: ImageDraw.ImageDraw, thing: dict[str, Any]) -> None:
-    radius, shape = 0.18 + 0.06 * thing["size"], thing["shape"]
-    paint: dict[str, Any] = {"fill": _PAINTS[thing["color"]], "outline": "black"}
-    if shape == "circle":
+    radius, shape = 0.18 + 0.06 * thing["size"], thing.get("shape")
+    paint: dict[str, Any] = {"fill": _PAINTS.get(thing.get("color", ""), "#dddddd"), "outline": "black"}
+    if shape not in SHAPES:
+        pen.regular_polygon((*_point(thing, 0, 0), radius * CELL_PIXELS), 8, **paint)
+    elif shape == "circle":
         pen.ellipse(_box(thing, radius, radius), **paint)
     elif shape == "ring":
         pen.ellipse(_box(thing, radius, radius), outline=paint["fill"], width=CELL_PIXELS // 8)

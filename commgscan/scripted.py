@@ -1,6 +1,7 @@
-"""The floor: how well a good script does when it is told each verb, but neither the target nor its weight."""
+"""The no-message script: how well it does when it is told each verb, but neither the target nor its weight."""
 
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, reduce
 from numbers import Integral
 
 import numpy as np
@@ -8,30 +9,36 @@ import numpy as np
 from commgscan.config import WorldConfig
 from commgscan.errors import UsageError
 from commgscan.splits import split_of
+from commgscan.vocabulary import VERBS
 from commgscan.world.batch import World
 from commgscan.world.solver import solve
-from commgscan.world.state import PULL, PUSH, RUNNING, SOLVED
+from commgscan.world.state import PULL, PUSH, RUNNING, SOLVED, blank_clauses
 
 _ONLY = np.array([0])
 
 
 @lru_cache(maxsize=32)
-def floor(config: WorldConfig, episodes: int, seed: int = 0, subset: str = "train") -> float:
-    """The script's success on training concepts. Sequences also have one on their "test", which is longer."""
+def floor(
+    config: WorldConfig, episodes: int, seed: int = 0, subset: str = "train", knows_holdout: bool = True
+) -> float:
+    """The script's success on training concepts. Sequences also have one on their "test", which is longer.
+
+    If it `knows_holdout`, it rules out the objects that are never a target in training.
+    """
     if not (isinstance(episodes, Integral) and episodes > 0):
         raise UsageError(f"episodes must be a whole number above 0; got {episodes!r}.")
     rng, split = np.random.default_rng(seed), split_of(config)
     if subset not in ("train", "test")[: 1 + config.sequences]:
         raise UsageError(f"subset must be 'train', or for sequences 'test'; got {subset!r}.")
     world = World.generate(config, split.rows(split.draw(split.weights(subset), episodes, rng)), rng)
-    return sum(tour(world.copy(np.array([row]))) for row in range(episodes)) / episodes
+    return sum(tour(world.copy(np.array([row])), knows_holdout) for row in range(episodes)) / episodes
 
 
-def tour(world: World) -> bool:
+def tour(world: World, knows_holdout: bool = True) -> bool:
     """Try the task on each object that could be the target, quickest first, in a world of one episode."""
     if len(world) != 1:
         raise UsageError(f"A tour takes a world of one episode; got {len(world)}. Pick one with world.copy([row]).")
-    suspects, episode = _suspects(world), world.episodes[0]
+    suspects, episode = _suspects(world, knows_holdout), world.episodes[0]
     while episode["status"] == RUNNING:
         plans = {index: plan for index in suspects if (plan := _plan(world, index))}
         if not plans:
@@ -40,27 +47,30 @@ def tour(world: World) -> bool:
         for action in plans[quickest]:
             _take(world, action)
         # A sequence that goes on has a new clause, which may name any other object.
-        suspects = [each for each in (_suspects(world) if episode["finished"] else suspects) if each != quickest]
+        suspects = [
+            each for each in (_suspects(world, knows_holdout) if episode["finished"] else suspects) if each != quickest
+        ]
     return bool(episode["status"] == SOLVED)
 
 
-def _suspects(world: World) -> list[int]:
+def _suspects(world: World, knows_holdout: bool) -> list[int]:
     """Objects that the generator could have made the target, in reading order, since their own order gives it away."""
-    split, things = split_of(world.config), world.objects[0]
-    trained = split.table if world.config.sequences else split.table[split.train]
-    pairs = {(color, shape) for color, shape in trained[trained[:, 0] == world.episodes["verb"][0], 1:3].tolist()}
-    looks = {index: (int(each["color"]), int(each["shape"])) for index, each in enumerate(things) if each["row"] >= 0}
-    return [
-        index
-        for index in sorted(looks, key=lambda index: (things[index]["row"], things[index]["col"]))
-        if looks[index] in pairs and (world.config.strict or _resembles_all(index, looks, world.config.relative_sizes))
-    ]
+    config, things, kinds = world.config, world.objects[0], world.kinds[0]
+    suspected = there = things["row"] >= 0
+    if knows_holdout and not config.sequences:
+        suspected = suspected & _trained_kinds(config)[(world.episodes["verb"][0], *kinds.T)]
+    if not config.strict:  # Each other object differs from the target in one attribute, but for any twin.
+        unlike = (kinds[:, None] != kinds[there]).sum(-1)
+        suspected = suspected & (unlike.max(1) <= 1) & ((unlike == 0).sum(1) == 1 + config.relative_sizes)
+    return [index for index in np.lexsort((things["col"], things["row"])).tolist() if suspected[index]]
 
 
-def _resembles_all(index: int, looks: dict[int, tuple[int, int]], has_twin: bool) -> bool:
-    color, shape = looks[index]
-    shared = [(color == other[0]) + (shape == other[1]) for at, other in looks.items() if at != index]
-    return 0 not in shared and shared.count(2) == has_twin
+@lru_cache(maxsize=4)
+def _trained_kinds(config: WorldConfig) -> np.ndarray:
+    """Whether each kind of object is ever the target of each verb: [verb, a value of each attribute]."""
+    split = split_of(config)
+    grid = split.space.grid(split.train).reshape(len(VERBS), *split.space.kind_shape, -1)
+    return reduce(np.logical_or, np.moveaxis(grid, -1, 0))
 
 
 def _plan(world: World, suspect: int) -> list[int] | None:
@@ -68,7 +78,7 @@ def _plan(world: World, suspect: int) -> list[int] | None:
     imagined.episodes["target"], imagined.objects["weight"] = suspect, 0
     if world.config.sequences:  # The present clause alone, with steps of its own.
         imagined.episodes["steps"] = 0
-        imagined = World(world.config.of_one_clause(), *imagined.arrays[:-1])
+        imagined = replace(imagined, config=world.config.of_one_clause(), clauses=blank_clauses(1, 0))
     return solve(imagined)
 
 

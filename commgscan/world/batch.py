@@ -10,27 +10,30 @@ from commgscan.config import WorldConfig, check_config
 from commgscan.errors import UsageError
 from commgscan.world import generator, rules, sequences, views
 from commgscan.world.checks import check_state, checked_actions, checked_rows
-from commgscan.world.layout import layout_of
-from commgscan.world.state import ABSENT, SOLVED, blank_clauses
+from commgscan.world.layout import attribute_places, force_flags, layout_of
+from commgscan.world.state import ABSENT, SOLVED, blank_clauses, blank_further, kinds_of
 
 Rows = ArrayLike | slice
 
 
 @dataclass
 class World:
-    """Episodes in the arrays of `state.blank` and `state.blank_clauses`. `rows` picks some by index, mask or slice."""
+    """Episodes in the arrays of the `blank` functions of `state`. `rows` picks some by index, mask or slice."""
 
     config: WorldConfig
     episodes: np.ndarray
     objects: np.ndarray
     walls: np.ndarray
     clauses: np.ndarray = None  # type: ignore[assignment]  # Only sequences need them.
+    further: np.ndarray = None  # type: ignore[assignment]  # Only objects with more than two attributes do.
 
     def __post_init__(self) -> None:
         config = self.config
         if self.clauses is None:
             self.clauses = blank_clauses(getattr(self.episodes, "size", 0), 0)
-        check_state(config, *self.arrays)
+        if self.further is None:
+            self.further = blank_further(self.objects, 2)
+        check_state(config, self.episodes, self.objects, self.walls, self.clauses, self.further)
         self._layout = layout_of(config)
         self._action_count = config.action_count
         self._rules = (config.grid_size, config.max_steps, config.strict)
@@ -44,7 +47,13 @@ class World:
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
         """All of the state, as the constructor takes it."""
-        return self.episodes, self.objects, self.walls, self.clauses
+        usual = self.episodes, self.objects, self.walls, self.clauses
+        return (*usual, self.further) if self.further.shape[-1] else usual
+
+    @property
+    def kinds(self) -> np.ndarray:
+        """[episode, object, attribute]: the index of each object's word for each of its attributes."""
+        return kinds_of(self.objects, self.further)
 
     @property
     def step_limits(self) -> np.ndarray:
@@ -90,13 +99,29 @@ class World:
     def view(self, rows: Rows) -> np.ndarray:
         """What the listener sees, in the form that `config.observation` names."""
         config, rows = self.config, checked_rows(rows, len(self.episodes))
-        if config.observation == "pixels":
-            from commgscan.world.pixels import pixel_view  # Pillow is only needed here.
+        if config.observation == "objects":
+            state = self.episodes, self.objects, self.walls
+            seen = views.objects_view(*state, rows, self._layout, config.grid_size, config.reveal_target, config.strict)
+            if self.further.size:
+                views.draw_further(seen[:, None], self.objects, self.further, rows, attribute_places(config)[2:], False)
+            return seen
+        if config.observation == "grid":
+            return self.grid(rows, config.reveal_target)
+        from commgscan.world.pixels import pixel_view  # Pillow is only needed here.
 
-            episodes, objects, walls, _ = self._taken(rows)
-            return pixel_view(episodes, objects, walls, config.grid_size)
-        shared = (self.episodes, self.objects, self.walls, rows, self._layout, config.grid_size, config.reveal_target)
-        return views.grid_view(*shared) if config.observation == "grid" else views.objects_view(*shared, config.strict)
+        episodes, objects, walls, *_ = self._taken(rows)
+        return pixel_view(episodes, objects, walls, config.grid_size, config.force_in_view)
+
+    def grid(self, rows: Rows, reveal: bool) -> np.ndarray:
+        """The bird's-eye view, with or without the target's mark."""
+        config, layout, rows = self.config, self._layout, checked_rows(rows, len(self.episodes))
+        seen = views.grid_view(self.episodes, self.objects, self.walls, rows, layout, config.grid_size, reveal)
+        if self.further.size:
+            views.draw_further(seen, self.objects, self.further, rows, attribute_places(config)[2:], True)
+        if layout.grid_force < layout.grid_channels:
+            own = self.episodes[rows]
+            seen[np.arange(len(rows)), own["row"], own["col"], layout.grid_force :] = force_flags(own["force"])
+        return seen
 
     def _taken(self, rows: np.ndarray) -> list[np.ndarray]:
         return [array.take(rows, axis=0) for array in self.arrays]

@@ -11,6 +11,7 @@ from commgscan.errors import UsageError
 from commgscan.splits import concepts_error
 from commgscan.vocabulary import FACINGS, MAX_CLAUSES, SIZES, VERBS, WEIGHTS
 from commgscan.world.geometry import is_open, object_at
+from commgscan.world.layout import attribute_places
 from commgscan.world.state import ABSENT, CLAUSE, EPISODE, OBJECT, PICKUP_TASK, SOLVED, TIMED_OUT
 
 _FACINGS, _SIZES, _VERBS, _WEIGHTS = map(len, (FACINGS, SIZES, VERBS, WEIGHTS))
@@ -52,7 +53,7 @@ def checked_concepts(concepts: Any, word_counts: np.ndarray, config: WorldConfig
     return concepts
 
 
-def check_state(config: WorldConfig, episodes: Any, objects: Any, walls: Any, clauses: Any) -> None:
+def check_state(config: WorldConfig, episodes: Any, objects: Any, walls: Any, clauses: Any, further: Any) -> None:
     """Refuse arrays that are not episodes of this world."""
     check_config(config)
     for name, array, dtype, axes in (
@@ -60,6 +61,7 @@ def check_state(config: WorldConfig, episodes: Any, objects: Any, walls: Any, cl
         ("objects", objects, OBJECT, 2),
         ("walls", walls, bool, 3),
         ("clauses", clauses, CLAUSE, 2),
+        ("further", further, np.int16, 3),
     ):
         if not (type(array) is np.ndarray and array.dtype == dtype and array.ndim == axes):
             raise UsageError(f"{name} must have the type and axes that commgscan.world.state.blank gives it.")
@@ -73,7 +75,10 @@ def check_state(config: WorldConfig, episodes: Any, objects: Any, walls: Any, cl
         )
     if clauses.shape != (wanted := (count, MAX_CLAUSES * config.sequences)):
         raise UsageError(f"{count} episodes of this world need clauses of shape {wanted}; got {clauses.shape}.")
-    row, fault = _first_fault(episodes, objects, walls, clauses, config.grid_size, config.colors, config.shapes)
+    places = attribute_places(config)
+    if further.shape != (needed := (*objects.shape, len(places) - 3)):
+        raise UsageError(f"The objects of this world need further attributes of shape {needed}; got {further.shape}.")
+    row, fault = _first_fault(episodes, objects, walls, clauses, further, config.grid_size, places)
     if row >= 0:
         raise UsageError(f"Episode {row} has {_FAULTS[fault]}. Correct it, or use the config that it was made with.")
 
@@ -100,16 +105,23 @@ _FAULTS = (
     "a facing, verb, step count or status out of range",
     "a target that is none of its objects",
     "an object off the grid, in a wall or on another object",
-    "an object whose color, shape, size or weight this world lacks",
+    "an object whose color, shape, size, weight or further attribute this world lacks",
     "a clause whose verb, target or weight is out of range, a gap between clauses, or no clause left to do",
 )
 
 
 @compiled
 def _first_fault(
-    episodes: Any, objects: Any, walls: np.ndarray, clauses: Any, grid_size: int, colors: int, shapes: int
+    episodes: Any,
+    objects: Any,
+    walls: np.ndarray,
+    clauses: Any,
+    further: np.ndarray,
+    grid_size: int,
+    places: np.ndarray,
 ) -> tuple[int, int]:
     """An episode and its place in `_FAULTS`, or -1 twice."""
+    colors, shapes = places[1], places[2] - places[1]
     for row in range(len(episodes)):
         episode, things, own_walls = episodes[row], objects[row], walls[row]
         if not is_open(own_walls, episode.row, episode.col, grid_size):
@@ -126,6 +138,8 @@ def _first_fault(
             if there and not (alone and is_open(own_walls, thing.row, thing.col, grid_size)):
                 return row, 3
             looks = 0 <= thing.color < colors and 0 <= thing.shape < shapes and int(there) <= thing.size <= _SIZES
+            for at in range(further.shape[2]):
+                looks &= 0 <= further[row, index, at] < places[at + 3] - places[at + 2]
             if not (looks and 0 <= thing.weight < _WEIGHTS):
                 return row, 4
         if clauses.shape[1] and not _sound_clauses(episode, things, clauses[row]):

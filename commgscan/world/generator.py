@@ -13,8 +13,18 @@ from commgscan.vocabulary import SIZES, VERBS
 from commgscan.world.chance import below
 from commgscan.world.checks import checked_concepts
 from commgscan.world.geometry import can_slide, is_open, object_at, offset
-from commgscan.world.looks import choose_rectangle_looks, choose_similar_looks, make_twin
-from commgscan.world.state import ABSENT, NO_ROUTE, PICKUP_TASK, PULL_TASK, PUSH_TASK, WALK_TASK, blank
+from commgscan.world.looks import choose_rectangle_kinds, choose_similar_kinds, size_twins
+from commgscan.world.state import (
+    ABSENT,
+    NO_ROUTE,
+    PICKUP_TASK,
+    PULL_TASK,
+    PUSH_TASK,
+    WALK_TASK,
+    blank,
+    blank_clauses,
+    blank_further,
+)
 from commgscan.world.walls import build_walls, steps_from
 
 _SIZES = len(SIZES)
@@ -29,8 +39,6 @@ class _Recipe(NamedTuple):
     max_steps: int
     strict: bool
     weights: bool
-    colors: int
-    shapes: int
     relative_sizes: bool
     maze: bool
     obstacles: int
@@ -39,28 +47,29 @@ class _Recipe(NamedTuple):
 
 
 def generate(config: WorldConfig, concepts: ArrayLike, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """Episodes, objects and walls, for concepts given as rows of word indices. The target is object 0."""
+    """The arrays of a `World`, for concepts given as rows of word indices. The target is object 0."""
     check_config(config)
     if not isinstance(rng, np.random.Generator):
         raise UsageError(f"rng must be a generator, such as numpy.random.default_rng(0); got {rng!r}.")
-    word_counts, *prepared = _prepared(config)
+    word_counts, values, *prepared = _prepared(config)
     concepts, most = checked_concepts(concepts, word_counts, config), config.distractors[1]
     arrays = blank(len(concepts), most + 1, config.grid_size * config.walled)
-    if not _fill(*arrays, concepts, *prepared, rng):
+    further = blank_further(arrays[1], len(values))
+    if not _fill(*arrays, further, concepts, values, *prepared, rng):
         raise UsageError(
             f"Found no scene with {most} distractors on a grid_size of {config.grid_size} that can be solved in "
             f"{config.max_steps} steps. Raise max_steps, or change the grid, its walls or the distractors."
         )
-    return arrays
+    return *arrays, blank_clauses(len(concepts), 0), further
 
 
 @lru_cache(maxsize=64)
-def _prepared(config: WorldConfig) -> tuple[np.ndarray, np.ndarray, np.ndarray, _Recipe]:
+def _prepared(config: WorldConfig) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, _Recipe]:
     fewest, most = config.distractors
     counts = [count + 1 for count in range(fewest, most + 1) if not config.strict or count in STRICT_DISTRACTORS]
     verbs = [VERBS.index(task) for task in config.tasks]
     recipe = _Recipe(*(getattr(config, name) for name in _Recipe._fields))
-    return np.array(config.word_counts), np.array(counts), np.array(verbs), recipe
+    return np.array(config.word_counts), np.array(config.space.kind_shape), np.array(counts), np.array(verbs), recipe
 
 
 @compiled
@@ -68,18 +77,25 @@ def _fill(
     episodes: Any,
     objects: Any,
     walls: np.ndarray,
+    further: np.ndarray,
     concepts: np.ndarray,
+    values: np.ndarray,
     counts: np.ndarray,
     verbs: np.ndarray,
     recipe: _Recipe,
     rng: np.random.Generator,
 ) -> bool:
+    kinds = np.empty((objects.shape[1], len(values)), np.int64)
     for row in range(len(episodes)):
         episode, things = episodes[row], objects[row, : counts[below(rng, len(counts))]]
         for padding in objects[row, len(things) :]:
             padding.row = padding.col = ABSENT
         episode.verb = concepts[row, 0]
-        _choose_looks(things, concepts[row], recipe, rng)
+        _choose_looks(things, kinds[: len(things)], concepts[row], values, recipe, rng)
+        for index in range(len(things)):
+            things[index].color, things[index].shape = kinds[index, 0], kinds[index, 1]
+            for attribute in range(2, len(values)):
+                further[row, index, attribute - 2] = kinds[index, attribute]
         if recipe.lights_out:
             episode.dark = rng.random() < recipe.lights_out
         if not _lay_out(episode, things, walls[row], verbs, recipe, rng):
@@ -88,17 +104,23 @@ def _fill(
 
 
 @compiled
-def _choose_looks(things: Any, concept: np.ndarray, recipe: _Recipe, rng: np.random.Generator) -> None:
-    for thing in things:
+def _choose_looks(
+    things: Any, kinds: np.ndarray, concept: np.ndarray, values: np.ndarray, recipe: _Recipe, rng: np.random.Generator
+) -> None:
+    for index, thing in enumerate(things):
         thing.size = 1 + below(rng, _SIZES)
         thing.weight = below(rng, 2) if recipe.weights else 0
-    things[0].color, things[0].shape, things[0].weight = concept[1], concept[2], concept[3]
+        for attribute in range(len(values)):
+            kinds[index, attribute] = concept[1 + attribute]
+    things[0].weight = concept[1 + len(values)]
     if recipe.strict:
-        choose_rectangle_looks(things, recipe.colors, recipe.shapes, rng)
+        choose_rectangle_kinds(kinds, values, rng)
     else:
-        choose_similar_looks(things, recipe.colors, recipe.shapes, rng)
+        choose_similar_kinds(kinds, values, rng)
     if recipe.relative_sizes:
-        make_twin(things[0], things[1], concept[4] == 1, rng)
+        for attribute in range(len(values)):
+            kinds[1, attribute] = kinds[0, attribute]
+        size_twins(things[0], things[1], concept[-1] == 1, rng)
 
 
 @compiled

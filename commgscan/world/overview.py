@@ -6,13 +6,12 @@ from commgscan.config import WorldConfig
 from commgscan.world.batch import World
 from commgscan.world.layout import layout_of
 from commgscan.world.state import ABSENT
-from commgscan.world.views import grid_view
 
 
 def overview(world: World) -> np.ndarray:
     """[episode, feature]: the grid view with the target marked and a channel for heavy, then the counts and dark."""
     config, episodes, things, rows = world.config, world.episodes, world.objects, np.arange(len(world))
-    grid = grid_view(episodes, things, world.walls, rows, layout_of(config), config.grid_size, True)
+    grid = world.grid(rows, reveal=True)
     heavy, there = np.zeros((*grid.shape[:-1], 1), np.int8), things["row"] != ABSENT
     heavy[there.nonzero()[0], things["row"][there], things["col"][there], 0] = things["weight"][there]
     cells = np.concatenate([grid, heavy], axis=-1).reshape(len(world), -1)

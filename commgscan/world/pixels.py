@@ -7,14 +7,16 @@ import numpy as np
 
 from commgscan import render
 from commgscan.vocabulary import COLORS, FACINGS, SHAPES, SIZES
-from commgscan.world.layout import TILE_PIXELS
+from commgscan.world.layout import FORCE_FLAGS, TILE_PIXELS, force_flags
 from commgscan.world.state import ABSENT
 
 _EMPTY, _WALL, _FIRST_OBJECT = range(3)
 
 
-def pixel_view(episodes: np.ndarray, objects: np.ndarray, walls: np.ndarray, grid_size: int) -> np.ndarray:
-    """RGB frames: [episode, y, x, 3]."""
+def pixel_view(
+    episodes: np.ndarray, objects: np.ndarray, walls: np.ndarray, grid_size: int, with_force: bool = False
+) -> np.ndarray:
+    """RGB frames: [episode, y, x, 3]. `with_force` adds a last line, whose first pixels are the `force_flags`."""
     contents = np.full((len(episodes), grid_size, grid_size), _EMPTY)
     if walls.size:
         contents[walls] = _WALL
@@ -32,6 +34,9 @@ def pixel_view(episodes: np.ndarray, objects: np.ndarray, walls: np.ndarray, gri
     cells[episode, row, :, col] = tiles[contents[drawn], facings[drawn]]
     frames = cells.reshape(len(episodes), side, side, 3)
     frames[episodes["dark"] > 0] //= render.DIMMING
+    if with_force:
+        frames = np.pad(frames, ((0, 0), (0, 1), (0, 0), (0, 0)))
+        frames[:, -1, :FORCE_FLAGS] = 255 * force_flags(episodes["force"])[..., None]
     return frames
 
 

@@ -7,11 +7,12 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from commgscan.attributes import folded
 from commgscan.config import AnyCase, WorldConfig, check_config
-from commgscan.errors import UsageError, validated, warn_of_unknown
-from commgscan.vocabulary import COLORS, FACINGS, FORCE_VERBS, MAX_CLAUSES, SHAPES, VERBS, WEIGHTS, Concept
+from commgscan.errors import UsageError, nearest, validated, warn_of_unknown
+from commgscan.vocabulary import FACINGS, FORCE_VERBS, MAX_CLAUSES, VERBS, WEIGHTS, AnyConcept, concept_from, kind_in
 from commgscan.world.batch import World
-from commgscan.world.state import ABSENT, blank, blank_clauses
+from commgscan.world.state import ABSENT, blank, blank_clauses, blank_further, set_kinds
 
 
 def _one_of(words: tuple[str, ...]) -> Any:
@@ -29,10 +30,10 @@ class _Listener(_Part):
 
 
 class _Object(_Part):
+    """Its attributes are among the extra keys, since they differ between worlds."""
+
     row: int | None
     col: int | None
-    shape: _one_of(SHAPES)  # type: ignore[valid-type]
-    color: _one_of(COLORS)  # type: ignore[valid-type]
     size: int = Field(ge=1, le=4)
     weight: _one_of(WEIGHTS)  # type: ignore[valid-type]
 
@@ -93,11 +94,25 @@ def world_from_scene(config: WorldConfig, description: Any) -> World:
     for row, col in scene.walls:
         walls[0, row, col] = True
     objects["row"] = objects["col"] = ABSENT
+    kinds = np.zeros((1, count, len(config.object_words)), np.int16)
     for index, thing in enumerate(scene.objects):
         cell = (ABSENT, ABSENT) if thing.row is None else (thing.row, thing.col)
-        looks = (COLORS.index(thing.color), SHAPES.index(thing.shape), thing.size)
-        objects[0, index] = (*cell, *looks, WEIGHTS.index(thing.weight))
-    return World(config, episodes, objects, walls, clauses)
+        objects[0, index] = (*cell, 0, 0, thing.size, WEIGHTS.index(thing.weight))
+        kinds[0, index] = [_value(thing, f"objects.{index}", *each) for each in config.object_words.items()]
+    set_kinds(objects, further := blank_further(objects, kinds.shape[-1]), kinds)
+    return World(config, episodes, objects, walls, clauses, further)
+
+
+def _value(thing: _Object, place: str, attribute: str, words: tuple[str, ...]) -> int:
+    if attribute not in (given := thing.model_extra or {}):
+        raise UsageError(f"{place}.{attribute} is missing.")
+    word, known = folded(str(given[attribute]).strip()), list(map(folded, words))
+    if word not in known:
+        remedy = "Make the env with more colors or shapes, or other object_attributes."
+        raise UsageError(
+            f"{place}.{attribute} = {word!r}: this world has no such value. {nearest(word, words, 'value')} {remedy}"
+        )
+    return known.index(word)
 
 
 def _check_layout(scene: _Layout, target: int, grid_size: int) -> None:
@@ -122,14 +137,12 @@ def _check_visible(scene: _Layout, config: WorldConfig) -> None:
         raise UsageError("The scene has walls. Make the env with maze=True or some obstacles.")
     if config.observation == "objects" and len(scene.objects) > config.distractors[1] + 1:
         raise UsageError(f"The objects view is too small. Make the env with distractors={len(scene.objects) - 1}.")
-    for thing in scene.objects:
-        if thing.color not in config.words["color"] or thing.shape not in config.words["shape"]:
-            raise UsageError(f"This world has no {thing.color} {thing.shape}. Make the env with more colors or shapes.")
 
 
 def _warn_of_ignored(scene: _Layout, config: WorldConfig) -> None:
     for part in (scene, scene.listener, *scene.objects, *getattr(scene, "clauses", ())):
-        warn_of_unknown("scene key", part.model_extra or (), type(part).model_fields)
+        known = [*type(part).model_fields, *(config.object_words if isinstance(part, _Object) else ())]
+        warn_of_unknown("scene key", part.model_extra or (), known)
     if scene.max_steps not in (None, config.max_steps):
         warnings.warn(
             f"The scene's max_steps is ignored in favour of the env's {config.max_steps}. "
@@ -141,7 +154,7 @@ def _warn_of_ignored(scene: _Layout, config: WorldConfig) -> None:
 def scene_of(world: World, row: int = 0) -> dict[str, Any]:
     """The present state of one episode. A picked-up object's row and col are None."""
     world = world.copy([row])
-    episode = world.episodes[0]
+    episode, attributes = world.episodes[0], world.config.object_words.items()
     extras = {"walls": np.argwhere(world.walls[0]).tolist(), "dark": bool(episode["dark"])}
     task: dict[str, Any] = {"verb": VERBS[episode["verb"]], "target": int(episode["target"])}
     if world.config.sequences:
@@ -159,32 +172,33 @@ def scene_of(world: World, row: int = 0) -> dict[str, Any]:
                 {
                     "row": None if thing_row == ABSENT else thing_row,
                     "col": None if thing_row == ABSENT else col,
-                    "shape": SHAPES[shape],
-                    "color": COLORS[color],
+                    **{name: words[index] for (name, words), index in zip(attributes, kind, strict=True)},
                     "size": size,
                     "weight": WEIGHTS[weight],
                 }
-                for thing_row, col, color, shape, size, weight in world.objects[0].tolist()
+                for (thing_row, col, _, _, size, weight), kind in zip(
+                    world.objects[0].tolist(), world.kinds[0], strict=True
+                )
                 if size  # Padding has none.
             ],
         }
     )
 
 
-def clauses_of(scene: dict[str, Any], relative_sizes: bool = False) -> list[Concept]:
+def clauses_of(scene: dict[str, Any], relative_sizes: bool = False) -> list[AnyConcept]:
     """The concepts that a scene asks for, in order."""
     if "clauses" not in scene:
         return [concept_of(scene, relative_sizes)]
     return [concept_of(scene | clause)._replace(weight=clause["weight"]) for clause in scene["clauses"]]
 
 
-def concept_of(scene: dict[str, Any], relative_sizes: bool = False) -> Concept:
+def concept_of(scene: dict[str, Any], relative_sizes: bool = False) -> AnyConcept:
     """The concept that names a scene's verb and target."""
     target = scene["objects"][scene["target"]]
-    concept = Concept(scene["verb"], target["color"], target["shape"], target["weight"])
+    concept = concept_from({"verb": scene["verb"], **kind_in(target), "weight": target["weight"]})
     if not relative_sizes:
         return concept
-    alike = sorted(each["size"] for each in scene["objects"] if (each["color"], each["shape"]) == concept[1:3])
+    alike = sorted(each["size"] for each in scene["objects"] if kind_in(each) == kind_in(target))
     if len(alike) < 2 or alike.count(target["size"]) > 1 or target["size"] not in (alike[0], alike[-1]):
         raise UsageError("With relative_sizes, the target must be the smallest or biggest of two or more like it.")
     return concept._replace(size="small" if target["size"] == alike[0] else "big")

@@ -7,6 +7,7 @@ import numpy as np
 _EPISODE_FIELDS = ("row", "col", "facing", "force", "verb", "target", "steps", "status", "dark", "finished")
 EPISODE = np.dtype([(name, np.int16) for name in _EPISODE_FIELDS])
 CLAUSE = np.dtype([(name, np.int16) for name in ("verb", "target", "weight")])
+# `color` and `shape` are the first two of the objects' attributes, whatever their names. See `blank_further`.
 OBJECT = np.dtype([(name, np.int16) for name in ("row", "col", "color", "shape", "size", "weight")])
 
 ABSENT = -1  # The row and col of an object that was picked up or only pads its array; a padding clause's verb.
@@ -33,3 +34,18 @@ def blank_clauses(episodes: int, clauses: int) -> np.ndarray:
     array = np.zeros((episodes, clauses), CLAUSE)
     array["verb"] = ABSENT
     return array
+
+
+def blank_further(objects: np.ndarray, attributes: int) -> np.ndarray:
+    """[episode, object, attribute], for all of so many attributes but the first two."""
+    return np.zeros((*np.shape(objects), attributes - 2), np.int16)
+
+
+def kinds_of(objects: np.ndarray, further: np.ndarray) -> np.ndarray:
+    """[episode, object, attribute]: a copy of the values of all attributes."""
+    return np.dstack([objects["color"], objects["shape"], further])
+
+
+def set_kinds(objects: np.ndarray, further: np.ndarray, kinds: np.ndarray) -> None:
+    """The inverse of `kinds_of`, in place."""
+    objects["color"], objects["shape"], further[:] = kinds[..., 0], kinds[..., 1], kinds[..., 2:]

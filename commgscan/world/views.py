@@ -75,6 +75,22 @@ def objects_view(
     return views
 
 
+@compiled
+def draw_further(
+    views: np.ndarray, objects: Any, further: np.ndarray, rows: np.ndarray, places: np.ndarray, on_grid: bool
+) -> None:
+    """Add the attributes after the second to a grid view, or to an objects view as [episode, 1, object, feature]."""
+    for position, row in enumerate(rows):
+        things = objects[row]
+        for index, thing in enumerate(things):
+            down, across = (thing.row, thing.col) if on_grid else (0, reading_rank(things, index))
+            for attribute in range(further.shape[2] if thing.row != ABSENT else 0):
+                place = places[attribute] + further[row, index, attribute]
+                if not places[attribute] <= place < places[attribute + 1]:
+                    raise UsageError(_EDITED)
+                views[position, down, across, place] = 1
+
+
 @compiled(inline="always")
 def reading_rank(things: Any, index: int) -> int:
     """An object's row in the objects view."""
@@ -86,7 +102,7 @@ def reading_rank(things: Any, index: int) -> int:
 
 @compiled(inline="always")
 def _draw_looks(features: np.ndarray, layout: Layout, thing: Any, marked: bool) -> None:
-    colors, shapes = layout.shape, layout.size - layout.shape
+    colors, shapes = layout.shape, layout.further - layout.shape
     if not (0 <= thing.color < colors and 0 <= thing.shape < shapes and 0 < thing.size <= _SIZES):
         raise UsageError(_EDITED)
     features[thing.color] = features[layout.shape + thing.shape] = features[layout.size + thing.size - 1] = 1

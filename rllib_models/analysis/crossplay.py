@@ -68,9 +68,13 @@ def _column(speakers: list[Agents], listener: Agents, mask: str, count: int, see
 
 
 def _require_one_game(pairs: Mapping[str, Agents]) -> None:
-    (first, ours), *others = ((name, dict(agents.settings)) for name, agents in pairs.items())
+    (first, ours), *others = (
+        (name, dict(agents.settings) | {"withheld_seed": agents.settings.holdout.seed})
+        for name, agents in pairs.items()
+    )
     for name, theirs in others:
         if unlike := [key for key in GameConfig.model_fields if key not in _LISTENERS_OWN and ours[key] != theirs[key]]:
             found = "; ".join(f"{key} = {ours[key]!r} and {theirs[key]!r}" for key in unlike)
             remedy = "Give --channel-noise" if unlike == ["channel_noise"] else "Pair runs of one world and one channel"
+            remedy = "Train them with one given withheld_seed" if unlike == ["withheld_seed"] else remedy
             raise UsageError(f"{first} and {name} do not fit each other: they have {found}. {remedy}.")

@@ -52,6 +52,11 @@ def evaluate_agents(
         **rates,
         **({"metrics": list(agents.metrics)} if agents.metrics else {}),
         **{name: floor(settings.world_only(), count, seed, subset) for subset, name in floors.items()},
+        **(
+            {"scripted_floor_without_holdout": floor(settings.world_only(), count, seed, knows_holdout=False)}
+            if settings.withheld_share
+            else {}
+        ),
         "message_dependence": evidence.message_dependence(agents, trained, rng),
         "slot_swaps": evidence.slot_swaps(agents, min(count, EPISODES), rng),
         "train_failures": evidence.failures(agents, trained),
@@ -127,8 +132,8 @@ def _by_task(agents: Agents, held_out: Episodes, rng: np.random.Generator) -> di
 
 def _tasks(agents: Agents) -> dict[str, np.ndarray]:
     split = agents.split
-    tasks = {task: split.test & (split.tasks == task) for task in dict.fromkeys(split.tasks[split.test].tolist())}
-    if agents.settings.split == "numeral":
+    tasks = {task: split.test & split.of_task(task) for task in split.tasks_in(split.test)}
+    if agents.settings.split == "numeral" and not agents.settings.object_attributes and not agents.settings.large:
         # The paper's Table 1 gives this one object's figure.
         tasks |= {f"{task} (red square)": among & (split.pairs == "red square") for task, among in tasks.items()}
     return tasks

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 
 from commgscan.config import WorldConfig
-from commgscan.splits import draw
 from commgscan.world.batch import World
 from commgscan.world.state import ABSENT, DONE, PICKUP, PICKUP_TASK, PULL, PULL_TASK, PUSH, PUSH_TASK, WALK_TASK
 from rllib_models.learning.episodes import Episodes
@@ -48,8 +47,8 @@ def slot_swaps(agents: Agents, episodes: int, rng: np.random.Generator) -> dict[
 def _swaps(agents: Agents, attribute: str, episodes: int, rng: np.random.Generator) -> list[float] | None:
     split, column = agents.split, list(agents.settings.words).index(attribute)
     # Most random neighbours are unusable, so draw plenty.
-    ids = draw(split.train, 16 * episodes, rng)
-    concepts = split.table[ids]
+    ids = split.draw(split.train, 16 * episodes, rng)
+    concepts = split.rows(ids)
     others = concepts.copy()
     others[:, column] = rng.integers(len(agents.settings.words[attribute]), size=len(ids))
     other_ids = split.ids(others)
@@ -74,9 +73,9 @@ def _tempting_scenes(
         batch = slice(done, done + (len(concepts) if config.grid_size <= _CHEAP_GRID else count))
         world = World.generate(config, concepts[batch], rng)
         things = world.objects
-        there = (things["color"] == others[batch, 1:2]) & (things["shape"] == others[batch, 2:3]) & (things["row"] >= 0)
+        there = (world.kinds == others[batch, None, 1 : 1 + len(config.object_words)]).all(-1) & (things["row"] >= 0)
         rows = np.flatnonzero(there.any(axis=1))[:count]
-        found.append((done + rows, world.episodes[rows], things[rows], world.walls[rows]))
+        found.append((done + rows, *(array[rows] for array in world.arrays)))
         done, count = batch.stop, count - len(rows)
     rows, *arrays = map(np.concatenate, zip(*found, strict=True))
     return rows, World(config, *arrays)

@@ -1,7 +1,8 @@
-"""The speaker's language, over a world's concepts or a sample of its sequences. Validation leaves the test out."""
+"""The speaker's language, over a world's concepts or a sample of them. Validation leaves the test out."""
 
 import math
 from collections import defaultdict
+from functools import lru_cache
 from itertools import combinations, count, islice
 from statistics import fmean
 from typing import Any
@@ -10,15 +11,17 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from commgscan import metrics
+from commgscan.concepts import MOST_LISTED, SAMPLED_CONCEPTS
 from commgscan.instructions import describe
 from commgscan.splits import Split, split_of
-from commgscan.vocabulary import NO_CLAUSE
+from commgscan.vocabulary import COLORS, NO_CLAUSE
 from rllib_models.config.settings import Settings
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream
 
 _PERMUTATIONS = 100
 SAMPLED_SEQUENCES = 256
+COUNTED_CONCEPTS = 50_000  # Merged messages only show in a sample that holds neighbouring concepts.
 _SUMMARY = ("topsim", "topsim_hamming", "distinct_messages")
 _DETAILS = ("topsim_chance", "topsim_chance_95", "slot_information", "collisions")
 _MEASURES = ("posdis", "bosdis", "context_independence", "conflict_count")
@@ -66,6 +69,8 @@ def _report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
         report["language_sample"] = {"instructions": len(scored), "clauses": len(clauses)}
         alone = map(describe, agents.split.concepts)
         report["lexicon"] = dict(zip(alone, agents.channel.spoken(whole_lexicon(agents)), strict=True))
+    if settings.large:
+        report |= {"concepts": settings.space.count, "language_sample": {"instructions": len(scored), "clauses": 1}}
     if not agents.settings.symbolic:
         return report | dict.fromkeys(_SUMMARY + _MEASURES + _DETAILS + _LENGTHS)
     chance = metrics.shuffled_topsims(concepts, messages, _PERMUTATIONS, rng)
@@ -77,6 +82,7 @@ def _report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
         report
         | _summary(concepts, messages)
         | _lengths(agents, messages, scored)
+        | _counts(agents)
         | {
             "posdis": _defined(metrics.posdis(concepts, messages)),
             "bosdis": _defined(metrics.bosdis(concepts, messages)),
@@ -90,16 +96,25 @@ def _report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
     )
 
 
-def scored_concepts(settings: Settings) -> np.ndarray:
+@lru_cache(maxsize=16)
+def scored_concepts(settings: Settings, count: int = SAMPLED_CONCEPTS) -> np.ndarray:
     """The ids of the concepts that language metrics cover. Searches steer by them, so none may be a test concept."""
     if settings.sequences:
         return _sampled_sequences(split_of(settings))
-    test = split_of(settings.model_copy(update={"validation": False})).test
-    return np.flatnonzero(~test | (not settings.validation))
+    split = split_of(settings.model_copy(update={"validation": False}))
+    return split.sample(count if settings.large else MOST_LISTED, split.train if settings.validation else None)
+
+
+def words_and_messages(agents: Agents) -> tuple[np.ndarray, np.ndarray]:
+    """The varying words of each concept as an instruction of its own, and its message. A large world is sampled."""
+    if agents.settings.large:
+        ids = scored_concepts(agents.settings, COUNTED_CONCEPTS)
+        return agents.words(ids).numpy(force=True), _said(agents, ids)
+    return agents.split.varying, whole_lexicon(agents)
 
 
 def whole_lexicon(agents: Agents) -> np.ndarray:
-    """The message for each concept, as an instruction of its own."""
+    """The message for each concept, as an instruction of its own. That is slow in a large world."""
     return _said(agents, agents.split.single_ids)
 
 
@@ -123,20 +138,55 @@ def _said(agents: Agents, ids: np.ndarray) -> np.ndarray:
 def _language(agents: Agents) -> tuple[np.ndarray, list[list]]:
     """The words of the scored concepts, and their messages."""
     scored = scored_concepts(agents.settings)
-    messages = _said(agents, scored) if agents.settings.sequences else whole_lexicon(agents)[scored]
-    words = agents.split.varying[scored[scored != NO_CLAUSE]].reshape(len(scored), -1)
+    sampled = agents.settings.sequences or agents.settings.large
+    messages = _said(agents, scored) if sampled else whole_lexicon(agents)[scored]
+    words = agents.words(scored[scored != NO_CLAUSE]).numpy(force=True).reshape(len(scored), -1)
     return words, agents.channel.spoken(messages)
+
+
+def _counts(agents: Agents) -> dict[str, Any]:
+    """The share of distinct messages, and which symbol goes with which value, in worlds beyond the paper's kind."""
+    settings = agents.settings
+    if not (settings.large or settings.object_attributes or settings.most_values > len(COLORS)):
+        return {}
+    words, messages = words_and_messages(agents)
+    if not (settings.large or settings.sequences):
+        words, messages = (each[scored_concepts(settings)] for each in (words, messages))
+    by_value = {
+        name: symbols_by_value(values, settings.words[name], messages)
+        for name, values in zip(settings.attributes, words.T, strict=True)
+    }
+    distinct = len(set(map(bytes, messages))) / len(messages)
+    return {"counted_concepts": len(messages), "distinct_share": distinct, "lexicon_by_value": by_value}
+
+
+def symbols_by_value(values: np.ndarray, words: tuple[str, ...], messages: np.ndarray) -> dict[str, dict[str, Any]]:
+    """For each value, its commonest symbol and that one's share, at the position that best predicts the attribute."""
+    shape = len(words), messages.max() + 1
+    tables = (
+        np.bincount(np.ravel_multi_index((values, symbols), shape), minlength=math.prod(shape)).reshape(shape)
+        for symbols in messages.T
+    )
+    position, table = max(enumerate(tables, start=1), key=lambda each: each[1].max(0).sum())
+    return {
+        word: {"position": position, "symbol": int(counts.argmax()), "share": float(counts.max() / counts.sum())}
+        for word, counts in zip(words, table, strict=True)
+        if counts.any()
+    }
 
 
 def _lengths(agents: Agents, messages: list[list], scored: np.ndarray) -> dict[str, Any]:
     if agents.settings.sequences:  # A sample has no frequencies.
         return dict.fromkeys(_LENGTHS) | {"mean_message_length": fmean(map(len, messages))}
     trained = (frequencies := agents.split.frequencies[scored]) > 0
+    if not trained.any():
+        return dict.fromkeys(_LENGTHS)
     lengths, frequencies = np.array(list(map(len, messages)))[trained], frequencies[trained].astype(float)
     symbols = agents.settings.slot_size if agents.settings.channel == "onehot" else 2
     correlation = float(spearmanr(lengths, frequencies).statistic) if np.ptp(lengths) and np.ptp(frequencies) else None
     mean = float(np.average(lengths, weights=frequencies))
-    return dict(zip(_LENGTHS, (mean, optimal_length(frequencies, symbols), correlation), strict=True))
+    optimal = None if agents.settings.large else optimal_length(frequencies, symbols)  # It would need all concepts.
+    return dict(zip(_LENGTHS, (mean, optimal, correlation), strict=True))
 
 
 def _summary(concepts: np.ndarray, messages: list[list]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from commgscan.vocabulary import ACTIONS
+from commgscan.vocabulary import ACTIONS, words_in
 from commgscan.world.scenes import scene_of
 from rllib_models.analysis.evaluation import SCENE_STREAMS, episode_count
 from rllib_models.config.borrowed import seen_before
@@ -35,7 +35,7 @@ def _records(agents: Agents, played: Episodes) -> Iterator[dict[str, Any]]:
     said, arrived = agents.channel.spoken(sent), agents.channel.spoken(received)
     for row, actions in enumerate(np.split(played.listener.actions, played.first[1:])):
         clauses = agents.split.clauses(played.concept_ids[row])
-        words = [[getattr(concept, name) for name in settings.attributes] for concept in clauses]
+        words = [[words_in(concept)[name] for name in settings.attributes] for concept in clauses]
         yield {
             "instruction": agents.split.instruction(played.concept_ids[row]),
             "concept": words if settings.sequences else words[0],

@@ -13,6 +13,7 @@ from safetensors.numpy import load_file
 
 from commgscan.config import WorldConfig
 from commgscan.errors import UsageError
+from commgscan.presets import RUN_SEED
 from commgscan.splits import split_of
 
 if TYPE_CHECKING:
@@ -53,14 +54,14 @@ def seen_before(settings: "Settings") -> np.ndarray:
             if settings.sequences:
                 seen |= theirs.train
             else:
-                trained = {concept for concept, used in zip(theirs.concepts, theirs.train, strict=True) if used}
-                seen |= [concept in trained for concept in split.concepts]
+                seen |= split.space.translated(theirs.train, theirs.space)
     return seen
 
 
 def seen_share(settings: "Settings") -> float:
     """The share of the withheld concepts that a borrowed agent was trained on."""
-    return float(seen_before(settings)[split_of(settings).test].mean())
+    test = split_of(settings).test
+    return np.count_nonzero(seen_before(settings) & test) / np.count_nonzero(test)
 
 
 def seen_text(share: float) -> str:
@@ -80,10 +81,10 @@ def _digest(folder: str, role: str) -> str:
 
 def _worlds_of(folder: str, depth: int = _LONGEST_CHAIN) -> list[dict[str, Any]]:
     saved = json.loads(Path(folder, "commgscan.json").read_bytes())["settings"]
-    worlds = [
-        {name: saved[name] for name in WorldConfig.model_fields if name in saved},
-        *_inherited_worlds(saved, depth - 1),
-    ]
+    own = {name: saved[name] for name in WorldConfig.model_fields if name in saved}
+    if own.get("withheld_seed") == RUN_SEED:
+        own["withheld_seed"] = saved["seed"]
+    worlds = [own, *_inherited_worlds(saved, depth - 1)]
     return list({json.dumps(world): world for world in worlds}.values())
 
 

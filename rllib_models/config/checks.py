@@ -37,6 +37,8 @@ def _check_learning(settings: "Settings") -> None:
         raise ValueError(f"{settings.algorithm} takes several steps on a batch, so its workers cannot share gradients.")
     if not joint and settings.speaker_gradient != "score":
         raise ValueError(f"{settings.algorithm} trains each agent apart, so speaker_gradient must be 'score'.")
+    if settings.soft_messages and settings.sampler == "stock":
+        raise ValueError("The env takes only whole symbols, so speaker_gradient 'gumbel' needs the batched sampler.")
     if settings.workers > settings.batch_episodes:
         raise ValueError(f"{settings.workers} workers cannot share {settings.batch_episodes} batch_episodes.")
     if settings.variable_length and (settings.sampler == "stock" or settings.speaker_gradient != "score"):
@@ -44,8 +46,8 @@ def _check_learning(settings: "Settings") -> None:
 
 
 def _check_agents(settings: "Settings") -> None:
-    if settings.observation != "objects" and (settings.strict or settings.attention == "cosine"):
-        raise ValueError(f"Training on {settings.observation} needs paper rules, and attention = 'dot'.")
+    if settings.observation != "objects" and (settings.sequences or settings.attention == "cosine"):
+        raise ValueError(f"Training on {settings.observation} needs single clauses, and attention = 'dot'.")
     if settings.frozen_listener and not settings.speaker_learns:
         raise ValueError("With this speaker and frozen_listener, nobody learns. To score a pair, use crossplay.")
     for role, stateful in (("speaker", "autoregressive"), ("listener", "memory")):

@@ -23,7 +23,7 @@ _CONDITIONS: list[tuple[str, Callable[[Settings], Any], str]] = [
     ("parallelism worker_resource", lambda run: run.workers, "There are no workers."),
     ("stock_envs", lambda run: run.sampler == "stock", "Only the stock sampler reads it."),
     ("withheld", lambda run: run.split == "visual", "Only the visual split withholds objects."),
-    ("withheld_seed", lambda run: run.withheld_share, "It draws a withheld_share, and there is none."),
+    ("withheld_seed validation_share", lambda run: run.withheld_share, "It goes with a withheld_share."),
     ("ranking_seed", lambda run: run.concept_frequencies == "zipf", "It ranks concepts under zipf alone."),
     ("speaker_noise", lambda run: not run.symbolic, "Only continuous messages have it."),
     ("temperature", lambda run: run.speaker_gradient not in ("score", "none"), "The score gradient does not use it."),

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from commgscan.config import PRESETS
 from commgscan.errors import UsageError, validated
+from commgscan.presets import preset_under
 from rllib_models.config.components.tables import flattened
 from rllib_models.config.paths import user_path
 from rllib_models.config.plugins import is_import_path
@@ -68,7 +69,7 @@ METHODS: dict[str, dict[str, Any]] = {
     "vdn": NO_INTRINSIC_REWARD | {"algorithm": "vdn"},
     "qmix": NO_INTRINSIC_REWARD | {"algorithm": "qmix"},
     "maddpg": NO_INTRINSIC_REWARD | {"algorithm": "maddpg"},
-    "gumbel": NO_INTRINSIC_REWARD | {"speaker_gradient": "gumbel", "speaker_entropy": 0.01},
+    "gumbel": NO_INTRINSIC_REWARD | {"speaker_gradient": "gumbel", "speaker_entropy": 0.025},
     "signalling": NO_INTRINSIC_REWARD
     | {"losses.signalling.use": "signalling", "losses.signalling.weight": 0.3, "speaker_entropy": 0.0}
     | {"losses.listening.use": "listening", "losses.listening.weight": 0.01},
@@ -98,7 +99,10 @@ PRESET_TRAINING: dict[str, dict[str, Any]] = {
     "strict-visual": {"episodes": 200_000, "curriculum": False},
     "strict-numeral": {"episodes": 200_000, "curriculum": False},
     "strict-sequence": {"episodes": 300_000, "curriculum": False},
+    "strict-wide": {"episodes": 300_000, "curriculum": False},
+    "strict-large": {"episodes": 400_000, "curriculum": False},
 }
+_LARGER = ("strict-wide", "strict-large")  # These withhold a share already, and have their own budgets.
 # An absolute view takes longer to learn to read than one from the listener's own place.
 OBSERVATION_TRAINING: dict[str, dict[str, Any]] = {"grid": {"episodes": 200_000}, "pixels": {"episodes": 150_000}}
 # With many pairs withheld, a shape hints at its colour, and a module needs more pressure to leave that hint alone.
@@ -130,9 +134,9 @@ def defaults_for(values: Mapping[str, Any], tuned_in_0_2: Mapping[str, Any] | No
         sequences = str((PRESETS[preset] | dict(values)).get("split")).strip().lower() == "sequence"
         if TypeAdapter(bool).validate_python(values.get("variable_length", False)) and not sequences:
             training = training | {"listener": "sequence"}
-        if TypeAdapter(float).validate_python(values.get("withheld_share", 0)):
+        if TypeAdapter(float).validate_python(values.get("withheld_share", 0)) and preset not in _LARGER:
             training = training | (UNSCALED if METHODS[method].get("speaker") == "modular" else {}) | SHARE_TRAINING
-    layers = PRESETS[preset] | training | METHODS[method] | tuned.get("any", {}) | tuned.get(preset, {})
+    layers = preset_under(values, preset) | training | METHODS[method] | tuned.get("any", {}) | tuned.get(preset, {})
     return layers | _of_borrowed_agents(values)
 
 

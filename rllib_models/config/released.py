@@ -34,6 +34,8 @@ ADDED_SETTINGS: dict[str, Any] = {
     "adam_beta2": 0.999,
     "init_gain": 1.0,
     "borrowed": {},
+    "object_attributes": {},
+    "validation_share": 0.0,
     "scored_pairs": 256,
     **{name: {} for name in TABLES},
     # These do nothing with the values above.

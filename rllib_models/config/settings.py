@@ -42,6 +42,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     """Everything about a run. `resolve` builds it from a preset, a method and overrides."""
 
     usual_observation: ClassVar[str] = "objects"
+    draws_force: ClassVar[bool] = True
 
     @field_validator("*", mode="before")
     @classmethod
@@ -107,7 +108,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         self._fill(speaker_rate=slower if self.speaker_reads == "all" else 0.01)
         # A strong coverage reward fixes the first code that it finds, unless the speaker explores in proportion.
         self._fill(speaker_entropy=round(0.02 + 0.4 * self.lambda1, 6))
-        self._fill(lambda2=round(math.log(len(self.concepts)), 2))
+        self._fill(lambda2=round(math.log(self.space.count), 2))
         self._fill(parallelism="gradients" if joint and self.batch_episodes >= _LARGE_BATCH else "overlap")
 
     def terms(self, kind: str) -> dict[str, Term]:
@@ -170,6 +171,11 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         return self.channel != "continuous"
 
     @property
+    def soft_messages(self) -> bool:
+        """Whether the listener gets relaxed symbols in training."""
+        return self.speaker_gradient == "gumbel" and self.symbolic
+
+    @property
     def credits_parts(self) -> bool:
         """Whether a part of the message cannot change what the others earn, and so is credited with its own reward."""
         if not self.sequences:
@@ -181,6 +187,11 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     def modular(self) -> bool:
         """Whether either agent has modules, and so a penalty on the inputs that they read."""
         return self.declared("speaker").sparse or self.declared("listener").sparse
+
+    @property
+    def tabulates_speaker(self) -> bool:
+        """Whether the speaker runs once for each concept, and not once for each episode."""
+        return not (self.sequences or self.large or self.declared("speaker").autoregressive)
 
     @property
     def trains_discriminator(self) -> bool:
@@ -217,10 +228,10 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         messages = self.full_messages
         if self.variable_length and not self.sequences:
             messages += sum(self.slot_size**length for length in range(self.slots))
-        concepts = len(self.concepts)
+        concepts = self.space.count
         if messages >= concepts:
             return None
-        return f"The channel has {messages} messages for {concepts} concepts, so some concepts must share one."
+        return f"The channel has {messages:,} messages for {concepts:,} concepts, so some concepts must share one."
 
     def annealed(self, episodes: int) -> float:
         """The share of rates and entropy bonuses in force after so many episodes."""

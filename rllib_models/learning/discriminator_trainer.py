@@ -27,7 +27,7 @@ class DiscriminatorTrainer:
         """One step on a random batch from the buffer. Returns the mean loss before it."""
         agents = self.agents
         picked = rng.integers(len(self.ids), size=agents.settings.discriminator_batch)
-        signals, concepts = agents.tensor(self.signals[picked]), agents.tensor(agents.split.varying[self.ids[picked]])
+        signals, concepts = agents.tensor(self.signals[picked]), agents.words(self.ids[picked])
         learn = getattr(type(agents.discriminator), "learn", Discriminator.learn)  # It may be a plain module.
         self.optimizer.zero_grad()  # A loss term may have used it.
         with agents.mode(rng, training=True):

@@ -48,13 +48,14 @@ def play(
     rng: np.random.Generator,
     choose: Chooser = greedy,
     listener: Listener | None = None,
+    signals: np.ndarray | None = None,
 ) -> Episodes:
     """Send `messages`, and finish every episode of a copy of `start`. `choose` turns outputs into actions.
 
-    `listener` stands in for `listen`.
+    `listener` stands in for `listen`, and `signals` for what the channel delivers.
     """
     listener = listener or partial(listen, agents)
-    world, signals = start.copy(), agents.channel.received(messages, rng)
+    world, signals = start.copy(), agents.channel.received(messages, rng) if signals is None else signals
     memory = np.zeros((len(world), agents.memory_size), np.float32)
     live = np.arange(len(world))
     options = np.full(len(world), CHOOSING)

@@ -59,7 +59,11 @@ def sample_episodes(agents: Agents, request: SampleRequest, rng: np.random.Gener
 
     with agents.mode(rng):
         messages, outputs, values = agents.say(ids, rng, explore if explores else None)
-    episodes = play(agents, world, ids, messages, rng, choose)
+    signals = agents.channel.received(messages, rng)
+    if agents.settings.soft_messages:
+        soft = agents.distribution.softened(*map(agents.tensor, (outputs, messages, signals)), rng)  # type: ignore[union-attr, call-arg, arg-type]
+        signals = soft.numpy(force=True)
+    episodes = play(agents, world, ids, messages, rng, choose, signals=signals)
     episodes.speaker, episodes.listener.rewards = Decisions(messages, outputs, values), episodes.task_reward
     return episodes
 

@@ -100,12 +100,14 @@ class Trainer:
         """One update. Past the budget, as when it is called by hand, batches are whole again."""
         started, settings, split = time.perf_counter(), self.settings, self.agents.split
         self.resets.before_update(self.updates, self.episodes)
-        weights, shares, curriculum = split.frequencies, {}, copy(self.curriculum)
+        weights, shares, curriculum = split.task_weights(), {}, copy(self.curriculum)
         try:
             if settings.curriculum and len(split.train_tasks) > 1:
                 self._follow_progress()
                 weights = split.task_weights(self.curriculum.shares())
-                shares = {f"share/{task}": float(weights[split.tasks == task].sum()) for task in split.train_tasks}
+                shares = {
+                    f"share/{task}": float(weights[split.weights_of_task(task) > 0].sum()) for task in split.train_tasks
+                }
             metrics = self._update(weights, settings.episodes)
         except TrainingError:
             self.curriculum = curriculum  # Or a resumed run would take the same measurement twice.
@@ -187,7 +189,7 @@ class Trainer:
             before.append(self._task_success(task))
             try:
                 while self.episodes < self.settings.curriculum_warmup:
-                    self._update(split.frequencies * (split.tasks == task), self.settings.curriculum_warmup, run)
+                    self._update(split.weights_of_task(task), self.settings.curriculum_warmup, run)
                 after.append(self._task_success(task))
             finally:
                 self.load_state_dict(untrained)
@@ -197,4 +199,4 @@ class Trainer:
         """Greedy success on scenes of training concepts that stay the same all run, and are never trained on."""
         split = self.agents.split
         rng = stream(self.settings.seed, f"curriculum {task}")
-        return success(self.agents, split.frequencies * (split.tasks == task), _CURRICULUM_SCENES, rng)
+        return success(self.agents, split.weights_of_task(task), _CURRICULUM_SCENES, rng)

@@ -44,7 +44,6 @@ def owner_of(name: str) -> str:
 class Agents(nn.Module):
     """The speaker, the listener, and the networks that serve only their training."""
 
-    concepts: Tensor
     cached_table: tuple[Tensor, Tensor] | None = None
     episodes_trained = 0
 
@@ -80,8 +79,7 @@ class Agents(nn.Module):
         self.memory_size = (
             next(filter(None, sizes), settings.hidden_size) if settings.declared("listener").memory else 0
         )
-        self._every_id = np.arange(len(self.split.concepts))
-        self.register_buffer("concepts", self.tensor(self.split.varying), persistent=False)
+        self._tabulated = settings.tabulates_speaker
         self.find_user_code()
 
     @classmethod
@@ -98,6 +96,11 @@ class Agents(nn.Module):
     def voice(self) -> MessageDistribution:
         """Release 0.1.0's name for `distribution`."""
         return self.distribution
+
+    @property
+    def concepts(self) -> Tensor:
+        """`words` for every concept, by id. That is slow in a large world."""
+        return self.tensor(self.split.varying)
 
     def find_user_code(self) -> None:
         """Note whether there are plug-ins. Built-in networks act alike in both of torch's modes, and skip `mode`."""
@@ -135,11 +138,11 @@ class Agents(nn.Module):
 
     def words(self, ids: np.ndarray) -> Tensor:
         """What the networks are told of each instruction: the attributes that vary."""
-        return self.tensor(self.split.rows(ids)[..., self.split.varying_columns])
+        return self.tensor(self.split.rows(ids).take(self.split.varying_columns, axis=-1))
 
     def speak(self, ids: np.ndarray, messages: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
         """The speaker's outputs and values for each instruction. An autoregressive one's follow from its `messages`."""
-        if self.settings.sequences or self.autoregressive:  # There are too many for a table.
+        if not self._tabulated:
             return self._speak(ids, messages)
         outputs, values = self.speaker_table()
         rows = self.tensor(ids)
@@ -182,13 +185,13 @@ class Agents(nn.Module):
 
     def speaker_table(self) -> tuple[Tensor, Tensor]:
         """The speaker's outputs and values for every concept, by id. It runs once a concept, not once an episode."""
-        return self.cached_table or self._speak(self._every_id)
+        return self.cached_table or self._speak(self.split.single_ids)
 
     @contextmanager
     def speaker_cached(self, *key: int) -> Iterator[None]:
         """Run the speaker once for a block's messages, pseudo-messages and first loss. `key` seeds a random one."""
         with self.mode(None, *key):
-            self.cached_table = None if self.settings.sequences or self.autoregressive else self.speaker_table()
+            self.cached_table = self.speaker_table() if self._tabulated else None
         try:
             yield
         finally:

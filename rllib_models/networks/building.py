@@ -35,7 +35,7 @@ def build_member(settings: Settings, role: str, *counters: int) -> nn.Module:
         raise UsageError(f"A plug-in {role} is a subclass of torch.nn.Module, and {name} is not.")
     with torch_stream(settings.seed, role, *counters):
         network = _fitted(partial(kind, **typed_options(kind, getattr(settings, table), table)), settings, role)
-    if role == "speaker" and not settings.sequences and not settings.declared(role).autoregressive:
+    if role == "speaker" and settings.tabulates_speaker:
         _keep_withheld_out_of_statistics(network, settings)
     return network.requires_grad_(False) if getattr(settings, f"frozen_{role}", "") else network
 

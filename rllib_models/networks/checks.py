@@ -70,7 +70,7 @@ def _outputs(agents: Agents) -> dict[str, list[Tensor]]:
     }
     if agents.settings.trains_discriminator:
         clauses, sent = agents.clause_pairs(ids, np.zeros((_ROWS, agents.channel.length), int))
-        outputs["discriminator"] = agents.discriminator(agents.tensor(sent[:_ROWS]), agents.concepts[clauses[:_ROWS]])
+        outputs["discriminator"] = agents.discriminator(agents.tensor(sent[:_ROWS]), agents.words(clauses[:_ROWS]))
     return {role: list(each) if isinstance(each, tuple | list) else [each] for role, each in outputs.items()}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from commgscan.world.layout import TILE_PIXELS, layout_of
+from commgscan.world.layout import FORCE_FLAGS, TILE_PIXELS, layout_of
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.layers import Conv1x1, rows_last
@@ -16,7 +16,7 @@ from rllib_models.networks.layers import Conv1x1, rows_last
 _KEY_SIZE = 16
 _COSINE_GAIN, _TINY = torch.tensor(4.0), torch.tensor(1e-8)  # Torch would convert plain numbers at every call.
 _FIRST_PULL = 2.0  # Its square is the lead in score that an object has over an empty cell, before training.
-_PATCH_SIZE, _POSES = 16, 8
+_PATCH_SIZE, _POSES, _SIDES = 16, 8, 4
 # Walls and pixels are many inputs each. At full scale they drown the first faint rewards.
 _WALL_GAIN, _PATCH_GAIN = 0.4, 0.3
 
@@ -90,6 +90,8 @@ class BirdsEyeAttention(nn.Module):
 
     The paper does not say how place reaches the policy. Here each cell has the coordinates 1, its row and its column,
     which are summed under the attention, and under each of the listener's four facing channels.
+    Under strict rules a wrong push is final, so a policy also gets the force, and which sides of the attended cell are
+    blocked. So does one that reads pixels.
     """
 
     coordinates: Tensor
@@ -105,7 +107,8 @@ class BirdsEyeAttention(nn.Module):
             self.keys.weight[0, layout.size : layout.mark] = self.query.bias[0] = _FIRST_PULL
         places = torch.stack(torch.unravel_index(torch.arange(side**2), (side, side))) - (side - 1) / 2
         self.register_buffer("coordinates", torch.cat([torch.ones(1, side**2), places]), persistent=False)
-        self.size = 2 + 1 + 4 * 3 + signal_size  # See `read`.
+        self.layout, self.side, self.strict = layout, side, settings.strict
+        self.size = 2 + 1 + 4 * 3 + (FORCE_FLAGS + _SIDES) * settings.strict + signal_size  # See `read`.
 
     def forward(self, view: Tensor, signals: Tensor) -> tuple[Tensor, Tensor]:
         """The cells as [channel, cell, row], and their weights."""
@@ -125,7 +128,12 @@ class BirdsEyeAttention(nn.Module):
         found = (self.coordinates[1:] @ weights.flatten(1)).view(-1, *signals.shape[1:])
         underfoot = (weights * listener.sum(0)[:, None]).sum(0, keepdim=True)
         pose = (self.coordinates @ listener).flatten(0, 1)[:, None].expand(-1, *signals.shape[1:])
-        return torch.cat([found, underfoot, pose, signals])
+        if not self.strict:
+            return torch.cat([found, underfoot, pose, signals])
+        force = cells[self.layout.grid_force :].sum(1, keepdim=True).expand(-1, *signals.shape[1:])
+        taken = cells[self.layout.size : self.layout.mark].sum(0).unflatten(0, (self.side, self.side))
+        blocked = (_neighbours(taken)[:, :, None] * weights).sum(1)
+        return torch.cat([found, underfoot, pose, force, blocked, signals])
 
 
 class PixelAttention(nn.Module):
@@ -135,17 +143,17 @@ class PixelAttention(nn.Module):
 
     def __init__(self, settings: AgentSettings, signal_size: int) -> None:
         super().__init__()
-        self.side = settings.grid_size
+        self.side, self.strict = settings.grid_size, settings.strict
         self.most_drawn = self.side**2 if settings.walled else settings.distractors[1] + 2  # Objects and listener.
         pixels = 3 * TILE_PIXELS**2
         self.patches = nn.Sequential(nn.LayerNorm(pixels, elementwise_affine=False), nn.Linear(pixels, _PATCH_SIZE))
         self.query = Conv1x1(signal_size, _PATCH_SIZE)
         self.anchor = Conv1x1(_PATCH_SIZE, 1 + _POSES)
-        self.size = 4 * _POSES + _POSES + 4 + signal_size  # See `read`.
+        self.size = 4 * _POSES + _POSES + 4 + (1 + FORCE_FLAGS + _SIDES) * settings.strict + signal_size  # See `read`.
 
     def forward(self, view: Tensor, signals: Tensor) -> tuple[Tensor, Tensor]:
         """The cells are [feature, cell, 1, row]: an embedding, a mask to add to scores, and the cell's number."""
-        strips = view.reshape(-1, self.side, TILE_PIXELS, self.side, 3 * TILE_PIXELS)
+        strips = view[:, : self.side * TILE_PIXELS].reshape(-1, self.side, TILE_PIXELS, self.side, 3 * TILE_PIXELS)
         # Only the drawn cells are gathered, since moving every pixel takes most of the time on a large grid.
         blank = strips.amax(1).amax(2)
         light = strips.sum(2, dtype=torch.int16).sum(-1, dtype=torch.int32).flatten(1)
@@ -172,7 +180,14 @@ class PixelAttention(nn.Module):
         gaps = torch.cat([gap, -gap]).relu().tanh()
         poses = (looks[1:] * anchor).sum(1).softmax(0).expand(-1, *signals.shape[1:])
         edges = torch.cat([1 - found, found + 2 - self.side]).relu()
-        return torch.cat([4 * (poses[:, None] * gaps).flatten(0, 1), poses, edges, signals])
+        inputs = [4 * (poses[:, None] * gaps).flatten(0, 1), poses, edges]
+        if self.strict:
+            force = (view[:, -1:, :FORCE_FLAGS, 0] > 0).permute(2, 1, 0).expand(-1, *signals.shape[1:])
+            numbers, drawn = cells[-1, :, 0].long(), (cells[-2, :, 0] == 0).float()
+            taken = drawn.new_zeros(self.side**2, drawn.shape[1]).scatter(0, numbers, drawn)
+            beside = _neighbours(taken.unflatten(0, (self.side, self.side))).gather(1, numbers.expand(_SIDES, -1, -1))
+            inputs += [(weights * anchor).sum(0, keepdim=True), force.float(), (beside[:, :, None] * weights).sum(1)]
+        return torch.cat([*inputs, signals])
 
 
 _ENCODERS = {
@@ -186,6 +201,12 @@ _ENCODERS = {
 def encoder_of(settings: AgentSettings, signal_size: int) -> Any:
     """The one that fits a run's observation and attention."""
     return _ENCODERS[settings.observation, settings.attention](settings, signal_size)
+
+
+def _neighbours(taken: Tensor) -> Tensor:
+    """Whether the cell on each side of each cell is taken, or off the grid: [down, across, row] → [side, cell, row]."""
+    padded = nn.functional.pad(taken, (0, 0, 1, 1, 1, 1), value=1)
+    return torch.stack([padded[1:-1, 2:], padded[2:, 1:-1], padded[1:-1, :-2], padded[:-2, 1:-1]]).flatten(1, 2)
 
 
 def _length(vectors: Tensor) -> Tensor:

@@ -50,6 +50,20 @@ class SymbolDistribution:
         """The smooth stand-in for the signal, whose gradient the straight-through trick uses."""
         return categorical.softmax(self.logits(outputs) / self.temperature).flatten(-2)
 
+    def softened(self, outputs: Tensor, messages: Tensor, signals: Tensor, rng: np.random.Generator) -> Tensor:
+        """The Gumbel-softmax samples behind `messages`, in place of each of their `signals` that noise has spared."""
+        logits = self.logits(outputs)
+        soft = categorical.gumbel_softmax(logits, messages, self.temperature, rng)
+        spared = categorical.chosen(signals := signals.view(logits.shape), messages)[..., None] > 0
+        return soft.where(spared, signals).flatten(1).contiguous()
+
+    def reparameterised(self, outputs: Tensor, softened: Tensor) -> Tensor:
+        """The same samples, as a function of the speaker's present outputs."""
+        logits = self.logits(outputs) / self.temperature
+        return categorical.softmax(
+            softened.view(logits.shape).clamp(min=1e-20).log() + logits - logits.detach()
+        ).flatten(1)
+
     def logits(self, outputs: Tensor, messages: Any = None) -> Tensor:
         """[episode, position, symbol]"""
         return outputs.unflatten(-1, (self.channel.length, self.channel.symbols))

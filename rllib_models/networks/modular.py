@@ -23,17 +23,19 @@ def _reader(settings: AgentSettings, outputs: int) -> SparseReader:
 
 
 class AttributeAttention(ObjectAttention):
-    """One reader asks for a colour, another for a shape and, where instructions name one, a third for a size."""
+    """A reader asks for each of the objects' attributes and, where instructions name one, for their size."""
 
     def __init__(self, settings: AgentSettings) -> None:
         super().__init__(settings)
-        self.color, self.shape = _reader(settings, settings.colors), _reader(settings, settings.shapes)
+        first, second, *further = settings.space.kind_shape
+        self.color, self.shape = _reader(settings, first), _reader(settings, second)
+        self.further = nn.ModuleList(_reader(settings, values) for values in further)
         self.salience = Conv1x1(self.layout.object_features, 1)
         self.size = _reader(settings, len(SIZES)) if settings.relative_sizes else None
 
     def scores(self, cells: Tensor, signals: Tensor) -> Tensor:
         """How well each object's looks match what the readers ask for."""
-        query = torch.cat([reader(signals) for reader in (self.color, self.shape, self.size) if reader])
+        query = torch.cat([reader(signals) for reader in (self.color, self.shape, *self.further, self.size) if reader])
         return (cells[: len(query)] * query[:, None]).sum(0) + self.salience(cells)[0]
 
 

@@ -20,7 +20,7 @@ from rllib_models.networks.agents import Agents
 from rllib_models.networks.building import build_critic, build_network
 from rllib_models.networks.listeners import CHOOSING
 from rllib_models.networks.messages import distribution_of
-from rllib_models.rllib.observations import ids_in, view_key
+from rllib_models.rllib.observations import speaker_outputs, view_key
 from rllib_models.rllib.turn_env import TurnEnv
 from rllib_models.runtime.streams import torch_stream
 
@@ -98,16 +98,10 @@ class SpeakerModel(AgentModel):
         self._require("message space", self.action_space, self.distribution.channel.message_space())
 
     def forward(self, input_dict: Mapping, state: list, seq_lens: Any) -> tuple[Tensor, list]:
-        """The network runs once for each of the world's concepts, or on each row if it reads sequences or `actions`."""
-        seen = input_dict[OBS]
-        if (autoregressive := self.settings.declared(SPEAKER).autoregressive) or self.settings.sequences:
-            said = [input_dict[ACTIONS]] if autoregressive else []
-            raw, self._values = self.network(seen[..., self.split.varying_columns].long(), *said)
-            return self.distribution.outputs(raw), state
-        rows, concepts = ids_in(seen, self.settings), torch.from_numpy(self.split.varying).to(seen.device)
-        raw, values = self.network(concepts)
-        self._values = values[rows]
-        return self.distribution.outputs(raw)[rows], state
+        """An autoregressive network also reads `actions`."""
+        said = [input_dict[ACTIONS]] if self.settings.declared(SPEAKER).autoregressive else []
+        raw, self._values = speaker_outputs(self.network, input_dict[OBS], self.settings, *said)
+        return self.distribution.outputs(raw), state
 
 
 class ListenerModel(AgentModel):

@@ -11,6 +11,7 @@ from torch import Tensor
 from commgscan.config import WorldConfig
 from commgscan.errors import UsageError
 from commgscan.splits import Split, split_of
+from rllib_models.config.settings import Settings
 from rllib_models.learning.columns import MESSAGE, OPTION, VIEW
 from rllib_models.networks.listeners import CHOOSING
 
@@ -33,13 +34,18 @@ def concepts_in(observations: np.ndarray, world: WorldConfig) -> np.ndarray:
     return np.stack([word.argmax(1) for word in np.split(observations, ends[:-1], axis=1)], axis=1)
 
 
-def ids_in(observations: Tensor, world: WorldConfig) -> Tensor:
-    """The id of each of a speaker's observations, in torch alone: a trace would take NumPy's result for a constant."""
-    counts = world.word_counts
+def speaker_outputs(network: Any, observations: Tensor, settings: Settings, *said: Tensor) -> tuple[Tensor, Tensor]:
+    """A speaker's raw outputs and values on its observations, in torch alone: a trace takes NumPy's for constants."""
+    counts, split = settings.word_counts, split_of(settings)
     if observations.shape[-1] != len(counts):
         observations = torch.stack([word.argmax(1) for word in observations.split(counts, dim=1)], dim=1)
-    strides, ids = (torch.as_tensor(each, device=observations.device) for each in _id_table(split_of(world), *counts))
-    return ids[(observations.long() * strides).sum(1)]
+    if not settings.tabulates_speaker:
+        return network(observations[..., split.varying_columns].long(), *said)
+    tables = (*_id_table(split, *counts), split.varying)
+    strides, ids, concepts = (torch.as_tensor(each, device=observations.device) for each in tables)
+    raw, values = network(concepts)
+    rows = ids[(observations.long() * strides).sum(1)]
+    return raw[rows], values[rows]
 
 
 @lru_cache(maxsize=64)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from commgscan.concepts import MOST_LISTED
 from commgscan.errors import UsageError
 from commgscan.splits import split_of
 from commgscan.world.batch import World
@@ -69,7 +70,7 @@ def started_ray(
 def _rehearse(settings: Settings) -> None:
     """Some worlds have room for their objects but no scene that can be solved, and some plug-ins do not fit."""
     rng, split = np.random.default_rng(0), split_of(settings)
-    World.generate(settings, split.table, rng)
+    World.generate(settings, split.rows(split.sample(MOST_LISTED)), rng)
     if settings.plugins:
         agents = Agents.build(settings)
         check_outputs(agents)

@@ -8,7 +8,17 @@ from rllib_models.networks.agents import Agents, owner_of
 from rllib_models.storage.run_folder import RunFolder
 from rllib_models.storage.state import State
 
-_BOTH = ("colors", "shapes", "sequences", "hidden_size", "channel", "slots", "slot_size", "variable_length")
+_BOTH = (
+    "colors",
+    "shapes",
+    "object_words",
+    "sequences",
+    "hidden_size",
+    "channel",
+    "slots",
+    "slot_size",
+    "variable_length",
+)
 _MUST_MATCH = {
     SPEAKER: (
         "attributes",
@@ -58,6 +68,8 @@ def _weights_of(role: str, folder: str, settings: Settings) -> State:
     source, _ = RunFolder(folder).agents()
     for name in _MUST_MATCH[role]:
         theirs, ours = getattr(source.settings, name), getattr(settings, name)
+        if name == "object_words":  # In order, since an attribute is known by its place.
+            name, theirs, ours = "object_attributes", list(theirs.items()), list(ours.items())
         if theirs != ours and not (name == role and source.settings.component(role) is settings.component(role)):
             remedy = f"preset = {source.settings.preset!r}" if name == "attributes" else "the same"
             raise UsageError(f"{folder} has {name} = {theirs!r}, not {ours!r}. Give this run {remedy}.")

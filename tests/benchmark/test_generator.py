@@ -104,7 +104,9 @@ def test_the_numeral_split_and_its_mirror(validation, held_out):
 
 
 def test_presets_have_their_concepts():
-    assert [len(split_of(WorldConfig(**values)).concepts) for values in PRESETS.values()] == [16, 48, 64, 80, 64, 80]
+    counts = [len(split_of(WorldConfig(**values)).train) for name, values in PRESETS.items() if "sequence" not in name]
+    assert counts == [16, 48, 64, 80, 64, 320, 50_000]
+    assert len(WorldConfig(**PRESETS["strict-sequence"]).concepts) == 80
 
 
 def test_a_script_beats_the_paper_rules_but_not_the_strict_ones():

@@ -63,6 +63,14 @@ def test_the_temporal_difference_loss_matches_a_worked_example():
     assert td_loss(steps, gamma=0.5).item() == pytest.approx((0.125 + 2.5) / 2)
 
 
+def test_multi_step_targets_match_a_worked_example():
+    # An episode of three steps that ends in a reward, and one of one step that does not.
+    steps = Transitions(*torch.tensor([[0.0, 0, 0, 0], [0.4, 0.8, 9, 9], [0, 0, 1, 0], [0, 0, 1, 1]]))
+    second = 0.5 * (0.75 * 0.8 + 0.25 * 1)
+    first = 0.5 * (0.75 * 0.4 + 0.25 * second)
+    assert td_loss(steps, gamma=0.5, td_lambda=0.25).item() == pytest.approx((first**2 + second**2 + 1) / 2 / 4)
+
+
 @pytest.mark.parametrize(("kind", "known_return"), [("vdn", 7), ("qmix", 8)])
 def test_the_two_step_game(kind, known_return):
     """From the QMIX paper: agent 1 first picks a game that always pays 7, or one that pays [[0, 1], [1, 8]]."""

@@ -8,7 +8,8 @@ from ray.rllib.algorithms.ppo import PPOConfig
 from commgscan.errors import UsageError
 from rllib_models import resolve, rllib_config
 from rllib_models.analysis.evidence import shuffled_success
-from rllib_models.learning.sampling import success
+from rllib_models.learning.algorithms.maddpg import actor_loss
+from rllib_models.learning.sampling import greedy_episodes, success
 from rllib_models.learning.terms.batch import LossBatch
 from rllib_models.learning.terms.communication import listening_loss, signalling_loss
 from rllib_models.networks.categorical import certain, gumbel_softmax
@@ -64,6 +65,33 @@ def test_a_gumbel_softmax_given_its_choice_is_distributed_as_a_free_one():
         assert given[drawn == choice].mean(0) == pytest.approx(free[drawn == choice].mean(0), abs=0.01)
 
 
+def test_gumbels_listener_trains_on_relaxed_symbols_whose_gradient_is_exact_and_is_scored_on_whole_ones():
+    trainer = trainer_of(method="gumbel", temperature=0.5, channel_noise=0.2)
+    agents, episodes = trainer.agents, batch_of(trainer)
+    soft = torch.from_numpy(episodes.signals).view(-1, 2, 4)
+    replaced = soft.argmax(-1).numpy() != episodes.speaker.actions
+    assert (0.05 < replaced.mean() < 0.25, (soft[replaced].amax(-1) == 1).all()) == (True, True)
+    assert soft[~replaced].amax(-1).mean() < 0.9
+    outputs = torch.zeros(1, 8, requires_grad=True)
+    again = agents.distribution.reparameterised(outputs, torch.tensor([[0.7, 0.1, 0.1, 0.1, 0, 0, 1, 0]]))
+    (again[0, 0] + again[0, 6]).backward()
+    # The softmax's own derivative, y·(1 − y) and −y·y', over the temperature. A replaced symbol has none.
+    assert outputs.grad[0].tolist() == pytest.approx([0.42, -0.14, -0.14, -0.14, 0, 0, 0, 0], abs=1e-6)
+    assert set(greedy_episodes(agents, agents.split.train, 8, stream(0, "test")).signals.ravel()) == {0, 1}
+
+
+def test_the_actor_loss_of_maddpg_matches_a_worked_example():
+    sure = certain(torch.tensor([[0], [2]]), 3)
+    values = torch.tensor([[[0.5, 9, 9]], [[9, 9, 0.1]]], requires_grad=True)
+    assert actor_loss(sure, values, 1.0, stream(0, "test")).item() == pytest.approx(-0.3)
+    # Of two even actions a relaxed sample is uniform on [0, 1], so E[y] = 1/2 and its slope is E[y·(1 − y)] = 1/6.
+    even = torch.zeros(2, requires_grad=True)
+    loss = actor_loss(even.expand(100_000, 2), torch.tensor([1.0, 0]).expand(100_000, 2), 0.1, stream(0, "test"))
+    loss.backward()
+    assert loss.item() == pytest.approx(-0.5 - 0.1 * math.log(2), abs=0.003)
+    assert even.grad.tolist() == pytest.approx([-1 / 6, 1 / 6], abs=0.002)
+
+
 @pytest.mark.parametrize("method", ["gumbel", "literal"])
 def test_the_speakers_symbols_are_trained_through_the_listener_alone(method):
     def gradient(listener_weight):
@@ -94,7 +122,8 @@ def test_influence_pays_the_listener_nothing():
         ({"method": "signalling", "slots": 8}, "at most 4,096 messages"),
         ({"method": "signalling", "speaker": "gru"}, "independently"),
         ({"method": "autoencoder", "channel": "continuous"}, "a discrete channel"),
-        ({"method": "literal", "preset": "strict-visual"}, "paper rules"),
+        ({"method": "gumbel", "sampler": "stock"}, "only whole symbols"),
+        ({"method": "vdn", "speaker_value": "no-op", "algorithm_options.td_lambda": 0.5}, "td_lambda above 0"),
     ],
 )
 def test_a_method_names_what_it_needs(values, cause):
@@ -102,7 +131,7 @@ def test_a_method_names_what_it_needs(values, cause):
         resolve(values)
 
 
-@pytest.mark.parametrize("method", ["gumbel", "signalling", "influence", "autoencoder"])
+@pytest.mark.parametrize("method", ["gumbel", "signalling", "influence", "autoencoder", "maddpg"])
 def test_each_learns_to_use_a_language(method):
     agents = trainer_of(method=method, episodes=30_000).train().agents
     trained = success(agents, agents.split.train, 2000, stream(0, "test"))

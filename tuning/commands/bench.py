@@ -21,6 +21,7 @@ def run(given: Namespace) -> None:
 
     worlds = measure_worlds(given.repeats)
 
+    from tuning.bench.concepts import measure_concepts
     from tuning.bench.language import measure_language
     from tuning.bench.processes import measure_processes
     from tuning.bench.training import measure_training
@@ -28,7 +29,12 @@ def run(given: Namespace) -> None:
     from tuning.reports.tables import Table
 
     metrics: dict[str, Any] = measure_language(given.repeats)
-    metrics |= measure_training(given.repeats) | worlds | measure_processes(given.repeats)
+    metrics |= (
+        measure_training(given.repeats)
+        | worlds
+        | measure_concepts(min(given.repeats, 3))
+        | measure_processes(given.repeats)
+    )
     if given.json:
         print(json.dumps(metrics))
         return

@@ -49,14 +49,16 @@ def _add_fields(group: Any, fields: dict[str, Any]) -> None:
     for name, field in fields.items():
         default = ",".join(field.default) if isinstance(field.default, tuple) else field.default
         text = field.description + (f": {', '.join(options)}" if (options := choices(name, field)) else "")
-        shape: dict[str, Any] = {"metavar": "N" if field.annotation in (int, float) else "NAME"}
+        shape: dict[str, Any] = {"metavar": "N" if field.annotation in (int, float, int | str) else "NAME"}
         if field.annotation is bool:
             shape = {"action": BooleanOptionalAction}
         elif get_origin(field.annotation) is tuple:
             shape = {"metavar": "A[,B]", "nargs": "+"}
+        elif get_origin(field.annotation) is dict:
+            shape = {"metavar": "NAME=VALUES", "nargs": "+"}
         flag = f"--{name.replace('_', '-')}"
         group.add_argument(
-            flag, default=SUPPRESS, help=text + ("" if default in (None, "") else f" ({default})"), **shape
+            flag, default=SUPPRESS, help=text + ("" if default in (None, "", {}) else f" ({default})"), **shape
         )
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rllib_models.analysis.language import whole_lexicon
+from rllib_models.analysis.language import words_and_messages
 from rllib_models.networks.agents import Agents
 
 
@@ -23,22 +23,26 @@ class Meaning(NamedTuple):
 
 
 def meanings(agents: Agents, message: list) -> list[Meaning]:
-    """For each position, the word that its symbol there raises most above chance, among all concepts."""
-    settings, split = agents.settings, agents.split
+    """For each position, the word that its symbol there raises most above chance, among all concepts or a sample."""
+    settings = agents.settings
     # Only a speaker that names each clause apart says the same of it in any company.
     if not settings.symbolic or (speaker := settings.declared("speaker")).random or not speaker.chunked:
         return []
-    lexicon = whole_lexicon(agents)
+    concepts, lexicon = words_and_messages(agents)
     words = [word for name in settings.attributes for word in settings.words[name]]
-    holds = np.array([[word in concept for word in words] for concept in split.concepts])
-    found = []
+    starts = np.cumsum([0, *(len(settings.words[name]) for name in settings.attributes)])[:-1]
+
+    def counted(rows: np.ndarray) -> np.ndarray:
+        return np.bincount((rows + starts).ravel(), minlength=len(words))
+
+    found, usual = [], counted(concepts) / len(concepts)
     for position, symbol in enumerate(message):
-        uses = holds[lexicon[:, position % settings.slots if settings.sequences else position] == symbol]
-        if len(uses) in (0, len(holds)):
+        uses = concepts[lexicon[:, position % settings.slots if settings.sequences else position] == symbol]
+        if len(uses) in (0, len(concepts)):
             found.append(Meaning(symbol, None, 0, len(uses)))
         else:
-            best = (uses.mean(axis=0) - holds.mean(axis=0)).argmax()
-            found.append(Meaning(symbol, words[best], int(uses[:, best].sum()), len(uses)))
+            best = ((counts := counted(uses)) / len(uses) - usual).argmax()
+            found.append(Meaning(symbol, words[best], int(counts[best]), len(uses)))
     return found
 
 

@@ -93,11 +93,11 @@ class Session:
         return self.agents.split.instruction(self.concept_id)
 
     def _concept_id(self, instruction: str) -> np.ndarray:
-        settings, concepts = self.agents.settings, self.agents.split.concepts
+        settings, split = self.agents.settings, self.agents.split
         clauses = clauses_in(instruction, settings)
-        if not (concept := next((each for each in clauses if each not in concepts), None)):
-            return self.agents.split.id_of(clauses)
-        tasks = ", ".join(dict.fromkeys(each.task for each in concepts))
+        if not (concept := next((each for each in clauses if each not in split.space), None)):
+            return split.id_of(clauses)
+        tasks = ", ".join(split.space.tasks)
         sizes = "each object is called small or big" if settings.relative_sizes else "no object is called small or big"
         raise UsageError(
             f"This run has no concept for {describe(concept)!r}. Its tasks are: {tasks}; and {sizes}. "

@@ -5,6 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
+from tuning.reports.run_tables import scored_count
 from tuning.reports.tables import Table
 from tuning.studies import estimates
 from tuning.studies.design import value_text
@@ -136,7 +137,7 @@ def _plain_mean(study: Scores, label: str, key: str) -> float | None:
 
 
 def _full_protocol(result: Result) -> bool:
-    return "evaluation" in result and result["evaluation"]["distinct_messages"] == result["evaluation"]["concepts"]
+    return "evaluation" in result and result["evaluation"]["distinct_messages"] == scored_count(result["evaluation"])
 
 
 def robust_table(study: Scores, names: Names) -> Table:

@@ -19,7 +19,7 @@ from tuning.play.glossary import Meaning, meanings
 from tuning.reports.run_tables import message_text
 
 _CAPTION_PIXELS, _NARROWEST, _WIDEST = 58, 256, 640
-_FRAME_MILLISECONDS = 600
+_FRAME_MILLISECONDS, _FONT_SIZE = 600, 13
 
 
 class Moment(NamedTuple):
@@ -76,15 +76,17 @@ def _moment(agents: Agents, world: World, signals: np.ndarray) -> Moment:
 def _frame(episode: Episode, step: int) -> Image.Image:
     grid = render.picture(episode.moments[step].scene, episode.grid_size, episode.moments[step].attention)
     grid = grid.reduce(math.ceil(grid.width / _WIDEST))
-    frame = Image.new("RGB", (max(grid.width, _NARROWEST), grid.height + _CAPTION_PIXELS), "white")
+    font = render.font(_FONT_SIZE)
+    needed = _NARROWEST if "clauses" in episode.moments[0].scene else math.ceil(font.getlength(episode.instruction)) + 8
+    frame = Image.new("RGB", (max(grid.width, _NARROWEST, needed), grid.height + _CAPTION_PIXELS), "white")
     frame.paste(grid, (0, _CAPTION_PIXELS))
     ending = ("  solved" if episode.solved else "  failed") * (step == len(episode.moments) - 1)
-    message = "message " + message_text(episode.message).replace(" ", "  ")  # The font's spaces are too thin.
+    message = "message " + message_text(episode.message)
     instruction, scene = episode.instruction, episode.moments[step].scene
     if "clauses" in scene:  # There is room for one.
         clauses = clauses_of(scene)
         present = min(scene["finished"], len(clauses) - 1)
         instruction, message = describe(clauses[present]), f"clause {present + 1} of {len(clauses)}"
     caption = f"{instruction}\n{message}\nstep {step}{ending}"
-    ImageDraw.Draw(frame).multiline_text((4, 2), caption, fill="black", font_size=14)
+    ImageDraw.Draw(frame).multiline_text((4, 2), caption, fill="black", font=font)
     return frame

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from commgscan.errors import UsageError
 from commgscan.instructions import parse
 from commgscan.vocabulary import COLORS, SHAPES
 from rllib_models.config.borrowed import seen_text
@@ -10,6 +11,7 @@ from tuning.reports.tables import Table
 Evaluation = dict[str, Any]
 
 _HIGH_FLOOR = 0.8
+_MOST_LISTED = 80
 
 
 def run_tables(evaluation: Evaluation, evidence: bool) -> list[Table]:
@@ -28,8 +30,13 @@ def run_outcome(evaluation: Evaluation) -> str:
     )
     if evaluation["distinct_messages"] is not None:
         text += ", with {distinct_messages:g} distinct message" + "s" * (evaluation["distinct_messages"] > 1)
-        text += " for {concepts} concepts"
+        text += f" for {'a sample of ' * ('language_sample' in evaluation)}{scored_count(evaluation)} concepts"
     return text.format(**evaluation) + "." + _seen(evaluation)
+
+
+def scored_count(evaluation: Evaluation) -> int:
+    """How many instructions the language metrics cover."""
+    return evaluation.get("language_sample", {}).get("instructions", evaluation["concepts"])
 
 
 def _seen(evaluation: Evaluation) -> str:
@@ -44,12 +51,13 @@ def message_text(message: list[Any]) -> str:
 def _success(evaluation: Evaluation) -> Table:
     by_task = evaluation["zero_shot_by_task"]
     tasks = [task for task in by_task if "(" not in task]  # The others are one object's share of a task.
-    alike = evaluation.get("train_success_alike")
+    alike, blind = evaluation.get("train_success_alike"), evaluation.get("scripted_floor_without_holdout")
     rows = [
         ["training concepts", evaluation["train_success"], "instructions that were trained on"],
         *[["  each as often as any other", alike, "not at their frequencies"]] * (alike is not None),
         ["  with messages shuffled", evaluation["shuffled_success"], "what the listener manages on a wrong message"],
-        ["  a script with no message", evaluation["scripted_floor"], "the floor: it tries each likely object in turn"],
+        ["  a script with no message", evaluation["scripted_floor"], "it tries each likely object in turn"],
+        *[["  one that does not know the holdout", blind, "it rules out no object"]] * (blind is not None),
         [
             f"zero-shot, {evaluation['zero_shot_split']} split",
             evaluation["zero_shot_success"],
@@ -79,6 +87,7 @@ def _language(evaluation: Evaluation) -> Table:
     rows = {
         "concepts": ("concepts", "things that can be asked"),
         "distinct_messages": ("distinct messages", "as many as concepts, if none is ambiguous"),
+        "distinct_share": ("  as a share", f"among {evaluation.get('counted_concepts', 0):,} concepts"),
         "topsim_hamming": ("topsim, Hamming", "1 if each slot stands for one attribute"),
         "topsim": ("topsim", "the same with edit distance, as in the paper"),
         "topsim_perfect": ("  of the perfect speaker", ""),
@@ -102,14 +111,28 @@ def _language(evaluation: Evaluation) -> Table:
     header = ["measure", "value", "meaning"]
     known = [[name, evaluation[key], meaning] for key, (name, meaning) in rows.items() if key in evaluation]
     sample = evaluation.get("language_sample")
-    note = "On a seeded sample of {instructions} instructions of {clauses} clauses.".format(**sample) if sample else ""
+    length = f" of {sample['clauses']} clauses" if sample and sample["clauses"] > 1 else ""
+    note = f"On a seeded sample of {sample['instructions']} instructions{length}." if sample else ""
     return Table("Language", header, known, note)
 
 
 def _lexicon(evaluation: Evaluation) -> Table:
+    if by_value := evaluation.get("lexicon_by_value"):
+        cells = [[name, word, *said.values()] for name, words in by_value.items() for word, said in words.items()]
+        note = "At the position that best predicts the attribute: each value's commonest symbol, and its share of"
+        header = ["attribute", "value", "position", "symbol", "share"]
+        return Table("Lexicon", header, cells, f"{note} that value's messages, in {evaluation['counted_concepts']:,}.")
+    try:
+        return _lexicon_by_shape(evaluation)
+    except UsageError:  # Real numbers, for words that are not the built-in ones.
+        listed = [[text, message_text(message)] for text, message in evaluation["lexicon"].items()]
+        return Table("Lexicon", ["instruction", "message"], listed[:_MOST_LISTED], f"Of {len(listed)} instructions.")
+
+
+def _lexicon_by_shape(evaluation: Evaluation) -> Table:
     rows: dict[tuple[str, str], dict[str, str]] = {}
     for instruction, message in evaluation["lexicon"].items():
-        concept = parse(instruction, len(COLORS), len(SHAPES))
+        concept: Any = parse(instruction, len(COLORS), len(SHAPES))
         adjectives = " ".join(filter(None, (concept.size, concept.color)))
         rows.setdefault((concept.task, adjectives), {})[concept.shape] = message_text(message)
     by_task = sorted(rows, key=lambda key: key[0])
@@ -131,7 +154,7 @@ def _information(evaluation: Evaluation) -> Table | None:
     if not evaluation["slot_information"]:
         return None
     rows = [[position, *bits] for position, bits in enumerate(evaluation["slot_information"], start=1)]
-    return Table("Mutual information", ["position", *evaluation["attributes"]], rows, "In bits, over all concepts.")
+    return Table("Mutual information", ["position", *evaluation["attributes"]], rows, "In bits.")
 
 
 def _failures(evaluation: Evaluation) -> Table:

@@ -38,6 +38,7 @@ _FIRST_SEED = {"trials": 1000, "finalists": 2000, "test": 3000, "responses": 400
 # Varying these would change what is scored, or what a trial asks of Ray.
 _NOT_SEARCHABLE = (
     *("preset", "method", "seed", "validation", "split", "withheld", "withheld_share", "withheld_seed"),
+    *("validation_share", "object_attributes"),
     *("workers", "parallelism", "worker_resource", "device", "log_every", "grace_episodes", *PATH_SETTINGS),
 )
 

@@ -3,8 +3,8 @@
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from commgscan.concepts import SAMPLED_CONCEPTS
 from commgscan.errors import UsageError, nearest
-from commgscan.splits import split_of
 from rllib_models.config.components.terms import logged_name
 from rllib_models.config.settings import Settings
 
@@ -88,7 +88,7 @@ def judge(records: list[dict[str, Any]], settings: Settings, kind: str) -> Score
         return Score(score, success, trained, None, None, False, ranked)
     topsim, distinct = (fmean(record[key] or 0.0 for record in records) for key in ("topsim", "distinct_messages"))
     # Too few messages to carry half of a concept's bits.
-    collapsed = distinct**2 < len(split_of(settings).concepts)
+    collapsed = distinct**2 < (SAMPLED_CONCEPTS if settings.large else settings.space.count)
     return Score(
         score, success, trained, topsim, distinct, collapsed, ranked - _PENALTY * (collapsed + (distinct == 1))
     )

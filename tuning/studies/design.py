@@ -57,7 +57,7 @@ class _Seeded(Config):
         own = cls.model_fields.keys() - {"values"}
         rest = flattened({name: value for name, value in values.items() if name not in own})
         for name, value in rest.items():
-            if isinstance(value, Mapping) and root_of(name) not in TABLES:
+            if isinstance(value, Mapping) and root_of(name) not in (*TABLES, "object_attributes"):
                 raise UsageError(
                     f"{name!r} is a table, but a comparison has only [arms.NAME] and [sweep]. "
                     'Put a name with dots in quotes, as in [arms."noise 0.1"].'
@@ -195,6 +195,8 @@ class Design(_Seeded):
 
 def value_text(value: Any) -> str:
     """A setting's value, as in a label."""
+    if isinstance(value, Mapping):
+        return " ".join(f"{name}={value_text(each)}" for name, each in value.items())
     if isinstance(value, tuple | list):
         return "+".join(map(str, value))
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -72,8 +72,8 @@ class Ledger:
             assert report.checkpoint
             run = RunFolder(self.path / result["folder"])
             run.write_whole(settings, report.checkpoint, report.records, report.evaluation)
-            # These two are long, and the run's own folder has them.
-            bulky = ("lexicon", "collisions")
+            # These are long, and the run's own folder has them.
+            bulky = ("lexicon", "lexicon_by_value", "collisions")
             result["evaluation"] = _rounded({k: v for k, v in report.evaluation.items() if k not in bulky})
             result["lexicon_sha256"] = digest(report.evaluation["lexicon"])
         folders.append_line(self.file, result)

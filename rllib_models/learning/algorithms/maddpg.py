@@ -31,7 +31,7 @@ class Maddpg(Replay):
     def loss(self, episodes: Episodes, rng: np.random.Generator) -> Tensor:
         """The losses of both critics and both agents, on a replayed batch."""
         agents, target = self.agents, self.target
-        assert agents.critic and target.critic
+        assert isinstance(agents.critic, ActionCritics) and target.critic
         concepts = agents.words(episodes.concept_ids[episodes.episode])
         state = agents.tensor(episodes.views), concepts, agents.tensor(episodes.row_signals)
         values = agents.critic(*state)

@@ -49,7 +49,7 @@ class Reinforce(Algorithm):
     """One loss covers both agents, so a gradient can pass straight through the message."""
 
     def loss(self, episodes: Episodes, rng: np.random.Generator) -> Tensor:
-        """Both agents' losses, summed. `rng` draws the Gumbel noise."""
+        """Both agents' losses, summed. `rng` serves the binary channel's Gumbel noise."""
         agents, settings, listener = self.agents, self.settings, episodes.listener
         straight_through = settings.speaker_learns and settings.speaker_gradient not in ("score", "none")
         signals = agents.tensor(episodes.row_signals).requires_grad_(straight_through)
@@ -94,9 +94,8 @@ class Reinforce(Algorithm):
         )
         if through is None:
             return loss
-        if settings.speaker_gradient == "gumbel" and settings.symbolic:
-            logits = agents.distribution.logits(outputs)
-            relaxed = categorical.gumbel_softmax(logits, messages, settings.temperature, rng).flatten(1)
+        if settings.soft_messages:
+            relaxed = agents.distribution.reparameterised(outputs, agents.tensor(episodes.signals))  # type: ignore[union-attr]
         else:
             relaxed = agents.distribution.relaxed(outputs, messages, rng)
         return loss + (relaxed.index_select(0, agents.tensor(episodes.episode)) * through).sum()

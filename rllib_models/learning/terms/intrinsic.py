@@ -15,7 +15,7 @@ def coverage(batch: Batch) -> np.ndarray:
     """λ2 − L, from the paper's Section 8.2: [episode, part], where each slot or clause may earn its own share."""
     agents, settings, episodes = batch.agents, batch.settings, batch.episodes
     ids, signals = agents.clause_pairs(episodes.concept_ids, episodes.speaker.actions)
-    pairs = agents.tensor(signals), agents.tensor(agents.split.varying[ids])
+    pairs = agents.tensor(signals), agents.words(ids)
     by_slot = settings.coverage_to == "speaker" and settings.declared("discriminator").by_slot
     loss = agents.discriminator.by_slot(*pairs) if by_slot else agents.discriminator(*pairs)[:, None]
     earned = (settings.lambda2 / loss.shape[1] - loss).numpy(force=True)

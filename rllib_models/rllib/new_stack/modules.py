@@ -19,7 +19,7 @@ from rllib_models.learning.columns import MESSAGE, OPTION, VIEW
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.building import build_network
 from rllib_models.networks.messages import distribution_of
-from rllib_models.rllib.observations import ids_in
+from rllib_models.rllib.observations import speaker_outputs
 from rllib_models.rllib.turn_env import TurnEnv
 from rllib_models.runtime.process import tune_process
 
@@ -82,10 +82,9 @@ class SpeakerModule(AgentModule):
             self.action_dist_cls = _Symbols.get_partial_dist_cls(input_lens=symbols)
 
     def outputs_and_values(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        """The network runs once for each of the world's concepts, however many rows there are."""
-        rows = ids_in(observations, self.settings)
-        raw, values = self.network(torch.from_numpy(self.split.varying))
-        return self.distribution.outputs(raw)[rows], values[rows]
+        """The parameters of each row's message distribution, and its value."""
+        raw, values = speaker_outputs(self.network, observations, self.settings)
+        return self.distribution.outputs(raw), values
 
 
 class ListenerModule(AgentModule):
