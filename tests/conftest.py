@@ -1,11 +1,13 @@
 import os
 import shutil
 import sys
+import warnings
 
 # Set before Ray is imported: a test that forgets the launcher must fail, not start a bare Ray.
 os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
 os.environ.pop("RAY_ADDRESS", None)
 
+import helpers
 import pytest
 from helpers import DATA
 from hypothesis import settings
@@ -69,3 +71,31 @@ def lab(tmp_path, monkeypatch):
     for module in DATA.glob("lab_*.py"):
         sys.modules.pop(module.stem, None)
     plugins.load.cache_clear()
+
+
+@pytest.fixture
+def made_up(monkeypatch):
+    """Jobs end at once, with no Ray and no training. Returns the runs that were asked for."""
+    from rllib_models.storage import folders
+    from tuning.trials.jobs import Report
+
+    trained, evaluation = [], folders.read_json(DATA / "release-0.2.0" / "population" / "evaluation.json")
+
+    def run_campaign(campaign, parallel, later, alike):
+        while campaign:
+            while job := campaign.next_job():
+                for index, run in enumerate(job.runs):
+                    trained.append(run)
+                    score = helpers.made_up_score(run)
+                    record = {"episodes": run.episodes, "seconds": 1, "train_success": score, "topsim": 1}
+                    record |= {"validation_success": score, "distinct_messages": 16, "mine": -100 * score}
+                    scored = (evaluation | {"zero_shot_success": score}, {"none": 1}) if job.evaluate else ()
+                    if campaign.receive(job, Report(index, [record], *scored)):
+                        break
+            campaign = next(later, None)
+
+    monkeypatch.setattr("tuning.trials.campaign.run_campaign", run_campaign)
+    monkeypatch.setattr("rllib_models.storage.run_folder.RunFolder.write_whole", lambda *_: None)
+    for module in ("search.search", "studies.study"):
+        monkeypatch.setattr(f"tuning.{module}.started_ray", lambda *_, **__: warnings.catch_warnings())
+    return trained

@@ -192,3 +192,11 @@ def finished(*arguments, **options):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+
+
+def made_up_score(run):
+    """Flat from λ1 = 0.14 to 1.4, and lower outside. λ3 does nothing, and nor does λ2. Seeds differ a little."""
+    rng = np.random.default_rng([run.seed, int(1e6 * (run.lambda1 + run.lambda2 + run.lambda3))])
+    return (
+        (0.8 if 0.12 < run.lambda1 < 2 else 0.6 if run.lambda1 else 0.5) + 0.05 * (run.seed % 2) + rng.normal(0, 0.005)
+    )

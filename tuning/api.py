@@ -167,8 +167,8 @@ def compare(
 ) -> Path:
     """Train whichever runs of a comparison are missing, write its report, and return its folder.
 
-    `settings` override the file `config`, and can hold all that it can: `arms`, `sweep`, `search`, `threshold` and
-    `crossplay`. With `tune`, each arm first gets so many trials on the validation split.
+    `settings` override the file `config`, and can hold all that it can: `arms`, `sweep`, `search`, `threshold`,
+    `crossplay` and `challenge`. With `tune`, each arm first gets so many trials on the validation split.
     """
     given = _output(out)
     names = [name for each in ([methods] if isinstance(methods, str) else methods) for name in each.split(",") if name]

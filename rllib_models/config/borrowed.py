@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
@@ -15,9 +15,7 @@ from commgscan.config import WorldConfig
 from commgscan.errors import UsageError
 from commgscan.presets import RUN_SEED
 from commgscan.splits import split_of
-
-if TYPE_CHECKING:
-    from rllib_models.config.settings import Settings
+from rllib_models.config.assembly import Assembly
 
 _ROLES = ("speaker", "listener")
 _LONGEST_CHAIN = 32
@@ -25,7 +23,7 @@ _LONGEST_CHAIN = 32
 _UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError, SafetensorError)
 
 
-def borrowed_now(settings: "Settings") -> dict[str, Any]:
+def borrowed_now(settings: Assembly) -> dict[str, Any]:
     """For each borrowed agent: its folder, its weights' digest, and the worlds that it and its sources trained on."""
     found = {}
     for role in _ROLES:
@@ -44,7 +42,7 @@ def borrowed_now(settings: "Settings") -> dict[str, Any]:
     return found
 
 
-def seen_before(settings: "Settings") -> np.ndarray:
+def seen_before(settings: Assembly) -> np.ndarray:
     """A mask, laid out as the split's `test`, of what a borrowed agent was trained on."""
     split = split_of(settings)
     seen = np.zeros(len(split.test), bool)
@@ -58,7 +56,7 @@ def seen_before(settings: "Settings") -> np.ndarray:
     return seen
 
 
-def seen_share(settings: "Settings") -> float:
+def seen_share(settings: Assembly) -> float:
     """The share of the withheld concepts that a borrowed agent was trained on."""
     test = split_of(settings).test
     return np.count_nonzero(seen_before(settings) & test) / np.count_nonzero(test)

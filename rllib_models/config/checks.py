@@ -1,21 +1,18 @@
 """Which settings go together. Each refusal names its remedy."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from commgscan.channel import channel_of
 from commgscan.world.layout import TILE_PIXELS, layout_of
+from rllib_models.config.assembly import Assembly
 from rllib_models.config.components import BUILT_IN, TERMS
-
-if TYPE_CHECKING:
-    from rllib_models.config.settings import Settings
 
 # Numbers that one batch may hold at its widest point; about 2 GB as floats.
 MAX_BATCH_NUMBERS = 500_000_000
 _TRAINED_CLAUSES = 3
 
 
-def check_together(settings: "Settings") -> None:
+def check_together(settings: Assembly) -> None:
     """Raise ValueError at the first clash among resolved settings."""
     for need in (*unmet(settings, "needs"), *unmet(settings, "expects", built_in=True)):
         raise ValueError(need)
@@ -23,7 +20,7 @@ def check_together(settings: "Settings") -> None:
         check(settings)
 
 
-def unmet(settings: "Settings", field: str, built_in: bool = False) -> Iterator[str]:
+def unmet(settings: Assembly, field: str, built_in: bool = False) -> Iterator[str]:
     """A sentence for each of the components' "needs" or "expects" that fails; or only for those given by name."""
     for part in reversed(settings.parts()):  # A term's need is the more specific.
         for need, is_met in getattr(part.declared, field).items():
@@ -31,7 +28,7 @@ def unmet(settings: "Settings", field: str, built_in: bool = False) -> Iterator[
                 yield f"The {part.name} {TERMS.get(part.role, part.role)} needs {need}."
 
 
-def _check_learning(settings: "Settings") -> None:
+def _check_learning(settings: Assembly) -> None:
     joint = settings.algorithm_entry.joint_loss
     if not joint and settings.parallelism == "gradients":
         raise ValueError(f"{settings.algorithm} takes several steps on a batch, so its workers cannot share gradients.")
@@ -45,7 +42,7 @@ def _check_learning(settings: "Settings") -> None:
         raise ValueError("variable_length needs the project's batched sampler, and speaker_gradient 'score'.")
 
 
-def _check_agents(settings: "Settings") -> None:
+def _check_agents(settings: Assembly) -> None:
     if settings.observation != "objects" and (settings.sequences or settings.attention == "cosine"):
         raise ValueError(f"Training on {settings.observation} needs single clauses, and attention = 'dot'.")
     if settings.frozen_listener and not settings.speaker_learns:
@@ -53,11 +50,9 @@ def _check_agents(settings: "Settings") -> None:
     for role, stateful in (("speaker", "autoregressive"), ("listener", "memory")):
         if settings.sampler == "stock" and getattr(settings.declared(role), stateful):
             raise ValueError(f"The {getattr(settings, role)} {role} needs the project's algorithm and batched sampler.")
-    if not settings.sequences and settings.clause_reader != "chunk":
-        raise ValueError("clause_reader is for sequences. Use preset strict-sequence.")
 
 
-def _check_resets(settings: "Settings") -> None:
+def _check_resets(settings: Assembly) -> None:
     if (settings.discriminators > 1 or settings.reset == "discriminators") and not settings.trains_discriminator:
         raise ValueError("Several discriminators, and their resets, need lambda1 above 0.")
     if settings.reset in ("listeners", "generations") and (settings.frozen_listener or settings.listener_model):
@@ -68,7 +63,7 @@ def _check_resets(settings: "Settings") -> None:
         raise ValueError("A generation replaces all agents at once, so leave reset_staggered out.")
 
 
-def _check_batch_size(settings: "Settings") -> None:
+def _check_batch_size(settings: Assembly) -> None:
     signal = channel_of(settings).signal_size
     passes = 3 + (settings.pseudo_messages if settings.lambda3 else 0)
     view = (settings.distractors[1] + 1) * layout_of(settings).object_features

@@ -41,7 +41,7 @@ class AgentSettings(GameConfig):
     plugin_declarations: bool = Field(
         True, description="a plug-in agent gets what its class declares or inherits; off in runs from before 0.3"
     )
-    clause_reader: Annotated[Literal["chunk", "attention"], AnyCase] = Field(
+    clause_reader: Annotated[Literal["chunk", "attention", "pointer"], AnyCase] = Field(
         "chunk", description="what the listener hears of a sequence: chunk k after k clauses, or what it learns to read"
     )
     speakers: int = Field(1, ge=1, le=16, description="speakers in the population; one is drawn for each batch")

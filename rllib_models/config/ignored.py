@@ -25,6 +25,7 @@ _CONDITIONS: list[tuple[str, Callable[[Settings], Any], str]] = [
     ("withheld", lambda run: run.split == "visual", "Only the visual split withholds objects."),
     ("withheld_seed validation_share", lambda run: run.withheld_share, "It goes with a withheld_share."),
     ("ranking_seed", lambda run: run.concept_frequencies == "zipf", "It ranks concepts under zipf alone."),
+    ("clause_reader", lambda run: run.sequences, "It is for sequences."),
     ("speaker_noise", lambda run: not run.symbolic, "Only continuous messages have it."),
     ("temperature", lambda run: run.speaker_gradient not in ("score", "none"), "The score gradient does not use it."),
     ("temperature", lambda run: run.symbolic, "Only discrete channels use it."),

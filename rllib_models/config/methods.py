@@ -99,8 +99,8 @@ PRESET_TRAINING: dict[str, dict[str, Any]] = {
     "strict-visual": {"episodes": 200_000, "curriculum": False},
     "strict-numeral": {"episodes": 200_000, "curriculum": False},
     "strict-sequence": {"episodes": 300_000, "curriculum": False},
-    "strict-wide": {"episodes": 300_000, "curriculum": False},
-    "strict-large": {"episodes": 400_000, "curriculum": False},
+    "strict-wide": {"episodes": 200_000, "curriculum": False},
+    "strict-large": {"episodes": 200_000, "curriculum": False},
 }
 _LARGER = ("strict-wide", "strict-large")  # These withhold a share already, and have their own budgets.
 # An absolute view takes longer to learn to read than one from the listener's own place.
@@ -129,15 +129,31 @@ def defaults_for(values: Mapping[str, Any], tuned_in_0_2: Mapping[str, Any] | No
     elif budget := BUDGETS.get(method, {}).get(preset):
         training = training | {"episodes": budget}
     training = training | OBSERVATION_TRAINING.get(str(values.get("observation")).strip().lower(), {})
-    training = training | READER_TRAINING.get(str(values.get("clause_reader")).strip().lower(), {})
+    if sequences := str((PRESETS[preset] | dict(values)).get("split")).strip().lower() == "sequence":
+        training = training | READER_TRAINING.get(str(values.get("clause_reader")).strip().lower(), {})
     with suppress(ValidationError):  # It is reported with the other mistakes.
-        sequences = str((PRESETS[preset] | dict(values)).get("split")).strip().lower() == "sequence"
         if TypeAdapter(bool).validate_python(values.get("variable_length", False)) and not sequences:
             training = training | {"listener": "sequence"}
         if TypeAdapter(float).validate_python(values.get("withheld_share", 0)) and preset not in _LARGER:
             training = training | (UNSCALED if METHODS[method].get("speaker") == "modular" else {}) | SHARE_TRAINING
-    layers = preset_under(values, preset) | training | METHODS[method] | tuned.get("any", {}) | tuned.get(preset, {})
-    return layers | _of_borrowed_agents(values)
+    untuned, borrowed = preset_under(values, preset) | training | METHODS[method], _of_borrowed_agents(values)
+    tuned = tuned.get("any", {}) | tuned.get(preset, {})
+    unsuited = [] if tuned_in_0_2 else _unsuited(tuned, untuned, borrowed | flattened(values))
+    return untuned | {name: each for name, each in tuned.items() if name not in unsuited} | borrowed
+
+
+def _unsuited(tuned: Mapping[str, Any], untuned: dict[str, Any], values: dict[str, Any]) -> list[str]:
+    """The tuned settings that were found for a speaker or an algorithm that `values` replace."""
+    if tuned and values.keys() & {"speaker", "speaker_reads", "algorithm", "speaker_value"}:
+        with suppress(UsageError):  # It is reported with the other mistakes.
+            run = validated(Settings, flattened(untuned) | values)
+            suits = {
+                "speaker_rate": run.speaker_reads == untuned.get("speaker_reads", "all"),
+                "algorithm_options.td_lambda": "td_lambda" in run.algorithm_options
+                and not (run.algorithm_entry.q_learning and run.speaker_value == "no-op"),
+            }
+            return [name for name, holds in suits.items() if not holds]
+    return []
 
 
 def _of_borrowed_agents(values: Mapping[str, Any]) -> dict[str, Any]:

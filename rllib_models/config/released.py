@@ -5,51 +5,10 @@ from typing import Any
 
 from commgscan.config import PRESETS
 from commgscan.errors import validated
-from rllib_models.config.components.tables import TABLES
+from rllib_models.config.added import ADDED_SETTINGS
 from rllib_models.config.methods import METHODS, UNSCALED, defaults_for, resolve
 from rllib_models.config.settings import SAVED, Settings
 
-# Each setting added since 0.1.0, with the value that behaves as that release did.
-ADDED_SETTINGS: dict[str, Any] = {
-    "speaker_model": "",
-    "listener_model": "",
-    "speaker_reads": "last",
-    "attention": "dot",
-    "policy_sparsity": 0.0,
-    "speaker_value": "no-op",
-    "init_from": "",
-    "frozen_listener": "",
-    "parallelism": "lockstep",
-    "concept_frequencies": "even",
-    "variable_length": False,
-    "length_cost": 0.0,
-    "speakers": 1,
-    "listeners": 1,
-    "discriminators": 1,
-    "reset": "none",
-    "withheld_share": 0.0,
-    "plugin_declarations": False,
-    "scale_advantages": False,
-    "adam_beta1": 0.9,
-    "adam_beta2": 0.999,
-    "init_gain": 1.0,
-    "borrowed": {},
-    "object_attributes": {},
-    "validation_share": 0.0,
-    "scored_pairs": 256,
-    **{name: {} for name in TABLES},
-    # These do nothing with the values above.
-    "ranking_seed": 0,
-    "withheld_seed": 0,
-    "clause_reader": "chunk",
-    "young_rate": 7.0,
-    "memory_priority": 0.0,
-    "reset_period": 100,
-    "reset_staggered": False,
-    "reset_share": 0.7,
-    "imitation_steps": 30,
-    "imitation_batch": 32,
-}
 _FIRST_DEFAULTS = {"coverage_to": "both", "discriminator": "mlp", "discriminator_period": 2, "discriminator_rate": 0.01}
 _FIRST_PRESET_TRAINING: dict[str, dict[str, Any]] = {
     "walk": {"lambda1": 0.124, "lambda2": 3.25, "lambda3": 0.00672},
@@ -60,6 +19,11 @@ _FIRST_PRESET_TRAINING: dict[str, dict[str, Any]] = {
 }
 _SECOND_ADDED = {"plugin_declarations": False, "scored_pairs": 256}
 _SECOND_TUNED = {
+    "ippo": {"any": {"learning_rate": 0.0105, "speaker_entropy": 0.0587}},
+    "mappo": {"any": {"learning_rate": 0.0106, "speaker_entropy": 0.0482}},
+    "iql": {"any": {"exploration_share": 0.406, "learning_rate": 0.00796, "target_period": 11}},
+    "vdn": {"any": {"exploration_share": 0.5, "learning_rate": 0.01, "target_period": 4}},
+    "qmix": {"any": {"exploration_share": 0.421, "learning_rate": 0.0133, "target_period": 1}},
     "intrinsic": {"any": {"lambda1": 0.497, "lambda3": 0.00117}},
     "simple": {
         "numeral": {

@@ -13,6 +13,7 @@ from commgscan.vocabulary import MAX_CLAUSES, NO_CLAUSE
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.categorical import NEVER, certain
 from rllib_models.networks.messages import distribution_of
+from rllib_models.networks.pointer import PointerReader
 from rllib_models.networks.seq2seq import AttentionReader
 from rllib_models.networks.speakers import MuteSpeaker
 
@@ -102,5 +103,5 @@ def finished_in(view: Tensor) -> Tensor:
     return view[:, 0, -1].long().clamp(max=MAX_CLAUSES - 1)
 
 
-READERS: dict[str, Any] = {"chunk": ChunkReader, "attention": AttentionReader}
+READERS: dict[str, Any] = {"chunk": ChunkReader, "attention": AttentionReader, "pointer": PointerReader}
 WRAPPERS: dict[str, Any] = {"speaker": ClauseSpeaker, "listener": ClauseListener, "critic": ClauseCritic}

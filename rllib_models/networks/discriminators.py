@@ -11,7 +11,15 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
-from rllib_models.config.components import DISCRETE, ONE_LENGTH, ONEHOT, SLOT_FOR_EACH_VALUE, declare
+from rllib_models.config.components import (
+    DISCRETE,
+    LINEAR_READER,
+    ONE_LENGTH,
+    ONEHOT,
+    SLOT_FOR_EACH_VALUE,
+    SLOT_TIE,
+    declare,
+)
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks import categorical
 from rllib_models.networks.population import Group
@@ -56,7 +64,7 @@ class MlpDiscriminator(Discriminator):
         return -categorical.chosen(categorical.log_softmax(logits), concepts).sum(-1)
 
 
-@declare(reads=["young_rate"], needs=DISCRETE | _REFITTED)
+@declare(reads=["young_rate"], needs=DISCRETE | _REFITTED, priors=LINEAR_READER)
 class YoungDiscriminator(Discriminator):
     """A linear probe on the whole message, refitted with one gradient step at each update.
 
@@ -128,7 +136,7 @@ class Ensemble(Group, Discriminator):
         return torch.stack([member(signals, concepts) for member in self.members]).mean(0)
 
 
-@declare(by_slot=True, reads=["discriminator_rate"], needs=ONE_LENGTH | _SLOTS | _ALONE)
+@declare(by_slot=True, reads=["discriminator_rate"], needs=ONE_LENGTH | _SLOTS | _ALONE, hints=SLOT_TIE)
 class SlotDiscriminator(Discriminator):
     """Reads attribute i from slot i, by a table of logits. Its loss is the cross-entropy, summed over attributes.
 
@@ -153,7 +161,7 @@ class SlotDiscriminator(Discriminator):
         return -categorical.chosen(guesses, concepts.T).T
 
 
-@declare(reads=[], needs=ONEHOT | ONE_LENGTH | SLOT_FOR_EACH_VALUE | _REFITTED)
+@declare(reads=[], needs=ONEHOT | ONE_LENGTH | SLOT_FOR_EACH_VALUE | _REFITTED, hints=SLOT_TIE)
 class MatchingDiscriminator(Discriminator):
     """Reads each attribute from one slot and each value from one symbol, by whichever matching fits the speaker best.
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
-from rllib_models.config.components import declare
+from rllib_models.config.components import ADDITIVE_ATTENTION, declare
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.encoders import encoder_of
@@ -16,7 +16,7 @@ from rllib_models.networks.layers import is_exported, logits_and_values, policy_
 
 CHOOSING = 0  # The option while the master has yet to choose; sub-policies count from 1.
 ONE_CLAUSE = {
-    "single clauses. On sequences use the single listener, with clause_reader = 'attention' for a general one": (
+    "single clauses. On sequences use the single listener, with clause_reader = 'pointer' for a general one": (
         lambda settings: not settings.sequences
     )
 }
@@ -28,6 +28,7 @@ ONE_CLAUSE = {
         "objects or pixels, to read walls": lambda settings: not (settings.walled and settings.observation == "grid")
     },
     defaults={"attention": lambda settings: "cosine" if settings.observation == "objects" else "dot"},
+    priors=ADDITIVE_ATTENTION,
 )
 class AttentionListener(nn.Module):
     """Reads its view by attention from the message."""

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from commgscan.vocabulary import SIZES
 from commgscan.world.layout import FORCE_UNITS
-from rllib_models.config.components import NO_BITS, ONE_LENGTH, ONEHOT, declare
+from rllib_models.config.components import ADDITIVE_ATTENTION, NO_BITS, ONE_LENGTH, ONEHOT, TYPED_MODULES, declare
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.encoders import ObjectAttention
 from rllib_models.networks.layers import Conv1x1, SparseReader, logits_and_values, policy_head, rows_last
@@ -39,7 +39,14 @@ class AttributeAttention(ObjectAttention):
         return (cells[: len(query)] * query[:, None]).sum(0) + self.salience(cells)[0]
 
 
-@declare(sparse=True, reads=["init_gain"], needs=NO_BITS | ONE_LENGTH | _OBJECTS, expects=ONEHOT)
+@declare(
+    sparse=True,
+    reads=["init_gain"],
+    needs=NO_BITS | ONE_LENGTH | _OBJECTS,
+    expects=ONEHOT,
+    hints=TYPED_MODULES,
+    priors=ADDITIVE_ATTENTION,
+)
 class ModularListener(nn.Module):
     """One module steers, blind to the force built up. Under strict rules another, blind to its direction, stops."""
 

@@ -4,7 +4,15 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
-from rllib_models.config.components import NO_BITS, ONE_LENGTH, ONEHOT, SLOT_FOR_EACH_VALUE, declare
+from rllib_models.config.components import (
+    ADDITIVE_SPEAKER,
+    NO_BITS,
+    ONE_LENGTH,
+    ONEHOT,
+    SLOT_FOR_EACH_VALUE,
+    SLOT_TIE,
+    declare,
+)
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.categorical import certain
 from rllib_models.networks.layers import SparseReader
@@ -20,7 +28,11 @@ _ALONE = {
 }
 
 
-@declare(reads=["speaker_reads"], defaults={"speaker_reads": "all"})
+@declare(
+    reads=["speaker_reads"],
+    defaults={"speaker_reads": "all"},
+    hints={ADDITIVE_SPEAKER: lambda settings: settings.speaker_reads == "all"},
+)
 class LstmSpeaker(nn.Module):
     """The paper's speaker: an LSTM reads the concept, and a linear layer gives the whole message."""
 
@@ -47,7 +59,7 @@ class LstmSpeaker(nn.Module):
         return outputs, self.value(states[:, -1].detach()).squeeze(-1)
 
 
-@declare(sparse=True, reads=[], needs=ONE_LENGTH)
+@declare(sparse=True, reads=[], needs=ONE_LENGTH, hints={ADDITIVE_SPEAKER: lambda settings: True})
 class ModularSpeaker(nn.Module):
     """Each slot is a linear read of the concept, which learns to keep to the attributes that it needs."""
 
@@ -79,7 +91,7 @@ class FixedSpeaker(nn.Module):
         return logits, logits.new_zeros(concepts.shape[0])
 
 
-@declare(needs=SLOT_FOR_EACH_VALUE)
+@declare(needs=SLOT_FOR_EACH_VALUE, hints=SLOT_TIE)
 class PerfectSpeaker(FixedSpeaker):
     """Sends all of the concept's attributes."""
 

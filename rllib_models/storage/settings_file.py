@@ -8,10 +8,11 @@ from typing import Any
 import tomli_w
 
 from commgscan.errors import UsageError
+from rllib_models.config.added import ADDED_SETTINGS
 from rllib_models.config.components.tables import flattened
 from rllib_models.config.labels import LABELS, clashes, is_resolved, lookalike
 from rllib_models.config.methods import resolve
-from rllib_models.config.released import ADDED_SETTINGS, pinned, resolved_as_at_first, resolved_as_in_0_2, restored
+from rllib_models.config.released import pinned, resolved_as_at_first, resolved_as_in_0_2, restored
 from rllib_models.config.settings import Settings
 from rllib_models.storage import folders
 

@@ -2,53 +2,18 @@
 
 import csv
 import re
-import warnings
 
-import numpy as np
 import pytest
-from helpers import DATA
+from helpers import DATA, made_up_score
 
 from commgscan.errors import UsageError
 from rllib_models.storage import folders
 from tuning import api
 from tuning.reports.search_report import outcome_lines, scores_figure
 from tuning.search.plan import Plan, with_usual_task
+from tuning.studies.design import Design
 from tuning.studies.request import read_design
 from tuning.studies.study import Study
-from tuning.trials.jobs import Report
-
-
-def made_up_score(run):
-    """Flat from λ1 = 0.14 to 1.4, and lower outside. λ3 does nothing, and nor does λ2. Seeds differ a little."""
-    rng = np.random.default_rng([run.seed, int(1e6 * (run.lambda1 + run.lambda2 + run.lambda3))])
-    return (
-        (0.8 if 0.12 < run.lambda1 < 2 else 0.6 if run.lambda1 else 0.5) + 0.05 * (run.seed % 2) + rng.normal(0, 0.005)
-    )
-
-
-@pytest.fixture
-def made_up(monkeypatch):
-    """Jobs end at once, with no Ray and no training. Returns the runs that were asked for."""
-    trained, evaluation = [], folders.read_json(DATA / "release-0.2.0" / "population" / "evaluation.json")
-
-    def run_campaign(campaign, parallel, later, alike):
-        while campaign:
-            while job := campaign.next_job():
-                for index, run in enumerate(job.runs):
-                    trained.append(run)
-                    score = made_up_score(run)
-                    record = {"episodes": run.episodes, "seconds": 1, "train_success": score, "topsim": 1}
-                    record |= {"validation_success": score, "distinct_messages": 16, "mine": -100 * score}
-                    scored = (evaluation | {"zero_shot_success": score}, {"none": 1}) if job.evaluate else ()
-                    if campaign.receive(job, Report(index, [record], *scored)):
-                        break
-            campaign = next(later, None)
-
-    monkeypatch.setattr("tuning.trials.campaign.run_campaign", run_campaign)
-    monkeypatch.setattr("rllib_models.storage.run_folder.RunFolder.write_whole", lambda *_: None)
-    for module in ("search.search", "studies.study"):
-        monkeypatch.setattr(f"tuning.{module}.started_ray", lambda *_, **__: warnings.catch_warnings())
-    return trained
 
 
 def test_the_good_range_is_found_and_a_setting_with_no_effect_is_called_that(made_up, tmp_path):
@@ -92,7 +57,7 @@ def test_the_good_range_is_found_and_a_setting_with_no_effect_is_called_that(mad
 
 
 def test_the_centre_of_the_good_trials_loses_if_it_lies_in_a_valley(made_up, tmp_path, monkeypatch):
-    monkeypatch.setattr(f"{__name__}.made_up_score", lambda run: 0.3 if 0.01 < run.learning_rate < 0.09 else 0.8)
+    monkeypatch.setattr("helpers.made_up_score", lambda run: 0.3 if 0.01 < run.learning_rate < 0.09 else 0.8)
     options = {"ranges": {"learning_rate": "0.001:1:log"}, "grid": 4, "response_seeds": 0}
     outcome = folders.read_json(api.search(tmp_path, options=options, method="simple") / "outcome.json")
     assert [(each["role"], each["score"]) for each in outcome["finalists"]][1:] == [("grid", 0.8), ("centre", 0.3)]
@@ -130,7 +95,8 @@ def test_each_arm_gets_its_trials_on_validation_and_then_its_best_on_fresh_test_
     assert {label: set(arm.tuning["best"]) for label, arm in study.arms.items()} == {
         "intrinsic": {"learning_rate", "speaker_rate", "listener_entropy", "speaker_entropy", "lambda1", "lambda3"},
         "simple": {"learning_rate", "listener_entropy", "speaker_entropy"},
-        "iql": {"learning_rate", "speaker_rate", "exploration_share", "target_period"},
+        "iql": {"learning_rate", "speaker_rate", "exploration_share", "final_epsilon"}
+        | {"replay_batches", "target_period", "algorithm_options.td_lambda"},
     }
     chosen = study.arms["intrinsic"].tuning["best"]["lambda1"]
     assert 0.2 <= chosen <= 1
@@ -153,7 +119,7 @@ def test_a_tuning_that_is_stopped_keeps_its_trials(made_up, tmp_path, monkeypatc
             raise KeyboardInterrupt
         return score(run)
 
-    monkeypatch.setattr(f"{__name__}.made_up_score", until_the_fifth)
+    monkeypatch.setattr("helpers.made_up_score", until_the_fifth)
     with pytest.raises(KeyboardInterrupt):
         api.compare(["simple", "ippo"], tmp_path, tune=3, seeds=1, search={"seeds": 1})
     api.compare(out=tmp_path)
@@ -211,3 +177,9 @@ def test_results_load_as_tables_of_numbers():
         line["train_success"] for line in folders.read_lines(run / "metrics.jsonl")
     ]
     assert len(api.load(DATA / "search-format-1")) == 2
+
+
+def test_tuning_never_changes_who_a_method_pays():
+    design = Design.of({"tune": 2, "arms": {"literal": {"method": "literal", "ranges": {"lambda2": "0:6"}}}})
+    plan = Plan(**design.planned()["literal"].tuning, only_ranges=True)
+    assert ("lambda2" in plan.ranges, "coverage_to" in plan.ranges) == (True, False)

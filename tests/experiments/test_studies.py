@@ -57,7 +57,7 @@ def test_the_results_page_is_made_from_the_committed_results():
 
 def test_the_readme_repeats_the_committed_results():
     study, readme = Study(ROOT / "results"), (ROOT / "README.md").read_text()
-    assert table_1(study, ("intrinsic", "simple", "aligned")).markdown() in readme
+    assert table_1(study, ("literal", "intrinsic", "simple")).markdown() in readme
     assert headline_table(study).markdown() in readme
 
 

@@ -1,4 +1,4 @@
-"""The examples of docs/rllib.md, run as they stand but for their budgets."""
+"""The examples of docs/rllib.md and of the tutorial, run as they stand but for their budgets."""
 
 import re
 import runpy
@@ -68,3 +68,19 @@ def test_own_tuner_with_asha_and_population_based_training(run):
         # The λs in force are the trial's newest, not those of the checkpoint that it was given.
         loss = lambdas["lambda2"] - last["coverage_reward"] / lambdas["lambda1"]
         assert loss == pytest.approx(last["discriminator_loss"], abs=0.15)
+
+
+@pytest.mark.slow
+def test_the_tutorial_ends_with_a_figure(run, lab):
+    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text(), re.S))
+    tiny = {
+        "episodes": ("30_000", '256, "curriculum": False'),
+        "trials": ('"trials": 4', '"trials": 1'),
+        "responses": ('"response_seeds": 3', '"response_seeds": 0'),
+        "comparison": ("tune=4", "tune=1"),
+        "seeds": ("seeds=3", "seeds=1"),
+    }
+    names = run(code, **tiny)
+    assert names["runs"]["losses.collisions.weight"].notna().tolist() == [False, True]
+    assert list(names["curves"]) == ["baseline", "no collisions"]
+    assert (lab / "runs" / "tutorial" / "curves.pdf").read_bytes().startswith(b"%PDF")

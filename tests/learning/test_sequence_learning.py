@@ -29,6 +29,7 @@ def built(**values):
     [
         *({"method": name} for name in ("perfect", "mute", "simple", "intrinsic", "aligned", "teachable", "mappo")),
         GENERAL,
+        {"clause_reader": "pointer"},
         {"method": "iterated", "reset_period": 1, "reset_share": 1, "speakers": 2, "curriculum": True},
     ],
     ids=str,
@@ -59,6 +60,25 @@ def test_a_wired_listener_hears_only_its_clause_and_a_general_one_hears_all(read
     inputs = world.view([0]), agents.channel.signals(messages)[None], np.zeros(1, int)
     logits = agents.listen(*map(torch.from_numpy, inputs))[0][0]
     assert [clause for clause in range(4) if not torch.allclose(logits[clause], logits[4], 0, 1e-6)] == heard
+
+
+@pytest.mark.parametrize("shift", [0, 3, 4])
+def test_the_pointer_takes_its_shift_once_for_each_finished_clause(shift):
+    agents = built(method="perfect", clause_reader="pointer")
+    reader, message = agents.listener.reader, rng().integers(4, size=48)
+    reader.shift_logits.data[shift] = 10
+    signals = torch.from_numpy(agents.channel.signals(message[None])).expand(12, 1, -1)
+    read = reader(signals, torch.arange(12)).view(12, 8, 4)
+    padded = np.pad(np.eye(4)[message], ((0, 8), (0, 0)))
+    np.testing.assert_allclose(read.detach(), [padded[k * shift :][:8] for k in range(12)], atol=1e-5)
+
+
+@pytest.mark.long
+def test_a_listener_that_is_told_no_clause_boundaries_learns_them():
+    values = {"method": "perfect", "clause_reader": "pointer", "validation": True, "episodes": 120_000}
+    agents = trainer_of(preset="strict-sequence", **values).train().agents
+    assert agents.listener.reader.shift_logits.argmax() == 4
+    assert success(agents, agents.split.test, 512, rng()) > 0.9
 
 
 def test_the_speaker_runs_on_the_batch_alone():
@@ -115,7 +135,7 @@ def test_play_takes_a_sequence_and_keeps_it_through_a_mistake(capsys, tmp_path):
     ("values", "cause"),
     [
         ({"preset": "strict-visual", "speaker": "seq2seq"}, "Use preset strict-sequence"),
-        ({"listener": "sequence"}, "clause_reader = 'attention'"),
+        ({"listener": "sequence"}, "clause_reader = 'pointer'"),
         ({"method": "qmix"}, "no variable_length"),
         (GENERAL | {"discriminator": "slot"}, "slot discriminator needs"),
     ],

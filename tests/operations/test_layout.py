@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import re
 
 import pytest
@@ -13,7 +14,11 @@ LAYERS = ["config", "runtime", "networks", "storage", "learning", "analysis", "r
 
 
 def imports_in(folder):
-    nodes = [node for path in folder.rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
+    return imports_of(folder.rglob("*.py"))
+
+
+def imports_of(files):
+    nodes = [node for path in files for node in ast.walk(ast.parse(path.read_text()))]
     names = [
         f"{node.module}.{alias.name}" for node in nodes if isinstance(node, ast.ImportFrom) for alias in node.names
     ]
@@ -70,3 +75,16 @@ def test_the_settings_page_has_every_setting_as_it_is_today():
     for name, field in Settings.model_fields.items():
         assert field.description in rows[name]
         assert type(field.default) not in (int, float) or f"| {field.default} |" in rows[name]
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    files = [path for package in ("commgscan", "rllib_models", "tuning") for path in (ROOT / package).rglob("*.py")]
+    # A package's own file loads its public names on first use, so it stands above and below its modules.
+    files = [path for path in files if path.name != "__init__.py" or path.parent.parent != ROOT]
+    modules = {".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path for path in files}
+    graph = {
+        module: {name if name in modules else name.rpartition(".")[0] for name in imports_of([path])} & modules.keys()
+        for module, path in modules.items()
+    }
+    assert "commgscan.parallel" in graph["commgscan.flat"]
+    graphlib.TopologicalSorter(graph).prepare()

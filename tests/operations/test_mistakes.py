@@ -42,7 +42,7 @@ def run(tmp_path):
         ("train --grid-size 2 --distractors 3", "no room"),
         ("train --preset strict-visual --max-steps 3", "Raise max_steps"),
         ("train --grid-size 100000", "32"),
-        ("train --slot-size 100000", "64"),
+        ("train --slot-size 100000", "1024"),
         ("train --slots 100000", "16"),
         ("train --batch-episodes 100000000", "16384"),
         ("train --batch-episodes 16000 --max-steps 200", "the limit is"),

@@ -7,8 +7,9 @@ from importlib import import_module
 import pytest
 from helpers import DATA, ROOT, finished
 
+from rllib_models.config.added import ADDED_SETTINGS
 from rllib_models.config.methods import resolve
-from rllib_models.config.released import ADDED_SETTINGS, resolved_as_at_first, restored
+from rllib_models.config.released import resolved_as_at_first, restored
 from rllib_models.config.settings import Settings
 from rllib_models.moved import MOVED
 from rllib_models.storage import folders

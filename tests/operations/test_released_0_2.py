@@ -69,8 +69,17 @@ def test_a_part_finished_search_reports_and_resumes(released, ray_running):
 
 def test_every_arm_of_the_study_resolves_as_it_did_in_0_2_0():
     study = Study(ROOT / "results")
-    for label, values in (arm for part in PARTS.values() for arm in part.items()):
-        assert differences(resolved_as_in_0_2(values), study.arms[label].settings, ["parallelism"]) == [], label
+    arms = {label: values for part in PARTS.values() for label, values in part.items()}
+    released = [label for label in arms if study.arms[label].settings.init_gain == 1 and "literal" not in label]
+    assert len(released) > 80
+    for label in released:
+        assert differences(resolved_as_in_0_2(arms[label]), study.arms[label].settings, ["parallelism"]) == [], label
+
+
+def test_the_baselines_resolve_as_they_did_in_0_2_0():
+    iql, mappo, simple = (resolved_as_in_0_2({"method": method}) for method in ("iql", "mappo", "simple"))
+    assert (iql.target_period, iql.replay_batches, iql.algorithm_options) == (11, 32, {"td_lambda": 0})
+    assert (mappo.speaker_entropy, mappo.gae_lambda, simple.speaker_rate) == (0.0482, 1, 0.001)
 
 
 def test_the_best_settings_of_a_search_keep_the_defaults_that_they_were_tuned_on(released):
@@ -90,7 +99,7 @@ def test_a_config_from_one_of_rllibs_checkpoints_keeps_its_defaults():
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_upgrade_note_names_every_default_that_has_changed(preset):
     note = (ROOT / "docs" / "upgrading.md").read_text().split("## From 0.1.0")[0]
-    for method in ("intrinsic", "simple", "aligned", "teachable", "mappo"):
+    for method in ("intrinsic", "simple", "aligned", "teachable", "mappo", "qmix"):
         changed = differences(*(each({"preset": preset, "method": method}) for each in (resolved_as_in_0_2, resolve)))
         assert changed
         assert [name for name in changed if f"`{name}`" not in note] == []

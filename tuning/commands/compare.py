@@ -22,6 +22,8 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--threshold", type=float, default=SUPPRESS, metavar="P", help=text)
     text = "report cross-play between each arm's seeds"
     parser.add_argument("--crossplay", action=BooleanOptionalAction, default=SUPPRESS, help=text)
+    text = "run each arm on the challenge's four tasks, and print it beside the committed rows"
+    parser.add_argument("--challenge", action="store_true", default=SUPPRESS, help=text)
     flags.add_output(parser)
     flags.add_settings(parser, without=("method",))
 
@@ -29,15 +31,20 @@ def configure(parser: ArgumentParser) -> None:
 def run(given: Namespace) -> None:
     """Do what the flags ask."""
     require_out_to_resume(given.out, given.resume)
-    named = ("config", "seeds", "tune", "parts", "threshold", "crossplay")
+    named = ("config", "seeds", "tune", "parts", "threshold", "crossplay", "challenge")
     options = {name: getattr(given, name) for name in named if name in given}
     path = api.compare(given.methods, given.out, **options, **flags.where(given), **flags.flag_values(given))
 
     from tuning.reports import terminal
+    from tuning.reports.challenge import challenge_tables
     from tuning.reports.comparison import comparison_tables, tuning_tables
     from tuning.reports.outcomes import comparison_outcome
     from tuning.studies.study import Study
 
     study = Study(path)
-    terminal.show([*tuning_tables(study), *comparison_tables(study, {label: label for label in study.arms})])
-    print(comparison_outcome(study), f"Wrote {path / 'report.html'}", sep="\n")
+    if challenge := challenge_tables(study):
+        terminal.show(challenge[:1])
+    else:
+        terminal.show([*tuning_tables(study), *comparison_tables(study, {label: label for label in study.arms})])
+        print(comparison_outcome(study))
+    print(f"Wrote {path / 'report.html'}")

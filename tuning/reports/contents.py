@@ -11,6 +11,7 @@ from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder
 from tuning.reports import comparison, curves, outcomes, plots, search_report, sweeps
+from tuning.reports.challenge import challenge_tables
 from tuning.reports.crossplay import crossplay_blocks, crossplay_outcome
 from tuning.reports.episodes import gif, record_episode
 from tuning.reports.pages import Block, Films, Plot, write_page
@@ -67,7 +68,7 @@ def _search(path: Path) -> Iterator[Block]:
 
 def _comparison(path: Path) -> Iterator[Block]:
     study = Study(path)
-    yield outcomes.comparison_outcome(study)
+    yield from challenge_tables(study) or [outcomes.comparison_outcome(study)]
     for label in study.arms if study.manifest.get("crossplay") else ():
         runs = {f"seed {run.settings().seed}": run for run in study.run_folders(label)[: crossplay.MAX_RUNS]}
         if len(runs) < 2:
@@ -90,7 +91,7 @@ def _several(paths: list[Path]) -> Iterator[Block]:
 
 def _reproduction(path: Path) -> Iterator[Block]:
     study = Study(path)
-    judged = list(claims.paper_claims(study))
+    judged = claims.verdicts(study)
     yield outcomes.reproduction_outcome(study, judged)
     yield outcomes.claims_table(judged)
     for preset, labels in _by_preset(study).items():

@@ -1,7 +1,7 @@
 """What arms side by side came to, in a sentence, and whether they can be compared at all."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -41,18 +41,30 @@ def comparison_outcome(study: Scores) -> str:
     return " ".join(sentences)
 
 
-def reproduction_outcome(study: Study, claims: Sequence[Claim]) -> str:
-    """How many of the paper's claims hold."""
-    count = Counter(claim.verdict for claim in claims)
-    lead = f"Of the paper's {len(claims)} claims, {count['holds']} hold, {count['does not hold']} do not"
+def verdict_counts(verdicts: Mapping[str, Sequence[Claim]]) -> str:
+    """How many of the paper's claims hold, under each reading of it."""
+    counts = {method: Counter(claim.verdict for claim in claims) for method, claims in verdicts.items()}
+    return " ".join(
+        f"For {method}, {count['holds']} of the paper's {count.total()} claims hold, {count['does not hold']} do not, "
+        f"and {count['unclear']} are unclear or untested."
+        for method, count in counts.items()
+    )
+
+
+def reproduction_outcome(study: Study, verdicts: Mapping[str, Sequence[Claim]]) -> str:
+    """The counts of the verdicts, and any reason for doubt."""
     trial = ["These runs had a token budget, so that says nothing of the paper."] * bool(study.manifest["values"])
-    return " ".join([f"{lead}, and {count['unclear']} are unclear or untested.", *trial, *_unfinished(study)])
+    return " ".join([verdict_counts(verdicts), *trial, *_unfinished(study)])
 
 
-def claims_table(claims: Sequence[Claim]) -> Table:
-    """Each claim, with its measurement and its verdict."""
-    rows = [[claim.text, claim.needs, claim.estimate, claim.verdict] for claim in claims]
-    return Table("Claims", ["claim", "needs", "measured", "verdict"], rows)
+def claims_table(verdicts: Mapping[str, Sequence[Claim]]) -> Table:
+    """Each claim, with its measurement and its verdict under each reading of the paper."""
+    rows = [
+        [same[0].text, same[0].needs, *(cell for claim in same for cell in (claim.estimate, claim.verdict))]
+        for same in zip(*verdicts.values(), strict=True)
+    ]
+    header = (title for method in verdicts for title in (f"measured for {method}", f"verdict for {method}"))
+    return Table("Claims", ["claim", "needs", *header], rows)
 
 
 def unlike_conditions(study: Scores) -> Table | None:

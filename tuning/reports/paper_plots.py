@@ -14,7 +14,7 @@ from rllib_models.storage import folders
 from tuning.reports import comparison, curves, plots
 from tuning.reports.episodes import record_episode
 from tuning.studies import claims
-from tuning.studies.experiments import BASELINES, PARTS
+from tuning.studies.experiments import PARTS, TUNED
 from tuning.studies.study import Study
 
 ATTENTION_FILE = "attention.jsonl"
@@ -23,8 +23,8 @@ _CURVES = {
     "figure-3": ("walk", ("intrinsic", "simple", "perfect", "oracle", "no external reward", "mute")),
     "figure-5-left": ("visual", ("intrinsic", "intrinsic, single policy")),
     "ablations": ("strict-visual", ("whole", "LSTM speaker", "whole-message discriminator")),
-    "baselines-visual": ("visual", (*BASELINES, "simple", "intrinsic", "aligned")),
-    "baselines-strict-visual": ("strict-visual", (*BASELINES, "simple", "intrinsic", "aligned")),
+    "baselines-visual": ("visual", TUNED),
+    "baselines-strict-visual": ("strict-visual", TUNED),
 }
 _EPISODES_SEARCHED, _PICTURES_OF_EACH = 200, 2
 
@@ -34,7 +34,9 @@ def paper_plots(study: Study) -> Iterator[tuple[str, Figure]]:
     for name, (preset, methods) in _CURVES.items():
         if names := comparison.started(study, {method: f"{preset}/{method}" for method in methods}):
             yield name, curves.learning_curves(study, names)
-    groups = {label: points for label in claims.CORRELATED if (points := claims.topsim_and_zero_shot(study, label))}
+    groups = {
+        label: points for label in claims.OURS.correlated if (points := claims.topsim_and_zero_shot(study, label))
+    }
     if groups:
         yield "figure-5-right", plots.scatters({"topsim": groups}, "zero-shot success")
     if names := comparison.started(study, {name: f"{name}/intrinsic" for name in ("walk", "visual", "numeral")}):

@@ -2,30 +2,30 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import chain
+from functools import cache
 from pathlib import Path
 
 from rllib_models.config.ignored import ignored
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import differences
 from tuning.reports import comparison
-from tuning.reports.outcomes import claims_table
+from tuning.reports.outcomes import claims_table, verdict_counts
 from tuning.reports.pages import templates
 from tuning.reports.paper_plots import paper_plots
 from tuning.reports.plots import svg
 from tuning.reports.tables import Table
 from tuning.studies import claims
+from tuning.studies.design import Arm
 from tuning.studies.estimates import RATE, mean_interval
-from tuning.studies.experiments import BASELINES, GCOMM_METHODS, PARTS, arms
+from tuning.studies.experiments import GCOMM_METHODS, PARTS, TUNED, arms
 from tuning.studies.study import Study
 from tuning.trials.ledger import Result
 
 _FIGURES = "figures"
 _TABLE_1_ROWS = (
-    *("intrinsic", "simple", "intrinsic, whole-message discriminator"),
+    *("literal", "literal, no intrinsic reward", "intrinsic", "simple", "intrinsic, whole-message discriminator"),
     *("intrinsic, with the aid", "simple, with the aid", "aligned", "perfect", "mute"),
 )
-_HEADLINE_METHODS = ("intrinsic", "simple", "aligned", "teachable", "ippo", "mappo", "mute")
 _HEADLINE_PRESETS = ("visual", "strict-visual")
 _LENGTH_COLUMNS = {
     "train_success": "training",
@@ -59,7 +59,8 @@ def results_text(study: Study, folder: Path) -> str:
     """The page's Markdown, with links to those figures that `folder` has."""
 
     def names(preset: str, methods: Iterable[str]) -> dict[str, str]:
-        return comparison.started(study, {method: f"{preset}/{method}" for method in methods})
+        labels = {method: f"{preset}/{method}" for method in methods}
+        return comparison.started(study, {_marked(study, name, label): label for name, label in labels.items()})
 
     def summary(preset: str, methods: Iterable[str]) -> str:
         return comparison.summary_table(study, names(preset, methods)).markdown()
@@ -70,12 +71,11 @@ def results_text(study: Study, folder: Path) -> str:
     def figure(name: str, caption: str) -> str:
         return f"![{caption}]({_FIGURES}/{name}.svg)" if (folder / _FIGURES / f"{name}.svg").exists() else ""
 
-    judged = list(claims.paper_claims(study))
+    judged = claims.verdicts(study)
     lexicons = [result.get("lexicon_sha256") for result in study.results("strict-visual/aligned")]
     results = [result for label in study.arms for result in study.results(label)]
     return templates.get_template("results.md").render(
         versions=study.manifest["versions"],
-        ran=lambda preset, methods: list(names(preset, methods)),
         outdated=outdated_settings(study),
         overrides=study.manifest["values"],
         runs=len(results),
@@ -90,12 +90,12 @@ def results_text(study: Study, folder: Path) -> str:
         holdouts=_holdouts(study).markdown(),
         attention=_attention(study).markdown(),
         headline=headline_table(study).markdown(),
-        verdicts=Counter(claim.verdict for claim in judged),
+        verdicts=verdict_counts(judged),
         score=lambda label, key="zero_shot_success": mean.text() if (mean := study.mean(label, key)) else "–",
         machines=_machines(results).markdown(),
         lexicons=len(set(lexicons) - {None}),
         aligned_seeds=len(lexicons),
-        baselines=list(BASELINES),
+        tuned=TUNED,
         summary=summary,
         in_part=in_part,
         figure=figure,
@@ -103,13 +103,22 @@ def results_text(study: Study, folder: Path) -> str:
     )
 
 
-def outdated_settings(study: Study) -> list[str]:
-    """The settings in which any arm differs from what `reproduce` would train today, and that its runs read."""
-    today, found = arms(PARTS, study.manifest["values"]), set()
-    for label in study.arms.keys() & today.keys():
+def outdated_settings(study: Study, *labels: str) -> list[str]:
+    """The settings in which these arms, or any, differ from what `reproduce` would train today, and that they read."""
+    today, found = _todays_arms(tuple(study.manifest["values"].items())), set()
+    for label in study.arms.keys() & today.keys() & set(labels or today):
         then = study.arms[label].settings
-        found |= set(differences(then, today[label].settings, ignored(then)))
+        found |= set(differences(then, today[label].settings, [*ignored(then), "parallelism"]))
     return sorted(found)
+
+
+@cache
+def _todays_arms(values: tuple) -> dict[str, Arm]:
+    return arms(PARTS, dict(values))
+
+
+def _marked(study: Study, name: str, *labels: str) -> str:
+    return name + " †" * bool(outdated_settings(study, *labels))
 
 
 def _budgets(study: Study) -> Table:
@@ -127,16 +136,20 @@ def _machines(results: list[Result]) -> Table:
 
 
 def headline_table(study: Study) -> Table:
-    """Zero-shot success of the main methods on the main presets, which the README repeats."""
-    rows = []
-    for method in _HEADLINE_METHODS:
-        labels = [f"{preset}/{method}" for preset in _HEADLINE_PRESETS]
-        seeds = ", ".join(str(len(study.results(label)) or "–") for label in labels)
-        key = "zero_shot_success"
-        cells = [(study.mean(label, key), study.reliability(study.values(label, key))) for label in labels]
-        rows.append([method, seeds, *chain(*cells)])
-    header = chain(*((preset, comparison.reliability_title(study)) for preset in _HEADLINE_PRESETS))
-    return Table("Zero-shot success", ["method", "seeds", *header], rows)
+    """The equally tuned methods on the main presets, and the script with no message. The README repeats it."""
+    header = ["method"]
+    script: list = ["a script with no message"]
+    rows: list[list] = [[name.removesuffix(", tuned")] for name in TUNED]
+    for preset in _HEADLINE_PRESETS:
+        labels = [f"{preset}/{name}" for name in TUNED]
+        ran = list(filter(study.results, labels))
+        budgets = " or ".join(sorted({f"{study.arms[label].settings.episodes:,}" for label in ran}))
+        header += [f"{preset}, {budgets} episodes: training", "zero-shot", comparison.reliability_title(study)]
+        for row, label in zip(rows, labels, strict=True):
+            trained, tested = (study.mean(label, key) for key in ("train_success", "zero_shot_success"))
+            row += [trained and trained.value, tested, study.reliability(study.values(label, "zero_shot_success"))]
+        script += [next((value for label in ran for value in study.values(label, "scripted_floor")), None), None, None]
+    return Table("Success", header, [*rows, script])
 
 
 def table_1(study: Study, methods: Iterable[str]) -> Table:
@@ -147,7 +160,8 @@ def table_1(study: Study, methods: Iterable[str]) -> Table:
     ]
     for method in methods:
         scores = [claims.row_scores(study, row, method) for row in claims.TABLE_1.values()]
-        rows.append([method, *(mean_interval(each, RATE) if each else None for each in scores)])
+        name = _marked(study, method, f"visual/{method}", f"numeral/{method}")
+        rows.append([name, *(mean_interval(each, RATE) if each else None for each in scores)])
         rows.append([f"  {comparison.reliability_title(study)}", *map(study.reliability, scores)])
     return Table("Table 1", ["method", *claims.TABLE_1], rows)
 
@@ -155,14 +169,15 @@ def table_1(study: Study, methods: Iterable[str]) -> Table:
 def _birds_eye(study: Study) -> Table:
     rows: list[list] = []
     for tasks, published in claims.GCOMM.items():
-        ours = (study.mean(f"walk/{GCOMM_METHODS[name]}, bird's-eye, {tasks}", "train_success") for name in published)
-        rows += [[f"{tasks}, in gComm", *published.values()], [tasks, *ours]]
+        labels = [f"walk/{GCOMM_METHODS[name]}, bird's-eye, {tasks}" for name in published]
+        ours = (study.mean(label, "train_success") for label in labels)
+        rows += [[f"{tasks}, in gComm", *published.values()], [_marked(study, tasks, *labels), *ours]]
     return Table("The bird's-eye listener", ["tasks", *GCOMM_METHODS], rows)
 
 
 def _means(study: Study, part: str, columns: dict[str, str]) -> Table:
     rows = [
-        [name, comparison.seeds_text(study, label), *(study.mean(label, key) for key in columns)]
+        [_marked(study, name, label), comparison.seeds_text(study, label), *(study.mean(label, key) for key in columns)]
         for name, label in comparison.started(study, {each.split("/")[1]: each for each in PARTS[part]}).items()
     ]
     return Table(part, ["method", "seeds", *columns.values()], rows)
@@ -173,7 +188,9 @@ def _holdouts(study: Study) -> Table:
     for method in dict.fromkeys(arm["method"] for arm in PARTS["holdouts"].values()):
         labels = [f"strict-visual/{method}", *(f"strict-visual/{method}, {n} of 16 withheld" for n in _WITHHELD_PAIRS)]
         seeds = ", ".join(str(len(study.results(label))) for label in labels)
-        rows.append([method, seeds, *(study.mean(label, "zero_shot_success") for label in labels)])
+        rows.append(
+            [_marked(study, method, *labels), seeds, *(study.mean(label, "zero_shot_success") for label in labels)]
+        )
     return Table("Holdouts", ["method", "seeds", "1", *map(str, _WITHHELD_PAIRS)], rows)
 
 

@@ -11,8 +11,9 @@ from commgscan.errors import UsageError
 from rllib_models.storage import folders
 from tuning.search.plan import Plan, Point
 from tuning.search.scoring import FAILED, evaluated_key, judge, last_record
-from tuning.trials.jobs import Job, Report, run_stages
+from tuning.trials.jobs import Job, Report
 from tuning.trials.ledger import curves_of
+from tuning.trials.stages import run_stages
 
 # `status` is running, finished, stopped, diverged, crashed or invalid. The metrics are those of `Score`.
 Trial = dict[str, Any]

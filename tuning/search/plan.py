@@ -10,6 +10,7 @@ from pydantic import Field
 
 from commgscan.config import Config
 from commgscan.errors import UsageError, validated
+from rllib_models.config.added import ADDED_SETTINGS
 from rllib_models.config.components import BUILT_IN
 from rllib_models.config.components.options import parameters_of
 from rllib_models.config.components.tables import flattened, root_of
@@ -17,7 +18,7 @@ from rllib_models.config.components.terms import KEYS
 from rllib_models.config.ignored import WHY_IDLE, ignored, warnings_of
 from rllib_models.config.methods import NO_INTRINSIC_REWARD, defaults_for, resolve
 from rllib_models.config.plugins import is_import_path
-from rllib_models.config.released import ADDED_SETTINGS, resolved_as_at_first
+from rllib_models.config.released import resolved_as_at_first
 from rllib_models.config.settings import PATH_SETTINGS, AgentSettings, Settings
 from tuning.search.ranges import Choices, Interval, Range, read_range
 from tuning.search.scoring import checked_score
@@ -100,7 +101,8 @@ class Plan:
             map(self.base.flat_name, self.search.ranges)
         ) - self.search.ranges.keys()
         usual = {name: given for name, given in usual.items() if name not in fixed and not only_ranges}
-        if self.defaults and "lambda2" in usual | self.search.ranges and "coverage_to" not in values:
+        settled = "coverage_to" in values or (only_ranges and self.base.coverage_to == "both")
+        if self.defaults and "lambda2" in usual | self.search.ranges and not settled:
             usual["coverage_to"] = "speaker,both"  # λ2 acts only where the listener is paid too.
         self.ranges = {name: self._checked(name, given) for name, given in (usual | self.search.ranges).items()}
         if not self.ranges:

@@ -23,8 +23,9 @@ from tuning.search.finalists import finalists_of, reruns_of
 from tuning.search.plan import FIRST_OPTIONS, Plan, Point
 from tuning.search.scoring import evaluated_key, last_record, score_of
 from tuning.studies.estimates import RATE, bounds_of, mean_interval
-from tuning.trials.jobs import Campaign, run_stages
+from tuning.trials.jobs import Campaign
 from tuning.trials.ledger import Ledger
+from tuning.trials.stages import run_stages
 
 KIND = "search"
 

@@ -28,9 +28,26 @@ GCOMM = {
     "walk": {"simple": 0.70, "random": 0.40, "fixed": 0.43, "perfect": 0.95, "oracle": 0.99},
     "push and pull": {"simple": 0.55, "random": 0.19, "fixed": 0.15, "perfect": 0.85, "oracle": 0.90},
 }
-CORRELATED = ("visual/intrinsic", "visual/simple", "visual/intrinsic, single policy")
 
 _ABOVE_ZERO = math.ulp(0)
+
+
+class Reading(NamedTuple):
+    """One reading of the paper: the name of the arm that stands for each of its models."""
+
+    intrinsic: str
+    simple: str
+    perfect: str
+    no_external_reward: str
+
+    @property
+    def correlated(self) -> list[str]:
+        """The arms over whose runs topsim is set against zero-shot success."""
+        return [f"visual/{name}" for name in (self.intrinsic, self.simple, f"{self.intrinsic}, single policy")]
+
+
+LITERAL = Reading("literal", "literal, no intrinsic reward", "literal, perfect speaker", "literal, no external reward")
+OURS = Reading("intrinsic", "simple", "perfect", "no external reward")
 
 
 class Claim(NamedTuple):
@@ -69,46 +86,53 @@ def topsim_and_zero_shot(study: Study, label: str) -> list[tuple[float, float]]:
     return [(each["topsim"], each["zero_shot_success"]) for each in evaluations if each["topsim"] is not None]
 
 
-def attention_shares(study: Study, concepts: str, outcome: str) -> list[float]:
-    """For each seed of `intrinsic` that has such episodes, how often attention peaked on the target."""
-    counts = study.values("visual/intrinsic", f"{concepts}_attention", outcome)
+def attention_shares(study: Study, concepts: str, outcome: str, method: str = "intrinsic") -> list[float]:
+    """For each seed on `visual` that has such episodes, how often attention peaked on the target."""
+    counts = study.values(f"visual/{method}", f"{concepts}_attention", outcome)
     return [each["on_target"] / each["episodes"] for each in counts if each["episodes"]]
 
 
-def paper_claims(study: Study) -> Iterator[Claim]:
+def verdicts(study: Study) -> dict[str, list[Claim]]:
+    """The claims under each reading, by its method. A study with no run of `literal` has only the other."""
+    readings = [LITERAL] * any(study.results(label) for label in study.arms if "/literal" in label) + [OURS]
+    return {reading.intrinsic: list(paper_claims(study, reading)) for reading in readings}
+
+
+def paper_claims(study: Study, reading: Reading = OURS) -> Iterator[Claim]:
     """What the paper says, each with its measurement here."""
+    intrinsic, simple, perfect, unrewarded = reading
 
-    def gap(first: str, second: str, key: str) -> Estimate | None:
-        return _difference(study.values(first, key), study.values(second, key), estimates.bounds_of(key))
+    def gap(preset: str, other: str, key: str) -> Estimate | None:
+        first, second = (study.values(f"{preset}/{name}", key) for name in (intrinsic, other))
+        return _difference(first, second, estimates.bounds_of(key))
 
     for name, row in TABLE_1.items():
-        for method, published in row.paper.items():
-            yield Claim(f"{method} reaches Table 1 on {name}", _mean(row_scores(study, row, method)), published)
+        for model, published in row.paper.items():
+            scores = row_scores(study, row, getattr(reading, model))
+            yield Claim(f"{model} reaches Table 1 on {name}", _mean(scores), published)
     for name, row in TABLE_1.items():
-        lead = _difference(row_scores(study, row, "intrinsic"), row_scores(study, row, "simple"))
+        lead = _difference(row_scores(study, row, intrinsic), row_scores(study, row, simple))
         yield Claim(f"intrinsic beats simple on {name}", lead, _ABOVE_ZERO)
     for preset in ("visual", "numeral"):
         # A script told only the verb passes Table 1, so success counts only if it rests on the message.
-        trained, shuffled = (study.values(f"{preset}/intrinsic", key) for key in ("train_success", "shuffled_success"))
+        trained, shuffled = (study.values(f"{preset}/{intrinsic}", f"{key}_success") for key in ("train", "shuffled"))
         gain = _mean([right - wrong for right, wrong in zip(trained, shuffled, strict=True)], estimates.SIGNED)
         yield Claim(f"intrinsic's training success rests on the message: its lead over shuffled ({preset})", gain, 0.4)
-    yield Claim("intrinsic's topsim is near 0.9 (walk)", study.mean("walk/intrinsic", "topsim"), 0.8, 1)
-    yield Claim("near 0.6 with no external reward (walk)", study.mean("walk/no external reward", "topsim"), 0.5, 0.7)
+    yield Claim("intrinsic's topsim is near 0.9 (walk)", study.mean(f"walk/{intrinsic}", "topsim"), 0.8, 1)
+    yield Claim("near 0.6 with no external reward (walk)", study.mean(f"walk/{unrewarded}", "topsim"), 0.5, 0.7)
     for preset in ("walk", "visual"):
         for key, measure in (("train_success", "training success"), ("topsim", "topsim")):
-            lead = gap(f"{preset}/intrinsic", f"{preset}/simple", key)
-            yield Claim(f"intrinsic beats simple in {measure} ({preset})", lead, _ABOVE_ZERO)
+            yield Claim(f"intrinsic beats simple in {measure} ({preset})", gap(preset, simple, key), _ABOVE_ZERO)
     for key, measure in (("train_success", "training"), ("zero_shot_success", "zero-shot")):
-        lag = gap("walk/intrinsic", "walk/perfect", key)
-        yield Claim(f"intrinsic matches perfect in {measure} success (walk)", lag, -0.02)
-    narrow = study.mean("walk/simple", "topsim")
+        yield Claim(f"intrinsic matches perfect in {measure} success (walk)", gap("walk", perfect, key), -0.02)
+    narrow = study.mean(f"walk/{simple}", "topsim")
     yield Claim("a narrow channel alone gives no compositionality: simple's topsim (walk)", narrow, high=0.8)
-    lead = gap("visual/intrinsic", "visual/intrinsic, single policy", "train_success")
+    lead = gap("visual", f"{intrinsic}, single policy", "train_success")
     yield Claim("hierarchical beats single policy in training success (visual)", lead, _ABOVE_ZERO)
-    points = [point for label in CORRELATED for point in topsim_and_zero_shot(study, label)]
+    points = [point for label in reading.correlated for point in topsim_and_zero_shot(study, label)]
     together = estimates.correlation([x for x, _ in points], [y for _, y in points])
     yield Claim("topsim correlates with zero-shot success (visual; the paper has 0.75)", together, _ABOVE_ZERO)
-    found = _mean(attention_shares(study, "zero_shot", "failures"))
+    found = _mean(attention_shares(study, "zero_shot", "failures", intrinsic))
     yield Claim("attention finds the target in almost all zero-shot failures (visual)", found, 0.8)
 
 

@@ -29,6 +29,7 @@ class Arm(NamedTuple):
     swept: tuple[str, ...] = ()  # and the settings that the sweep gave it.
     # Its search, as `Plan.saved` gives it. Once that has ended, `settings` have the "best" point, of this "score".
     tuning: dict[str, Any] | None = None
+    challenge: dict[str, Any] | None = None  # On a task of the challenge, the "entry", its "hints" and its "priors".
 
     @property
     def trials(self) -> int | None:
@@ -76,6 +77,7 @@ class Design(_Seeded):
 
     threshold: float | None = Field(None, gt=0, le=1)
     crossplay: bool | None = None
+    challenge: bool = False
     tune: int | None = Field(None, ge=1, le=MAX_RUNS)
     search: dict[str, Any] | None = None
     arms: dict[str, dict[str, Any]] = Field(default_factory=dict)
@@ -106,7 +108,7 @@ class Design(_Seeded):
         arms: dict[str, Arm] = {}
         sweep = dict(sorted(self.sweep.items()))  # A label must not depend on the order of the file's lines.
         points = [dict(zip(sweep, point, strict=True)) for point in product(*sweep.values())]
-        for name in self._names(parts):
+        for name in self.names(parts):
             for point in points:
                 arm = self._arm(name, entries[name].values, point, seeds or self._seeds(entries[name]))
                 arm = arm._replace(tuning=self._tuning(name, arm, entries[name].ranges))
@@ -119,10 +121,10 @@ class Design(_Seeded):
                 raise UsageError(f"No arm can vary {key}: each fixes it, ignores it or lacks it.")
         return arms
 
-    def require_few_runs(self, parts: Iterable[str] | None = None, seeds: int | None = None) -> None:
+    def require_few_runs(self, parts: Iterable[str] | None = None, seeds: int | None = None, tasks: int = 1) -> None:
         """Refuse more than `MAX_RUNS`, without listing them."""
-        entries, points = self._entries(), math.prod(map(len, self.sweep.values()))
-        runs = points * sum((seeds or self._seeds(entries[name])) + (self.tune or 0) for name in self._names(parts))
+        entries, points = self._entries(), tasks * math.prod(map(len, self.sweep.values()))
+        runs = points * sum((seeds or self._seeds(entries[name])) + (self.tune or 0) for name in self.names(parts))
         if runs > MAX_RUNS:
             raise UsageError(
                 f"This comparison has {runs:,} runs, and the limit is {MAX_RUNS:,}. Use fewer arms, values or seeds."
@@ -161,7 +163,8 @@ class Design(_Seeded):
     def _seeds(self, entry: _Entry) -> int:
         return entry.seeds or self.seeds or USUAL_SEEDS
 
-    def _names(self, parts: Iterable[str] | None) -> list[str]:
+    def names(self, parts: Iterable[str] | None) -> list[str]:
+        """Those of the arms in some parts, or of all."""
         if parts is None:
             return list(self.arms)
         known, parts = self.parts, list(parts)

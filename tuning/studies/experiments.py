@@ -7,12 +7,13 @@ from typing import Any
 
 from tuning.studies.design import Arm, Design
 
-BASELINES = ("ippo", "mappo", "iql", "vdn", "qmix")
 # gComm's names for its speakers, and the methods that match them.
 GCOMM_METHODS = {"simple": "simple", "random": "random", "fixed": "mute", "perfect": "perfect", "oracle": "oracle"}
 
 _DESIGN = Design.of(tomllib.loads(files(__package__).joinpath("reproduction.toml").read_text("utf-8")))
 PARTS = _DESIGN.parts
+# The names of the arms that had equal tuning.
+TUNED = [*dict.fromkeys(label.split("/")[1] for label in PARTS["baselines"]), "literal"]
 
 
 def arms(parts: Iterable[str], values: Mapping[str, Any], seeds: int | None = None) -> dict[str, Arm]:

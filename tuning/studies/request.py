@@ -12,6 +12,7 @@ from rllib_models.config.labels import is_resolved
 from rllib_models.config.methods import METHODS
 from rllib_models.storage import folders
 from rllib_models.storage.settings_file import SettingsFile
+from tuning.studies.challenge import challenge_arms
 from tuning.studies.design import USUAL_SEEDS, Arm, Design
 
 
@@ -53,8 +54,12 @@ def requested_arms(
     design: Design, methods: Sequence[str], path: Path | None, seeds: int | None, parts: Sequence[str] | None
 ) -> tuple[dict[str, Arm], dict[str, Any]]:
     """The arms to train, and the settings that they share. Only bare methods inherit those from the folder."""
-    if not design.tune and path and (path / folders.MANIFEST).exists():  # Every arm gets the same number of trials.
+    saved = []
+    if path and (path / folders.MANIFEST).exists():
         saved = folders.read_manifest(path, "comparison", "reproduction")["arms"].values()
+    if design.arms and (design.challenge or any(arm.get("challenge") for arm in saved)):
+        return challenge_arms(design, parts, seeds), to_jsonable_python(design.values)
+    if not design.tune:  # Every arm gets the same number of trials.
         trials = max((arm["tuning"]["options"]["trials"] for arm in saved if arm.get("tuning")), default=None)
         design = design.model_copy(update={"tune": trials})
     if design.sweep or design.arms.keys() - set(methods):

@@ -17,8 +17,9 @@ from tuning.search.exploration import Exploration, Trial, ranked
 from tuning.search.plan import Plan
 from tuning.studies.design import USUAL_THRESHOLD, Arm
 from tuning.studies.estimates import Estimate, bounds_of, mean_interval
-from tuning.trials.jobs import Campaign, run_stages
+from tuning.trials.jobs import Campaign
 from tuning.trials.ledger import Ledger, Result, digest
+from tuning.trials.stages import run_stages
 
 COMPARISON, REPRODUCTION = "comparison", "reproduction"
 
@@ -89,6 +90,7 @@ class Study(Scores):
                 arm.get("name", ""),
                 tuple(arm.get("swept", ())),
                 arm.get("tuning"),
+                arm.get("challenge"),
             )
             for label, arm in self.manifest["arms"].items()
         }

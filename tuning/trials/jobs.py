@@ -1,6 +1,5 @@
 """What passes between an experiment and the Tune trials that run it."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -42,12 +41,3 @@ class Campaign(Protocol):
 
     def crashed(self, job: Job, error: str) -> None:
         """The job failed, retries and all."""
-
-
-def run_stages(stages: Iterable[Campaign | None], parallel: int | None, alike: bool) -> None:
-    """Run campaigns in turn, inside a `ray_session`. Each is asked for once the last has ended, and None is skipped."""
-    later = filter(None, stages)
-    if first := next(later, None):
-        from tuning.trials.campaign import run_campaign  # Imports RLlib, which a finished experiment does not need.
-
-        run_campaign(first, parallel, later, alike)

@@ -10,7 +10,8 @@ from rllib_models.config.released import restored
 from rllib_models.config.settings import Settings
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder
-from tuning.trials.jobs import Campaign, Job, Report, run_stages
+from tuning.trials.jobs import Campaign, Job, Report
+from tuning.trials.stages import run_stages
 
 # `status` is finished, diverged or crashed. A finished run has `curves`, by column, and an `evaluation`, unless it
 # served a search only to score a setting.

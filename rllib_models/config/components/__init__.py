@@ -80,6 +80,19 @@ SLOT_FOR_EACH_VALUE: Needs = {
 }
 
 
+def _always(settings: Any) -> bool:
+    return True
+
+
+# Hints tell the agents about the structure of the task. Priors only favour a code with a position for each attribute.
+SLOT_TIE: Needs = {"positions or symbols tied to attributes": _always}
+TYPED_MODULES: Needs = {"a listener with a module for each attribute and for stopping": _always}
+ADDITIVE_SPEAKER = "a speaker built to be additive"
+LINEAR_READER: Needs = {"a linear reader of the attributes": _always}
+ADDITIVE_ATTENTION: Needs = {"attention that adds up positions": _always}
+POSITION_PENALTY: Needs = {"a penalty on each position read": _always}
+
+
 class Declaration(NamedTuple):
     """What the rest of a run must know of a component."""
 
@@ -89,6 +102,8 @@ class Declaration(NamedTuple):
     reads: tuple[str, ...] | None = None  # Settings. None stands for all that the built-in ones of its role read.
     defaults: Mapping[str, Any] = _NONE  # A value may be a function of the settings.
     ranges: Mapping[str, Any] = _NONE  # Worth searching, for settings or its own options, as --range takes them.
+    hints: Needs = _NONE  # What it is told of the task's structure, each with the test of whether that holds in a run,
+    priors: Needs = _NONE  # and what else in it favours a positional code.
     sparse: bool = False  # A network with `SparseReader`s, which the sparsity loss covers.
     fixed: bool = False  # A speaker that learns nothing.
     random: bool = False  # A speaker whose messages are sampled in evaluation too.
@@ -119,6 +134,8 @@ def declare(**facts: Any) -> Callable[[Component], Component]:
         if (reads := facts.get("reads")) is not None:
             joined["reads"] = (*(inherited.reads or ()), *([reads] if isinstance(reads, str) else reads))
         component._declaration = inherited._replace(**facts | joined)
+        if "hints" in facts:
+            component._declares_hints = True
         return component
 
     return decorate
@@ -127,6 +144,11 @@ def declare(**facts: Any) -> Callable[[Component], Component]:
 def declaration_of(component: Any) -> Declaration:
     """What a component or its parent class has declared."""
     return getattr(component, "_declaration", UNDECLARED)
+
+
+def declares_hints(component: Any) -> bool:
+    """Whether its `hints` are complete. A user's subclass may add some to its parent's, so it must say so itself."""
+    return component.__module__.startswith("rllib_models.") or "_declares_hints" in vars(component)
 
 
 def checked_name(role: str, name: str) -> str:

@@ -1,16 +1,14 @@
 """What a run's components add to the values that it was given: defaults under them, and checked options."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from rllib_models.config.assembly import Assembly
 from rllib_models.config.components import ROLES, TERMS, UNDECLARED
 from rllib_models.config.components.options import parameters_of, saved_options
 from rllib_models.config.components.terms import FLAT_TERMS, KEYS, term_of
 
-if TYPE_CHECKING:
-    from rllib_models.config.settings import Settings
 
-
-def with_components(settings: "Settings", values: dict[str, Any]) -> dict[str, Any]:
+def with_components(settings: Assembly, values: dict[str, Any]) -> dict[str, Any]:
     """`values`, from which `settings` were built, in their final form. An option that is a setting becomes that."""
     flat: dict[str, Any] = {}
 

@@ -29,7 +29,7 @@ class ActionValues(NamedTuple):
     q_learning=True,
     reads=["exploration_share", "final_epsilon"],
     defaults={"speaker_value": "message"},
-    ranges={"exploration_share": "0.1:0.8"},
+    ranges={"exploration_share": "0.1:0.8", "final_epsilon": "0.03:0.3:log"},
 )
 class QLearning(Replay):
     """Double Q-learning. A subclass writes `transitions`."""

@@ -54,7 +54,13 @@ def td_loss(steps: Transitions, gamma: float, td_lambda: float = 0.0) -> Tensor:
 @declare(
     reads=["replay_batches", "replay_updates", "target_period"],
     needs=DISCRETE | BATCHED | _REPLAYABLE,
-    ranges=RATE_RANGES | {"speaker_rate": "0.00002:0.003:log", "target_period": "1:8:log", "td_lambda": "0:1"},
+    ranges=RATE_RANGES
+    | {
+        "speaker_rate": "0.00002:0.003:log",
+        "replay_batches": "2:32:log",
+        "target_period": "1:8:log",
+        "td_lambda": "0:1",
+    },
 )
 class Replay(Algorithm):
     """Replays whole batches from a ring of the latest ones. A subclass writes `loss`."""

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from rllib_models.config.components import SINGLE_CLAUSES, declare
+from rllib_models.config.components import POSITION_PENALTY, SINGLE_CLAUSES, declare
 from rllib_models.learning.terms.batch import Batch
 from rllib_models.networks.layers import group_lasso, slot_lasso
 from rllib_models.networks.population import playing
@@ -13,12 +13,13 @@ _POLICIES = {
 }
 
 
+@declare(priors=POSITION_PENALTY)
 def sparsity(batch: Batch) -> Tensor:
     """On each input that a module reads."""
     return _grown(group_lasso(batch.agents), batch)
 
 
-@declare(needs=_POLICIES | SINGLE_CLAUSES)
+@declare(needs=_POLICIES | SINGLE_CLAUSES, priors=POSITION_PENALTY)
 def policy_sparsity(batch: Batch) -> Tensor:
     """On each slot that one of the listener's policies reads."""
     heads = playing(batch.agents.listener).policies()

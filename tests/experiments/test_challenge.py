@@ -1,0 +1,118 @@
+"""The challenge's rules, its column of hints, and its table."""
+
+import csv
+
+import pytest
+
+from commgscan.config import GameConfig
+from commgscan.errors import UsageError, UsageWarning
+from rllib_models import declare, resolve
+from rllib_models.config.hints import hints_of, priors_of
+from rllib_models.networks.speakers import LstmSpeaker
+from rllib_models.networks.standard import MlpSpeaker
+from rllib_models.storage.run_folder import differences
+from tuning import api
+from tuning.reports import challenge as report
+from tuning.studies.challenge import BUDGET, TASKS, challenge_arms
+from tuning.studies.design import Design
+from tuning.studies.study import Study
+
+ADDITIVE, SLOTS = "a speaker built to be additive", "positions or symbols tied to attributes"
+MODULES, CLAUSES = "a listener with a module for each attribute and for stopping", "clause boundaries"
+SEQUENCES = {"preset": "strict-sequence", "method": "simple"}
+
+
+class Silent(LstmSpeaker):
+    pass
+
+
+@declare(hints={})
+class Frank(MlpSpeaker):
+    pass
+
+
+def planned(**entry):
+    return challenge_arms(Design.of({"arms": {"mine": entry}}), None, None)
+
+
+@pytest.mark.parametrize(
+    ("values", "hints"),
+    [
+        ({"method": "intrinsic"}, [ADDITIVE, SLOTS]),
+        ({"method": "aligned"}, [ADDITIVE, MODULES, SLOTS]),
+        ({"method": "teachable"}, [ADDITIVE]),
+        ({"method": "perfect"}, [SLOTS]),
+        ({"method": "simple", "speaker_reads": "last"}, []),
+        ({"method": "simple", "speaker": "rllib_models.networks.speakers:LstmSpeaker"}, [ADDITIVE]),
+        ({"method": "simple", "speaker": Silent}, [ADDITIVE, "test_challenge:Silent: not declared"]),
+        ({"method": "simple", "speaker": Frank}, []),
+        (SEQUENCES | {"speaker": "seq2seq", "clause_reader": "pointer"}, []),
+        (SEQUENCES | {"speaker": "seq2seq"}, [CLAUSES]),
+        (SEQUENCES | {"speaker": "mlp", "clause_reader": "pointer"}, [CLAUSES]),
+        (SEQUENCES | {"speaker": "seq2seq", "clause_reader": "pointer", "lambda1": 1}, [CLAUSES]),
+        (SEQUENCES | {"speaker": "seq2seq", "clause_reader": "pointer", "method": "mappo"}, [CLAUSES]),
+    ],
+    ids=str,
+)
+def test_hints_follow_from_the_components_in_use(values, hints):
+    assert hints_of(resolve(values)) == hints
+
+
+def test_what_is_allowed_is_named_too():
+    attention, reader = "attention that adds up positions", "a linear reader of the attributes"
+    assert priors_of(resolve({"method": "teachable"})) == [attention, reader]
+    assert priors_of(resolve({"method": "teachable", "lambda1": 0, "policy_sparsity": 0.1})) == [
+        attention,
+        "a penalty on each position read",
+    ]
+
+
+@pytest.mark.parametrize(
+    "entry", [{}, {"method": "aligned"}, {"method": "mappo"}, {"clause_reader": "attention"}], ids=str
+)
+def test_an_entry_has_the_same_settings_on_every_task(entry):
+    first, *others = (arm.settings for arm in planned(**entry).values())
+    assert len(others) == 3
+    for settings in others:
+        assert differences(first, settings, ["preset", *GameConfig.model_fields]) == []
+        assert settings.episodes == BUDGET["episodes"]
+
+
+@pytest.mark.parametrize(
+    "fixed", [{"slots": 8}, {"episodes": 10}, {"withheld_seed": 1}, {"object_attributes": {"color": 2}}], ids=str
+)
+def test_the_world_the_channel_and_the_budget_are_fixed(fixed):
+    with pytest.raises(UsageError, match=f"Leave {min(fixed)} out"):
+        planned(**fixed)
+
+
+def test_an_entry_is_left_out_of_a_task_that_it_cannot_run():
+    with pytest.warns(UsageWarning, match="strict-sequence is left out"):
+        assert list(planned(method="iql")) == [f"{task}/mine" for task in TASKS[:3]]
+    with pytest.raises(UsageError, match="Unknown"):
+        planned(learning_rat=0.1)
+
+
+def test_the_table_has_the_files_entries_beside_the_committed_ones(made_up, tmp_path, monkeypatch, command):
+    theirs = report.Row("theirs", "strict-wide", 0, 0.25, 0.5, 1.0, "", "")
+    monkeypatch.setattr(report, "committed_rows", lambda: [theirs])
+    (file := tmp_path / "entry.toml").write_text('seeds = 2\n[arms."<mine>"]\nlambda1 = 1')
+    status, output, _ = command("compare", "--challenge", "--config", file, "--out", path := tmp_path / "out")
+    assert (status, len(made_up), "The challenge" in output) == (0, 8, True)
+    table, runs = report.challenge_tables(Study(path))
+    assert [row[:3] for row in table.rows[1:3]] == [
+        ["strict-wide", "<mine>", 2],
+        ["strict-wide", "theirs (committed)", 1],
+    ]
+    assert (table.rows[1][3].value, table.rows[1][5].value) == pytest.approx((0.825, 0.825), abs=0.01)
+    assert (table.rows[2][7], table.rows[-1][7]) == ("none", f"{ADDITIVE}; {SLOTS}; {CLAUSES}")
+    assert next(csv.reader((path / "report" / "challenge-runs.csv").open())) == runs.header
+
+    api.compare(out=path)
+    api.compare(["mute"], path, seeds=2)
+    assert [(run.preset, run.method) for run in made_up[8::2]] == [(task, "mute") for task in TASKS]
+
+
+def test_a_method_with_a_channel_of_its_own_cannot_enter():
+    with pytest.raises(UsageError, match="has its own"):
+        planned(method="concise")

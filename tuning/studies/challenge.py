@@ -1,0 +1,64 @@
+"""The challenge: each of a comparison's arms on four fixed tasks, with one set of settings."""
+
+from collections.abc import Iterable
+
+from commgscan.config import GameConfig
+from commgscan.errors import UsageError
+from rllib_models.config.components.tables import root_of
+from rllib_models.config.hints import hints_of, priors_of
+from rllib_models.config.ignored import warn
+from rllib_models.config.methods import METHODS, resolve
+from rllib_models.config.settings import Settings
+from tuning.studies.design import Arm, Design
+
+TASKS = ("strict-numeral", "strict-wide", "strict-large", "strict-sequence")
+BUDGET = {"episodes": 500_000, "log_every": 10_000}
+
+_OF_THE_TASK = {"preset", *BUDGET, *GameConfig.model_fields} - {"validation"}
+
+
+def challenge_arms(design: Design, parts: Iterable[str] | None, seeds: int | None) -> dict[str, Arm]:
+    """Each entry on each task where it can run, labelled "TASK/ENTRY"."""
+    if design.tune:
+        raise UsageError("An entry has one set of settings for all tasks, so tune it first, without --challenge.")
+    own = (name for part in design.parts.values() for values in part.values() for name in values)
+    for name in _OF_THE_TASK.intersection(map(root_of, [*design.values, *design.sweep, *own])):
+        raise UsageError(f"Each task of the challenge fixes its world, its channel and its episodes. Leave {name} out.")
+    design.require_few_runs(parts, seeds, len(TASKS))
+    arms: dict[str, Arm] = {}
+    for name in design.names(parts):
+        arms |= _on_each_task(design.model_copy(update={"arms": {name: design.arms[name]}}), seeds)
+    return arms
+
+
+def _on_each_task(design: Design, seeds: int | None) -> dict[str, Arm]:
+    arms: dict[str, Arm] = {}
+    firsts: dict[str, Settings] = {}
+    refusals = {}
+    for task in TASKS:
+        on_task = design.model_copy(update={"values": design.values | BUDGET | {"preset": task}})
+        try:
+            for entry, arm in on_task.planned(seeds=seeds).items():
+                _require_fixed_world(arm.settings)
+                settings = _like(arm.settings, firsts.setdefault(entry, arm.settings))
+                chosen = tuple(name for name in arm.chosen if settings.sequences or name != "clause_reader")
+                given = {"entry": entry, "hints": hints_of(settings), "priors": priors_of(settings)}
+                arms[f"{task}/{entry}"] = Arm(settings, arm.seeds, chosen, challenge=given)
+        except UsageError as error:
+            refusals[task] = error
+    if not arms:
+        raise refusals[TASKS[0]]
+    for task, refusal in refusals.items():
+        warn(f"{task} is left out. {refusal}")
+    return arms
+
+
+def _require_fixed_world(settings: Settings) -> None:
+    for name in sorted(METHODS[settings.method].keys() & GameConfig.model_fields.keys()):
+        raise UsageError(f"Each task fixes its world and its channel, but {settings.method} has its own {name}.")
+
+
+def _like(settings: Settings, first: Settings) -> Settings:
+    """This task's settings, with all the others of the entry's first task, so that no preset's own default applies."""
+    shared = first.model_dump(exclude=_OF_THE_TASK)
+    return settings if shared.items() <= dict(settings).items() else resolve(settings.model_dump() | shared)
