@@ -48,7 +48,7 @@ METHODS: dict[str, dict[str, Any]] = {
         "curriculum": False,
         "grace_episodes": 150_000,
     },
-    "population": _WHOLE_MESSAGE | {"speakers": 4, "listeners": 2, "episodes": 400_000},
+    "population": _WHOLE_MESSAGE | {"speakers": 4, "listeners": 2, "speaker_rate": 0.0024, "episodes": 400_000},
     "reset": _WHOLE_MESSAGE
     | {"reset": "discriminators", "discriminators": 4, "reset_staggered": True, "reset_period": 3, "reset_share": 1.0}
     | {"episodes": 300_000},

@@ -67,8 +67,8 @@ def test_both_samplers_give_the_same_rewards_and_returns(build, monkeypatch, pre
     turn = np.arange(len(expected.episode)) - expected.first[expected.episode]
     script = iter([expected.listener.actions[turn == each] for each in range(turn.max() + 1)])
 
-    def replay(agents, start, ids, messages, rng, choose):
-        return rollout.play(agents, start, ids, messages, rng, lambda logits: next(script))
+    def replay(agents, start, ids, messages, rng, choose, signals):
+        return rollout.play(agents, start, ids, messages, rng, lambda logits: next(script), signals=signals)
 
     monkeypatch.setattr(sampling, "draw_scenes", lambda *_: (expected.concept_ids, world))
     monkeypatch.setattr(

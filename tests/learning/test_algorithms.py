@@ -8,8 +8,10 @@ from helpers import assert_same_state, batch_of, trainer_of
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.evidence import shuffled_success
 from rllib_models.config.components import ALGORITHMS
+from rllib_models.config.methods import resolve
 from rllib_models.errors import DivergedError
 from rllib_models.learning import columns
+from rllib_models.learning.algorithms.base import ENTROPY_RANGES, RATE_RANGES
 from rllib_models.learning.algorithms.ppo import ppo_loss
 from rllib_models.learning.algorithms.reinforce import reinforce_loss
 from rllib_models.learning.sampling import success
@@ -81,8 +83,9 @@ def test_episodes_come_back_whole_from_their_columns():
 
 def test_with_all_lambdas_at_zero_the_weights_equal_those_of_simple():
     simple = fingerprint(method="simple")
-    assert fingerprint(lambda1=0, lambda2=0, lambda3=0) == simple
-    assert fingerprint(lambda1=0) != simple
+    tuned = resolve({"method": "simple"}).saved_values([*RATE_RANGES, *ENTROPY_RANGES])
+    assert fingerprint(lambda1=0, lambda2=0, lambda3=0, **tuned) == simple
+    assert fingerprint(lambda1=0, **tuned) != simple
 
 
 @pytest.mark.parametrize("method", ["intrinsic", "qmix"])
