@@ -2,6 +2,7 @@ import csv
 import io
 import re
 
+import pandas as pd
 import pytest
 from helpers import DATA, ROOT
 
@@ -10,6 +11,7 @@ from tuning.reports.comparison import comparison_tables
 from tuning.reports.results_page import headline_table, outdated_settings, results_text, table_1
 from tuning.reports.tables import Table
 from tuning.studies.experiments import PARTS, arms
+from tuning.studies.request import read_design
 from tuning.studies.study import Study
 
 
@@ -66,3 +68,14 @@ def test_the_committed_results_differ_from_what_reproduce_asks_for_today_only_in
     assert study.arms.keys() == arms(PARTS, {}).keys()
     assert [name for name in outdated_settings(study) if f"`{name}`" not in note] == []
     assert not study.ledger.missing(run for arm in study.arms.values() for run in arm.runs())
+
+
+def test_each_baselines_defaults_are_the_best_of_as_many_committed_trials():
+    trials = pd.read_csv(ROOT / "results" / "tuning" / "trials.csv")
+    planned = read_design(ROOT / "results" / "tuning" / "baselines.toml", [], {}).planned()
+    assert trials.arm.value_counts().to_dict() == dict.fromkeys(planned, 16)
+    today = arms(PARTS, {})
+    for label, arm in planned.items():
+        finished = trials.query("arm == @label and status == 'finished'")
+        best = finished.loc[finished.score.idxmax(), list(arm.tuning["options"]["ranges"])].to_dict()
+        assert today[label + ", tuned" * ("literal" not in label)].settings.saved_values(best) == best
