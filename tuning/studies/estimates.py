@@ -57,7 +57,7 @@ def bounds_of(key: str) -> Bounds:
         return ANY
     if key.startswith("topsim") or key in ("length_frequency_correlation", "mix"):
         return SIGNED
-    return RATE if re.search("success|floor|area|by_task|dis$|agreement|independence", key) else POSITIVE
+    return RATE if re.search("success|floor|area|share|by_task|dis$|agreement|independence", key) else POSITIVE
 
 
 def mean_interval(values: Sequence[float], bounds: Bounds = ANY) -> Estimate:
