@@ -68,7 +68,9 @@ def _search(path: Path) -> Iterator[Block]:
 
 def _comparison(path: Path) -> Iterator[Block]:
     study = Study(path)
-    yield from challenge_tables(study) or [outcomes.comparison_outcome(study)]
+    if not (challenge := challenge_tables(study)):  # Its tasks differ, so no one arm leads.
+        yield outcomes.comparison_outcome(study)
+    yield from challenge
     for label in study.arms if study.manifest.get("crossplay") else ():
         runs = {f"seed {run.settings().seed}": run for run in study.run_folders(label)[: crossplay.MAX_RUNS]}
         if len(runs) < 2:
