@@ -69,7 +69,7 @@ METHODS: dict[str, dict[str, Any]] = {
     "vdn": NO_INTRINSIC_REWARD | {"algorithm": "vdn"},
     "qmix": NO_INTRINSIC_REWARD | {"algorithm": "qmix"},
     "maddpg": NO_INTRINSIC_REWARD | {"algorithm": "maddpg"},
-    "gumbel": NO_INTRINSIC_REWARD | {"speaker_gradient": "gumbel", "speaker_entropy": 0.025},
+    "gumbel": NO_INTRINSIC_REWARD | {"speaker_gradient": "gumbel"},
     "signalling": NO_INTRINSIC_REWARD
     | {"losses.signalling.use": "signalling", "losses.signalling.weight": 0.3, "speaker_entropy": 0.0}
     | {"losses.listening.use": "listening", "losses.listening.weight": 0.01},

@@ -41,9 +41,11 @@ def committed_rows() -> list[Row]:
 def challenge_tables(study: Scores) -> list[Table]:
     """The table, and the study's own runs in the form of challenge.csv. A study with no entry has neither."""
     own = [_row(arm, result) for label, arm in study.arms.items() if arm.challenge for result in study.results(label)]
+    if not own:
+        return []
     committed = [row._replace(entry=f"{row.entry} (committed)") for row in committed_rows()]
     runs = Table("Challenge runs", list(Row._fields), [list(row) for row in own])
-    return [challenge_table(own + committed), runs] if own else []
+    return [challenge_table(own + committed), runs]
 
 
 def challenge_table(runs: list[Row]) -> Table:
