@@ -9,7 +9,8 @@ from rllib_models.errors import TrainingError
 from tuning.search.exploration import Trial, ranked
 from tuning.search.plan import Plan
 from tuning.search.ranges import Interval
-from tuning.search.scoring import FAILED, GOOD, judge, last_record
+from tuning.search.scoring import FAILED, GOOD, judge, last_record, score_of
+from tuning.studies.estimates import mean_interval
 from tuning.trials.ledger import Ledger
 
 CENTRE = "centre"
@@ -28,8 +29,18 @@ def reruns_of(plan: Plan, ledger: Ledger, finalists: Iterable[Trial]) -> list[di
     """Their scores on the fresh seeds, the winner first. Which near tie leads is luck, so the centre wins any."""
     reruns = sorted((_rerun(plan, ledger, trial) for trial in finalists), key=lambda rerun: -rerun["objective"])
     sound = [each for each in reruns if each["status"] == "finished" and not each["collapsed"]]
-    near = [each for each in sound if each["role"] == CENTRE and each["score"] >= sound[0]["score"] - GOOD]
+    near = [each for each in sound if each["role"] == CENTRE and not _clearly_better(plan, ledger, sound[0], each)]
     return near + [each for each in reruns if each not in near]
+
+
+def _clearly_better(plan: Plan, ledger: Ledger, leader: Trial, other: Trial) -> bool:
+    """By more than `GOOD`, and with an interval clear of 0 if there are seeds enough for one."""
+    first, second = (
+        [score_of(last_record(ledger.results[run]), plan.search.score) for run in plan.runs(each["point"], "finalists")]
+        for each in (leader, other)
+    )
+    lead, low, _ = mean_interval([one - two for one, two in zip(first, second, strict=True)])
+    return lead > GOOD and (low is None or low > 0)
 
 
 def _centre(plan: Plan, best: list[Trial]) -> list[Trial]:
