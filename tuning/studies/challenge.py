@@ -12,7 +12,7 @@ from rllib_models.config.settings import Settings
 from tuning.studies.design import Arm, Design
 
 TASKS = ("strict-numeral", "strict-wide", "strict-large", "strict-sequence")
-BUDGET = {"episodes": 500_000, "log_every": 10_000}
+BUDGET = {"episodes": 300_000, "log_every": 10_000}
 
 _OF_THE_TASK = {"preset", *BUDGET, *GameConfig.model_fields} - {"validation"}
 
