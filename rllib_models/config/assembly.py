@@ -98,8 +98,7 @@ class Assembly(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         """Whether a part of the message cannot change what the others earn, and so is credited with its own reward."""
         if not self.sequences:
             return True
-        whole = getattr(self.component("speaker"), "takes_sequences", False)
-        return not whole and (self.plugin_declarations or self.speaker in BUILT_IN["speaker"])
+        return not self.takes_sequences("speaker") and (self.plugin_declarations or self.speaker in BUILT_IN["speaker"])
 
     @property
     def modular(self) -> bool:

@@ -85,6 +85,10 @@ class AgentSettings(GameConfig):
         heeded = self.plugin_declarations or role not in ("speaker", "listener") or name in BUILT_IN[role]
         return declaration_of(self.component(role, name)) if heeded else UNDECLARED
 
+    def takes_sequences(self, role: str) -> bool:
+        """Whether the network in a role is given whole instructions or messages, and not one clause at a time."""
+        return getattr(self.component(role), "takes_sequences", False)
+
     @property
     def sub_policies(self) -> tuple[str, ...]:
         """The paper's names for the master's choices. Nothing ties one to its verb: the master learns their uses."""

@@ -34,10 +34,6 @@ def _declared(settings: Settings, field: str) -> list[str]:
 
 def _told_clauses(settings: Settings, part: Part) -> bool:
     """Whether the part is given one clause, or its chunk of the message, at a time."""
-    wrapped = not getattr(settings.component(part.role, part.use), "takes_sequences", False)
-    return {
-        "speaker": wrapped,
-        "listener": wrapped and settings.clause_reader == "chunk",
-        "discriminator": True,
-        "algorithm": part.declared.critic is not None,
-    }.get(part.role, False)
+    if part.role == "speaker" or (part.role == "listener" and settings.clause_reader == "chunk"):
+        return not settings.takes_sequences(part.role)
+    return part.role == "discriminator" or part.declared.critic is not None

@@ -32,7 +32,7 @@ _CONDITIONS: list[tuple[str, Callable[[Settings], Any], str]] = [
     ("speaker_rate speaker_entropy speaker_gradient", lambda run: run.speaker_learns, "The speaker does not learn."),
     ("listener_entropy", lambda run: not run.frozen_listener, "The listener is frozen."),
     ("scored_pairs", lambda run: run.in_population, "There is only one pair."),
-    ("sparsity", lambda run: run.modular, "Neither agent is modular."),
+    ("sparsity", lambda run: run.modular, "Neither agent is modular or per-action."),
     ("reward_weight", lambda run: run.reward, "It weighs `reward`, and there is none."),
     ("lambda2", lambda run: run.lambda1 and run.coverage_to == "both", WHY_IDLE),
     (

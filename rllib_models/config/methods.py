@@ -63,6 +63,12 @@ METHODS: dict[str, dict[str, Any]] = {
     | {"speaker_rate": 0.0006, "listener_entropy": 0.002}
     # One fresh listener, once most names have settled: the first has often ruled out "twice" by then.
     | {"reset": "listeners", "reset_period": 800, "reset_share": 0.25, "episodes": 1_000_000},
+    "general": NO_INTRINSIC_REWARD
+    | {"speaker": "relative", "listener": "per-action", "clause_reader": "pointer", "speaker_entropy": 0.05}
+    | {"losses.probe.use": "probe", "losses.probe.weight": 1.0}
+    | {"losses.marginal_entropy.use": "marginal_entropy", "losses.marginal_entropy.weight": 1.5}
+    | {"losses.attention_entropy.use": "attention_entropy", "losses.attention_entropy.weight": 6.0}
+    | {"sparsity": 0.03, "curriculum": False, "episodes": 300_000},
     "ippo": NO_INTRINSIC_REWARD | {"algorithm": "ppo"},
     "mappo": NO_INTRINSIC_REWARD | {"algorithm": "mappo"},
     "iql": NO_INTRINSIC_REWARD | {"algorithm": "iql"},

@@ -35,8 +35,16 @@ class Head(nn.Sequential):
         return last.of_columns(first.of_columns(inputs.flatten(1)).relu_()).view(-1, *inputs.shape[1:])  # type: ignore[operator]
 
 
-class SparseReader(nn.Module):
-    """A linear read of one-hot groups, which `group_lasso` presses to leave out whole groups."""
+class Sparse(nn.Module):
+    """A layer that `group_lasso` presses to leave out whole groups of its inputs."""
+
+    def norms(self) -> Tensor:
+        """Of the weights that read each group."""
+        raise NotImplementedError
+
+
+class SparseReader(Sparse):
+    """A linear read of one-hot groups."""
 
     def __init__(self, groups: int, group_size: int, outputs: int) -> None:
         super().__init__()
@@ -46,6 +54,10 @@ class SparseReader(nn.Module):
         """[groups × group size, ...] → [output, ...]."""
         contrasts = self.weight - self.weight.mean(2, keepdim=True)
         return (_GAIN * contrasts.flatten(1) @ inputs.flatten(1)).view(-1, *inputs.shape[1:])
+
+    def norms(self) -> Tensor:
+        """[group]"""
+        return torch.linalg.vector_norm(self.weight, dim=(0, 2))
 
 
 def slot_lasso(heads: Iterable[Any], slots: int, signal_size: int) -> Tensor | float:
@@ -57,8 +69,8 @@ def slot_lasso(heads: Iterable[Any], slots: int, signal_size: int) -> Tensor | f
 def group_lasso(network: nn.Module) -> Tensor | float:
     """The summed norms of the groups that a network's sparse readers use, apart from members that sit out."""
     idle = {module for member in sitting_out(network) for module in member.modules()}
-    readers = [module for module in network.modules() if isinstance(module, SparseReader) and module not in idle]
-    return sum((torch.linalg.vector_norm(reader.weight, dim=(0, 2)).sum() for reader in readers), 0.0)
+    readers = [module for module in network.modules() if isinstance(module, Sparse) and module not in idle]
+    return sum((reader.norms().sum() for reader in readers), 0.0)
 
 
 def is_exported() -> bool:

@@ -9,13 +9,20 @@ from torch import Tensor, nn
 
 from commgscan.vocabulary import SIZES
 from commgscan.world.layout import FORCE_UNITS
-from rllib_models.config.components import ADDITIVE_ATTENTION, NO_BITS, ONE_LENGTH, ONEHOT, TYPED_MODULES, declare
+from rllib_models.config.components import (
+    ADDITIVE_ATTENTION,
+    NO_BITS,
+    OBJECTS,
+    ONE_LENGTH,
+    ONEHOT,
+    TYPED_MODULES,
+    declare,
+)
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.encoders import ObjectAttention
 from rllib_models.networks.layers import Conv1x1, SparseReader, logits_and_values, policy_head, rows_last
 
 _READ_SIZE = 8
-_OBJECTS = {"observation 'objects'": lambda settings: settings.observation == "objects"}
 
 
 def _reader(settings: AgentSettings, outputs: int) -> SparseReader:
@@ -42,7 +49,7 @@ class AttributeAttention(ObjectAttention):
 @declare(
     sparse=True,
     reads=["init_gain"],
-    needs=NO_BITS | ONE_LENGTH | _OBJECTS,
+    needs=NO_BITS | ONE_LENGTH | OBJECTS,
     expects=ONEHOT,
     hints=TYPED_MODULES,
     priors=ADDITIVE_ATTENTION,

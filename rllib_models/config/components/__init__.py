@@ -18,6 +18,7 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "modular": "networks.speakers:ModularSpeaker",
         "mlp": "networks.standard:MlpSpeaker",
         "gru": "networks.standard:GruSpeaker",
+        "relative": "networks.relative:RelativeSpeaker",
         "seq2seq": "networks.seq2seq:Seq2seqSpeaker",
         "perfect": "networks.speakers:PerfectSpeaker",
         "mute": "networks.speakers:MuteSpeaker",
@@ -29,6 +30,7 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "modular": "networks.modular:ModularListener",
         "sequence": "networks.sequence:SequenceListener",
         "recurrent": "networks.standard:RecurrentListener",
+        "per-action": "networks.per_action:PerActionListener",
     },
     "discriminator": {
         "slot": "networks.discriminators:SlotDiscriminator",
@@ -58,6 +60,9 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "signalling": "learning.terms.communication:signalling",
         "listening": "learning.terms.communication:listening",
         "reconstruction": "learning.terms.communication:Reconstruction",
+        "probe": "learning.terms.structure:Probe",
+        "marginal_entropy": "learning.terms.structure:marginal_entropy",
+        "attention_entropy": "learning.terms.structure:attention_entropy",
     },
     "metrics": {},
 }
@@ -69,6 +74,7 @@ ONEHOT: Needs = {"the onehot channel": lambda settings: settings.channel == "one
 NO_BITS: Needs = {"the onehot channel, not bits": lambda settings: settings.channel != "binary"}
 BATCHED: Needs = {"the project's batched sampler, not RLlib's": lambda settings: settings.sampler != "stock"}
 DISCRETE: Needs = {"a discrete channel": lambda settings: settings.symbolic}
+OBJECTS: Needs = {"observation 'objects'": lambda settings: settings.observation == "objects"}
 SINGLE_CLAUSES: Needs = {"single clauses": lambda settings: not settings.sequences}
 ONE_LENGTH: Needs = {
     "messages of one length: leave variable_length out": lambda settings: not settings.of_one_clause().variable_length
@@ -104,7 +110,7 @@ class Declaration(NamedTuple):
     ranges: Mapping[str, Any] = _NONE  # Worth searching, for settings or its own options, as --range takes them.
     hints: Needs = _NONE  # What it is told of the task's structure, each with the test of whether that holds in a run,
     priors: Needs = _NONE  # and what else in it favours a positional code.
-    sparse: bool = False  # A network with `SparseReader`s, which the sparsity loss covers.
+    sparse: bool = False  # A network with `Sparse` layers, which the sparsity loss covers.
     fixed: bool = False  # A speaker that learns nothing.
     random: bool = False  # A speaker whose messages are sampled in evaluation too.
     autoregressive: bool = False  # A speaker that is fed its own symbols.
