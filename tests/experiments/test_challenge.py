@@ -42,6 +42,8 @@ def planned(**entry):
         ({"method": "aligned"}, [ADDITIVE, MODULES, SLOTS]),
         ({"method": "teachable"}, [ADDITIVE]),
         ({"method": "perfect"}, [SLOTS]),
+        ({"method": "general"}, []),
+        (SEQUENCES | {"method": "general"}, []),
         ({"method": "simple", "speaker_reads": "last"}, []),
         ({"method": "simple", "speaker": "rllib_models.networks.speakers:LstmSpeaker"}, [ADDITIVE]),
         ({"method": "simple", "speaker": Silent}, [ADDITIVE, "test_challenge:Silent: not declared"]),
@@ -68,7 +70,9 @@ def test_what_is_allowed_is_named_too():
 
 
 @pytest.mark.parametrize(
-    "entry", [{}, {"method": "aligned"}, {"method": "mappo"}, {"clause_reader": "attention"}], ids=str
+    "entry",
+    [{}, {"method": "general"}, {"method": "aligned"}, {"method": "mappo"}, {"clause_reader": "attention"}],
+    ids=str,
 )
 def test_an_entry_has_the_same_settings_on_every_task(entry):
     first, *others = (arm.settings for arm in planned(**entry).values())

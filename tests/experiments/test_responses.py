@@ -64,6 +64,17 @@ def test_the_centre_of_the_good_trials_loses_if_it_lies_in_a_valley(made_up, tmp
     assert outcome["finalists"][-1]["point"] == {"learning_rate": 0.0316}
 
 
+@pytest.mark.parametrize(("luck", "role"), [(0.3, "centre"), (0.01, "grid")])
+def test_the_centre_wins_unless_another_finalist_is_clearly_better(made_up, tmp_path, monkeypatch, luck, role):
+    def score(run):  # The centre lies 0.1 lower, give or take each seed's luck.
+        return 0.5 + luck * (run.seed % 3 - 1) if 0.01 < run.learning_rate < 0.09 else 0.6
+
+    monkeypatch.setattr("helpers.made_up_score", score)
+    options = {"ranges": {"learning_rate": "0.001:1:log"}, "grid": 4, "response_seeds": 0, "finalist_seeds": 3}
+    outcome = folders.read_json(api.search(tmp_path, options=options, method="simple") / "outcome.json")
+    assert outcome["winner"]["role"] == role
+
+
 def test_a_best_value_at_the_edge_of_its_range_is_named_and_any_metric_can_be_the_score(made_up, tmp_path):
     options = {"score": "-mine", "ranges": {"lambda1": "0.02:0.13"}, "trials": 6, "response_points": 3}
     path = api.search(tmp_path, options=options, lambda2=1, lambda3=0.01, metrics={"mine": lambda batch: 0})

@@ -235,7 +235,7 @@ def observations_of(trainer, key):
         {"observation": "pixels", "channel": "continuous"},
         {"preset": "strict-sequence"},
         {"preset": "strict-sequence", "speaker": "seq2seq", "clause_reader": "attention"},
-        {"preset": "strict-sequence", "clause_reader": "pointer"},
+        {"preset": "strict-sequence", "method": "general"},
     ],
     ids=str,
 )
