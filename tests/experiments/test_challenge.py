@@ -77,8 +77,9 @@ def test_what_is_allowed_is_named_too():
 def test_an_entry_has_the_same_settings_on_every_task(entry):
     first, *others = (arm.settings for arm in planned(**entry).values())
     assert len(others) == 3
+    idle = [] if first.trains_discriminator else ["discriminator"]
     for settings in others:
-        assert differences(first, settings, ["preset", *GameConfig.model_fields]) == []
+        assert differences(first, settings, ["preset", *GameConfig.model_fields, *idle]) == []
         assert settings.episodes == BUDGET["episodes"]
 
 

@@ -60,5 +60,6 @@ def _require_fixed_world(settings: Settings) -> None:
 
 def _like(settings: Settings, first: Settings) -> Settings:
     """This task's settings, with all the others of the entry's first task, so that no preset's own default applies."""
-    shared = first.model_dump(exclude=_OF_THE_TASK)
+    # The default discriminator follows from the channel, and one that is never used must not rule a task out.
+    shared = first.model_dump(exclude=_OF_THE_TASK | (set() if first.trains_discriminator else {"discriminator"}))
     return settings if shared.items() <= dict(settings).items() else resolve(settings.model_dump() | shared)
