@@ -65,6 +65,9 @@ class Config(BaseModel):
         self.__dict__.update({name: value for name, value in defaults.items() if self.__dict__[name] is None})
 
 
+_space = lru_cache(maxsize=64)(ConceptSpace)  # So that what a space has cached is used again.
+
+
 class WorldConfig(Config):
     """World"""
 
@@ -280,7 +283,7 @@ class WorldConfig(Config):
     @property
     def space(self) -> ConceptSpace:
         """All that a clause can ask."""
-        return ConceptSpace(tuple(self.words.items()), self.tasks, self.weights)
+        return _space(tuple(self.words.items()), self.tasks, self.weights)
 
     @property
     def large(self) -> bool:

@@ -20,6 +20,7 @@ MOVED = {
     "runs.folders": "storage.folders",
     "runs.run_folder": "storage.run_folder",
     "settings": "config.settings",
+    "storage.shapes": "storage.schemas",
     "streams": "runtime.streams",
 }
 _PREFIX = "rllib_models."

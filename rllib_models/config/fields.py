@@ -64,13 +64,19 @@ class AgentSettings(GameConfig):
     attention: Annotated[Literal["cosine", "dot"], AnyCase] = derived(
         "how the message scores what the listener sees (cosine on a list of objects; otherwise dot)"
     )
-    policy_sparsity: float = Field(0.0, ge=0, description="weight of a penalty on each slot that a policy reads")
-    sparsity: float = Field(0.015, ge=0, description="weight of the penalty on each input that a module reads")
+    policy_sparsity: float = Field(
+        0.0, ge=0, description="weight of a group-lasso penalty on each slot that a policy reads"
+    )
+    sparsity: float = Field(
+        0.015, ge=0, description="weight of the group-lasso penalty on the inputs of modular and per-action networks"
+    )
     init_gain: float = Field(1.6, gt=0, le=100, description="scales the first weights of the listener's policy layers")
     hidden_size: int = Field(64, ge=1, le=1024, description="width of the hidden layers")
     temperature: float = Field(1.0, gt=0, description="softens the straight-through gradient of discrete channels")
     speaker_noise: float = Field(0.3, gt=0, description="standard deviation of continuous messages in training")
-    young_rate: float = Field(7.0, gt=0, le=1000, description="the size of the young discriminator's one step")
+    young_rate: float = Field(
+        7.0, gt=0, le=1000, description="step size of the young discriminator, a linear probe refitted with one step"
+    )
     memory_priority: float = Field(
         0.0, ge=0, le=8, description="how strongly the memory discriminator favours the commoner of two concepts"
     )
@@ -101,13 +107,23 @@ class RewardSettings(Config):
     """Rewards"""
 
     task_reward: float = Field(1.0, ge=0, description="weight of the environment's reward")
-    lambda1: float = Field(1.0, ge=0, description="weight of the coverage reward; intrinsic has its own")
+    lambda1: float = Field(
+        1.0,
+        ge=0,
+        description="weight of the coverage reward, for messages that reveal the concept; intrinsic has its own",
+    )
     lambda2: float = derived("offset in λ1·(λ2 − discriminator loss) (the concepts' entropy)", ge=0)
-    lambda3: float = Field(0.01, ge=0, description="weight of the influence reward; intrinsic has its own")
+    lambda3: float = Field(
+        0.01,
+        ge=0,
+        description="weight of the influence reward, for moving the listener's policy; intrinsic has its own",
+    )
     coverage_to: Annotated[Literal["both", "speaker"], AnyCase] = Field(
         "speaker", description="who is paid for coverage"
     )
-    pseudo_messages: int = Field(2, ge=1, le=256, description="k in the influence reward")
+    pseudo_messages: int = Field(
+        2, ge=1, le=256, description="counterfactual messages that the influence reward compares with"
+    )
     discriminator: str = derived(
         "what guesses the concept (slot, if the channel has a one-hot slot for each attribute; otherwise mlp)"
     )

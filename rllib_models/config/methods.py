@@ -28,6 +28,7 @@ _WHOLE_MESSAGE = {
     "speaker_entropy": 0.2,
 }
 
+# tuned.toml adds what searches found, such as the weights of a method's losses and rewards.
 METHODS: dict[str, dict[str, Any]] = {
     "intrinsic": {},
     "simple": NO_INTRINSIC_REWARD,
@@ -76,14 +77,11 @@ METHODS: dict[str, dict[str, Any]] = {
     "qmix": NO_INTRINSIC_REWARD | {"algorithm": "qmix"},
     "maddpg": NO_INTRINSIC_REWARD | {"algorithm": "maddpg"},
     "gumbel": NO_INTRINSIC_REWARD | {"speaker_gradient": "gumbel"},
-    "signalling": NO_INTRINSIC_REWARD
-    | {"losses.signalling.use": "signalling", "losses.signalling.weight": 0.3, "speaker_entropy": 0.0}
-    | {"losses.listening.use": "listening", "losses.listening.weight": 0.01},
-    "influence": NO_INTRINSIC_REWARD | {"lambda3": 0.05, "rewards.influence.paid_to": "speaker"},
-    "autoencoder": NO_INTRINSIC_REWARD
-    | {"speaker_gradient": "none", "losses.reconstruction.use": "reconstruction", "speaker_entropy": 0.1},
+    "signalling": NO_INTRINSIC_REWARD | {"losses.signalling.use": "signalling", "losses.listening.use": "listening"},
+    "influence": NO_INTRINSIC_REWARD | {"rewards.influence.paid_to": "speaker"},
+    "autoencoder": NO_INTRINSIC_REWARD | {"speaker_gradient": "none", "losses.reconstruction.use": "reconstruction"},
     "literal": {"speaker_gradient": "straight-through", "speaker_reads": "last", "discriminator": "mlp"}
-    | {"coverage_to": "both", "observation": "grid", "speaker_entropy": 0.002, "episodes": 200_000},
+    | {"coverage_to": "both", "observation": "grid", "episodes": 200_000},
 }
 
 # The defaults from before REINFORCE scaled its advantages. What has been tuned only with these keeps them.

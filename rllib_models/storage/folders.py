@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from commgscan.config import ENV_VERSION
 from commgscan.errors import UsageError
-from rllib_models.storage import shapes
+from rllib_models.storage import schemas
 
 FORMAT = 1
 MANIFEST, RAY_LOG, _LOCK = "commgscan.json", "ray.log", ".lock"
@@ -79,9 +79,8 @@ def _require_empty(path: Path) -> None:
 def write_manifest(path: Path, kind: str, **contents: Any) -> None:
     """Mark a folder as a `kind`, with the versions that wrote it."""
     versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
-    write_json(
-        path / MANIFEST, {"kind": kind, "format": FORMAT, "env_version": ENV_VERSION, "versions": versions, **contents}
-    )
+    manifest = {"kind": kind, "format": FORMAT, "env_version": ENV_VERSION, "versions": versions, **contents}
+    write_json(path / MANIFEST, manifest, schemas.KINDS.get(kind))
 
 
 def read_manifest(path: Path, *kinds: str) -> dict[str, Any]:
@@ -90,7 +89,7 @@ def read_manifest(path: Path, *kinds: str) -> dict[str, Any]:
         problem = f"has no {MANIFEST}" if path.is_dir() else "is not a folder"
         raise UsageError(f"{path} {problem}, so it holds no {' or '.join(kinds)}. Give a folder that --out named.")
     manifest = read_json(path / MANIFEST)
-    _require(shapes.Manifest, manifest, path / MANIFEST)
+    _require(schemas.Manifest, manifest, path / MANIFEST)
     if manifest["format"] > FORMAT:
         raise UsageError(f"{path} has format {manifest['format']}; this commgscan reads up to {FORMAT}. Upgrade it.")
     if manifest.get("env_version", 0) > ENV_VERSION:
@@ -100,12 +99,12 @@ def read_manifest(path: Path, *kinds: str) -> dict[str, Any]:
         )
     if manifest.get("kind") not in kinds:
         raise UsageError(f"{path} holds a {manifest.get('kind')}, not a {' or '.join(kinds)}.")
-    _require(shapes.KINDS.get(manifest["kind"]), manifest, path / MANIFEST)
+    _require(schemas.KINDS.get(manifest["kind"]), manifest, path / MANIFEST)
     return manifest
 
 
-def _require(shape: type[shapes.Shape] | None, contents: Any, path: Path) -> None:
-    if fault := shape and shape.fault(contents):
+def _require(schema: type[schemas.Schema] | None, contents: Any, path: Path) -> None:
+    if fault := schema and schema.fault(contents):
         raise UsageError(
             f"{path} is damaged ({fault}). Restore it from a copy, or upgrade commgscan if a later one wrote it."
         )
@@ -127,18 +126,25 @@ def write_atomically(path: Path, contents: bytes) -> None:
         raise
 
 
-def write_json(path: Path, contents: Any) -> None:
-    """Write a JSON file atomically."""
-    write_atomically(path, json.dumps(contents, allow_nan=False).encode() + b"\n")
+def write_json(path: Path, contents: Any, schema: type[schemas.Schema] | None = None) -> None:
+    """Write a JSON file atomically. It must fit `schema`, or else the one that its name calls for."""
+    write_atomically(path, text := json.dumps(contents, allow_nan=False).encode() + b"\n")
+    _check_written(schema or schemas.FILES.get(path.name), text)
+
+
+def _check_written(schema: type[schemas.Schema] | None, text: bytes) -> None:
+    """A writer's mistake shows at once, not at the next reading. This follows the write, so nothing is lost."""
+    if schema:
+        schema.model_validate(json.loads(text))
 
 
 def read_json(path: Path) -> Any:
-    """A JSON file's contents, in the shape that its name calls for, or a UsageError."""
+    """A JSON file's contents, in the schema that its name calls for, or a UsageError."""
     try:
         contents = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"Cannot read {path}: {error}. Restore it from a copy.") from None
-    _require(shapes.FILES.get(path.name), contents, path)
+    _require(schemas.FILES.get(path.name), contents, path)
     return contents
 
 
@@ -181,7 +187,7 @@ def read_lines(path: Path) -> list[Any]:
 def _entry(line: bytes, number: int, path: Path) -> Any:
     try:
         entry = json.loads(line)
-        fault = shapes.FILES[path.name].fault(entry) if path.name in shapes.FILES else None
+        fault = schemas.FILES[path.name].fault(entry) if path.name in schemas.FILES else None
     except (ValueError, RecursionError):
         fault = "not JSON"
     if fault:
@@ -197,7 +203,8 @@ def write_lines(path: Path, entries: Iterable[Any]) -> None:
 def append_line(path: Path, entry: Any) -> None:
     """Call `write_lines` once before appending to an old file, in case its last line is unfinished."""
     with writing(path), path.open("ab") as file:
-        file.write(_line(entry))
+        file.write(text := _line(entry))
+    _check_written(schemas.FILES.get(path.name), text)
 
 
 def _line(entry: Any) -> bytes:

@@ -12,13 +12,14 @@ from rllib_models.runs.launcher import ray_session
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
 from tuning import api
-from tuning.search.effects import probes_of
 from tuning.search.exploration import Exploration
 from tuning.search.plan import Plan
+from tuning.search.released import SecondReleasePlan
 from tuning.search.scoring import judge
 from tuning.trials.campaign import _JobSource, _Stages, run_campaign
 from tuning.trials.jobs import Job, Report
 from tuning.trials.ledger import Ledger, _Backlog
+from tuning.trials.stages import run_stages
 
 TINY = {"seeds": 1, "finalists": 1, "finalist_seeds": 1, "test_seeds": 0, "response_seeds": 0}
 
@@ -56,9 +57,9 @@ def test_lambda2_is_searched_only_where_it_acts():
 
 
 def test_each_lambdas_effect_is_probed_where_it_acts():
-    plan = Plan({}, {})
+    plan = SecondReleasePlan({}, {})
     winner = {"lambda1": 0.5, "lambda2": 2.77, "lambda3": 0.0, "coverage_to": "speaker"}
-    probes = probes_of(plan, winner)
+    probes = plan.probes(winner)
     assert probes["lambda1"] == (winner, winner | {"lambda1": 0})
     assert probes["lambda2"] == (winner | {"coverage_to": "both"}, winner | {"coverage_to": "both", "lambda2": 0})
     assert probes["lambda3"] == (winner | {"lambda3": plan.base.lambda3}, winner)
@@ -142,7 +143,7 @@ def test_a_lost_trial_is_retried_and_one_that_always_fails_shows_its_error(ray_r
             killed.extend(int(visit.stem.split("-")[1]) for visit in lab.glob("*.visit"))
             os.kill(*killed, signal.SIGKILL)
 
-    Exploration(plan, lab, kill_once).run(parallel=None)
+    run_stages([Exploration(plan, lab, kill_once).campaign()], None, alike=True)
     lost, broken = sorted(folders.read_lines(lab / "trials.jsonl"), key=lambda trial: trial["number"])
     assert (lost["status"], lost["episodes"], len(list(lab.glob("*.visit")))) == ("finished", 768, 2)
     assert (broken["status"], "\x1b" in broken["error"]) == ("crashed", False)

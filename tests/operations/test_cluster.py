@@ -26,6 +26,7 @@ from rllib_models.runtime.process import environment
 from rllib_models.storage.run_folder import RunFolder
 from tuning import api
 from tuning.trials.ledger import Ledger
+from tuning.trials.stages import run_stages
 
 pytestmark = pytest.mark.slow
 
@@ -149,7 +150,7 @@ def test_each_trial_gets_its_own_runs_workers_and_waits_for_their_node(cluster, 
     runs = [resolve({"episodes": 64}), resolve(FAR | SIGNED | {"episodes": 64, "workers": 1})]
     ledger = Ledger(lab)
     with ray_session(cluster.address):
-        ledger.complete(runs, None, lambda done, total: None)
+        run_stages([ledger.backlog(runs, lambda done, total: None)], None, alike=False)
     assert [ledger.results[run]["status"] for run in runs] == ["finished"] * 2
     assert [node for node, _ in visitors(lab)] == [autoscaler[0].node_id]
 

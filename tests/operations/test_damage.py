@@ -154,3 +154,11 @@ def test_training_and_comparing_go_on_once_there_is_space(tmp_path, ray_running,
         patch.setattr(folders, "append_line", lambda path, entry, append=folders.append_line: append(FULL, entry))
         status, _, errors = command("compare", "--out", study, "--seeds", 2, "--parallel", 1)
     assert (status, "No space" in errors, len(folders.read_lines(study / "results.jsonl"))) == (2, True, 2)
+
+
+def test_a_file_that_its_reader_would_refuse_fails_as_it_is_written_and_is_kept(tmp_path):
+    with pytest.raises(ValueError, match="train_success"):
+        folders.append_line(file := tmp_path / "metrics.jsonl", {"episodes": 1, "topsim": None})
+    with pytest.raises(ValueError, match="winner"):
+        folders.write_json(tmp_path / "outcome.json", {"finalists": [], "test": None})
+    assert file.read_text() == '{"episodes":1,"topsim":null}\n'

@@ -31,7 +31,7 @@ def learning_curves(study: Scores, names: Names, measures: Mapping[str, str] = M
         for key, title in {**measures, **{name: name for name in study.own_metrics}}.items()
     }
     floors = [floor for label in names.values() for floor in study.values(label, "scripted_floor")]
-    # Each world has a floor of its own.
+    # The script's success differs between worlds.
     worlds = {tuple(getattr(study.arms[label].settings, each) for each in _OF_THE_FLOOR) for label in names.values()}
     return plots.curves(panels, success_levels(fmean(floors)) if floors and len(worlds) == 1 else None)
 
@@ -47,10 +47,8 @@ def success_by_clauses(study: Scores, names: Names) -> Any:
 
 
 def success_levels(floor: float) -> dict[str, dict[str, float]]:
-    """The floor and the ceiling, as lines for the success panel."""
-    return {
-        MEASURES["train_success"]: {f"floor {floor:.2f}: a script with no message": floor, "ceiling 1: the solver": 1.0}
-    }
+    """The no-message script's success and the solver's, as lines for the success panel."""
+    return {MEASURES["train_success"]: {f"no-message script: {floor:.2f}": floor, "solver: 1": 1.0}}
 
 
 def _band(results: list[Result], key: str) -> plots.Band | None:

@@ -1,6 +1,5 @@
 """The reproduction's Markdown page. Its text needs only the study's two small files."""
 
-from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -19,7 +18,6 @@ from tuning.studies.design import Arm
 from tuning.studies.estimates import RATE, mean_interval
 from tuning.studies.experiments import GCOMM_METHODS, PARTS, TUNED, arms
 from tuning.studies.study import Study
-from tuning.trials.ledger import Result
 
 _FIGURES = "figures"
 _TABLE_1_ROWS = (
@@ -39,7 +37,7 @@ _SEQUENCE_COLUMNS = {
     "train_success": "1 to 3 clauses",
     "zero_shot_success": "4 to 6 clauses",
     "zero_shot_shuffled_success": "shuffled",
-    "zero_shot_scripted_floor": "floor",
+    "zero_shot_scripted_floor": "no-message script",
     "topsim_hamming": "Hamming topsim",
 }
 _WITHHELD_PAIRS = (4, 8, 11)
@@ -92,7 +90,6 @@ def results_text(study: Study, folder: Path) -> str:
         headline=headline_table(study).markdown(),
         verdicts=verdict_counts(judged),
         score=lambda label, key="zero_shot_success": mean.text() if (mean := study.mean(label, key)) else "–",
-        machines=_machines(results).markdown(),
         lexicons=len(set(lexicons) - {None}),
         aligned_seeds=len(lexicons),
         tuned=TUNED,
@@ -127,12 +124,7 @@ def _budgets(study: Study) -> Table:
         for label, arm in study.arms.items()
         if label.endswith("/mute") and (floors := study.values(label, "scripted_floor"))
     ]
-    return Table("Budgets", ["preset", "episodes in a run", "floor: a script with no message"], rows)
-
-
-def _machines(results: list[Result]) -> Table:
-    sources = Counter((result.get("commit"), result.get("vector_instructions")) for result in results)
-    return Table("Sources", ["commit", "vector instructions", "runs"], [[*key, runs] for key, runs in sources.items()])
+    return Table("Budgets", ["preset", "episodes in a run", "no-message script"], rows)
 
 
 def headline_table(study: Study) -> Table:

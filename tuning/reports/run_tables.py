@@ -79,7 +79,7 @@ def _success(evaluation: Evaluation) -> Table:
         note += f" Rates are means over {sum(pairs)} of the population's {len(pairs)} pairs."
         note += " The lexicon and the evidence are the first pair's."
     if evaluation["scripted_floor"] > _HIGH_FLOOR:
-        note += " With the floor so high, success says little: judge the language by the lexicon and the shuffled rate."
+        note += " The script scores so high that success says little: go by the lexicon and the shuffled rate."
     return Table("Success", ["on", "success", "meaning"], rows, note)
 
 

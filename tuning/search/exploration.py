@@ -13,7 +13,6 @@ from tuning.search.plan import Plan, Point
 from tuning.search.scoring import FAILED, evaluated_key, judge, last_record
 from tuning.trials.jobs import Job, Report
 from tuning.trials.ledger import curves_of
-from tuning.trials.stages import run_stages
 
 # `status` is running, finished, stopped, diverged, crashed or invalid. The metrics are those of `Score`.
 Trial = dict[str, Any]
@@ -39,10 +38,6 @@ class Exploration:
         self._records: dict[int, dict[int, dict[int, dict[str, Any]]]] = {}  # By trial, run and episodes.
         self._optuna: Any = None
         self._proposals: dict[int, str] = {}  # Optuna's name for each trial's point.
-
-    def run(self, parallel: int | None) -> None:
-        """Run the trials that are left, inside a `ray_session`."""
-        run_stages([self.campaign()], parallel, alike=True)
 
     def campaign(self) -> Self | None:
         """Itself, ready to hand out the trials that are left, if there are any."""

@@ -18,7 +18,6 @@ from rllib_models.config.components.terms import KEYS
 from rllib_models.config.ignored import WHY_IDLE, ignored, warnings_of
 from rllib_models.config.methods import NO_INTRINSIC_REWARD, defaults_for, resolve
 from rllib_models.config.plugins import is_import_path
-from rllib_models.config.released import resolved_as_at_first
 from rllib_models.config.settings import PATH_SETTINGS, AgentSettings, Settings
 from tuning.search.ranges import Choices, Interval, Range, read_range
 from tuning.search.scoring import checked_score
@@ -28,8 +27,6 @@ Point = dict[str, Any]
 MAX_TRIALS = 10_000
 # The task of a search that is given none. The language matters there, and some trials are still learning at the end.
 USUAL_TASK = {"preset": "visual", "episodes": 30_000}
-# What a search that an earlier release began takes for the options that it did not save.
-FIRST_OPTIONS = {"score": "success", "response_seeds": 0, "trials": 12, "refine": False}
 _AREA_LINES = 10
 LAMBDA_RANGES = {"lambda1": "0.03:3:log", "lambda2": "0:6", "lambda3": "0.001:0.3:log"}
 
@@ -67,7 +64,7 @@ class SearchSettings(Config):
 class Plan:
     """`values` are the user's settings for every run, and `options` those of `SearchSettings`.
 
-    `defaults` are those that a saved search began with. A search from release 0.1.0 has an empty table of them.
+    `defaults` are those that a saved search began with.
     With `only_ranges`, as when an arm is tuned, it has the given ranges alone, and no controls.
     """
 
@@ -101,16 +98,15 @@ class Plan:
             map(self.base.flat_name, self.search.ranges)
         ) - self.search.ranges.keys()
         usual = {name: given for name, given in usual.items() if name not in fixed and not only_ranges}
-        settled = "coverage_to" in values or (only_ranges and self.base.coverage_to == "both")
-        if self.defaults and "lambda2" in usual | self.search.ranges and not settled:
-            usual["coverage_to"] = "speaker,both"  # λ2 acts only where the listener is paid too.
+        if "lambda2" in usual | self.search.ranges:
+            usual |= self._beside_lambda2(only_ranges)
         self.ranges = {name: self._checked(name, given) for name, given in (usual | self.search.ranges).items()}
         if not self.ranges:
             raise UsageError(
                 f"Nothing to search: the λs of {self.base.method} are zero or fixed by your settings. "
                 "Name a range, as in --range learning_rate=0.001:0.02:log."
             )
-        if "lambda2" in self.search.ranges and self.defaults and not self._can_act("lambda2"):
+        if "lambda2" in self.search.ranges and not self._lambda2_can_act():
             raise UsageError(f"lambda2 cannot be searched here. {WHY_IDLE}")
         self.controls = self._controls() if self.ranges.keys() & LAMBDA_RANGES and not only_ranges else {}
         self.listed = [("default", self._defaults())] if only_ranges else [*self.controls.items(), *self._listed()]
@@ -122,8 +118,6 @@ class Plan:
 
     def resolve(self, values: Mapping[str, Any]) -> Settings:
         """Checked settings, on the defaults that this search began with."""
-        if not self.defaults:
-            return resolved_as_at_first(values)
         # None marks a default that follows from other settings.
         defaults = {name: value for name, value in (ADDED_SETTINGS | self.defaults).items() if value is not None}
         # A component's own defaults outrank those of the fields, but not those of the method or the preset.
@@ -144,10 +138,11 @@ class Plan:
 
     def settled(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """A point with its idle settings at their defaults, so that no value is passed off as tuned."""
-        return dict(point) | {name: getattr(self.base, name) for name in self.idle(point) if self.defaults}
+        return dict(point) | {name: getattr(self.base, name) for name in self.idle(point)}
 
-    def _can_act(self, name: str) -> bool:
-        return "coverage_to" in self.ranges or name not in self.idle({"lambda1": 1})
+    def probes(self, winner: Point) -> dict[str, tuple[Point, Point]]:
+        """Pairs of points to compare on the finalists' seeds. Responses have taken their place."""
+        return {}
 
     def runs(self, point: Mapping[str, Any], stage: str) -> tuple[Settings, ...]:
         """One run for each of a stage's seeds. Only the last stage ever sees the test split."""
@@ -186,6 +181,18 @@ class Plan:
         """Whether a point lies within the ranges."""
         return all(point[name] is not None and point[name] in allowed for name, allowed in self.ranges.items())
 
+    def _beside_lambda2(self, only_ranges: bool) -> dict[str, str]:
+        """λ2 acts only where the listener is paid too, so who is paid joins its search, unless that is settled."""
+        settled = "coverage_to" in self.values or (only_ranges and self.base.coverage_to == "both")
+        return {} if settled else {"coverage_to": "speaker,both"}
+
+    def _lambda2_can_act(self) -> bool:
+        return "coverage_to" in self.ranges or not self.idle({"lambda1": 1})
+
+    def _usual(self) -> Settings:
+        """What gives the controls their λs, where this search's own are 0."""
+        return resolve({"preset": self.base.preset})
+
     def _checked(self, name: str, given: str | list[Any]) -> Range:
         if root_of(name) not in Settings.model_fields:
             resolve({name: None})  # Raises, with the nearest known name.
@@ -212,7 +219,7 @@ class Plan:
         return self.base.saved_values(self.ranges)
 
     def _controls(self) -> dict[str, dict[str, Any]]:
-        usual = (resolve if self.defaults else resolved_as_at_first)({"preset": self.base.preset})
+        usual = self._usual()
         coverage = {"lambda1": self.base.lambda1 or usual.lambda1, "lambda2": self.base.lambda2 or usual.lambda2}
         off = self._defaults() | NO_INTRINSIC_REWARD
         return {

@@ -17,10 +17,10 @@ from rllib_models.storage import folders
 from rllib_models.storage.run_folder import refuse_code_in_values
 from rllib_models.storage.settings_file import BEST_SETTINGS, write_settings_file
 from tuning.search import responses
-from tuning.search.effects import measured_effects, probes_of
 from tuning.search.exploration import OUTCOME_FILE, Exploration, Trial
 from tuning.search.finalists import finalists_of, reruns_of
-from tuning.search.plan import FIRST_OPTIONS, Plan, Point
+from tuning.search.plan import Plan, Point
+from tuning.search.released import measured_effects, saved_plan
 from tuning.search.scoring import evaluated_key, last_record, score_of
 from tuning.studies.estimates import RATE, bounds_of, mean_interval
 from tuning.trials.jobs import Campaign
@@ -34,12 +34,10 @@ def resumed_plan(path: Path, values: Mapping[str, Any], options: Mapping[str, An
     """The plan saved in a folder. Whatever the user gives again must agree with it."""
     manifest = folders.read_manifest(path, KIND)
     refuse_code_in_values(path, manifest["values"], manifest["options"].get("ranges", {}), manifest.get("defaults", {}))
-    began = FIRST_OPTIONS | manifest["options"]
-    if began.get("grid") and "trials" not in manifest["options"]:
-        del began["trials"]
-    saved = Plan(manifest["values"], began, manifest.get("defaults", {}))
+    saved = saved_plan(manifest)
     ranges = saved.search.ranges | flattened(options.get("ranges", {}))
-    asked = Plan(saved.values | flattened(values), began | dict(options) | {"ranges": ranges}, saved.defaults)
+    options = saved.saved()["options"] | dict(options) | {"ranges": ranges}
+    asked = type(saved)(saved.values | flattened(values), options, saved.defaults)
     before, now = (dict(plan.base) | dict(plan.search) | {"ranges": plan.ranges} for plan in (saved, asked))
     for name in before:
         if before[name] != now[name]:
@@ -86,7 +84,7 @@ def _stages(plan: Plan, path: Path, watch_trials: Callable, watch_runs: Callable
     curves = responses.curves_of(plan, best) if plan.search.response_seeds else {}
     controls = responses.controls_of(plan, best, curves)
     varied = runs("responses", (point for curve in (curves | controls).values() for point in curve.values()))
-    probes = {} if "response_seeds" in folders.read_manifest(path, KIND)["options"] else probes_of(plan, best)
+    probes = plan.probes(best)
     last = [*runs("finalists", chain(*probes.values()), "effects"), *runs("test", [best]), *varied]
     yield ledger.backlog(last, partial(watch_runs, "responses and test"), scored, scores_only=set(varied))
     if plan.search.refine:

@@ -11,7 +11,6 @@ from rllib_models.config.settings import Settings
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder
 from tuning.trials.jobs import Campaign, Job, Report
-from tuning.trials.stages import run_stages
 
 # `status` is finished, diverged or crashed. A finished run has `curves`, by column, and an `evaluation`, unless it
 # served a search only to score a setting.
@@ -40,10 +39,6 @@ class Ledger:
     def run_folder(self, settings: Settings) -> RunFolder:
         """The folder of a finished run."""
         return RunFolder(self.path / self.results[settings]["folder"], study=self.path)
-
-    def complete(self, runs: Iterable[Settings], parallel: int | None, watch: Callable[[int, int], None]) -> None:
-        """Train whichever runs are missing, inside a `ray_session`. `watch` hears the count done and the total."""
-        run_stages([self.backlog(runs, watch)], parallel, alike=False)
 
     def backlog(
         self,

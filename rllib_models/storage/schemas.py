@@ -1,4 +1,4 @@
-"""What each JSON file of a folder must hold for its readers. Further keys are allowed, so that files can grow."""
+"""What each JSON file of a folder must hold. Further keys are allowed, so that files can grow."""
 
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
@@ -38,14 +38,14 @@ def _even(curves: dict[str, list]) -> dict[str, list]:
 _Settings = Annotated[dict[str, Any], AfterValidator(_saved_settings)]
 
 
-class Shape(BaseModel):
+class Schema(BaseModel):
     """A JSON object."""
 
     model_config = ConfigDict(strict=True, defer_build=True)
 
     @classmethod
     def fault(cls, contents: Any) -> str | None:
-        """The first way in which `contents` depart from this shape."""
+        """The first way in which `contents` depart from this schema."""
         try:
             cls.model_validate(contents)
         except ValidationError as error:
@@ -55,28 +55,28 @@ class Shape(BaseModel):
         return None
 
 
-class Manifest(Shape):
+class Manifest(Schema):
     """What every format's manifest has."""
 
     format: int
     env_version: int = 0
 
 
-class _Run(Shape):
+class _Run(Schema):
     settings: _Settings
 
 
-class _Search(Shape):
+class _Search(Schema):
     values: dict[str, Any]
     options: dict[str, Any]
 
 
-class _Options(Shape):
+class _Options(Schema):
     trials: int
     ranges: dict[str, Any]
 
 
-class _Tuning(Shape):
+class _Tuning(Schema):
     values: dict[str, Any]
     options: _Options
     defaults: dict[str, Any]
@@ -92,20 +92,20 @@ class _Arm(_Run):
     swept: list[Annotated[str, AfterValidator(_setting)]] = []
 
 
-class _Study(Shape):
+class _Study(Schema):
     values: dict[str, Any]
     arms: dict[str, _Arm] = Field(min_length=1)
     threshold: float = 0
     crossplay: bool = False
 
 
-class _Record(Shape):
+class _Record(Schema):
     episodes: int
     train_success: float
     topsim: float | None
 
 
-class _Scores(Shape):
+class _Scores(Schema):
     train_success: float
     zero_shot_success: float
     zero_shot_by_task: dict[str, float]
@@ -147,7 +147,7 @@ class _Result(_Run):
         return self
 
 
-class _Finalist(Shape):
+class _Finalist(Schema):
     number: int
     role: str
     point: dict[str, Any]
@@ -168,7 +168,7 @@ class _Trial(_Finalist):
     error: str | None
 
 
-class _Test(Shape):
+class _Test(Schema):
     zero_shot_success: list[float]
     failed: int
     value: float
@@ -176,7 +176,7 @@ class _Test(Shape):
     high: float | None
 
 
-class _Response(Shape):
+class _Response(Schema):
     values: list[Any] = Field(min_length=1)
     mean: list[float]
     low: list[float | None]
@@ -191,7 +191,7 @@ class _Response(Shape):
         return self
 
 
-class _Outcome(Shape):
+class _Outcome(Schema):
     responses: dict[str, _Response] = {}
     controls: dict[str, _Response] = {}
     finalists: list[_Finalist]
@@ -199,9 +199,9 @@ class _Outcome(Shape):
     test: _Test | None
 
 
-KINDS: dict[str, type[Shape]] = {"run": _Run, "search": _Search, "comparison": _Study, "reproduction": _Study}
-# For a JSON Lines file, the shape of each line.
-FILES: dict[str, type[Shape]] = {
+KINDS: dict[str, type[Schema]] = {"run": _Run, "search": _Search, "comparison": _Study, "reproduction": _Study}
+# For a JSON Lines file, the schema of each line.
+FILES: dict[str, type[Schema]] = {
     "metrics.jsonl": _Record,
     "evaluation.json": _Evaluation,
     "results.jsonl": _Result,
