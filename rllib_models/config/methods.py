@@ -69,7 +69,7 @@ METHODS: dict[str, dict[str, Any]] = {
     | {"losses.probe.use": "probe", "losses.probe.weight": 1.0}
     | {"losses.marginal_entropy.use": "marginal_entropy", "losses.marginal_entropy.weight": 1.5}
     | {"losses.attention_entropy.use": "attention_entropy", "losses.attention_entropy.weight": 6.0}
-    | {"sparsity": 0.03, "curriculum": False, "episodes": 300_000},
+    | {"sparsity": 0.03, "final_share": 0.03, "curriculum": False, "episodes": 300_000},
     "ippo": NO_INTRINSIC_REWARD | {"algorithm": "ppo"},
     "mappo": NO_INTRINSIC_REWARD | {"algorithm": "mappo"},
     "iql": NO_INTRINSIC_REWARD | {"algorithm": "iql"},

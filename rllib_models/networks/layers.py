@@ -42,6 +42,10 @@ class Sparse(nn.Module):
         """Of the weights that read each group."""
         raise NotImplementedError
 
+    def penalty(self) -> Tensor:
+        """Their sum."""
+        return self.norms().sum()
+
 
 class SparseReader(Sparse):
     """A linear read of one-hot groups."""
@@ -67,10 +71,10 @@ def slot_lasso(heads: Iterable[Any], slots: int, signal_size: int) -> Tensor | f
 
 
 def group_lasso(network: nn.Module) -> Tensor | float:
-    """The summed norms of the groups that a network's sparse readers use, apart from members that sit out."""
+    """The summed penalties of a network's sparse layers, apart from members that sit out."""
     idle = {module for member in sitting_out(network) for module in member.modules()}
     readers = [module for module in network.modules() if isinstance(module, Sparse) and module not in idle]
-    return sum((reader.norms().sum() for reader in readers), 0.0)
+    return sum((reader.penalty() for reader in readers), 0.0)
 
 
 def is_exported() -> bool:

@@ -43,6 +43,10 @@ class ActionNetworks(Sparse):
         norm = torch.linalg.vector_norm
         return torch.cat([norm(paths[..., : self.features], dim=1), norm(by_position, dim=(1, 3))], 1)
 
+    def penalty(self) -> Tensor:
+        """Concave, or it would shrink the inputs in use until the best action led by less than the weights' noise."""
+        return self.norms().log1p().sum()
+
 
 @declare(sparse=True, needs=OBJECTS)
 class PerActionListener(AttentionListener):

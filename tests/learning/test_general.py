@@ -71,7 +71,7 @@ def test_a_rare_word_weighs_as_much_as_a_common_one():
     assert balancing_weights(padded, 2).tolist() == [0.5, 0.5]
 
 
-@pytest.mark.parametrize(("episodes", "factor"), [(0, -1), (37_500, -0.45), (75_000, 0.1), (300_000, 0.1)])
+@pytest.mark.parametrize(("episodes", "factor"), [(0, -1), (52_500, -0.45), (105_000, 0.1), (300_000, 0.1)])
 def test_the_marginal_entropy_is_a_bonus_and_then_a_penalty(episodes, factor):
     agents = built()
     # The verb and the weight use two symbols evenly, and the colour and the shape four.

@@ -63,7 +63,7 @@ class Probe(nn.Module):
     priors={"a bonus and then a penalty on each position's entropy": lambda settings: True},
     ranges={"weight": "0.1:5:log", "ramp": "0.05:0.6", "final": "0:0.3"},
 )
-def marginal_entropy(batch: LossBatch, ramp: Share = 0.25, final: Annotated[float, Field(ge=0)] = 0.1) -> Tensor:
+def marginal_entropy(batch: LossBatch, ramp: Share = 0.35, final: Annotated[float, Field(ge=0)] = 0.1) -> Tensor:
     """The entropy of each position's symbols over the batch, times a factor that rises from −1 to `final`.
 
     The early bonus separates values that share a symbol, and the late penalty removes synonyms. Rare words count as
