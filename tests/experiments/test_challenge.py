@@ -3,6 +3,7 @@
 import csv
 
 import pytest
+from helpers import ROOT
 
 from commgscan.config import GameConfig
 from commgscan.errors import UsageError, UsageWarning
@@ -13,8 +14,10 @@ from rllib_models.networks.standard import MlpSpeaker
 from rllib_models.storage.run_folder import differences
 from tuning import api
 from tuning.reports import challenge as report
+from tuning.reports.tables import Table
 from tuning.studies.challenge import BUDGET, TASKS, challenge_arms
 from tuning.studies.design import Design
+from tuning.studies.request import read_design
 from tuning.studies.study import Study
 
 ADDITIVE, SLOTS = "a speaker built to be additive", "positions or symbols tied to attributes"
@@ -121,3 +124,18 @@ def test_the_table_has_the_files_entries_beside_the_committed_ones(made_up, tmp_
 def test_a_method_with_a_channel_of_its_own_cannot_enter():
     with pytest.raises(UsageError, match="has its own"):
         planned(method="concise")
+
+
+def test_the_manual_shows_the_committed_rows_and_their_hints_are_todays():
+    runs, page = report.committed_rows(), (ROOT / "docs" / "challenge.md").read_text()
+    table = report.challenge_table(runs)
+    assert Table("", table.header[:-2], [row[:-2] for row in table.rows]).markdown() in page
+    with pytest.warns(UsageWarning, match="left out"):
+        designs = (
+            read_design(ROOT / "results" / "challenge" / f"{name}.toml", [], {}) for name in ("general", "others")
+        )
+        arms = {label: arm for design in designs for label, arm in challenge_arms(design, None, None).items()}
+    planned_runs = {
+        (label, run.seed, "; ".join(arm.challenge["hints"])) for label, arm in arms.items() for run in arm.runs()
+    }
+    assert {(f"{run.task}/{run.entry}", run.seed, run.hints) for run in runs} >= planned_runs

@@ -8,7 +8,6 @@ import pytest
 import torch
 from helpers import assert_same_state, resumed_at_every_update, trainer_of, with_workers
 
-from commgscan.errors import UsageError
 from rllib_models import resolve
 from rllib_models.learning.sampling import success
 from rllib_models.learning.terms.structure import Probe, attention_entropy, balancing_weights, marginal_entropy
@@ -94,10 +93,8 @@ def test_heads_that_are_each_sure_of_another_word_are_penalised():
     assert attention_entropy(late).item() == pytest.approx(0, abs=1e-6)
 
 
-def test_another_speaker_needs_the_attention_loss_turned_off():
-    with pytest.raises(UsageError, match="needs the relative speaker, or a weight of 0"):
-        resolve(NUMERAL | {"speaker": "mlp"})
-    values = NUMERAL | {"speaker": "mlp", "losses.attention_entropy.weight": 0, "batch_episodes": 16}
+def test_a_speaker_with_no_attention_pays_nothing_for_it():
+    values = NUMERAL | {"speaker": "mlp", "batch_episodes": 16}
     assert trainer_of(**values).step()["attention_entropy_loss"] == 0
 
 

@@ -18,12 +18,6 @@ Share = Annotated[float, Field(gt=0, le=1)]  # Of the annealing.
 
 _REACH = 9  # Positions that the probe reads on each side of a word: enough for the longest single concept.
 _TINY = 1e-9
-_ATTENDS = {
-    "the relative speaker, or a weight of 0": lambda settings: (
-        hasattr(settings.component("speaker"), "attention")
-        or not any(term.weight for term in settings.terms("losses").values() if term.use == "attention_entropy")
-    )
-}
 
 
 def balancing_weights(concepts: Tensor, values: int) -> Tensor:
@@ -74,10 +68,10 @@ def marginal_entropy(batch: LossBatch, ramp: Share = 0.35, final: Annotated[floa
     return ((1 + final) * _progress(batch, ramp) - 1) * _entropy(shares).sum()
 
 
-@declare(needs=_ATTENDS, priors=POSITION_PENALTY, ranges={"weight": "0.3:30:log", "ramp": "0.05:0.6"})
+@declare(priors=POSITION_PENALTY, ranges={"weight": "0.3:30:log", "ramp": "0.05:0.6"})
 def attention_entropy(batch: LossBatch, ramp: Share = 0.25) -> Tensor:
     """The mean entropy of the speaker's attention, with its heads pooled, times a factor that rises from 0 to 1."""
-    if not hasattr(speaker := playing(batch.agents.speaker), "attention"):
+    if not hasattr(speaker := playing(batch.agents.speaker), "attention"):  # So `general` takes any speaker.
         return torch.zeros(())
     return _progress(batch, ramp) * _entropy(speaker.attention().mean(0)).mean()
 
