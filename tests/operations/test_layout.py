@@ -67,7 +67,7 @@ def test_the_settings_page_lists_each_setting_under_the_components_that_read_it(
     sections = (ROOT / "docs" / "settings.md").read_text().split("\n#")
     for name, by_role in readers(resolve({})).items():
         [heading] = (section.splitlines()[0] for section in sections if f"\n| {name} |" in section)
-        assert re.findall(r"`(\w+)`", heading) == [each for names in by_role.values() for each in names]
+        assert re.findall(r"`([\w-]+)`", heading) == [each for names in by_role.values() for each in names]
 
 
 def test_the_settings_page_has_every_setting_as_it_is_today():
