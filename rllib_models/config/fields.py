@@ -68,7 +68,7 @@ class AgentSettings(GameConfig):
         0.0, ge=0, description="weight of a group-lasso penalty on each slot that a policy reads"
     )
     sparsity: float = Field(
-        0.015, ge=0, description="weight of the group-lasso penalty on the inputs of modular and per-action networks"
+        0.015, ge=0, description="weight of the penalty on each input that modular and per-action networks read"
     )
     init_gain: float = Field(1.6, gt=0, le=100, description="scales the first weights of the listener's policy layers")
     hidden_size: int = Field(64, ge=1, le=1024, description="width of the hidden layers")

@@ -40,6 +40,12 @@ def sample(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return (logits - np.log(-np.log(uniform))).argmax(-1)
 
 
+def straight_through(logits: Tensor, drawn: Tensor) -> Tensor:
+    """The choices that were `drawn`, one-hot, with the gradient of the softmax."""
+    soft = softmax(logits)
+    return nn.functional.one_hot(drawn, soft.shape[-1]) + soft - soft.detach()
+
+
 def gumbel_softmax(logits: Tensor, drawn: Tensor, temperature: float, rng: np.random.Generator) -> Tensor:
     """A relaxed sample (Jang et al., 2017), given that its largest entry is the choice that was `drawn`."""
     waits = torch.as_tensor(rng.standard_exponential(logits.shape, np.float32), device=logits.device)

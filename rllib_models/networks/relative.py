@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from commgscan.channel import channel_of
 from commgscan.vocabulary import NO_CLAUSE
-from rllib_models.config.components import DISCRETE, declare
+from rllib_models.config.components import DISCRETE, always, declare
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.categorical import NEVER
 
@@ -29,7 +29,7 @@ def tokens_of(concepts: Tensor, values: int) -> Tensor:
     reads=[],
     needs=DISCRETE,
     defaults={"speaker_rate": 0.012},
-    priors={"a speaker whose positions share their weights": lambda settings: True},
+    priors={"a speaker whose positions share their weights": always},
 )
 class RelativeSpeaker(nn.Module):
     """A transformer's cross-attention and feed-forward layer. Its scores are relative position biases alone.

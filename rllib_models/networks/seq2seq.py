@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
-from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.config.components import declare
 from rllib_models.config.settings import AgentSettings
 from rllib_models.networks.layers import is_exported
 from rllib_models.networks.messages import distribution_of
+from rllib_models.networks.relative import tokens_of
 
 _HEADS, _KEY_SIZE = 8, 8
 _GAIN, _TOKEN_SHARE, _BIAS = 4.0, 0.25, -2.0
@@ -75,8 +75,7 @@ class Seq2seqSpeaker(nn.Module):
 
     def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
         """Raw outputs and values, for [instruction, clause, attribute]."""
-        words = concepts + self.values * torch.arange(concepts.shape[2], device=concepts.device)
-        words = nn.functional.pad(words.where(concepts != NO_CLAUSE, self.words).flatten(1), (0, 1), value=self.words)
+        words = (nn.functional.pad(tokens_of(concepts, self.values), (0, 1)) - 1) % (self.words + 1)
         tokens = (
             nn.functional.one_hot(words, self.words + 1) * ((words == self.words).cumsum(1) <= 1)[..., None].float()
         )

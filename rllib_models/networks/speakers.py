@@ -11,6 +11,7 @@ from rllib_models.config.components import (
     ONEHOT,
     SLOT_FOR_EACH_VALUE,
     SLOT_TIE,
+    always,
     declare,
 )
 from rllib_models.config.settings import AgentSettings
@@ -59,7 +60,7 @@ class LstmSpeaker(nn.Module):
         return outputs, self.value(states[:, -1].detach()).squeeze(-1)
 
 
-@declare(sparse=True, reads=[], needs=ONE_LENGTH, hints={ADDITIVE_SPEAKER: lambda settings: True})
+@declare(sparse=True, reads=[], needs=ONE_LENGTH, hints={ADDITIVE_SPEAKER: always})
 class ModularSpeaker(nn.Module):
     """Each slot is a linear read of the concept, which learns to keep to the attributes that it needs."""
 

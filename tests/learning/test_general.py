@@ -8,7 +8,10 @@ import pytest
 import torch
 from helpers import assert_same_state, resumed_at_every_update, trainer_of, with_workers
 
+from commgscan.errors import UsageWarning
 from rllib_models import resolve
+from rllib_models.config.components import POSITION_PENALTY
+from rllib_models.config.hints import priors_of
 from rllib_models.learning.sampling import success
 from rllib_models.learning.terms.structure import Probe, attention_entropy, balancing_weights, marginal_entropy
 from rllib_models.networks.agents import Agents
@@ -93,9 +96,12 @@ def test_heads_that_are_each_sure_of_another_word_are_penalised():
     assert attention_entropy(late).item() == pytest.approx(0, abs=1e-6)
 
 
-def test_a_speaker_with_no_attention_pays_nothing_for_it():
-    values = NUMERAL | {"speaker": "mlp", "batch_episodes": 16}
-    assert trainer_of(**values).step()["attention_entropy_loss"] == 0
+def test_a_speaker_with_no_attention_pays_nothing_for_it_and_is_told_so():
+    trainer = trainer_of(**NUMERAL, speaker="mlp", listener="single", batch_episodes=16)
+    with pytest.warns(UsageWarning, match="attention_entropy has no effect. The mlp speaker"):
+        assert trainer.step()["attention_entropy_loss"] == 0
+    assert not POSITION_PENALTY.keys() & priors_of(trainer.settings)
+    assert POSITION_PENALTY.keys() & priors_of(resolve(NUMERAL | {"listener": "single"}))
 
 
 def test_an_input_with_no_norm_cannot_change_its_action_and_the_norms_ignore_rescaling():

@@ -86,17 +86,18 @@ SLOT_FOR_EACH_VALUE: Needs = {
 }
 
 
-def _always(settings: Any) -> bool:
+def always(settings: Any) -> bool:
+    """The test of a hint or a prior that holds in every run."""
     return True
 
 
 # Hints tell the agents about the structure of the task. Priors only favour a code with a position for each attribute.
-SLOT_TIE: Needs = {"positions or symbols tied to attributes": _always}
-TYPED_MODULES: Needs = {"a listener with a module for each attribute and for stopping": _always}
+SLOT_TIE: Needs = {"positions or symbols tied to attributes": always}
+TYPED_MODULES: Needs = {"a listener with a module for each attribute and for stopping": always}
 ADDITIVE_SPEAKER = "a speaker built to be additive"
-LINEAR_READER: Needs = {"a linear reader of the attributes": _always}
-ADDITIVE_ATTENTION: Needs = {"attention that adds up positions": _always}
-POSITION_PENALTY: Needs = {"a penalty on each position read": _always}
+LINEAR_READER: Needs = {"a linear reader of the attributes": always}
+ADDITIVE_ATTENTION: Needs = {"attention that adds up positions": always}
+POSITION_PENALTY: Needs = {"a penalty on each position read": always}
 
 
 class Declaration(NamedTuple):

@@ -63,7 +63,6 @@ class Reconstruction(nn.Module):
 
     def forward(self, batch: LossBatch) -> Tensor:
         """The decoder's mean cross-entropy on an attribute. Its gradient passes straight through the symbols."""
-        soft = categorical.softmax(batch.message_logits)
-        drawn = nn.functional.one_hot(batch.messages, soft.shape[-1]) + soft - soft.detach()
+        drawn = categorical.straight_through(batch.message_logits, batch.messages)
         guesses = self.decoder(drawn.flatten(1)).view(-1, self.values)
         return nn.functional.cross_entropy(guesses, batch.concepts.flatten())

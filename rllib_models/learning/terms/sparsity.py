@@ -1,4 +1,4 @@
-"""Group-lasso penalties, which press modules and policies to leave out the inputs that they do not need."""
+"""Penalties on groups of weights, which press modules and policies to leave out the inputs that they do not need."""
 
 import torch
 from torch import Tensor

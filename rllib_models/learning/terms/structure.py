@@ -7,7 +7,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from commgscan.vocabulary import NO_CLAUSE
-from rllib_models.config.components import LINEAR_READER, ONEHOT, POSITION_PENALTY, declare
+from rllib_models.config.components import LINEAR_READER, ONEHOT, POSITION_PENALTY, always, declare
+from rllib_models.config.ignored import warn
 from rllib_models.config.settings import Settings
 from rllib_models.learning.terms.batch import LossBatch
 from rllib_models.networks import categorical
@@ -44,8 +45,7 @@ class Probe(nn.Module):
         words = batch.concepts.flatten(1)
         words = words[:, (words >= 0).any(0)]
         attribute = torch.arange(words.shape[1], device=words.device) % len(self.bias)
-        soft = categorical.softmax(batch.message_logits)
-        drawn = (nn.functional.one_hot(batch.messages, soft.shape[-1]) + soft - soft.detach())[..., : self.symbols]
+        drawn = categorical.straight_through(batch.message_logits, batch.messages)[..., : self.symbols]
         padded = nn.functional.pad(drawn, (0, 0, _REACH, _REACH + words.shape[1] - drawn.shape[1]))
         logits = torch.einsum("ewsd,wvsd->evw", padded.unfold(1, 2 * _REACH + 1, 1), self.weight[attribute])
         logits = self.gain * (logits + self.bias[attribute].T)
@@ -54,7 +54,7 @@ class Probe(nn.Module):
 
 @declare(
     needs=ONEHOT,
-    priors={"a bonus and then a penalty on each position's entropy": lambda settings: True},
+    priors={"a bonus and then a penalty on each position's entropy": always},
     ranges={"weight": "0.1:5:log", "ramp": "0.05:0.6", "final": "0:0.3"},
 )
 def marginal_entropy(batch: LossBatch, ramp: Share = 0.35, final: Annotated[float, Field(ge=0)] = 0.1) -> Tensor:
@@ -68,12 +68,18 @@ def marginal_entropy(batch: LossBatch, ramp: Share = 0.35, final: Annotated[floa
     return ((1 + final) * _progress(batch, ramp) - 1) * _entropy(shares).sum()
 
 
-@declare(priors=POSITION_PENALTY, ranges={"weight": "0.3:30:log", "ramp": "0.05:0.6"})
+def _speaker_attends(settings: Settings) -> bool:
+    wrapped = settings.sequences and not settings.takes_sequences("speaker")
+    return hasattr(settings.component("speaker"), "attention") and not wrapped
+
+
+@declare(priors=dict.fromkeys(POSITION_PENALTY, _speaker_attends), ranges={"weight": "0.3:30:log", "ramp": "0.05:0.6"})
 def attention_entropy(batch: LossBatch, ramp: Share = 0.25) -> Tensor:
     """The mean entropy of the speaker's attention, with its heads pooled, times a factor that rises from 0 to 1."""
-    if not hasattr(speaker := playing(batch.agents.speaker), "attention"):  # So `general` takes any speaker.
+    if not _speaker_attends(batch.settings):  # No refusal, so that `general` takes any speaker.
+        warn(f"The loss attention_entropy has no effect. The {batch.settings.speaker} speaker has no attention.")
         return torch.zeros(())
-    return _progress(batch, ramp) * _entropy(speaker.attention().mean(0)).mean()
+    return _progress(batch, ramp) * _entropy(playing(batch.agents.speaker).attention().mean(0)).mean()
 
 
 def _progress(batch: LossBatch, ramp: float) -> float:
