@@ -93,7 +93,7 @@ class WorldConfig(Config):
     )
     validation: bool = Field(False, description="hold out the validation concepts, and never score the test ones")
     concept_frequencies: Annotated[Literal["even", "zipf"], AnyCase] = Field(
-        "even", description="how often training concepts are drawn: alike, or in proportion to 1/rank"
+        "even", description="how often training concepts are drawn: uniformly, or in proportion to 1/rank"
     )
     ranking_seed: int = Field(0, ge=0, lt=2**63, description="the seed of the concepts' ranks under zipf")
     weights: bool = derived("whether objects can be heavy (yes on the numeral split and under strict rules)")
@@ -105,7 +105,7 @@ class WorldConfig(Config):
     reveal_target: bool = Field(False, description="mark the target's cell for the listener")
     object_attributes: dict[str, Any] = Field(
         AttributeTable(),
-        description="all that tells objects apart, each with a count or its words: color=10 shape=cup,key",
+        description="the objects' attributes, each with a count or its words: color=10 shape=cup,key",
     )
     colors: int = Field(PAPER_LOOKS, ge=2, le=MAX_VALUES, description="how many colours there are")
     shapes: int = Field(PAPER_LOOKS, ge=2, le=MAX_VALUES, description="how many shapes there are")

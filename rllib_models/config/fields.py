@@ -16,7 +16,9 @@ class RunSettings(Config):
     preset: Annotated[str, AnyCase] = Field("walk", description="a named world")
     method: Annotated[str, AnyCase] = Field("intrinsic", description="a named set of settings")
     seed: int = Field(0, ge=0, lt=2**63, description="the seed of every random stream")
-    episodes: int = Field(150_000, ge=1, le=MAX_EPISODES, description="episodes to train on")
+    episodes: int = Field(
+        150_000, ge=1, le=MAX_EPISODES, description="episodes to train on; most presets and methods set their own"
+    )
     log_every: int = Field(10_240, ge=1, description="episodes between lines of the metrics file")
     grace_episodes: int = Field(80_000, ge=0, description="episodes before a search may stop a run early")
     workers: int = Field(0, ge=0, le=512, description="rollout workers; with 0 the learner's process samples")
@@ -25,7 +27,9 @@ class RunSettings(Config):
     )
     worker_resource: str = Field("", description="a custom Ray resource that a worker's node must have")
     worker_patience: float = Field(120, gt=0, description="seconds to wait when no worker is left")
-    sampler: Annotated[Literal["batched", "stock"], AnyCase] = Field("batched", description="ours, or RLlib's own")
+    sampler: Annotated[Literal["batched", "stock"], AnyCase] = Field(
+        "batched", description="the project's batched sampler, or RLlib's own"
+    )
     stock_envs: int = Field(64, ge=1, le=4096, description="envs that the stock sampler steps together")
     device: Annotated[Literal["cpu", "cuda"], AnyCase] = Field("cpu", description="where the learner runs")
     threads: int = Field(1, ge=1, le=256, description="torch threads in each process")
@@ -72,7 +76,9 @@ class AgentSettings(GameConfig):
     )
     init_gain: float = Field(1.6, gt=0, le=100, description="scales the first weights of the listener's policy layers")
     hidden_size: int = Field(64, ge=1, le=1024, description="width of the hidden layers")
-    temperature: float = Field(1.0, gt=0, description="softens the straight-through gradient of discrete channels")
+    temperature: float = Field(
+        1.0, gt=0, description="softmax temperature of the straight-through and Gumbel estimators"
+    )
     speaker_noise: float = Field(0.3, gt=0, description="standard deviation of continuous messages in training")
     young_rate: float = Field(
         7.0, gt=0, le=1000, description="step size of the young discriminator, a linear probe refitted with one step"
@@ -147,7 +153,7 @@ class LearningSettings(Config):
     algorithm: str = Field("reinforce", description="how agents learn")
     algorithm_options: dict[str, Any] = Field({}, description="the algorithm's own keyword arguments")
     speaker_gradient: Annotated[Literal["straight-through", "score", "both", "gumbel", "none"], AnyCase] = derived(
-        "how credit reaches the speaker (score)"
+        "the speaker's gradient estimator (score)"
     )
     batch_episodes: int = Field(256, ge=1, le=16_384, description="episodes in an update")
     learning_rate: float = Field(0.0125, gt=0, le=1, description="Adam's rate for the listener")
@@ -158,12 +164,14 @@ class LearningSettings(Config):
     adam_beta2: float = Field(0.99, ge=0, lt=1, description="the decay of Adam's mean square, for both agents")
     scale_advantages: bool = Field(True, description="divide the listener's advantages by their deviation in a batch")
     gamma: float = Field(0.9, gt=0, le=1, description="discount")
-    gae_lambda: float = Field(0.8, ge=0, le=1, description="1 takes advantages from whole returns")
+    gae_lambda: float = Field(0.8, ge=0, le=1, description="GAE's λ; 1 gives Monte Carlo advantages")
     value_weight: float = Field(2.0, ge=0, description="weight of the value baseline's loss")
     listener_entropy: float = Field(0.045, ge=0, description="entropy bonus of the listener, at the start")
     speaker_entropy: float = derived("entropy bonus of the speaker, at the start (0.02 + 0.4·λ1)", ge=0)
     anneal_episodes: int = derived("episodes over which rates and bonuses fall to their final share (all)", ge=1)
-    final_share: float = Field(0.1, ge=0, le=1, description="what is left of rates and bonuses after annealing")
+    final_share: float = Field(
+        0.1, ge=0, le=1, description="share of the learning rates and entropy bonuses left after annealing"
+    )
     ppo_epochs: int = Field(3, ge=1, le=100, description="PPO's passes over a batch")
     ppo_clip: float = Field(0.2, gt=0, description="PPO's clipping range")
     replay_batches: int = Field(32, ge=1, le=1024, description="latest batches that the Q-learners replay from")
@@ -172,8 +180,8 @@ class LearningSettings(Config):
     speaker_value: Annotated[Literal["message", "no-op"], AnyCase] = derived(
         "what VDN and QMIX take as the speaker's value while the listener acts (that of its message)"
     )
-    exploration_share: float = Field(0.5, gt=0, le=1, description="share of the annealing over which ε falls from 1")
-    final_epsilon: float = Field(0.05, ge=0, le=1, description="the Q-learners' chance of a random choice after that")
+    exploration_share: float = Field(0.5, gt=0, le=1, description="share of anneal_episodes over which ε falls from 1")
+    final_epsilon: float = Field(0.05, ge=0, le=1, description="the Q-learners' final chance of a random action")
     curriculum: bool = Field(True, description="draw tasks by learning progress, where there are several")
     curriculum_period: int = Field(20, ge=1, description="updates between measurements of learning progress")
     curriculum_floor: float = Field(0.5, ge=0, le=1, description="share of episodes spread evenly over tasks")
@@ -184,10 +192,10 @@ class ResetSettings(Config):
     """Resets and generations"""
 
     reset: Annotated[Literal["none", "listeners", "discriminators", "generations"], AnyCase] = Field(
-        "none", description="who is replaced by a fresh one; a generation replaces all"
+        "none", description="which networks are reinitialised from time to time; generations replaces all"
     )
     reset_period: int = Field(100, ge=1, description="updates between resets")
     reset_staggered: bool = Field(False, description="each reset replaces only the oldest listener or discriminator")
-    reset_share: float = Field(0.7, gt=0, le=1, description="share of the annealing after which there is no reset")
+    reset_share: float = Field(0.7, gt=0, le=1, description="resets stop after this share of anneal_episodes")
     imitation_steps: int = Field(30, ge=0, le=10_000, description="steps in which a new speaker imitates the last")
     imitation_batch: int = Field(32, ge=1, le=16_384, description="⟨concept, message⟩ pairs in each of those steps")

@@ -19,7 +19,7 @@ from rllib_models.config.settings import Settings
 
 NO_INTRINSIC_REWARD = {"lambda1": 0.0, "lambda2": 0.0, "lambda3": 0.0}
 
-# Coverage from a reader of the whole message, which has no slot prior.
+# Coverage from a discriminator that reads the whole message, which has no slot prior.
 _WHOLE_MESSAGE = {
     "discriminator": "mlp",
     "lambda1": 1.0,
@@ -59,10 +59,10 @@ METHODS: dict[str, dict[str, Any]] = {
     "concise": _WHOLE_MESSAGE
     | {"variable_length": True, "slots": 8, "listener": "sequence", "concept_frequencies": "zipf"}
     | {"discriminator": "memory", "memory_priority": 3.0, "discriminator_buffer": 256, "discriminator_batch": 256}
-    # These dwarf the task's reward, which would hold a concept to the first name that the listener learns.
+    # These dwarf the task's reward, which would hold a concept to the first message that the listener learns.
     | {"lambda1": 40.0, "length_cost": 2.6, "speaker_entropy": 0.65}
     | {"speaker_rate": 0.0006, "listener_entropy": 0.002}
-    # One fresh listener, once most names have settled: the first has often ruled out "twice" by then.
+    # One fresh listener, once most messages have settled: the first has often ruled out "twice" by then.
     | {"reset": "listeners", "reset_period": 800, "reset_share": 0.25, "episodes": 1_000_000},
     "general": NO_INTRINSIC_REWARD
     | {"speaker": "relative", "listener": "per-action", "clause_reader": "pointer", "speaker_entropy": 0.05}
@@ -112,7 +112,7 @@ OBSERVATION_TRAINING: dict[str, dict[str, Any]] = {"grid": {"episodes": 200_000}
 # With many pairs withheld, a shape hints at its colour, and a module needs more pressure to leave that hint alone.
 # With scaled advantages no weight that was tried did as well, so modular methods keep the unscaled defaults there.
 SHARE_TRAINING = {"episodes": 300_000, "sparsity": 0.015, "final_share": 0.03}
-# A reader can tell long messages, which at first earn nothing, and the baseline and the bonus would shape it for that.
+# Long messages earn nothing at first, so the value loss and the entropy bonus would train the reader to detect length.
 READER_TRAINING = {"attention": UNSCALED | {"episodes": 400_000, "listener_entropy": 0.003, "value_weight": 0.05}}
 
 _TUNED = tomllib.loads(files(__package__).joinpath("tuned.toml").read_text("utf-8"))

@@ -37,7 +37,7 @@ class Settings(Assembly):
     @classmethod
     def _reject_booleans(cls, value: Any, info: Any) -> Any:
         if isinstance(value, bool) and cls.model_fields[info.field_name].annotation is not bool:
-            raise ValueError("this setting is not a yes or no")
+            raise ValueError("this setting does not take true or false")
         return value
 
     @field_validator(*PLUGIN_SETTINGS)

@@ -77,7 +77,7 @@ class Trainer:
     @algorithm.setter
     def algorithm(self, algorithm: Algorithm) -> None:
         if isinstance(self.parallelism, SharedGradients):
-            warn("Workers find their gradients by the settings' algorithm. Give yours as the setting `algorithm`.")
+            warn("Workers compute gradients with the algorithm in the settings. Give yours as the setting `algorithm`.")
         self.parallelism.algorithm = algorithm
         self.resets.optimizers = self._optimizers()
 

@@ -16,7 +16,7 @@ from rllib_models.networks.layers import is_exported, logits_and_values, policy_
 
 CHOOSING = 0  # The option while the master has yet to choose; sub-policies count from 1.
 ONE_CLAUSE = {
-    "single clauses. On sequences use the single listener, with clause_reader = 'pointer' for a general one": (
+    "single clauses. On sequences use the single listener, with clause_reader = 'pointer' to read the whole message": (
         lambda settings: not settings.sequences
     )
 }

@@ -97,7 +97,7 @@ def test_options_are_typed_saved_with_their_defaults_and_reach_the_class(lab):
         ),
         ({"speaker": "mlp", "speaker_options": {"layers": "two"}}, "speaker_options.layers = 'two'.*integer"),
         ({"speaker": "mlp", "speaker_options": {"layers": 1000}}, "less than or equal to 16"),
-        ({"speaker": "mlp", "speaker_options": {"layers": True}}, "yes or no"),
+        ({"speaker": "mlp", "speaker_options": {"layers": True}}, "true or false"),
         ({"speaker": LAB + "Speaker", "speaker_options": {"middle": "tall"}}, "'plain', 'dropout'"),
         ({"speaker_options": {"layers": 2}}, "Known options: none"),
         ({"speaker_options": 2}, "is a table"),

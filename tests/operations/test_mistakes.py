@@ -77,7 +77,7 @@ def test_bad_commands(refused, line, cause):
     ("text", "cause"),
     [
         (b"lamda1 = 1", "Did you mean 'lambda1'"),
-        (b"lambda1 = true", "yes or no"),
+        (b"lambda1 = true", "true or false"),
         (b"preset = walk", "not valid TOML"),
         (b'out = "here"', "as a flag"),
         ("seed = 1".encode("utf-16"), "UTF-8"),

@@ -1,5 +1,6 @@
 """Folders that release 0.2.0 wrote open, resume and report. `continued.json` has what that release went on to do."""
 
+import re
 import shutil
 
 import pytest
@@ -13,8 +14,8 @@ from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder, differences
 from rllib_models.storage.settings_file import SettingsFile
 from tuning import api
-from tuning.studies.experiments import PARTS
-from tuning.studies.study import Study
+from tuning.studies.experiments import PARTS, arms
+from tuning.studies.study import REPRODUCTION, Study, run_study
 
 RELEASE = DATA / "release-0.2.0"
 CONTINUED = folders.read_json(RELEASE / "continued.json")
@@ -67,13 +68,22 @@ def test_a_part_finished_search_reports_and_resumes(released, ray_running):
     assert "Finalists on fresh seeds" in api.report(path).read_text()
 
 
-def test_every_arm_of_the_study_resolves_as_it_did_in_0_2_0():
-    study = Study(ROOT / "results")
-    arms = {label: values for part in PARTS.values() for label, values in part.items()}
-    released = [label for label in arms if study.arms[label].settings.init_gain == 1 and "literal" not in label]
-    assert len(released) > 80
-    for label in released:
-        assert differences(resolved_as_in_0_2(arms[label]), study.arms[label].settings, ["parallelism"]) == [], label
+def test_the_arms_of_its_reproduction_resolve_as_they_did():
+    for label, arm in Study(RELEASE / "reproduction").arms.items():
+        given = arm.settings.saved_values(arm.chosen)
+        assert differences(resolved_as_in_0_2(given), arm.settings, ["parallelism", "algorithm_options"]) == [], label
+
+
+def test_its_reproduction_takes_todays_arms_and_keeps_its_own_on_the_page(released, command):
+    path = released("reproduction")
+    before = Study(path).arms
+    today = {label: arm for label, arm in arms(PARTS, {}, seeds=1).items() if label in before}
+    assert "walk/coverage only" in today
+    assert run_study(path, REPRODUCTION, today, {}).arms == before
+    assert command("reproduce", "--out", path, "--resume")[0] == 0
+    page = (path / "results.md").read_text()
+    assert ("| coverage only † | 1 |" in page, "## Conclusions" in page) == (True, False)
+    assert re.findall(r"^\| (.*?/.*?) \| 1 \|", page, re.M) == [label for label in before if label not in today] != []
 
 
 def test_the_baselines_resolve_as_they_did_in_0_2_0():

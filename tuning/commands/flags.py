@@ -97,7 +97,9 @@ def add_run(parser: ArgumentParser, help: str = "a run's folder", **folder: Any)
 def add_scoring(parser: ArgumentParser, episodes: str = "scenes for each rate (2,048)") -> None:
     """How many episodes trained agents play, and through how much noise."""
     parser.add_argument("--episodes", type=int, metavar="N", help=episodes)
-    parser.add_argument("--channel-noise", type=float, metavar="P", help="in the place of the noise of training")
+    parser.add_argument(
+        "--channel-noise", type=float, metavar="P", help="channel noise to use instead of that of training"
+    )
 
 
 def scoring(given: Namespace) -> dict[str, Any]:

@@ -17,8 +17,8 @@ def configure(parser: ArgumentParser) -> None:
     """Add this command's flags."""
     text = f"any of {', '.join(PARTS)} (all)"
     parser.add_argument("--parts", nargs="+", choices=PARTS, type=str.lower, metavar="PART", help=text)
-    flags.add_seeds(parser, "3 to 10, by arm")
-    parser.add_argument("--quick", action="store_true", help="try the whole path on one seed and a token budget")
+    flags.add_seeds(parser, "5 or 10, by arm")
+    parser.add_argument("--quick", action="store_true", help="check the pipeline on one seed and a tiny budget")
     parser.add_argument("--page", type=Path, metavar="F.md", help="where the page of results goes (DIR/results.md)")
     flags.add_output(parser)
 

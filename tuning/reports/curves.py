@@ -13,7 +13,7 @@ from tuning.trials.ledger import Result
 
 MEASURES = {"train_success": "success on training concepts", "topsim": "topsim"}
 
-_OF_THE_FLOOR = WorldConfig.model_fields.keys() - {
+_SCRIPT_DEPENDS_ON = WorldConfig.model_fields.keys() - {
     "observation",
     "lights_out",
     "reveal_target",
@@ -32,7 +32,9 @@ def learning_curves(study: Scores, names: Names, measures: Mapping[str, str] = M
     }
     floors = [floor for label in names.values() for floor in study.values(label, "scripted_floor")]
     # The script's success differs between worlds.
-    worlds = {tuple(getattr(study.arms[label].settings, each) for each in _OF_THE_FLOOR) for label in names.values()}
+    worlds = {
+        tuple(getattr(study.arms[label].settings, each) for each in _SCRIPT_DEPENDS_ON) for label in names.values()
+    }
     return plots.curves(panels, success_levels(fmean(floors)) if floors and len(worlds) == 1 else None)
 
 

@@ -45,15 +45,15 @@ def verdict_counts(verdicts: Mapping[str, Sequence[Claim]]) -> str:
     """How many of the paper's claims hold, under each reading of it."""
     counts = {method: Counter(claim.verdict for claim in claims) for method, claims in verdicts.items()}
     return " ".join(
-        f"For {method}, {count['holds']} of the paper's {count.total()} claims hold, {count['does not hold']} do not, "
-        f"and {count['unclear']} are unclear or untested."
+        f"For {method}, the verdict on the paper's {count.total()} claims is “holds” for {count['holds']}, "
+        f"“does not hold” for {count['does not hold']}, and “unclear” or untested for {count['unclear']}."
         for method, count in counts.items()
     )
 
 
 def reproduction_outcome(study: Study, verdicts: Mapping[str, Sequence[Claim]]) -> str:
     """The counts of the verdicts, and any reason for doubt."""
-    trial = ["These runs had a token budget, so that says nothing of the paper."] * bool(study.manifest["values"])
+    trial = ["These runs had a tiny budget, so the verdicts say nothing of the paper."] * bool(study.manifest["values"])
     return " ".join([verdict_counts(verdicts), *trial, *_unfinished(study)])
 
 

@@ -20,17 +20,14 @@ from tuning.studies.experiments import GCOMM_METHODS, PARTS, TUNED, arms
 from tuning.studies.study import Study
 
 _FIGURES = "figures"
-_TABLE_1_ROWS = (
-    *("literal", "literal, no intrinsic reward", "intrinsic", "simple", "intrinsic, whole-message discriminator"),
-    *("intrinsic, with the aid", "simple, with the aid", "aligned", "perfect", "mute"),
-)
-_HEADLINE_PRESETS = ("visual", "strict-visual")
+_TABLE_1_ROWS = ("literal", "literal, no intrinsic reward", "intrinsic", "intrinsic, no slot prior, tuned", "simple")
+_TABLE_1_ROWS += ("aligned", "perfect", "mute")
 _LENGTH_COLUMNS = {
     "train_success": "training",
-    "train_success_alike": "over concepts alike",
+    "train_success_alike": "training, uniform over concepts",
     "zero_shot_success": "zero-shot",
     "mean_message_length": "mean length",
-    "optimal_message_length": "optimal code's",
+    "optimal_message_length": "optimal mean length",
     "length_frequency_correlation": "length against frequency",
 }
 _SEQUENCE_COLUMNS = {
@@ -38,7 +35,6 @@ _SEQUENCE_COLUMNS = {
     "zero_shot_success": "4 to 6 clauses",
     "zero_shot_shuffled_success": "shuffled",
     "zero_shot_scripted_floor": "no-message script",
-    "topsim_hamming": "Hamming topsim",
 }
 _WITHHELD_PAIRS = (4, 8, 11)
 
@@ -72,9 +68,11 @@ def results_text(study: Study, folder: Path) -> str:
     judged = claims.verdicts(study)
     lexicons = [result.get("lexicon_sha256") for result in study.results("strict-visual/aligned")]
     results = [result for label in study.arms for result in study.results(label)]
+    planned = [label for part in PARTS.values() for label in part]
+    others = comparison.started(study, {label: label for label in study.arms if label not in planned})
     return templates.get_template("results.md").render(
         versions=study.manifest["versions"],
-        outdated=outdated_settings(study),
+        outdated=[f"`{name}`" for name in outdated_settings(study)],
         overrides=study.manifest["values"],
         runs=len(results),
         failed=sum("evaluation" not in result for result in results),
@@ -82,12 +80,12 @@ def results_text(study: Study, folder: Path) -> str:
         claims=claims_table(judged).markdown(),
         table_1=table_1(study, _TABLE_1_ROWS).markdown(),
         birds_eye=_birds_eye(study).markdown(),
-        not_run=[label for part in PARTS.values() for label in part if not study.results(label)],
+        not_run=[f"`{label}`" for label in planned if not study.results(label)],
         lengths=_means(study, "lengths", _LENGTH_COLUMNS).markdown(),
         sequences=_means(study, "sequences", _SEQUENCE_COLUMNS).markdown(),
         holdouts=_holdouts(study).markdown(),
         attention=_attention(study).markdown(),
-        headline=headline_table(study).markdown(),
+        other_arms=others and comparison.summary_table(study, others).markdown(),
         verdicts=verdict_counts(judged),
         score=lambda label, key="zero_shot_success": mean.text() if (mean := study.mean(label, key)) else "–",
         lexicons=len(set(lexicons) - {None}),
@@ -128,19 +126,19 @@ def _budgets(study: Study) -> Table:
 
 
 def headline_table(study: Study) -> Table:
-    """The equally tuned methods on the main presets, and the script with no message. The README repeats it."""
-    header = ["method"]
-    script: list = ["a script with no message"]
-    rows: list[list] = [[name.removesuffix(", tuned")] for name in TUNED]
-    for preset in _HEADLINE_PRESETS:
-        labels = [f"{preset}/{name}" for name in TUNED]
-        ran = list(filter(study.results, labels))
-        budgets = " or ".join(sorted({f"{study.arms[label].settings.episodes:,}" for label in ran}))
-        header += [f"{preset}, {budgets} episodes: training", "zero-shot", comparison.reliability_title(study)]
-        for row, label in zip(rows, labels, strict=True):
-            trained, tested = (study.mean(label, key) for key in ("train_success", "zero_shot_success"))
-            row += [trained and trained.value, tested, study.reliability(study.values(label, "zero_shot_success"))]
-        script += [next((value for label in ran for value in study.values(label, "scripted_floor")), None), None, None]
+    """The README's table: the equally tuned methods on `strict-visual`, and the script with no message."""
+    labels = comparison.started(study, {name.removesuffix(", tuned"): f"strict-visual/{name}" for name in TUNED})
+    rows: list[list] = [
+        [
+            name,
+            *(study.mean(label, key) for key in ("train_success", "zero_shot_success")),
+            study.reliability(study.values(label, "zero_shot_success")),
+            study.mean(label, "topsim_hamming"),
+        ]
+        for name, label in labels.items()
+    ]
+    script = ["no-message script", study.values(labels["simple"], "scripted_floor")[0], None, None, None]
+    header = ["method", "training", "zero-shot", comparison.reliability_title(study), "Hamming topsim"]
     return Table("Success", header, [*rows, script])
 
 

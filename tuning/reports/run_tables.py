@@ -10,7 +10,7 @@ from tuning.reports.tables import Table
 
 Evaluation = dict[str, Any]
 
-_HIGH_FLOOR = 0.8
+_HIGH_SCRIPT_SUCCESS = 0.8
 _MOST_LISTED = 80
 
 
@@ -78,7 +78,7 @@ def _success(evaluation: Evaluation) -> Table:
         pairs = [rate is not None for row in evaluation["pair_success"] for rate in row]
         note += f" Rates are means over {sum(pairs)} of the population's {len(pairs)} pairs."
         note += " The lexicon and the evidence are the first pair's."
-    if evaluation["scripted_floor"] > _HIGH_FLOOR:
+    if evaluation["scripted_floor"] > _HIGH_SCRIPT_SUCCESS:
         note += " The script scores so high that success says little: go by the lexicon and the shuffled rate."
     return Table("Success", ["on", "success", "meaning"], rows, note)
 

@@ -25,8 +25,8 @@ TABLE_1 = {
 }
 # Success in gComm's README, by its own names for the speakers.
 GCOMM = {
-    "walk": {"simple": 0.70, "random": 0.40, "fixed": 0.43, "perfect": 0.95, "oracle": 0.99},
-    "push and pull": {"simple": 0.55, "random": 0.19, "fixed": 0.15, "perfect": 0.85, "oracle": 0.90},
+    "walk": {"simple": 0.70, "fixed": 0.43, "perfect": 0.95},
+    "push and pull": {"simple": 0.55, "fixed": 0.15, "perfect": 0.85},
 }
 
 _ABOVE_ZERO = math.ulp(0)

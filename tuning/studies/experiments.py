@@ -8,7 +8,7 @@ from typing import Any
 from tuning.studies.design import Arm, Design
 
 # gComm's names for its speakers, and the methods that match them.
-GCOMM_METHODS = {"simple": "simple", "random": "random", "fixed": "mute", "perfect": "perfect", "oracle": "oracle"}
+GCOMM_METHODS = {"simple": "simple", "fixed": "mute", "perfect": "perfect"}
 
 _DESIGN = Design.of(tomllib.loads(files(__package__).joinpath("reproduction.toml").read_text("utf-8")))
 PARTS = _DESIGN.parts

@@ -71,7 +71,7 @@ def _typed(component: Any, parameter: inspect.Parameter, value: Any, name: str) 
     except ValidationError as error:
         raise UsageError(f"{name} = {value!r}: {error.errors()[0]['msg']}") from None
     if isinstance(value, bool) and type(typed) in (int, float):
-        raise UsageError(f"{name} = {value!r}: this option is not a yes or no")
+        raise UsageError(f"{name} = {value!r}: this option does not take true or false")
     return typed
 
 
