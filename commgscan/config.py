@@ -201,7 +201,7 @@ class WorldConfig(Config):
         if "pickup" in self.tasks:
             raise ValueError("A later clause may need any object, so the sequence split has no pickup among its tasks.")
         if self.concept_frequencies != "even" or self.withheld != _USUAL_WITHHELD:
-            raise ValueError("The sequence split draws all clauses alike. Leave concept_frequencies and withheld out.")
+            raise ValueError("The sequence split draws clauses uniformly. Leave concept_frequencies and withheld out.")
 
     def _check_extras(self) -> None:
         if self.relative_sizes and (self.strict or not self.distractors[0]):

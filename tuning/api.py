@@ -179,7 +179,8 @@ def compare(
     arms, values = requested_arms(design, methods, given, seeds, parts)
 
     from tuning.reports import terminal
-    from tuning.studies.study import COMPARISON, run_study
+    from tuning.studies.running import run_study
+    from tuning.studies.study import COMPARISON
 
     warned = {
         (arm.name or label, text): None for label, arm in arms.items() for text in warnings_of(arm.settings, arm.chosen)

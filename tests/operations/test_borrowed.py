@@ -15,7 +15,8 @@ from tuning import api
 from tuning.reports.crossplay import crossplay_outcome, crossplay_tables
 from tuning.studies.design import Arm
 from tuning.studies.gathering import Gathering, named_runs
-from tuning.studies.study import Study, _merged
+from tuning.studies.running import _merged
+from tuning.studies.study import Study
 
 MARK = "This is not zero-shot"
 

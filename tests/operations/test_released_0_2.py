@@ -15,7 +15,8 @@ from rllib_models.storage.run_folder import RunFolder, differences
 from rllib_models.storage.settings_file import SettingsFile
 from tuning import api
 from tuning.studies.experiments import PARTS, arms
-from tuning.studies.study import REPRODUCTION, Study, run_study
+from tuning.studies.running import run_study
+from tuning.studies.study import REPRODUCTION, Study
 
 RELEASE = DATA / "release-0.2.0"
 CONTINUED = folders.read_json(RELEASE / "continued.json")

@@ -30,7 +30,8 @@ def run(given: Namespace) -> None:
 
     from tuning.reports import terminal
     from tuning.reports.results_page import write_results_page
-    from tuning.studies.study import REPRODUCTION, Study, run_study, shared_values
+    from tuning.studies.running import run_study, shared_values
+    from tuning.studies.study import REPRODUCTION, Study
 
     values = shared_values(given.out, REPRODUCTION, _QUICK if given.quick else {})
     wanted = arms(given.parts or PARTS, values, given.seeds or (1 if values else None))

@@ -67,7 +67,8 @@ def requested_arms(
         return design.planned(parts, seeds), to_jsonable_python(design.values)
 
     from rllib_models.storage.run_folder import refuse_code_in_values
-    from tuning.studies.study import COMPARISON, Study, shared_values  # Imports torch.
+    from tuning.studies.running import shared_values  # Imports torch.
+    from tuning.studies.study import COMPARISON, Study
 
     study = Study(path) if path and (path / folders.MANIFEST).exists() else None
     if not (methods or study):
