@@ -36,6 +36,7 @@ def test_the_manuals_studies_each_take_one_file_and_one_command(ray_running, lab
     expected = {
         "ablation": (2, "has the highest zero-shot success"),
         "noise": (6, "As channel_noise rises from 0 to 0.2"),
+        "scale": (4, "As withheld_share rises from 0.5 to 0.99"),
         "plug-in": (2, "has the highest zero-shot success"),
         "seeds": (2, "with another run's"),
         "teaching": (1, "0.95 training success"),
