@@ -2,6 +2,7 @@
 
 import csv
 
+import pandas as pd
 import pytest
 from helpers import ROOT
 
@@ -139,3 +140,13 @@ def test_the_manual_shows_the_committed_rows_and_their_hints_are_todays():
         (label, run.seed, "; ".join(arm.challenge["hints"])) for label, arm in arms.items() for run in arm.runs()
     }
     assert {(f"{run.task}/{run.entry}", run.seed, run.hints) for run in runs} >= planned_runs
+
+
+def test_the_manual_shows_the_committed_ablation_with_every_planned_run():
+    folder = ROOT / "results" / "challenge"
+    runs = [report.Row(*line, "", "") for line in pd.read_csv(folder / "ablation.csv").itertuples(index=False)]
+    table = report.challenge_table(runs)
+    page = (ROOT / "docs" / "challenge.md").read_text()
+    assert Table("", table.header[:-2], [row[:-2] for row in table.rows]).markdown() in page
+    arms = read_design(folder / "ablation.toml", [], {}).planned().values()
+    assert [run[:3] for run in runs] == [(arm.name, run.preset, run.seed) for arm in arms for run in arm.runs()]
