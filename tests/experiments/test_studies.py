@@ -2,15 +2,19 @@ import csv
 import io
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import DATA, ROOT
 
 from tuning import api
 from tuning.reports.comparison import comparison_tables
-from tuning.reports.results_page import headline_table, outdated_settings, results_text, table_1
+from tuning.reports.plots import error_bars
+from tuning.reports.results_page import headline_table, outdated_settings, results_text
 from tuning.reports.tables import Table
-from tuning.studies.experiments import PARTS, arms
+from tuning.studies.claims import TABLE_1, row_scores
+from tuning.studies.estimates import difference, mean_interval
+from tuning.studies.experiments import PARTS, TUNED, arms
 from tuning.studies.request import read_design
 from tuning.studies.study import Study
 
@@ -57,17 +61,30 @@ def test_the_results_page_is_made_from_the_committed_results():
     assert (ROOT / "docs" / "results.md").read_text() == results_text(Study(ROOT / "results"), ROOT / "docs")
 
 
-def test_the_readme_repeats_the_committed_results():
+def test_the_readme_repeats_the_committed_results_of_ten_seeds():
     study, readme = Study(ROOT / "results"), (ROOT / "README.md").read_text()
-    assert table_1(study, ("literal", "intrinsic", "simple")).markdown() in readme
     assert headline_table(study).markdown() in readme
+    assert {len(study.results(f"strict-visual/{name}")) for name in TUNED if name != "literal"} == {10}
+    for method in ("intrinsic", "literal"):
+        scores = np.array([row_scores(study, row, method) for row in TABLE_1.values()])
+        assert scores.shape == (4, 10)
+        assert f"scores {scores.mean(1).min():.2f} to {scores.mean(1).max():.2f}" in readme
 
 
-def test_the_committed_results_differ_from_what_reproduce_asks_for_today_only_in_the_defaults_that_changed():
-    study, note = Study(ROOT / "results"), (ROOT / "docs" / "upgrading.md").read_text().split("## From 0.1.0")[0]
-    assert study.arms.keys() == arms(PARTS, {}).keys()
-    assert [name for name in outdated_settings(study) if f"`{name}`" not in note] == []
-    assert not study.ledger.missing(run for arm in study.arms.values() for run in arm.runs())
+def test_the_committed_results_are_all_that_reproduce_asks_for_with_todays_defaults():
+    study = Study(ROOT / "results")
+    assert {label: len(study.results(label)) for label in study.arms} == {
+        label: arm.seeds for label, arm in arms(PARTS, {}).items()
+    }
+    assert outdated_settings(study) == []
+
+
+def test_the_committed_results_support_the_conclusions_about_the_slot_prior():
+    study = Study(ROOT / "results")
+    ours, without, *others = (study.values(f"strict-visual/{name}", "zero_shot_success") for name in TUNED[:-1])
+    assert all(difference(ours, other).low > 0 for other in (without, *others))
+    assert difference(without, study.values("strict-visual/simple, tuned", "zero_shot_success")).low < 0
+    assert max(others, key=np.mean) == study.values("strict-visual/signalling, tuned", "zero_shot_success")
 
 
 def test_each_baselines_defaults_are_the_best_of_as_many_committed_trials():
@@ -79,3 +96,9 @@ def test_each_baselines_defaults_are_the_best_of_as_many_committed_trials():
         finished = trials.query("arm == @label and status == 'finished'")
         best = finished.loc[finished.score.idxmax(), list(arm.tuning["options"]["ranges"])].to_dict()
         assert today[label + ", tuned" * ("literal" not in label)].settings.saved_values(best) == best
+
+
+@pytest.mark.parametrize(("values", "scale"), [(range(1, 13), "linear"), ((1, 4, 16), "symlog")])
+def test_an_axis_is_logarithmic_only_for_values_that_grow_by_factors(values, scale):
+    line = dict.fromkeys(values, mean_interval([0.5]))
+    assert error_bars({"success": {"arm": line}}, "clauses").axes[0].get_xscale() == scale

@@ -45,8 +45,8 @@ def verdict_counts(verdicts: Mapping[str, Sequence[Claim]]) -> str:
     """How many of the paper's claims hold, under each reading of it."""
     counts = {method: Counter(claim.verdict for claim in claims) for method, claims in verdicts.items()}
     return " ".join(
-        f"For {method}, the verdict on the paper's {count.total()} claims is “holds” for {count['holds']}, "
-        f"“does not hold” for {count['does not hold']}, and “unclear” or untested for {count['unclear']}."
+        f"The paper's {count.total()} claims, for {method}: {count['holds']} held, "
+        f"{count['does not hold']} did not, and {count['unclear']} unclear or untested."
         for method, count in counts.items()
     )
 

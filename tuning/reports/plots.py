@@ -182,7 +182,8 @@ def gallery(pictures: Sequence[tuple[str, Any]]) -> Figure:
 
 def _scale(plot: Any, xs: list[float], axis: str = "x") -> None:
     positive = [x for x in xs if x > 0]
-    if positive and min(xs) >= 0 and max(positive) > 10 * min(positive):
+    counts_up = set(np.diff(np.unique(xs))) == {1}  # As numbers of clauses do.
+    if positive and not counts_up and min(xs) >= 0 and max(positive) > 10 * min(positive):
         # Logarithmic, but with room for the controls at zero.
         getattr(plot, f"set_{axis}scale")("symlog", linthresh=10 ** np.floor(np.log10(min(positive))))
         getattr(plot, f"{axis}axis").set_major_formatter("{x:g}")
