@@ -20,8 +20,10 @@ from tuning.studies.experiments import GCOMM_METHODS, PARTS, TUNED, arms
 from tuning.studies.study import Study
 
 _FIGURES = "figures"
-_TABLE_1_ROWS = ("literal", "literal, no intrinsic reward", "intrinsic", "intrinsic, no slot prior, tuned", "simple")
-_TABLE_1_ROWS += ("aligned", "perfect", "mute")
+_TABLE_1_ROWS = (
+    *("literal", "literal, no intrinsic reward", "intrinsic", "intrinsic, no slot prior, tuned", "simple"),
+    *("aligned", "perfect", "mute"),
+)
 _LENGTH_COLUMNS = {
     "train_success": "training",
     "train_success_alike": "training, uniform over concepts",
