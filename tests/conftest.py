@@ -96,6 +96,6 @@ def made_up(monkeypatch):
 
     monkeypatch.setattr("tuning.trials.campaign.run_campaign", run_campaign)
     monkeypatch.setattr("rllib_models.storage.run_folder.RunFolder.write_whole", lambda *_: None)
-    for module in ("search.search", "studies.study"):
+    for module in ("search.search", "studies.running"):
         monkeypatch.setattr(f"tuning.{module}.started_ray", lambda *_, **__: warnings.catch_warnings())
     return trained

@@ -82,6 +82,7 @@ def results_text(study: Study, folder: Path) -> str:
         claims=claims_table(judged).markdown(),
         table_1=table_1(study, _TABLE_1_ROWS).markdown(),
         birds_eye=_birds_eye(study).markdown(),
+        every_seed=all(len(study.results(label)) >= arm.seeds for label, arm in _todays_arms(()).items()),
         not_run=[f"`{label}`" for label in planned if not study.results(label)],
         lengths=_means(study, "lengths", _LENGTH_COLUMNS).markdown(),
         sequences=_means(study, "sequences", _SEQUENCE_COLUMNS).markdown(),
