@@ -45,6 +45,7 @@ class StockTraining:
             algorithm.env_runner.set_is_policy_to_train(
                 [name for name in config.policies if getattr(policies[name].model, "role", None) in learning]
             )
+        _train_in_a_fixed_order(algorithm.env_runner)
         self.prepare_workers(algorithm)
 
     def prepare_workers(self, algorithm: Any) -> None:
@@ -68,6 +69,12 @@ def _require_same(speaker: Settings, listener: Settings) -> None:
     for name in Settings.model_fields.keys() - own - {*PPO_NAMES, *SPEAKER_NAMES}:
         if getattr(speaker, name) != getattr(listener, name):
             raise UsageError(f"The two models differ in {name}. Give both the same custom_model_config.")
+
+
+def _train_in_a_fixed_order(worker: Any) -> None:
+    """The policies shuffle from one global stream, in the order of a set, which differs between processes."""
+    as_set = worker.get_policies_to_train
+    worker.get_policies_to_train = lambda batch=None: sorted(as_set(batch))
 
 
 def _take_played(worker: Any) -> list[Summary]:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 import tree
-from helpers import assert_same_state, batch_of, trainer_of
+from helpers import assert_same_state, batch_of, finished, trainer_of
 from ray import tune
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.dqn import DQNConfig
@@ -253,3 +253,31 @@ def test_a_set_up_that_cannot_work_is_refused_when_it_is_built(build, config, ca
 def test_an_env_that_trains_on_what_the_models_withhold_is_refused(build):
     with pytest.raises(UsageError, match="withhold"):
         build(by_hand(env={"subset": "test"})).train()
+
+
+SEEDED_RUNS = """
+from ray.rllib.algorithms.ppo import PPOConfig
+from rllib_models import ray_session, rllib_config
+from rllib_models.runs.saving import logbook_of
+
+with ray_session():
+    for stack in ("old", "new"):
+        config = PPOConfig().env_runners(num_env_runners=0, num_envs_per_env_runner=8)
+        config.training(train_batch_size=200, minibatch_size=64, num_epochs=2)
+        algorithm = rllib_config(config, api_stack=stack, seed=0).build_algo()
+        algorithm.train()
+        print(logbook_of(algorithm).trainer.agents.weights_sha256())
+        algorithm.stop()
+print(*{"speaker", "listener"})
+"""
+
+
+@pytest.mark.slow
+def test_a_seed_repeats_whatever_the_order_of_sets(monkeypatch):
+    ends = []
+    for hash_seed in ("0", "1"):
+        monkeypatch.setenv("PYTHONHASHSEED", hash_seed)
+        ends.append(finished(program=("-c", SEEDED_RUNS)).splitlines()[-3:])
+    (*first, first_order), (*second, second_order) = ends
+    assert first_order != second_order
+    assert first == second

@@ -1,4 +1,4 @@
-"""The learner connector through which the intrinsic rewards enter."""
+"""The learner connectors: one through which the intrinsic rewards enter, and one that keeps a run repeatable."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -41,6 +41,14 @@ class AddIntrinsicRewards(ConnectorV2):
                 episode.is_terminated, episode.is_truncated = True, False
         self.played.append(summary_of(ours, settings))
         return batch
+
+
+class SortModules(ConnectorV2):
+    """The modules shuffle from one global stream, in the order of a set, which differs between processes."""
+
+    def __call__(self, *, batch: dict, **kwargs: Any) -> dict:
+        """`batch`, in the order of its modules' names."""
+        return {module: batch[module] for module in sorted(batch)}
 
 
 def as_episodes(episodes: Sequence, split: Split) -> Episodes:

@@ -10,7 +10,7 @@ from commgscan.errors import UsageError
 from rllib_models.rllib.beside_ppo import BesidePpo
 from rllib_models.rllib.evaluation import take_over_evaluation
 from rllib_models.rllib.new_stack.checks import checked_settings
-from rllib_models.rllib.new_stack.connector import AddIntrinsicRewards
+from rllib_models.rllib.new_stack.connector import AddIntrinsicRewards, SortModules
 from rllib_models.rllib.new_stack.modules import agents_in
 from rllib_models.rllib.reuse import allow_reuse
 from rllib_models.rllib.settings import learning_agents
@@ -36,6 +36,7 @@ class IntrinsicLearner(PPOTorchLearner):
         self.rewards = AddIntrinsicRewards(self.beside.trainer)
         # The config's own list would put it after the connector that pads each episode with a step.
         self._learner_connector.prepend(self.rewards)
+        self._learner_connector.append(SortModules())
 
     def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
         """None for a fixed or frozen agent, which may have no weights."""
