@@ -18,13 +18,18 @@ class UsageWarning(UserWarning):
     """Input that is accepted, but does not do what its user probably meant."""
 
 
-def validated(model: type[Model], values: Any, context: Any = None) -> Model:
+def validated(model: type[Model], values: Any) -> Model:
     """Build `model` from users' values, or raise a UsageError with one line per mistake."""
     try:
-        return model.model_validate(values, context=context)
+        return model.model_validate(values)
     except ValidationError as error:
         lines = [_explain(mistake, list(model.model_fields)) for mistake in error.errors()]
         raise UsageError("\n".join(dict.fromkeys(lines))) from None
+
+
+def warn(text: str) -> None:
+    """Issue a warning, which the command line prints as one plain line."""
+    warnings.warn(text, UsageWarning, stacklevel=2)
 
 
 def warn_of_unknown(kind: str, names: Iterable, known: Collection[str]) -> None:

@@ -23,7 +23,7 @@ class Holdout(NamedTuple):
     share: float
     seed: int
     validation_share: float
-    may_hide_words: bool  # Release 0.1.0 let a list of pairs hide a word altogether, and its runs must still open.
+    may_hide_words: bool  # With the built-in colours and shapes, a list of pairs may leave a word unseen.
 
 
 @lru_cache(maxsize=8)

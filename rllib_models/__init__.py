@@ -3,11 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from rllib_models.moved import keep_released_paths
+from rllib_models.storage.migrations import forward_moved_classes
 
 if TYPE_CHECKING:
     from rllib_models.config.components import declare
-    from rllib_models.config.methods import resolve
+    from rllib_models.config.resolve import resolve
     from rllib_models.learning.algorithms.base import Algorithm
     from rllib_models.learning.terms.batch import Batch
     from rllib_models.learning.trainer import Trainer
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from rllib_models.runs.saving import save_run
 
 _HOMES = {
-    "resolve": "config.methods",
+    "resolve": "config.resolve",
     "declare": "config.components",
     "Algorithm": "learning.algorithms.base",
     "Batch": "learning.terms.batch",
@@ -31,7 +31,7 @@ _HOMES = {
 
 __all__ = sorted(_HOMES)
 
-keep_released_paths()
+forward_moved_classes()
 
 
 def __getattr__(name: str) -> Any:

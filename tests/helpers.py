@@ -23,6 +23,8 @@ from rllib_models.errors import NoWorkersError
 
 DATA = Path(__file__).parent / "data"
 ROOT = Path(__file__).parents[1]
+# The form of the agents in run-format-1, for a run that borrows them.
+FIRST_AGENTS = {"hidden_size": 16, "speaker_reads": "last", "attention": "dot"}
 
 
 def thing(row, col, color="red", shape="circle", weight="light"):

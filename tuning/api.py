@@ -8,14 +8,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union, cast
 
-from commgscan.errors import UsageError
-from rllib_models.config.components.tables import flattened
-from rllib_models.config.ignored import warn, warn_of, warnings_of
-from rllib_models.config.methods import resolve
+from commgscan.errors import UsageError, warn
+from rllib_models.config.names import flattened
 from rllib_models.config.paths import user_path
+from rllib_models.config.resolve import resolve
 from rllib_models.errors import TrainingError
+from rllib_models.learning.setup_warnings import warn_of, warnings_of
 from rllib_models.storage import folders
-from tuning.commands.resuming import require_out_to_resume, resumable
+from rllib_models.storage.borrowed import with_sources
+from tuning.resuming import require_out_to_resume, resumable
 from tuning.search.plan import Plan, with_usual_task
 from tuning.studies.design import USUAL_SEEDS as USUAL_SEEDS
 from tuning.studies.request import read_design, requested_arms
@@ -41,7 +42,7 @@ def train(
 ) -> Path:
     """Train one run, and return its folder."""
     given = _output(out, resume)
-    checked = None if resume else resolve(settings)
+    checked = None if resume else with_sources(resolve(settings))
 
     from tuning.reports import terminal
 

@@ -14,10 +14,25 @@ from typing import Any
 from commgscan.errors import UsageError, UsageWarning
 from rllib_models.errors import TrainingError
 from rllib_models.storage.folders import NO_ROOM
-from tuning.commands import bench, compare, crossplay, evaluate, export, play, report, reproduce, streams, train, tune
+from tuning.commands import (
+    bench,
+    catalogue,
+    compare,
+    crossplay,
+    evaluate,
+    export,
+    play,
+    report,
+    reproduce,
+    setting_flags,
+    streams,
+    train,
+    tune,
+)
 
 COMMANDS = {
     "train": train,
+    "list": catalogue,
     "evaluate": evaluate,
     "play": play,
     "export": export,
@@ -90,4 +105,9 @@ def _parsed(arguments: list[str]) -> argparse.Namespace:
         return parser.parse_args(arguments)  # Help, or the list of commands.
     arguments.remove(chosen)
     # Only a parser with no subcommands lets flags stand anywhere.
-    return commands.choices[chosen].parse_intermixed_args(arguments)
+    command = commands.choices[chosen]
+    if command.get_default("bare_names") is None:
+        return command.parse_intermixed_args(arguments)
+    given, others = command.parse_known_args(arguments)
+    given.bare_names = setting_flags.bare_names(command, others)
+    return given

@@ -12,12 +12,12 @@ from commgscan.config import GameConfig
 from commgscan.errors import UsageError
 from rllib_models.analysis.evaluation import SCENE_STREAMS, episode_count, with_noise
 from rllib_models.analysis.evidence import shuffled_success
-from rllib_models.config.borrowed import seen_share
 from rllib_models.learning.greedy import play_greedily
 from rllib_models.learning.sampling import draw_scenes
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.process import tune_process
 from rllib_models.runtime.streams import stream
+from rllib_models.storage.borrowed import seen_share
 from rllib_models.storage.run_folder import RunFolder
 
 MAX_RUNS = 32

@@ -10,14 +10,14 @@ from commgscan.scripted import floor
 from rllib_models.analysis import evidence
 from rllib_models.analysis.language import averaged, language_report
 from rllib_models.analysis.own_metrics import own_metrics
-from rllib_models.config.borrowed import seen_share
-from rllib_models.config.released import restored
+from rllib_models.config.settings import restored
 from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.sampling import greedy_episodes
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.checks import warn_if_random
 from rllib_models.runtime.process import tune_process
 from rllib_models.runtime.streams import stream
+from rllib_models.storage.borrowed import seen_share
 
 EPISODES, MAX_EPISODES = 2048, 100_000
 # Export and cross-play draw from the same, so that their figures agree with these.
@@ -121,13 +121,11 @@ def _by_clauses(agents: Agents, count: int, rng: np.random.Generator) -> dict[st
 
 
 def _by_task(agents: Agents, held_out: Episodes, rng: np.random.Generator) -> dict[str, float]:
-    tasks = _tasks(agents)
-    # Each is played, so that the figures after these get the scenes that they always had.
-    rates = {
-        name: float(greedy_episodes(agents, among, len(held_out), rng).solved.mean()) for name, among in tasks.items()
-    }
-    whole = [name for name, among in tasks.items() if np.array_equal(among, agents.split.test)]
-    return rates | dict.fromkeys(whole, float(held_out.solved.mean()))
+    rates = {}
+    for name, among in _tasks(agents).items():
+        whole = np.array_equal(among, agents.split.test)
+        rates[name] = float((held_out if whole else greedy_episodes(agents, among, len(held_out), rng)).solved.mean())
+    return rates
 
 
 def _tasks(agents: Agents) -> dict[str, np.ndarray]:

@@ -8,12 +8,12 @@ import numpy as np
 from commgscan.vocabulary import ACTIONS, words_in
 from commgscan.world.scenes import scene_of
 from rllib_models.analysis.evaluation import SCENE_STREAMS, episode_count
-from rllib_models.config.borrowed import seen_before
 from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.sampling import greedy_episodes
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.process import tune_process
 from rllib_models.runtime.streams import stream
+from rllib_models.storage.borrowed import seen_before
 
 
 def transcripts(agents: Agents, episodes: int | None = None, seed: int = 0) -> Iterator[dict[str, Any]]:

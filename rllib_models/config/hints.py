@@ -1,20 +1,21 @@
 """What a run's agents are told about the task, gathered from what its components declare."""
 
-from rllib_models.config.assembly import Part
 from rllib_models.config.components import declares_hints
-from rllib_models.config.settings import Settings
+from rllib_models.config.settings import Part, Settings
 
 CLAUSE_BOUNDARIES = "clause boundaries"
-_UNKNOWN_AGENTS = ("speaker_model", "listener_model", "init_from", "frozen_speaker", "frozen_listener", "reward")
+_UNKNOWN_AGENTS = ("speaker_model", "listener_model", "init_from", "frozen_speaker", "frozen_listener")
 
 
 def hints_of(settings: Settings) -> list[str]:
     """The run's hints in words, and "not declared" for each part of the user's own that does not list its hints."""
     parts = _in_training(settings)
-    unknown = [part.use for part in parts if not declares_hints(settings.component(part.role, part.use))]
+    unknown = [part.use for part in parts if not declares_hints(part.component)]
     unknown += [name for name in _UNKNOWN_AGENTS if getattr(settings, name)]
-    clauses = [CLAUSE_BOUNDARIES] * (settings.sequences and any(_told_clauses(settings, part) for part in parts))
-    return [*_declared(settings, "hints"), *clauses, *(f"{name}: not declared" for name in unknown)]
+    hints = _declared(settings, "hints")
+    if settings.sequences and any(_told_clauses(settings, part) for part in parts):
+        hints.append(CLAUSE_BOUNDARIES)
+    return [*hints, *(f"{name}: not declared" for name in unknown)]
 
 
 def priors_of(settings: Settings) -> list[str]:

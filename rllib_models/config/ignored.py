@@ -1,23 +1,17 @@
-"""Warnings about settings that are accepted, but do not do what their user probably meant."""
+"""The values that a run accepts, but never reads."""
 
-import warnings
-from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Any
 
-from commgscan.errors import UsageError, UsageWarning
 from commgscan.splits import split_of
-from rllib_models.config.borrowed import seen_share, seen_text
-from rllib_models.config.checks import unmet
-from rllib_models.config.components import BUILT_IN, ROLES, TERMS
-from rllib_models.config.components.terms import FLAT_TERMS
-from rllib_models.config.labels import is_resolved
-from rllib_models.config.methods import resolve
-from rllib_models.config.settings import Settings
+from rllib_models.config.components import TERMS
+from rllib_models.config.components.options import built_in_options
+from rllib_models.config.names import key_of, root_of, table_of
+from rllib_models.config.routing import is_bare, is_option, option_in
+from rllib_models.config.settings import Part, Settings
 
 WHY_IDLE = "Paid to the speaker alone, or with λ1 = 0, λ2 is a constant that the baseline removes."
 
-_DISCRIMINATORS = "discriminator discriminator_period discriminator_batch discriminator_buffer discriminator_rate"
 # Settings, the test of whether a run reads them, and why not.
 _CONDITIONS: list[tuple[str, Callable[[Settings], Any], str]] = [
     ("parallelism worker_resource", lambda run: run.workers, "There are no workers."),
@@ -33,12 +27,11 @@ _CONDITIONS: list[tuple[str, Callable[[Settings], Any], str]] = [
     ("listener_entropy", lambda run: not run.frozen_listener, "The listener is frozen."),
     ("scored_pairs", lambda run: run.in_population, "There is only one pair."),
     ("sparsity", lambda run: run.modular, "Neither agent is modular or per-action."),
-    ("reward_weight", lambda run: run.reward, "It weighs `reward`, and there is none."),
-    ("lambda2", lambda run: run.lambda1 and run.coverage_to == "both", WHY_IDLE),
+    ("lambda2", lambda run: run.value("lambda1") and run.value("coverage_to") == "both", WHY_IDLE),
     (
-        f"{_DISCRIMINATORS} young_rate memory_priority coverage_to",
-        lambda run: run.trains_discriminator,
-        "With λ1 = 0 no discriminator is used.",
+        "discriminator_rate",
+        lambda run: not hasattr(run.component("discriminator"), "fit"),
+        "This discriminator is refitted, and takes no steps of an optimiser.",
     ),
     ("curriculum", lambda run: len(split_of(run).train_tasks) > 1, "There is only one task."),
     (
@@ -51,70 +44,41 @@ _CONDITIONS: list[tuple[str, Callable[[Settings], Any], str]] = [
 ]
 
 
-def readers(settings: Settings) -> dict[str, dict[str, list[str]]]:
-    """The built-in components that read each setting, by role."""
-    found: dict[str, dict[str, list[str]]] = {}
-    for role, names in BUILT_IN.items():
-        for name in names:
-            for setting in settings.declared(role, name).reads or ():
-                found.setdefault(setting, {}).setdefault(role, []).append(name)
-    return found
-
-
 def ignored(settings: Settings) -> dict[str, str]:
-    """The settings that nothing in a run reads, each with the reason."""
-    parts, read_by, reasons = settings.parts(), readers(settings), {}
-    for name, by_role in read_by.items():
-        if not any(
-            part.role in by_role.keys() & ROLES if part.declared.reads is None else name in part.declared.reads
-            for part in parts
-        ):
-            owners = " and ".join(f"the {TERMS.get(role, role)} {' or '.join(each)}" for role, each in by_role.items())
-            reasons[name] = f"It is read by {owners}, and by no part of this run."
-    # A user's own part may read any setting, but what it inherits follows the same conditions as its parent's.
-    claimed = {name for part in parts for name in part.declared.reads or ()} - read_by.keys()
+    """The values that nothing in a run reads, by their full names, each with the reason."""
+    parts, in_use = {part.table: part for part in settings.parts(idle=True)}, settings.parts()
+    reasons = {}
+    for path in settings.flat():
+        part = parts.get(table_of(path))
+        if part and is_option(path) and not _reads(part, key_of(path)):
+            reasons[path] = why_lacking(key_of(path))
+        elif part and part not in in_use and key_of(path) not in ("use", "weight"):
+            reasons[path] = f"The {part.name} {TERMS[part.role]} is off."
     for names, is_read, reason in _CONDITIONS:
-        reasons |= {name: reason for name in names.split() if name not in claimed and not is_read(settings)}
-    for kind, terms in FLAT_TERMS.items():
-        for name in (name for name in terms if "use" in getattr(settings, kind).get(name, ())):
-            reasons |= dict.fromkeys(terms[name].values(), f"Your own {kind}.{name} replaces the built-in one.")
-    return reasons
+        if not is_read(settings):
+            reasons |= {settings.full_name(name): reason for name in names.split()}
+    if not settings.trains_discriminator:
+        own = [path for path in settings.flat() if root_of(path) in ("discriminator", "discriminator_options")]
+        reasons |= dict.fromkeys(own, "With λ1 = 0 no discriminator is used.")
+    claimed = {settings.full_name(name) for part in in_use for name in part.declared.reads or ()}
+    return {path: reason for path, reason in reasons.items() if path not in claimed}
 
 
-def warnings_of(settings: Settings, given: Collection[str] | None = None) -> Iterator[str]:
-    """All that a user should be told. With no `given` names, those stand for them that differ from their defaults."""
-    if warning := settings.channel_warning():
-        yield warning
-    yield from (f"{need} It runs without." for need in unmet(settings, "expects"))
-    if share := seen_share(settings):
-        yield f"The run's zero-shot success will be marked. {seen_text(share)}"
-    reasons = ignored(settings)
-    if given is None or is_resolved(dict.fromkeys(given)):
-        given = _changed(settings, reasons)
-    for name in given:
-        if reason := reasons.get(settings.flat_name(name)):
-            yield f"{name} has no effect. {reason}"
-    first, last = settings.reset_period * settings.batch_episodes, settings.reset_share * settings.anneal_episodes
-    if settings.reset != "none" and first >= (last := min(last, settings.episodes)):
-        yield (
-            f"reset = {settings.reset!r} never happens: the first would come after {first:,} episodes, and resets end "
-            f"at {last:,.0f}. Lower reset_period or batch_episodes, or raise reset_share or episodes."
-        )
+def why_ignored(settings: Settings, name: str) -> str | None:
+    """The reason for a value by any of its names, if it has no effect."""
+    path = settings.full_name(name)
+    if is_bare(path) and any(name in options for options in built_in_options().values()):
+        return why_lacking(name)
+    return ignored(settings).get(path)
 
 
-def warn(text: str) -> None:
-    """Issue a warning, which the command line prints as one plain line."""
-    warnings.warn(text, UsageWarning, stacklevel=2)
+def why_lacking(name: str) -> str:
+    """The reason for a built-in option that none of the run's components has."""
+    owners = {role: by_name[name].owners for role, by_name in built_in_options().items() if name in by_name}
+    whose = " and ".join(f"the {TERMS.get(role, role)} {' or '.join(each)}" for role, each in owners.items())
+    return f"It is read by {whose}, and by no part of this run."
 
 
-def warn_of(settings: Settings, given: Collection[str] | None = None) -> None:
-    """Issue `warnings_of`."""
-    for text in warnings_of(settings, given):
-        warn(text)
-
-
-def _changed(settings: Settings, names: Collection[str]) -> list[str]:
-    with suppress(UsageError):
-        usual = resolve({name: value for name, value in settings.model_dump().items() if name not in names})
-        return [name for name in names if getattr(settings, name) != getattr(usual, name)]
-    return []
+def _reads(part: Part, name: str) -> bool:
+    may_read_any = part.declared.reads is None and part.role not in TERMS
+    return may_read_any or option_in(part, name, or_built_in=False) is not None

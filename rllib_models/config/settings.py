@@ -1,34 +1,59 @@
 """The one settings model: it is the TOML file, the flags and the saved record of a run."""
 
-import math
-from typing import Any, ClassVar, Self
+from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from pydantic import field_validator, model_validator
+from pydantic import field_validator
+from pydantic_core import to_jsonable_python
 
-from rllib_models.config.added import ADDED_SETTINGS
-from rllib_models.config.assembly import Assembly
-from rllib_models.config.borrowed import borrowed_now
-from rllib_models.config.checks import check_together
-from rllib_models.config.components import TERMS, checked_name
-from rllib_models.config.components.layering import with_components
-from rllib_models.config.components.tables import PLUGIN_SETTINGS, nested
-from rllib_models.config.components.terms import checked_entry
-from rllib_models.config.fields import MAX_EPISODES as MAX_EPISODES
-from rllib_models.config.fields import AgentSettings as AgentSettings
-from rllib_models.config.fields import LearningSettings as LearningSettings
-from rllib_models.config.fields import ResetSettings as ResetSettings
-from rllib_models.config.fields import RewardSettings as RewardSettings
-from rllib_models.config.fields import RunSettings as RunSettings
+from commgscan.errors import UsageError, validated
+from rllib_models.config.components import ROLES, TERMS, Declaration, checked_name, declaration_of, find
+from rllib_models.config.components.options import Option, built_in_options, options_of
+from rllib_models.config.components.terms import KEYS, STANDING_TERMS, Term, checked_keys, is_standing, term_of
+from rllib_models.config.fields import AgentSettings, LearningSettings, ResetSettings, RewardSettings, RunSettings
+from rllib_models.config.names import (
+    PLUGIN_SETTINGS,
+    SHORT_NAMES,
+    TABLES,
+    flattened,
+    key_of,
+    nested,
+    root_of,
+    table_of,
+)
 from rllib_models.config.paths import user_path
 from rllib_models.config.plugins import is_import_path, packed, unpack
 
-SAVED = "saved"  # The context in which a folder's settings are validated.
 PATH_SETTINGS = ("init_from", "frozen_speaker", "frozen_listener", "plugin_folder")
 _LARGE_BATCH = 1024
 
 
-class Settings(Assembly):
-    """Everything about a run. `resolve` builds it from a preset, a method and overrides."""
+class Part(NamedTuple):
+    """One component of a run."""
+
+    role: str
+    name: str  # A term's own name; otherwise the same as `use`.
+    use: str
+    component: Any
+
+    @property
+    def table(self) -> str:
+        """The dotted name of its options."""
+        return f"{self.role}.{self.name}" if self.role in TERMS else f"{self.role}_options"
+
+    @property
+    def declared(self) -> Declaration:
+        """What its component declares."""
+        return declaration_of(self.component)
+
+    @property
+    def options(self) -> dict[str, Option]:
+        """What its component can be given."""
+        return options_of(self.role, self.component)
+
+
+class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, RunSettings):
+    """Everything about a run. `resolve` builds it from a user's values, and `restored` from a run's own."""
 
     usual_observation: ClassVar[str] = "objects"
     draws_force: ClassVar[bool] = True
@@ -45,56 +70,231 @@ class Settings(Assembly):
     def _built_in_or_plugin(cls, name: str, info: Any) -> str:
         return checked_name(info.field_name, name)
 
-    @field_validator(*TERMS)
-    @classmethod
-    def _checked_terms(cls, terms: dict[str, dict[str, Any]], info: Any) -> dict[str, dict[str, Any]]:
-        return {name: checked_entry(info.field_name, name, entry) for name, entry in sorted(terms.items())}
-
     @field_validator(*PATH_SETTINGS)
     @classmethod
     def _from_any_folder(cls, path: str) -> str:
         return path and str(user_path(path, saved=True))
 
-    @model_validator(mode="wrap")
-    @classmethod
-    def _resolved(cls, values: Any, handler: Any, info: Any) -> Self:
-        if not isinstance(values, dict):
-            return handler(values)
-        values = nested(values)
-        settings = handler(values)
-        if not (is_import_path(settings.speaker) or is_import_path(settings.listener)):
-            settings.__dict__["plugin_declarations"] = values["plugin_declarations"] = True
-        if info.context == SAVED:  # A folder may come from anyone, so reading its settings imports no component.
-            for name in (name for name, value in settings if value is None):
-                raise ValueError(f"{name} is missing.")
-            return settings
-        settings._derive()
-        settings = handler(with_components(settings, values))
-        settings._derive()
-        check_together(settings)
-        settings.__dict__["borrowed"] = borrowed_now(settings)
-        return settings
-
     def __hash__(self) -> int:
-        return hash(tuple(value for value in self.__dict__.values() if not isinstance(value, dict)))
+        return hash(frozenset(item for item in self.flat().items() if not isinstance(item[1], dict | list)))
 
     def __getstate__(self) -> dict[str, Any]:
+        if self.__dict__.keys() != type(self).model_fields.keys():  # Out of a checkpoint, and yet to be migrated.
+            return super().__getstate__()
         # Trials and workers get their settings by cloudpickle, which can carry a notebook's classes along.
         return super().__getstate__() | {"plugins": packed(self.plugins, self.plugin_folder)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         unpack(*state.get("plugins", ({}, [])))
-        # RLlib's checkpoints hold older settings.
-        super().__setstate__(state | {"__dict__": ADDED_SETTINGS | state["__dict__"]})
+        super().__setstate__(state)
 
-    def _derive(self) -> None:
+    if not TYPE_CHECKING:  # So that a mistyped attribute in the project's own code is still reported.
+
+        def __getattr__(self, name: str) -> Any:
+            if name.startswith("_") or name in type(self).model_fields or (value := self.value(name)) is None:
+                raise AttributeError(f"The run has no setting or option {name!r}.")
+            return value
+
+    def derive(self) -> None:
+        """Fill in each setting that follows from others, as its help says."""
         self._fill(plugin_folder=str(user_path(".", saved=True)) if self.plugins else "")
-        self._fill(speaker_gradient="score", speaker_reads="last", attention="dot", speaker_value="no-op")
-        self._fill(discriminator="slot" if self.has_slot_for_each_attribute else "mlp", anneal_episodes=self.episodes)
-        # Q-regression needs a lower learning rate.
-        joint, slower = self.algorithm_entry.joint_loss, 0.0001 if self.algorithm_entry.q_learning else 0.001
-        self._fill(speaker_rate=slower if self.speaker_reads == "all" else 0.01)
-        # A strong coverage reward fixes the first code that it finds, unless the speaker explores in proportion.
-        self._fill(speaker_entropy=round(0.02 + 0.4 * self.lambda1, 6))
-        self._fill(lambda2=round(math.log(self.space.count), 2))
-        self._fill(parallelism="gradients" if joint and self.batch_episodes >= _LARGE_BATCH else "overlap")
+        self._fill(listener="sequence" if self.variable_length and not self.sequences else "single")
+        self._fill(discriminator="slot" if self.has_slot_for_each_attribute else "mlp")
+        self._fill(anneal_episodes=self.episodes, speaker_rate=0.01)
+        shares_gradients = self.algorithm_entry.joint_loss and self.batch_episodes >= _LARGE_BATCH
+        self._fill(parallelism="gradients" if shares_gradients else "overlap")
+
+    def flat(self) -> dict[str, Any]:
+        """Every value, by its full name."""
+        return flattened(self.__dict__)
+
+    def full_name(self, name: str) -> str:
+        """The one place that a short name reaches, such as algorithm_options.ppo_clip. Any other name is its own."""
+        if name in SHORT_NAMES or root_of(name) in type(self).model_fields:
+            return SHORT_NAMES.get(name, name)
+        paths = [path for path in self._options() if key_of(path) == name]
+        if len(paths) > 1:
+            in_use = {f"{kind}.{term}" for kind in TERMS for term in self.terms(kind)}
+            paths = [path for path in paths if root_of(path) not in TERMS or table_of(path) in in_use] or paths
+        return paths[0] if paths else name
+
+    def short_name(self, name: str) -> str:
+        """The name by which the manual and reports know a value."""
+        path = self.full_name(name)
+        for short, full in SHORT_NAMES.items():
+            if full == path:
+                return short
+        alone = sum(key_of(each) == key_of(path) for each in self.flat()) == 1
+        return key_of(path) if alone and root_of(path) not in TERMS and path in self.flat() else path
+
+    def value(self, name: str) -> Any:
+        """A value by any of its names. A built-in option that the run lacks has its default, and any other is None."""
+        path = self.full_name(name)
+        if table_of(path):
+            return self._options(with_keys=True).get(path)
+        if path in self.__dict__:
+            return self.__dict__[path]
+        return next((each[name].option.usual(self) for each in built_in_options().values() if name in each), None)
+
+    def option(self, role: str, name: str) -> Any:
+        """An option of the component in a role. One that lacks it gets the built-in default."""
+        table = self.__dict__[f"{role}_options"]
+        return table[name] if name in table else built_in_options()[role][name].option.usual(self)
+
+    def saved_values(self, names: Iterable[str]) -> dict[str, Any]:
+        """Those settings, as JSON holds them."""
+        return {name: to_jsonable_python(self.value(name)) for name in names}
+
+    def differences(self, other: "Settings", ignored: Collection[str] = ()) -> list[str]:
+        """The full names of the values in which two runs differ."""
+        ours, theirs = self.flat(), other.flat()
+        return [name for name in ours | theirs if name not in ignored and ours.get(name) != theirs.get(name)]
+
+    def component(self, role: str, name: str = "") -> Any:
+        """The class or function in a role, or that a term uses."""
+        return find(role, name or getattr(self, role), self.plugin_folder)
+
+    def declared(self, role: str, name: str = "") -> Declaration:
+        """What that component declares."""
+        return declaration_of(self.component(role, name))
+
+    def terms(self, kind: str, idle: bool = False) -> dict[str, Term]:
+        """The run's "rewards", "losses" or "metrics", by name. With `idle`, also the standing ones that are off."""
+        entries = getattr(self, kind)
+        terms = {name: term_of(kind, entries[name]) for name in (*STANDING_TERMS[kind], *entries) if name in entries}
+        return {name: term for name, term in terms.items() if idle or not self._is_off(kind, name, term)}
+
+    def parts(self, idle: bool = False) -> list[Part]:
+        """All of the run's components."""
+        named = [(role, getattr(self, role), getattr(self, role)) for role in ROLES]
+        named += [(kind, name, term.use) for kind in TERMS for name, term in self.terms(kind, idle).items()]
+        return [Part(role, name, use, self.component(role, use)) for role, name, use in named]
+
+    def takes_sequences(self, role: str) -> bool:
+        """Whether the network in a role is given whole instructions or messages, and not one clause at a time."""
+        return getattr(self.component(role), "takes_sequences", False)
+
+    def _is_off(self, kind: str, name: str, term: Term) -> bool:
+        return is_standing(kind, name, term.use) and (not term.weight or (name == "sparsity" and not self.modular))
+
+    def _options(self, with_keys: bool = False) -> dict[str, Any]:
+        values = flattened({table: self.__dict__[table] for table in TABLES})
+        return {
+            path: each for path, each in values.items() if with_keys or key_of(path) not in KEYS.get(root_of(path), ())
+        }
+
+    @property
+    def sub_policies(self) -> tuple[str, ...]:
+        """The names of the master's choices, if the listener has a master."""
+        return tuple(self.option("listener", "sub_policies")) if self.declared("listener").sub_policies else ()
+
+    @property
+    def speaker_gradient(self) -> str:
+        """The speaker's gradient estimator. Only one loss for both agents can have another than the score function."""
+        return self.option("algorithm", "speaker_gradient") if self.algorithm_entry.joint_loss else "score"
+
+    @property
+    def has_slot_for_each_attribute(self) -> bool:
+        """Whether a message, or a clause's chunk of it, is always one symbol for each attribute."""
+        fixed = self.declared("speaker").chunked if self.sequences else not self.variable_length
+        return self.channel == "onehot" and fixed and self.slots == len(self.attributes)
+
+    @property
+    def algorithm_entry(self) -> Declaration:
+        """What the algorithm declares."""
+        return self.declared("algorithm")
+
+    @property
+    def symbolic(self) -> bool:
+        """Whether messages are made of symbols, on which the language metrics are defined."""
+        return self.channel != "continuous"
+
+    @property
+    def soft_messages(self) -> bool:
+        """Whether the listener gets relaxed symbols in training."""
+        return self.speaker_gradient == "gumbel" and self.symbolic
+
+    @property
+    def credits_parts(self) -> bool:
+        """Whether a part of the message cannot change what the others earn, and so is credited with its own reward."""
+        return not (self.sequences and self.takes_sequences("speaker"))
+
+    @property
+    def modular(self) -> bool:
+        """Whether either agent has modules, and so a penalty on the inputs that they read."""
+        return self.declared("speaker").sparse or self.declared("listener").sparse
+
+    @property
+    def tabulates_speaker(self) -> bool:
+        """Whether the speaker runs once for each concept, and not once for each episode."""
+        return not (self.sequences or self.large or self.declared("speaker").autoregressive)
+
+    @property
+    def trains_discriminator(self) -> bool:
+        """Whether any component uses it."""
+        return any(part.declared.uses_discriminator for part in self.parts())
+
+    @property
+    def in_population(self) -> bool:
+        """Whether there is more than one pair of a speaker and a listener."""
+        return self.speakers * self.listeners > 1
+
+    @property
+    def speaker_learns(self) -> bool:
+        """Whether the speaker is neither fixed nor frozen."""
+        return not (self.declared("speaker").fixed or self.frozen_speaker)
+
+    @property
+    def plugins(self) -> list[str]:
+        """The import paths of the user's own code that this run needs."""
+        uses = [entry.get("use", "") for kind in TERMS for entry in getattr(self, kind).values()]
+        return [
+            path for path in (*(getattr(self, name) or "" for name in PLUGIN_SETTINGS), *uses) if is_import_path(path)
+        ]
+
+    @property
+    def full_messages(self) -> int:
+        """How many messages of a discrete channel fill all of its slots."""
+        return (self.slot_size if self.channel == "onehot" else 2**self.slot_size) ** self.slots
+
+    def channel_warning(self) -> str | None:
+        """What to tell the user if the channel has fewer messages than there are concepts."""
+        if not self.symbolic or not self.speaker_learns:
+            return None
+        messages = self.full_messages
+        if self.variable_length and not self.sequences:
+            messages += sum(self.slot_size**length for length in range(self.slots))
+        concepts = self.space.count
+        if messages >= concepts:
+            return None
+        return f"The channel has {messages:,} messages for {concepts:,} concepts, so some concepts must share one."
+
+    def annealed(self, episodes: int) -> float:
+        """The share of rates and entropy bonuses in force after so many episodes."""
+        return 1 - (1 - self.final_share) * min(1, episodes / self.anneal_episodes)
+
+    def epsilon(self, episodes: int) -> float | None:
+        """A Q-learner's chance of a random choice after so many episodes. Other algorithms sample their policy."""
+        if not self.algorithm_entry.q_learning:
+            return None
+        final, share = (self.option("algorithm", name) for name in ("final_epsilon", "exploration_share"))
+        return max(final, 1 - episodes / (share * self.anneal_episodes))
+
+
+def with_checked_terms(values: Mapping[str, Any], spellings: dict[str, str] | None = None) -> dict[str, Any]:
+    """`values` in tables, with every standing term, and with each term's own keys checked and filled in."""
+    tables = nested(values)
+    for kind in TERMS:
+        entries = {name: {} for name in STANDING_TERMS[kind]} | tables.get(kind, {})
+        checked = {name: checked_keys(kind, name, entry, spellings or {}) for name, entry in sorted(entries.items())}
+        tables[kind] = {name: keys | entries[name] | keys for name, keys in checked.items()}
+    return tables
+
+
+def restored(values: Mapping[str, Any]) -> Settings:
+    """Settings from every resolved value. A folder may come from anyone, so this imports no component."""
+    settings = validated(Settings, with_checked_terms(values))
+    for name, value in settings:
+        if value is None:
+            raise UsageError(f"{name} is missing.")
+    return settings

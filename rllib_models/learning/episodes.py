@@ -43,11 +43,6 @@ class Episodes:
     # Each reward term's weighted part, as "NAME_reward": [row], or [episode, part of the message].
     term_rewards: dict[str, np.ndarray] = field(default_factory=dict)
 
-    def __getattr__(self, name: str) -> np.ndarray:
-        if not name.endswith("_reward"):
-            raise AttributeError(name)
-        return self.term_rewards.get(name, _unfilled())
-
     def __len__(self) -> int:
         return len(self.concept_ids)
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
-from rllib_models.learning.algorithms.base import Algorithm
+from rllib_models.learning.algorithms.base import BaseAlgorithm
 from rllib_models.learning.episodes import Episodes, joined
 from rllib_models.learning.sampling import SampleRequest
 from rllib_models.learning.summary import Summary, merged, summary_of
@@ -16,7 +16,7 @@ from rllib_models.runtime.streams import stream
 from rllib_models.storage.state import State, nested, part
 
 Source = Callable[[SampleRequest], Episodes]
-Task = Callable[[Algorithm, Source, SampleRequest], Any]
+Task = Callable[[BaseAlgorithm, Source, SampleRequest], Any]
 Pending = Callable[[], list[Any]]
 
 
@@ -30,7 +30,7 @@ class Pool(Protocol):
 class Alone:
     """The learner plays each batch, and then learns from it."""
 
-    def __init__(self, algorithm: Algorithm, source: Source, pool: Any = None) -> None:
+    def __init__(self, algorithm: BaseAlgorithm, source: Source, pool: Any = None) -> None:
         self.algorithm, self.source = algorithm, source
         self.agents, self.settings = algorithm.agents, algorithm.settings
         self.pool: Pool = pool
@@ -116,12 +116,12 @@ class SharedGradients(Alone):
 PARALLELISMS: dict[str, type[Alone]] = {"lockstep": Lockstep, "overlap": Overlap, "gradients": SharedGradients}
 
 
-def _play(algorithm: Algorithm, source: Source, request: SampleRequest) -> Episodes:
+def _play(algorithm: BaseAlgorithm, source: Source, request: SampleRequest) -> Episodes:
     with torch.no_grad(), algorithm.agents.paired(*request.pair), algorithm.agents.speaker_cached(*request.key):
         return source(request)
 
 
-def _gradients(algorithm: Algorithm, source: Source, request: SampleRequest) -> tuple[Any, Summary]:
+def _gradients(algorithm: BaseAlgorithm, source: Source, request: SampleRequest) -> tuple[Any, Summary]:
     settings = algorithm.settings
     algorithm.anneal(request.annealed)
     with algorithm.agents.paired(*request.pair), algorithm.agents.speaker_cached(*request.key):

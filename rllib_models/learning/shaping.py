@@ -28,7 +28,8 @@ def add_intrinsic_rewards(agents: Agents, episodes: Episodes, rng: np.random.Gen
             speaker += per_episode
         else:
             by_row = earned if per_episode is None else _at_ends(per_episode, episodes)
-            team += by_row * (term.paid_to != "speaker")
+            if term.paid_to != "speaker":
+                team += by_row
             surplus += by_row * _SURPLUS[term.paid_to]
         if earned.ndim == 1:  # Always by row, since a batch may have as many rows as episodes.
             earned = earned if per_episode is None else _at_ends(earned, episodes)
@@ -54,16 +55,16 @@ def estimate_advantages(agents: Agents, episodes: Episodes, gamma: float, gae_la
     speaker.advantages = speaker.returns - speaker.values
 
 
-def pseudo_signals(agents: Agents, episodes: int, rng: np.random.Generator) -> np.ndarray:
-    """What the speaker might have said of other training concepts: [episode, k, size]."""
-    ids = agents.split.draw(agents.split.frequencies, episodes * agents.settings.pseudo_messages, rng)
+def pseudo_signals(agents: Agents, episodes: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """What the speaker might have said of other training concepts: [episode, count, size]."""
+    ids = agents.split.draw(agents.split.frequencies, episodes * count, rng)
     messages, *_ = agents.say(ids, rng)
     return agents.channel.received(messages.reshape(episodes, -1, messages.shape[1]), rng)
 
 
-def pseudo_logits(agents: Agents, episodes: Episodes, rng: np.random.Generator) -> Tensor:
-    """What the listener would have done on each of its episode's pseudo-messages: [row, k, action]."""
-    signals = pseudo_signals(agents, len(episodes), rng).take(episodes.episode, axis=0)
+def pseudo_logits(agents: Agents, episodes: Episodes, count: int, rng: np.random.Generator) -> Tensor:
+    """What the listener would have done on each of its episode's pseudo-messages: [row, count, action]."""
+    signals = pseudo_signals(agents, len(episodes), count, rng).take(episodes.episode, axis=0)
     return agents.listen_again(episodes, agents.tensor(signals))[0]
 
 

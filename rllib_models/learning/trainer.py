@@ -8,17 +8,18 @@ from typing import Self
 import numpy as np
 import torch
 
-from rllib_models.config.ignored import warn, warn_of
+from commgscan.errors import warn
 from rllib_models.config.settings import Settings
 from rllib_models.errors import TrainingError
 from rllib_models.learning.adam import Adam
-from rllib_models.learning.algorithms.base import Algorithm, algorithm_of
+from rllib_models.learning.algorithms.base import BaseAlgorithm, algorithm_of
 from rllib_models.learning.curriculum import Curriculum
 from rllib_models.learning.discriminator_trainer import DiscriminatorTrainer
 from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.parallelism import PARALLELISMS, Alone, Pool, SharedGradients, Source
 from rllib_models.learning.resets import Resets
 from rllib_models.learning.sampling import SampleRequest, sample_episodes, success
+from rllib_models.learning.setup_warnings import warn_of
 from rllib_models.learning.shaping import add_intrinsic_rewards, estimate_advantages
 from rllib_models.learning.summary import Metrics
 from rllib_models.networks.agents import Agents
@@ -26,6 +27,7 @@ from rllib_models.networks.checks import warn_if_random
 from rllib_models.runtime.devices import make_repeatable, require_device
 from rllib_models.runtime.process import tune_process
 from rllib_models.runtime.streams import stream
+from rllib_models.storage.borrowed import with_sources
 from rllib_models.storage.frozen import load_frozen_speaker
 from rllib_models.storage.state import State, nested, part
 
@@ -39,7 +41,7 @@ def collect(agents: Agents, request: SampleRequest) -> Episodes:
     episodes_rng, rewards_rng = request.streams(settings.seed)
     episodes = sample_episodes(agents, request, episodes_rng)
     add_intrinsic_rewards(agents, episodes, rewards_rng)
-    estimate_advantages(agents, episodes, settings.gamma, settings.gae_lambda)
+    estimate_advantages(agents, episodes, settings.gamma, settings.option("algorithm", "gae_lambda"))
     return episodes
 
 
@@ -63,19 +65,19 @@ class Trainer:
         """A trainer of fresh agents that needs no Ray."""
         tune_process(settings.threads)
         require_device(settings.device)
-        trainer = cls(Agents.build(settings).moved_to(settings.device))
+        trainer = cls(Agents.build(with_sources(settings)).moved_to(settings.device))
         load_frozen_speaker(trainer.agents)
         warn_of(settings)
         warn_if_random(trainer.agents)
         return trainer
 
     @property
-    def algorithm(self) -> Algorithm:
+    def algorithm(self) -> BaseAlgorithm:
         """What updates the agents. Assign an instance to replace it in this process."""
         return self.parallelism.algorithm
 
     @algorithm.setter
-    def algorithm(self, algorithm: Algorithm) -> None:
+    def algorithm(self, algorithm: BaseAlgorithm) -> None:
         if isinstance(self.parallelism, SharedGradients):
             warn("Workers compute gradients with the algorithm in the settings. Give yours as the setting `algorithm`.")
         self.parallelism.algorithm = algorithm
@@ -163,7 +165,7 @@ class Trainer:
             concept_ids, messages, metrics = self.parallelism.update(request, upcoming, rng)
         if self.discriminator_trainer.in_use:
             self.discriminator_trainer.remember(concept_ids, messages)
-            if self.updates % settings.discriminator_period == 0:
+            if self.updates % self.discriminator_trainer.period == 0:
                 metrics["discriminator_loss"] = self.discriminator_trainer.update(rng)
         self.episodes, self.updates = after, self.updates + 1
         return metrics

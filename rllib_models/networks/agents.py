@@ -21,7 +21,7 @@ from rllib_models.config.components import TERMS
 from rllib_models.config.components.terms import Term
 from rllib_models.config.settings import Settings
 from rllib_models.networks.building import build_critic, build_network, build_terms
-from rllib_models.networks.messages import MessageDistribution, distribution_of
+from rllib_models.networks.messages import distribution_of
 from rllib_models.networks.population import Population, sampled_pairs
 from rllib_models.runtime.streams import torch_stream
 
@@ -91,11 +91,6 @@ class Agents(nn.Module):
             return kind.build_agents(settings)
         speaker, listener, discriminator = (build_network(settings, role) for role in _ROLES)
         return cls(settings, speaker, listener, discriminator, build_critic(settings))
-
-    @property
-    def voice(self) -> MessageDistribution:
-        """Release 0.1.0's name for `distribution`."""
-        return self.distribution
 
     @property
     def concepts(self) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from commgscan.errors import UsageError
 from commgscan.splits import split_of
-from rllib_models.config.components.options import typed_options
+from rllib_models.config.components.options import arguments_for
 from rllib_models.config.components.terms import Term, logged_name
 from rllib_models.config.settings import Settings
 from rllib_models.networks.clauses import WRAPPERS
@@ -30,14 +30,14 @@ def build_network(settings: Settings, role: str) -> nn.Module:
 
 def build_member(settings: Settings, role: str, *counters: int) -> nn.Module:
     """One fresh network. Each role and `counters` have their own stream, so none changes another's weights."""
-    name, kind, table = getattr(settings, role), settings.component(role), f"{role}_options"
+    name, kind, table = getattr(settings, role), settings.component(role), getattr(settings, f"{role}_options")
     if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
         raise UsageError(f"A plug-in {role} is a subclass of torch.nn.Module, and {name} is not.")
     with torch_stream(settings.seed, role, *counters):
-        network = _fitted(partial(kind, **typed_options(kind, getattr(settings, table), table)), settings, role)
+        network = _fitted(partial(kind, **arguments_for(role, kind, table)), settings, role)
     if role == "speaker" and settings.tabulates_speaker:
         _keep_withheld_out_of_statistics(network, settings)
-    return network.requires_grad_(False) if getattr(settings, f"frozen_{role}", "") else network
+    return network.requires_grad_(False) if dict(settings).get(f"frozen_{role}") else network
 
 
 def build_critic(settings: Settings) -> nn.Module | None:
@@ -53,7 +53,7 @@ def build_terms(settings: Settings, kind: str) -> Terms:
         component = settings.component(kind, term.use)
         if not callable(component):
             raise UsageError(f"{kind}.{name} must be a function or a class, and {term.use} is neither.")
-        function = partial(component, **typed_options(component, term.options, f"{kind}.{name}"))
+        function = partial(component, **arguments_for(kind, component, term.options))
         with torch_stream(settings.seed, f"{kind}.{name}"):
             terms[logged_name(kind, name)] = term, function(settings) if isinstance(component, type) else function
     return terms

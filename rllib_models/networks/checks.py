@@ -6,9 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from commgscan.errors import UsageError
+from commgscan.errors import UsageError, warn
 from commgscan.world.batch import World
-from rllib_models.config.ignored import warn
 from rllib_models.networks.agents import Agents
 
 _ROWS, _SIGNALS = 5, 2

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from commgscan.channel import VariableChannel, channel_of
 from commgscan.vocabulary import MAX_CLAUSES, NO_CLAUSE
-from rllib_models.config.settings import AgentSettings
+from rllib_models.config.settings import Settings
 from rllib_models.networks.categorical import NEVER, certain
 from rllib_models.networks.messages import distribution_of
 from rllib_models.networks.pointer import PointerReader
@@ -21,7 +21,7 @@ from rllib_models.networks.speakers import MuteSpeaker
 class ClauseSpeaker(nn.Module):
     """Names each clause apart from the others, and ends the message after the last."""
 
-    def __init__(self, kind: Any, settings: AgentSettings) -> None:
+    def __init__(self, kind: Any, settings: Settings) -> None:
         super().__init__()
         speaker = kind(settings.of_one_clause())
         self.clause, self.symbols, self.raw_size = speaker, settings.slot_size, distribution_of(settings).raw_size
@@ -51,7 +51,7 @@ class ClauseSpeaker(nn.Module):
 class ChunkReader(nn.Module):
     """Gives a listener chunk k of the message after k clauses, and nothing else."""
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.slots = settings.slots
         self.channel: VariableChannel = channel_of(settings)  # type: ignore[assignment]
@@ -65,7 +65,7 @@ class ChunkReader(nn.Module):
 class ClauseListener(nn.Module):
     """Acts on what its reader takes from the message for the present clause."""
 
-    def __init__(self, kind: Any, settings: AgentSettings) -> None:
+    def __init__(self, kind: Any, settings: Settings) -> None:
         super().__init__()
         self.reader = READERS[settings.clause_reader](settings)
         self.clause = kind(settings.of_one_clause().model_copy(update={"slots": self.reader.slots}))
@@ -87,7 +87,7 @@ class ClauseListener(nn.Module):
 class ClauseCritic(nn.Module):
     """The value of the present clause, times a learnt factor for the number that follow it."""
 
-    def __init__(self, kind: Any, settings: AgentSettings) -> None:
+    def __init__(self, kind: Any, settings: Settings) -> None:
         super().__init__()
         self.clause, self.factors = kind(settings.of_one_clause()), nn.Parameter(torch.ones(MAX_CLAUSES))
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
-from rllib_models.config.settings import AgentSettings
+from rllib_models.config.settings import Settings
 from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import policy_head, rows_last
 
@@ -18,10 +18,11 @@ _SYMBOL_SCALE = 0.1  # A symbol's value is fitted to a few noisy returns, so it 
 class StateEncoder(nn.Module):
     """The listener's encoder, with the concept in place of the message: [size, 1, row]."""
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.values = settings.most_values
-        self.attention = encoder_of(settings, self.values * len(settings.attributes))
+        attention = settings.listener_options.get("attention", "dot")
+        self.attention = encoder_of(settings, self.values * len(settings.attributes), attention)
         self.size = self.attention.size
 
     def forward(self, view: Tensor, concepts: Tensor) -> Tensor:
@@ -33,7 +34,7 @@ class StateEncoder(nn.Module):
 class CentralCritic(nn.Module):
     """MAPPO's value of the global state."""
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.encoder = StateEncoder(settings)
         self.head = policy_head(self.encoder.size, settings.hidden_size, choices=0)
@@ -46,7 +47,7 @@ class CentralCritic(nn.Module):
 class ActionCritics(nn.Module):
     """MADDPG's critic for each agent. Both see the concept and the grid, and the listener's also sees the message."""
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
         signal_size, width = channel_of(settings).signal_size, settings.hidden_size
         self.encoder = StateEncoder(settings)
@@ -88,7 +89,7 @@ class MonotonicMixer(nn.Module):
 class GridMixer(nn.Module):
     """QMIX's mixer on this game's global state."""
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.encoder = StateEncoder(settings)
         self.mixer = MonotonicMixer(self.encoder.size + channel_of(settings).signal_size, settings.hidden_size)

@@ -4,9 +4,11 @@ Shapes: `signals` is [pair, size] and `concepts` is [pair, attribute].
 """
 
 from collections.abc import Callable
+from typing import Annotated
 
 import numpy as np
 import torch
+from pydantic import Field
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 
@@ -20,7 +22,8 @@ from rllib_models.config.components import (
     SLOT_TIE,
     declare,
 )
-from rllib_models.config.settings import AgentSettings
+from rllib_models.config.components.options import inheritable
+from rllib_models.config.settings import Settings
 from rllib_models.networks import categorical
 from rllib_models.networks.population import Group
 
@@ -45,11 +48,11 @@ class Discriminator(nn.Module):
         return loss.item()
 
 
-@declare(reads=["discriminator_rate"])
+@declare(reads=[])
 class MlpDiscriminator(Discriminator):
     """q(c|m), read from the whole message. Its loss is the cross-entropy in nats, summed over attributes."""
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.values = settings.most_values
         self.layers = nn.Sequential(
@@ -64,7 +67,7 @@ class MlpDiscriminator(Discriminator):
         return -categorical.chosen(categorical.log_softmax(logits), concepts).sum(-1)
 
 
-@declare(reads=["young_rate"], needs=DISCRETE | _REFITTED, priors=LINEAR_READER)
+@declare(reads=[], needs=DISCRETE | _REFITTED, priors=LINEAR_READER)
 class YoungDiscriminator(Discriminator):
     """A linear probe on the whole message, refitted with one gradient step at each update.
 
@@ -75,9 +78,16 @@ class YoungDiscriminator(Discriminator):
     weights: Tensor
     shares: Tensor
 
-    def __init__(self, settings: AgentSettings) -> None:
+    @inheritable("discriminator")
+    def __init__(
+        self,
+        settings: Settings,
+        young_rate: Annotated[
+            float, Field(gt=0, le=1000, description="the size of the one step by which it is refitted")
+        ] = 7.0,
+    ) -> None:
         super().__init__()
-        self.values, self.rate = settings.most_values, settings.young_rate
+        self.values, self.rate = settings.most_values, young_rate
         words = len(settings.attributes) * self.values
         self.register_buffer("weights", torch.zeros(channel_of(settings).signal_size, words))
         self.register_buffer("shares", torch.full((words,), 1 / self.values))
@@ -94,7 +104,7 @@ class YoungDiscriminator(Discriminator):
         self.weights.copy_(self.rate * signals.T @ (words - self.shares) / len(words))
 
 
-@declare(reads=["memory_priority"], needs=DISCRETE | _REFITTED)
+@declare(reads=[], needs=DISCRETE | _REFITTED)
 class MemoryDiscriminator(Discriminator):
     """A count-based posterior over concepts, from the latest pairs. Its loss is the other concepts' share of it.
 
@@ -105,9 +115,16 @@ class MemoryDiscriminator(Discriminator):
     codes: Tensor
     heard: Tensor  # Hashes of the remembered signals, and then of their concepts.
 
-    def __init__(self, settings: AgentSettings) -> None:
+    @inheritable("discriminator")
+    def __init__(
+        self,
+        settings: Settings,
+        memory_priority: Annotated[
+            float, Field(ge=0, le=8, description="how strongly it favours the commoner of two concepts")
+        ] = 0.0,
+    ) -> None:
         super().__init__()
-        self.priority = settings.memory_priority
+        self.priority = memory_priority
         width = max(channel_of(settings).signal_size, len(settings.attributes))
         self.register_buffer("codes", torch.from_numpy(np.random.default_rng(0).integers(2**48, size=width)), False)
         self.register_buffer("heard", torch.full((2, _REMEMBERED), -1))
@@ -136,7 +153,7 @@ class Ensemble(Group, Discriminator):
         return torch.stack([member(signals, concepts) for member in self.members]).mean(0)
 
 
-@declare(by_slot=True, reads=["discriminator_rate"], needs=ONE_LENGTH | _SLOTS | _ALONE, hints=SLOT_TIE)
+@declare(by_slot=True, reads=[], needs=ONE_LENGTH | _SLOTS | _ALONE, hints=SLOT_TIE)
 class SlotDiscriminator(Discriminator):
     """Reads attribute i from slot i, by a table of logits. Its loss is the cross-entropy, summed over attributes.
 
@@ -144,7 +161,7 @@ class SlotDiscriminator(Discriminator):
     that merges two values is then paid for trying the free symbol on one of them.
     """
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.table = nn.Parameter(torch.zeros(settings.slots, settings.slot_size, settings.most_values))
 
@@ -171,7 +188,7 @@ class MatchingDiscriminator(Discriminator):
     # For each attribute and value, the place in the signal that stands for it; -1 before the first fit.
     places: Tensor
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.slots, self.symbols, self.values = settings.slots, settings.slot_size, settings.most_values
         self.register_buffer("places", torch.full((len(settings.attributes), self.values), -1))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.world.layout import FORCE_FLAGS, TILE_PIXELS, layout_of
-from rllib_models.config.settings import AgentSettings
+from rllib_models.config.settings import Settings
 from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.layers import Conv1x1, rows_last
 
@@ -26,7 +26,7 @@ class ObjectAttention(nn.Module):
 
     scale: Tensor
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.layout = layout = layout_of(settings)
         self.content_size = 96 if settings.walled else 32
@@ -53,7 +53,7 @@ class ObjectAttention(nn.Module):
 class DotAttention(ObjectAttention):
     """Dot-product attention from the projected message, over a list of objects in the listener's own frame."""
 
-    def __init__(self, settings: AgentSettings, signal_size: int) -> None:
+    def __init__(self, settings: Settings, signal_size: int) -> None:
         super().__init__(settings)
         self.keys = Conv1x1(self.layout.object_features, _KEY_SIZE)
         self.contents = Conv1x1(self.layout.object_features - self.layout.here, self.content_size)
@@ -96,7 +96,7 @@ class BirdsEyeAttention(nn.Module):
 
     coordinates: Tensor
 
-    def __init__(self, settings: AgentSettings, signal_size: int) -> None:
+    def __init__(self, settings: Settings, signal_size: int) -> None:
         super().__init__()
         layout, side = layout_of(settings), settings.grid_size
         self.facings = slice(layout.listener, layout.wall)
@@ -141,7 +141,7 @@ class PixelAttention(nn.Module):
     anchor, is free. A policy gets the gap between the two, in each of a few poses that the anchor's looks select.
     """
 
-    def __init__(self, settings: AgentSettings, signal_size: int) -> None:
+    def __init__(self, settings: Settings, signal_size: int) -> None:
         super().__init__()
         self.side, self.strict = settings.grid_size, settings.strict
         self.most_drawn = self.side**2 if settings.walled else settings.distractors[1] + 2  # Objects and listener.
@@ -198,9 +198,9 @@ _ENCODERS = {
 }
 
 
-def encoder_of(settings: AgentSettings, signal_size: int) -> Any:
-    """The one that fits a run's observation and attention."""
-    return _ENCODERS[settings.observation, settings.attention](settings, signal_size)
+def encoder_of(settings: Settings, signal_size: int, attention: str) -> Any:
+    """The one that fits a run's observation, with "cosine" or "dot" attention."""
+    return _ENCODERS[settings.observation, attention](settings, signal_size)
 
 
 def _neighbours(taken: Tensor) -> Tensor:

@@ -4,12 +4,17 @@ Shapes: `view` is [row, object, feature], `signals` [row, signal, size] and `opt
 The results are logits [row, signal, action] and values [row, signal].
 """
 
+from typing import Annotated, Literal
+
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
+from commgscan.config import AnyCase, Names
 from rllib_models.config.components import ADDITIVE_ATTENTION, declare
-from rllib_models.config.settings import AgentSettings
+from rllib_models.config.components.options import derived_by, inheritable
+from rllib_models.config.settings import Settings
 from rllib_models.networks.categorical import NEVER
 from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import is_exported, logits_and_values, policy_head, rows_last
@@ -22,26 +27,53 @@ ONE_CLAUSE = {
 }
 
 
-@declare(
-    reads=["attention", "init_gain"],
-    expects={
-        "objects or pixels, to read walls": lambda settings: not (settings.walled and settings.observation == "grid")
-    },
-    defaults={"attention": lambda settings: "cosine" if settings.observation == "objects" else "dot"},
-    priors=ADDITIVE_ATTENTION,
-)
+InitGain = Annotated[float, Field(gt=0, le=100, description="scales the first weights of the policy's layers")]
+INIT_GAIN = 1.6
+_Attention = Annotated[
+    Literal["cosine", "dot"],
+    AnyCase,
+    Field(description="how the message scores what is seen (cosine on a list of objects; otherwise dot)"),
+]
+_SubPolicies = Annotated[
+    Names,
+    Field(
+        max_length=6,
+        description="names for the master's choices (push and pull; pickup if it is a task; walk under strict rules)",
+    ),
+]
+_READS_WALLS = {"objects or pixels, to read walls": lambda each: not (each.walled and each.observation == "grid")}
+
+
+def _usual_attention(settings: Settings) -> str:
+    return "cosine" if settings.observation == "objects" else "dot"
+
+
+def _usual_sub_policies(settings: Settings) -> tuple[str, ...]:
+    """The paper's names. Nothing ties one to its verb: the master learns their uses."""
+    wanted = {"push": True, "pull": True, "pickup": "pickup" in settings.tasks, "walk": settings.strict}
+    return tuple(name for name, is_wanted in wanted.items() if is_wanted)
+
+
+@declare(reads=[], needs=_READS_WALLS, priors=ADDITIVE_ATTENTION)
 class AttentionListener(nn.Module):
     """Reads its view by attention from the message."""
+
+    @inheritable("listener")
+    def __init__(
+        self, settings: Settings, attention: _Attention = derived_by(_usual_attention), init_gain: InitGain = INIT_GAIN
+    ) -> None:
+        super().__init__()
+        self.scoring, self.init_gain = attention, init_gain
 
 
 class SingleListener(AttentionListener):
     """One policy for all tasks."""
 
-    def __init__(self, settings: AgentSettings) -> None:
-        super().__init__()
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
         signal_size = channel_of(settings).signal_size
-        self.attention = encoder_of(settings, signal_size)
-        self.head = policy_head(self.attention.size, settings.hidden_size, settings.action_count, settings.init_gain)
+        self.attention = encoder_of(settings, signal_size, self.scoring)
+        self.head = policy_head(self.attention.size, settings.hidden_size, settings.action_count, self.init_gain)
 
     def policies(self) -> list[nn.Module]:
         """The heads that read the message."""
@@ -52,15 +84,16 @@ class SingleListener(AttentionListener):
         return logits_and_values(self.head(self.attention.read(view, rows_last(signals))))
 
 
-@declare(sub_policies=True, expects=ONE_CLAUSE)
+@declare(sub_policies=True, needs=ONE_CLAUSE | {"a sub-policy": lambda settings: settings.sub_policies})
 class HierarchicalListener(AttentionListener):
     """A master reads the message and picks a sub-policy, or NULL, as the listener's first action of an episode."""
 
-    def __init__(self, settings: AgentSettings) -> None:
-        super().__init__()
-        count, actions = len(settings.sub_policies), settings.action_count
-        signal_size, hidden, gain = channel_of(settings).signal_size, settings.hidden_size, settings.init_gain
-        self.attention = encoder_of(settings, signal_size)
+    @inheritable("listener")
+    def __init__(self, settings: Settings, sub_policies: _SubPolicies = derived_by(_usual_sub_policies)) -> None:
+        super().__init__(settings)
+        count, actions = len(sub_policies), settings.action_count
+        signal_size, hidden, gain = channel_of(settings).signal_size, settings.hidden_size, self.init_gain
+        self.attention = encoder_of(settings, signal_size, self.scoring)
         self.master = policy_head(signal_size, hidden, count + 1, gain)
         self.heads = nn.ModuleList(policy_head(self.attention.size, hidden, actions, gain) for _ in range(count))
         self.unused_choices = actions - count - 1

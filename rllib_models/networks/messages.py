@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.distributions import Categorical, Distribution, Normal
 
 from commgscan.channel import ContinuousChannel, DiscreteChannel, VariableChannel, channel_of
-from rllib_models.config.settings import AgentSettings
+from rllib_models.config.settings import Settings
 from rllib_models.networks import categorical
 
 
@@ -128,13 +128,7 @@ class BitDistribution(SymbolDistribution):
 
     def relaxed(self, outputs: Tensor, messages: Tensor, rng: np.random.Generator) -> Tensor:
         """The Gumbel-softmax sample that would have given these bits."""
-        zero, one = self.logits(outputs).unbind(-1)
-        # The difference of two Gumbels is logistic. Draw it again, given the bit that it led to.
-        chance_of_zero = torch.sigmoid(zero - one).detach()
-        uniform = torch.as_tensor(rng.random(messages.shape, dtype=np.float32), device=outputs.device)
-        quantile = torch.where(messages == 1, chance_of_zero + uniform * (1 - chance_of_zero), uniform * chance_of_zero)
-        soft = torch.sigmoid((one - zero + quantile.logit(1e-6)) / self.temperature)
-        return torch.stack([1 - soft, soft], -1).flatten(-2)
+        return categorical.gumbel_softmax(self.logits(outputs), messages, self.temperature, rng).flatten(-2)
 
 
 class GaussianDistribution:
@@ -176,7 +170,7 @@ class GaussianDistribution:
 MessageDistribution = SymbolDistribution | GaussianDistribution
 
 
-def distribution_of(settings: AgentSettings) -> MessageDistribution:
+def distribution_of(settings: Settings) -> MessageDistribution:
     """The one that fits a run's channel."""
     channel = channel_of(settings)
     if isinstance(channel, ContinuousChannel):

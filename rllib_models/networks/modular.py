@@ -18,21 +18,23 @@ from rllib_models.config.components import (
     TYPED_MODULES,
     declare,
 )
-from rllib_models.config.settings import AgentSettings
+from rllib_models.config.components.options import inheritable
+from rllib_models.config.settings import Settings
 from rllib_models.networks.encoders import ObjectAttention
 from rllib_models.networks.layers import Conv1x1, SparseReader, logits_and_values, policy_head, rows_last
+from rllib_models.networks.listeners import INIT_GAIN, InitGain
 
 _READ_SIZE = 8
 
 
-def _reader(settings: AgentSettings, outputs: int) -> SparseReader:
+def _reader(settings: Settings, outputs: int) -> SparseReader:
     return SparseReader(settings.slots, settings.slot_size, outputs)
 
 
 class AttributeAttention(ObjectAttention):
     """A reader asks for each of the objects' attributes and, where instructions name one, for their size."""
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         first, second, *further = settings.space.kind_shape
         self.color, self.shape = _reader(settings, first), _reader(settings, second)
@@ -48,16 +50,16 @@ class AttributeAttention(ObjectAttention):
 
 @declare(
     sparse=True,
-    reads=["init_gain"],
-    needs=NO_BITS | ONE_LENGTH | OBJECTS,
-    expects=ONEHOT,
+    reads=[],
+    needs=NO_BITS | ONE_LENGTH | OBJECTS | ONEHOT,
     hints=TYPED_MODULES,
     priors=ADDITIVE_ATTENTION,
 )
 class ModularListener(nn.Module):
     """One module steers, blind to the force built up. Under strict rules another, blind to its direction, stops."""
 
-    def __init__(self, settings: AgentSettings) -> None:
+    @inheritable("listener")
+    def __init__(self, settings: Settings, init_gain: InitGain = INIT_GAIN) -> None:
         super().__init__()
         self.strict = settings.strict
         self.attention = AttributeAttention(settings)
@@ -66,11 +68,11 @@ class ModularListener(nn.Module):
         self.contents = Conv1x1(self.place.stop - self.place.start, size)
         self.steer_reader = _reader(settings, _READ_SIZE)
         self.steer = policy_head(
-            size + _READ_SIZE, settings.hidden_size, settings.action_count - self.strict, settings.init_gain
+            size + _READ_SIZE, settings.hidden_size, settings.action_count - self.strict, init_gain
         )
         if self.strict:
             self.stop_reader = _reader(settings, _READ_SIZE)
-            self.stop = policy_head(size + FORCE_UNITS + _READ_SIZE, settings.hidden_size, 1, settings.init_gain)
+            self.stop = policy_head(size + FORCE_UNITS + _READ_SIZE, settings.hidden_size, 1, init_gain)
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
         """Logits and values. There is no option to read."""

@@ -11,10 +11,12 @@ from torch import Tensor, nn
 
 from commgscan.channel import channel_of
 from rllib_models.config.components import OBJECTS, declare
-from rllib_models.config.settings import AgentSettings
+from rllib_models.config.settings import Settings
 from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import Conv1x1, Sparse, logits_and_values, policy_head, rows_last
 from rllib_models.networks.listeners import AttentionListener
+
+_Width = Annotated[int, Field(ge=1, le=256, description="hidden units for each action")]
 
 _FIRST_GAIN = 1.5
 
@@ -22,12 +24,12 @@ _FIRST_GAIN = 1.5
 class ActionNetworks(Sparse):
     """One hidden layer for each action, all alike. The inputs are single features, and then the message's positions."""
 
-    def __init__(self, settings: AgentSettings, features: int, width: int) -> None:
+    def __init__(self, settings: Settings, features: int, width: int, init_gain: float) -> None:
         super().__init__()
         channel, self.actions = channel_of(settings), settings.action_count
         self.features, self.positions = features, channel.length
         self.first = Conv1x1(features + channel.signal_size, self.actions * width)
-        self.first.weight.data *= _FIRST_GAIN * settings.init_gain
+        self.first.weight.data *= _FIRST_GAIN * init_gain
         self.last = nn.Parameter(torch.empty(self.actions, 1, width).uniform_(-1, 1) / width**0.5)
         self.bias = nn.Parameter(torch.zeros(self.actions, 1, 1))
 
@@ -50,16 +52,16 @@ class ActionNetworks(Sparse):
 
 @declare(sparse=True, needs=OBJECTS)
 class PerActionListener(AttentionListener):
-    """Attends as the single listener does. No network is told what its action or any of its inputs means."""
+    """A small network for each action, which is not told what its action or any of its inputs means."""
 
-    def __init__(self, settings: AgentSettings, width: Annotated[int, Field(ge=1, le=256)] = 24) -> None:
-        super().__init__()
+    def __init__(self, settings: Settings, width: _Width = 24) -> None:
+        super().__init__(settings)
         signal_size = channel_of(settings).signal_size
-        self.attention = encoder_of(settings, signal_size)
+        self.attention = encoder_of(settings, signal_size, self.scoring)
         del self.attention.contents  # A layer that all actions shared would mix the features.
         features = self.attention.layout.object_features - self.attention.layout.here
-        self.policy = ActionNetworks(settings, features, width)
-        self.value = policy_head(features + signal_size, settings.hidden_size, 0, settings.init_gain)
+        self.policy = ActionNetworks(settings, features, width, self.init_gain)
+        self.value = policy_head(features + signal_size, settings.hidden_size, 0, self.init_gain)
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
         """Logits and values. There is no option to read."""

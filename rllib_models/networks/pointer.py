@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.vocabulary import MAX_CLAUSES
-from rllib_models.config.settings import AgentSettings
+from rllib_models.config.settings import Settings
 
 WINDOW = 8  # Positions that are read at once, and the longest shift.
 _GAIN = 4.0  # A shift that is only fairly sure blurs the pointer more with every clause.
@@ -15,7 +15,7 @@ class PointerReader(nn.Module):
 
     shifts: Tensor
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.slots, self.symbols = WINDOW, settings.slot_size + 1
         self.shift_logits = nn.Parameter(torch.zeros(WINDOW + 1))

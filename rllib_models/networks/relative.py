@@ -9,10 +9,11 @@ from torch import Tensor, nn
 from commgscan.channel import channel_of
 from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.config.components import DISCRETE, always, declare
-from rllib_models.config.settings import AgentSettings
+from rllib_models.config.settings import Settings
 from rllib_models.networks.categorical import NEVER
 
-Count = Annotated[int, Field(ge=1, le=32)]
+_Heads = Annotated[int, Field(ge=1, le=32, description="heads of attention")]
+_Window = Annotated[int, Field(ge=1, le=32, description="words that each position of the message can read")]
 
 _HEAD_SIZE = 16
 _END_BIAS = -6.0  # Positions after an early end would get no gradient.
@@ -40,7 +41,7 @@ class RelativeSpeaker(nn.Module):
     takes_sequences = True
     distances: Tensor
 
-    def __init__(self, settings: AgentSettings, heads: Count = 4, window: Count = 4) -> None:
+    def __init__(self, settings: Settings, heads: _Heads = 4, window: _Window = 4) -> None:
         super().__init__()
         channel: Any = channel_of(settings)
         self.values, attributes, size = settings.most_values, len(settings.attributes), heads * _HEAD_SIZE

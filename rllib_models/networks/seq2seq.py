@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from commgscan.channel import channel_of
 from rllib_models.config.components import declare
-from rllib_models.config.settings import AgentSettings
+from rllib_models.config.settings import Settings
 from rllib_models.networks.layers import is_exported
 from rllib_models.networks.messages import distribution_of
 from rllib_models.networks.relative import tokens_of
@@ -59,7 +59,7 @@ class Seq2seqSpeaker(nn.Module):
 
     takes_sequences = True
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
         channel: Any = channel_of(settings)
         self.values, self.length = settings.most_values, channel.length
@@ -87,7 +87,7 @@ class Seq2seqSpeaker(nn.Module):
 class AttentionReader(nn.Module):
     """Reads the whole message for a listener, by asking with its number of finished clauses. A head fills a slot."""
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.slots, self.symbols = _HEADS, settings.slot_size + 1
         self.attention = CrossAttention(self.symbols, settings.most_clauses * settings.slots + 1)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from rllib_models.config.components import NO_BITS, ONEHOT, declare
-from rllib_models.config.settings import AgentSettings
+from rllib_models.config.settings import Settings
 from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import is_exported, logits_and_values, policy_head, rows_last
 from rllib_models.networks.listeners import ONE_CLAUSE, AttentionListener
@@ -21,12 +21,12 @@ class SequenceReader(nn.Module):
     From the gist alone, a listener fails to learn even a perfect language under strict rules.
     """
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings, attention: str) -> None:
         super().__init__()
         self.slots = settings.slots
         self.gru = nn.GRU(settings.slot_size + settings.variable_length, settings.hidden_size, batch_first=True)
         self.gist = nn.Linear(settings.hidden_size, _GIST_SIZE)
-        self.encoder: Any = encoder_of(settings, self.slots * self.gru.input_size + _GIST_SIZE)
+        self.encoder: Any = encoder_of(settings, self.slots * self.gru.input_size + _GIST_SIZE, attention)
         self.size = self.encoder.size
 
     def forward(self, signals: Tensor) -> Tensor:
@@ -49,14 +49,14 @@ class SequenceReader(nn.Module):
         return torch.cat([signals, _GIST_GAIN * self.gist(states[torch.arange(states.shape[0]), last]).tanh()], 1)
 
 
-@declare(needs=NO_BITS, expects=ONEHOT | ONE_CLAUSE)
+@declare(needs=NO_BITS | ONEHOT | ONE_CLAUSE)
 class SequenceListener(AttentionListener):
-    """One policy for all tasks, as the single listener is, on what a `SequenceReader` makes of the message."""
+    """One policy for all tasks, which also reads the message one symbol at a time, up to its end."""
 
-    def __init__(self, settings: AgentSettings) -> None:
-        super().__init__()
-        self.attention = SequenceReader(settings)
-        self.head = policy_head(self.attention.size, settings.hidden_size, settings.action_count, settings.init_gain)
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.attention = SequenceReader(settings, self.scoring)
+        self.head = policy_head(self.attention.size, settings.hidden_size, settings.action_count, self.init_gain)
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
         """Logits and values. There is no option to read."""

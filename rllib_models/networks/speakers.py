@@ -1,9 +1,13 @@
 """Speakers. Each maps concepts, as [concept, attribute] word indices, to raw outputs and a value baseline."""
 
+from typing import Annotated, Literal
+
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
+from commgscan.config import AnyCase
 from rllib_models.config.components import (
     ADDITIVE_SPEAKER,
     NO_BITS,
@@ -14,7 +18,8 @@ from rllib_models.config.components import (
     always,
     declare,
 )
-from rllib_models.config.settings import AgentSettings
+from rllib_models.config.components.options import inheritable
+from rllib_models.config.settings import Settings
 from rllib_models.networks.categorical import certain
 from rllib_models.networks.layers import SparseReader
 from rllib_models.networks.messages import distribution_of
@@ -29,23 +34,40 @@ _ALONE = {
 }
 
 
-@declare(
-    reads=["speaker_reads"],
-    defaults={"speaker_reads": "all"},
-    hints={ADDITIVE_SPEAKER: lambda settings: settings.speaker_reads == "all"},
-)
+def _reads_all(settings: Settings) -> bool:
+    return settings.option("speaker", "speaker_reads") == "all"
+
+
+def _lstm_rate(settings: Settings) -> float:
+    if not _reads_all(settings):
+        return 0.01
+    return 0.0001 if settings.algorithm_entry.q_learning else 0.001  # Q-regression needs a lower one.
+
+
+@declare(reads=[], defaults={"speaker_rate": _lstm_rate}, hints={ADDITIVE_SPEAKER: _reads_all})
 class LstmSpeaker(nn.Module):
     """The paper's speaker: an LSTM reads the concept, and a linear layer gives the whole message."""
 
     offsets: Tensor
 
-    def __init__(self, settings: AgentSettings) -> None:
+    @inheritable("speaker")
+    def __init__(
+        self,
+        settings: Settings,
+        speaker_reads: Annotated[
+            Literal["all", "last"],
+            AnyCase,
+            Field(
+                description="the states that give the message; all are read by a layer that learns 100 times as fast"
+            ),
+        ] = "all",
+    ) -> None:
         super().__init__()
         attributes, values = len(settings.attributes), settings.most_values
         self.register_buffer("offsets", values * torch.arange(attributes), persistent=False)
         self.tokens = nn.Embedding(values * attributes, _TOKEN_SIZE)
         self.lstm = nn.LSTM(_TOKEN_SIZE, settings.hidden_size, batch_first=True)
-        self.states_read, self.gain = (attributes, _READOUT_GAIN) if settings.speaker_reads == "all" else (1, 1.0)
+        self.states_read, self.gain = (attributes, _READOUT_GAIN) if speaker_reads == "all" else (1, 1.0)
         self.message = nn.Linear(self.states_read * settings.hidden_size, distribution_of(settings).raw_size)
         self.value = nn.Linear(settings.hidden_size, 1)
         with torch.no_grad():
@@ -64,7 +86,7 @@ class LstmSpeaker(nn.Module):
 class ModularSpeaker(nn.Module):
     """Each slot is a linear read of the concept, which learns to keep to the attributes that it needs."""
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
         attributes, outputs = len(settings.attributes), channel_of(settings).signal_size // settings.slots
         self.values = settings.most_values
@@ -77,11 +99,11 @@ class ModularSpeaker(nn.Module):
         return torch.cat([slot(words.T) for slot in self.slots]).T, self.value(words).squeeze(-1)
 
 
-@declare(fixed=True, reads=[], needs=NO_BITS | ONE_LENGTH, expects=ONEHOT | _ALONE)
+@declare(fixed=True, reads=[], needs=NO_BITS | ONE_LENGTH | ONEHOT | _ALONE)
 class FixedSpeaker(nn.Module):
     """Sends each of the attributes that it is given in its own slot, and learns nothing."""
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.slots, self.symbols = settings.slots, settings.slot_size
 
@@ -94,11 +116,11 @@ class FixedSpeaker(nn.Module):
 
 @declare(needs=SLOT_FOR_EACH_VALUE, hints=SLOT_TIE)
 class PerfectSpeaker(FixedSpeaker):
-    """Sends all of the concept's attributes."""
+    """Learns nothing, and sends all of the concept's attributes."""
 
 
 class MuteSpeaker(FixedSpeaker):
-    """Always sends zeros."""
+    """Learns nothing, and always sends zeros."""
 
     def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
         """The perfect message for a concept with no attributes."""
@@ -107,7 +129,7 @@ class MuteSpeaker(FixedSpeaker):
 
 @declare(random=True)
 class RandomSpeaker(MuteSpeaker):
-    """Sends any message, in evaluation too."""
+    """Learns nothing, and sends any message, in evaluation too."""
 
     def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
         """Equal logits, and values of 0."""

@@ -8,20 +8,22 @@ from torch import Tensor, nn
 
 from commgscan.channel import channel_of
 from rllib_models.config.components import DISCRETE, declare
-from rllib_models.config.settings import AgentSettings
+from rllib_models.config.settings import Settings
 from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import logits_and_values, policy_head, rows_last
 from rllib_models.networks.listeners import AttentionListener
 from rllib_models.networks.messages import distribution_of
 
-Size = Annotated[int, Field(ge=1, le=1024)]
+_Layers = Annotated[int, Field(ge=1, le=16, description="hidden layers")]
+_EmbeddingSize = Annotated[int, Field(ge=1, le=1024, description="numbers that stand for each symbol fed back")]
+_MemorySize = Annotated[int, Field(ge=1, le=1024, description="numbers that are carried from step to step")]
 
 
 @declare(reads=[], defaults={"speaker_rate": 0.02})
 class MlpSpeaker(nn.Module):
     """Hidden layers on the concept's one-hot words, and a linear layer that gives the whole message."""
 
-    def __init__(self, settings: AgentSettings, layers: Annotated[int, Field(ge=1, le=16)] = 1) -> None:
+    def __init__(self, settings: Settings, layers: _Layers = 1) -> None:
         super().__init__()
         self.values, hidden = settings.most_values, settings.hidden_size
         sizes = [len(settings.attributes) * self.values, *[hidden] * (layers - 1)]
@@ -38,7 +40,7 @@ class MlpSpeaker(nn.Module):
 class GruSpeaker(nn.Module):
     """The concept sets a GRU's first state, and each symbol that it has sampled is its next input."""
 
-    def __init__(self, settings: AgentSettings, embedding_size: Size = 16) -> None:
+    def __init__(self, settings: Settings, embedding_size: _EmbeddingSize = 16) -> None:
         super().__init__()
         channel: Any = channel_of(settings)
         self.values, self.start, hidden = settings.most_values, channel.symbols, settings.hidden_size
@@ -59,13 +61,13 @@ class GruSpeaker(nn.Module):
 class RecurrentListener(AttentionListener):
     """The single listener, whose policy also reads a GRU's memory of what it has attended to in this episode."""
 
-    def __init__(self, settings: AgentSettings, memory_size: Size = 32) -> None:
-        super().__init__()
+    def __init__(self, settings: Settings, memory_size: _MemorySize = 32) -> None:
+        super().__init__(settings)
         self.memory_size = memory_size
-        self.attention = encoder_of(settings, channel_of(settings).signal_size)
+        self.attention = encoder_of(settings, channel_of(settings).signal_size, self.scoring)
         self.cell = nn.GRUCell(self.attention.size, memory_size)
         self.head = policy_head(
-            self.attention.size + memory_size, settings.hidden_size, settings.action_count, settings.init_gain
+            self.attention.size + memory_size, settings.hidden_size, settings.action_count, self.init_gain
         )
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:

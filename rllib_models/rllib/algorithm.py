@@ -14,9 +14,8 @@ from ray.rllib.evaluation.metrics import summarize_episodes
 from ray.tune import Trainable
 
 from commgscan.env import LISTENER, SPEAKER
-from commgscan.errors import UsageError
+from commgscan.errors import UsageError, warn
 from rllib_models.analysis.logbook import Logbook, Record
-from rllib_models.config.ignored import warn
 from rllib_models.learning.trainer import Trainer
 from rllib_models.rllib.batched_sampler import make_batched_sampler
 from rllib_models.rllib.evaluation import take_over_evaluation
@@ -60,7 +59,7 @@ class CommConfig(AlgorithmConfig):
         """Check the settings, and set the options of RLlib's that follow from them."""
         settings, usual = own_settings(self), CommConfig()
         for option, setting in _REPLACED.items():
-            if self[option] != usual[option]:
+            if self[option] != usual[option] and "settings" not in self.env_config:  # Only rllib_config takes options.
                 raise UsageError(f"This algorithm does not use {option}. Give rllib_config {setting} instead.")
         following: dict[str, Any] = {"input_": make_batched_sampler, "num_env_runners": settings.workers}
         if settings.sampler == "stock":
@@ -155,7 +154,6 @@ class CommAlgorithm(Algorithm):
             "env_runners": runners,
             "sampler": self.settings.sampler,
             "custom_metrics": custom,
-            "figures": metrics,  # Release 0.1.0's key.
             "info": {"learner": {}, **self._counters},
             **self._counters,
             **dict.fromkeys(("num_env_steps_sampled_lifetime", "timesteps_total"), self._counters[_STEP_COUNTERS[0]]),

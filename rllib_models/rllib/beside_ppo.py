@@ -34,7 +34,7 @@ class BesidePpo:
         if trainer.discriminator_trainer.in_use:
             trainer.discriminator_trainer.remember(ids, messages)
             speaker_steps = config.num_epochs * math.ceil(len(ids) / (config.minibatch_size or len(ids)))
-            steps = math.ceil(speaker_steps / settings.discriminator_period)
+            steps = math.ceil(speaker_steps / trainer.discriminator_trainer.period)
             rng = stream(settings.seed, "learning", trainer.updates)
             self._losses += [trainer.discriminator_trainer.update(rng) for _ in range(steps)]
         trainer.episodes += len(ids)

@@ -95,7 +95,7 @@ class IntrinsicRewards(RLlibCallback):
         episodes = columns.from_columns(rows, agents.split)
         self.add_rewards(agents, episodes)
         if isinstance(policy, ActingPolicy):
-            estimate_advantages(agents, episodes, settings.gamma, settings.gae_lambda)
+            estimate_advantages(agents, episodes, settings.gamma, settings.option("algorithm", "gae_lambda"))
         else:
             config = policy.config
             estimate_advantages(agents, episodes, config["gamma"], config["lambda"] if config["use_gae"] else 1.0)

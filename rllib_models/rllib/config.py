@@ -1,5 +1,6 @@
 """From settings to an RLlib config, and to a ready algorithm."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,15 @@ from ray.rllib.utils import force_list, merge_dicts
 from ray.tune.search.sample import Domain
 
 from commgscan.env import LISTENER, SPEAKER
-from commgscan.errors import UsageError
+from commgscan.errors import UsageError, warn
 from rllib_models.config import plugins
 from rllib_models.config.components import TERMS
-from rllib_models.config.components.tables import PLUGIN_SETTINGS, flattened, root_of
-from rllib_models.config.ignored import warn, warn_of
-from rllib_models.config.methods import resolve
+from rllib_models.config.defaults import defaults_for
+from rllib_models.config.names import PLUGIN_SETTINGS, flattened, names_component, root_of
 from rllib_models.config.paths import user_path
+from rllib_models.config.routing import require_known
 from rllib_models.config.settings import PATH_SETTINGS, Settings
+from rllib_models.learning.setup_warnings import warn_of
 from rllib_models.rllib.algorithm import CommAlgorithm, CommConfig
 from rllib_models.rllib.batched_sampler import make_ppo_sampler
 from rllib_models.rllib.callback import IntrinsicRewards
@@ -57,8 +59,9 @@ def rllib_config(config: AlgorithmConfig | None = None, *, api_stack: str = "old
         require_ppo(config)
     elif new:
         raise UsageError("The project's own algorithm is on the old API stack. With api_stack='new', pass a PPOConfig.")
-    for name in set(map(root_of, settings)) - Settings.model_fields.keys():
-        resolve({name: None})  # Raises, with the nearest known name.
+    if not any(map(names_component, flattened(settings))):  # A user's own component brings names of its own.
+        for name in settings:
+            require_known(name)
     values, options = _from_any_folder(settings), _agents_options(config)
     for name, theirs in (RLLIB_NAMES if own else PPO_NAMES).items():
         if name in values:
@@ -90,7 +93,9 @@ def build_algorithm(settings: Settings, frozen: State | None = None) -> CommAlgo
 def _add_game(config: AlgorithmConfig, env_config: dict[str, Any]) -> None:
     config.environment(TurnEnv, env_config=env_config, normalize_actions=False, disable_env_checking=True)
     config.env_runners(batch_mode="complete_episodes")
-    setattr(config, DEFAULTS_OF, "0.3")
+    labels: dict[str, Any] = {name: env_config[name] for name in ("preset", "method") if name in env_config}
+    defaults = {} if _is_searched(labels) or "settings" in env_config else defaults_for(labels).saved()
+    setattr(config, DEFAULTS_OF, json.dumps(defaults))  # As text, or Tune would log each value as a parameter.
 
 
 def _agents_options(config: AlgorithmConfig) -> dict[str, dict[str, Any]]:
@@ -126,7 +131,9 @@ def _add_modules(config: AlgorithmConfig, options: dict[str, dict[str, Any]]) ->
     """The agents and the rewards, on the new API stack."""
     callbacks = [each for each in force_list(config.callbacks_class) if each not in (RLlibCallback, ReportMetrics)]
     if any(hasattr(each, "add_rewards") for each in callbacks):
-        raise UsageError("IntrinsicRewards needs api_stack='old'. On the new one, use `reward` or a learner connector.")
+        raise UsageError(
+            "IntrinsicRewards needs api_stack='old'. On the new one, use `rewards` or a learner connector."
+        )
     by_module = {agent: {k: v for k, v in each.items() if k != "model"} for agent, each in options.items()}
     if config.rl_module_spec == config.get_default_rl_module_spec():  # Any other is kept, to be refused.
         specs = {agent: RLModuleSpec(module) for agent, module in MODULES.items()}

@@ -11,17 +11,16 @@ import numpy as np
 from ray.rllib.utils import force_list
 
 from commgscan.config import GameConfig
-from commgscan.errors import UsageError
+from commgscan.errors import UsageError, warn
 from commgscan.splits import split_of
 from rllib_models.analysis.evaluation import EPISODES, in_other_world
-from rllib_models.config.borrowed import seen_share, seen_text
-from rllib_models.config.ignored import warn
 from rllib_models.config.settings import Settings
 from rllib_models.learning.sampling import SampleRequest, greedy_episodes, sample_episodes
 from rllib_models.learning.trainer import Trainer
 from rllib_models.rllib.results import env_runner_results
 from rllib_models.rllib.sampler_choice import EPISODE_HOOKS, own_hooks
 from rllib_models.runtime.streams import stream
+from rllib_models.storage.borrowed import seen_share, seen_text
 
 SUBSET = "subset"  # The key of an evaluation's env_config.
 _AT_ONCE = 2048

@@ -13,7 +13,7 @@ from commgscan.env import LISTENER, SPEAKER, view_space
 from commgscan.errors import UsageError
 from commgscan.splits import split_of
 from rllib_models.config import plugins
-from rllib_models.config.methods import resolve
+from rllib_models.config.resolve import resolve
 from rllib_models.config.settings import Settings
 from rllib_models.learning.columns import ACTIONS, MESSAGE, OBS, OPTION
 from rllib_models.networks.agents import Agents
@@ -21,8 +21,10 @@ from rllib_models.networks.building import build_critic, build_network
 from rllib_models.networks.listeners import CHOOSING
 from rllib_models.networks.messages import distribution_of
 from rllib_models.rllib.observations import speaker_outputs, view_key
+from rllib_models.rllib.settings import up_to_date
 from rllib_models.rllib.turn_env import TurnEnv
 from rllib_models.runtime.streams import torch_stream
+from rllib_models.storage.borrowed import with_sources
 
 
 class AgentModel(TorchModelV2, nn.Module):
@@ -45,7 +47,7 @@ class AgentModel(TorchModelV2, nn.Module):
         TorchModelV2.__init__(self, obs_space, action_space, num_outputs, model_config, name)
         nn.Module.__init__(self)
         self.space: Any = getattr(obs_space, "original_space", obs_space)
-        self.settings = settings or resolve(self._implied_settings() | values)
+        self.settings = up_to_date(settings) if settings else with_sources(resolve(self._implied_settings(), values))
         self.network = build_network(self.settings, self.role)
         self._values = torch.zeros(0)
 
@@ -93,7 +95,7 @@ class SpeakerModel(AgentModel):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.discriminator = build_network(self.settings, "discriminator")
-        self.distribution = self.voice = distribution_of(self.settings)  # The second is release 0.1.0's name.
+        self.distribution = distribution_of(self.settings)
         self.split = split_of(self.settings)
         self._require("message space", self.action_space, self.distribution.channel.message_space())
 

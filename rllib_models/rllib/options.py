@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from commgscan.errors import UsageError
-from rllib_models.config.ignored import warn
+from commgscan.errors import UsageError, warn
 
 _WRAPPERS = ("use_lstm", "use_attention")
 _HEEDED = ("custom_model", "custom_model_config", "custom_action_dist", "custom_preprocessor", "max_seq_len")

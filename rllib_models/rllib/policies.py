@@ -104,6 +104,10 @@ class ActingPolicy(SettingsPolicy):
         """None: the `Trainer` has them."""
         return []
 
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Take a checkpoint's state, but for any optimisers that its policy had."""
+        super().set_state(state | {"_optimizer_variables": []})
+
     def extra_action_out(self, input_dict: Any, state_batches: Any, model: Any, action_dist: Any) -> dict:
         """The baseline of each action, for the callback's advantages."""
         return {columns.VALUES: model.value_function()}

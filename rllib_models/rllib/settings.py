@@ -3,23 +3,27 @@
 `env_config` holds them by name, apart from those for which RLlib has a name of its own.
 """
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Mapping
 from typing import Any
 
 from ray.rllib.algorithms.ppo import PPOConfig
 
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
-from rllib_models.config.components.tables import nested
-from rllib_models.config.ignored import warn
-from rllib_models.config.methods import METHODS, resolve
-from rllib_models.config.released import resolved_as_in_0_2
-from rllib_models.config.settings import MAX_EPISODES, LearningSettings, Settings
+from rllib_models.config.components.options import built_in_options
+from rllib_models.config.defaults import METHODS, Defaults, labels_of
+from rllib_models.config.fields import MAX_EPISODES, LearningSettings
+from rllib_models.config.names import flattened, root_of
+from rllib_models.config.resolve import resolve
+from rllib_models.config.settings import Settings, restored
 from rllib_models.rllib.evaluation import SUBSET
 from rllib_models.rllib.options import check_options
 from rllib_models.rllib.sampler_choice import need_of_stock
+from rllib_models.storage import migrations
+from rllib_models.storage.borrowed import with_sources
 
-# A config's mark of the release whose defaults it has. One from a checkpoint of 0.2.0 has none.
+# Where a config keeps the defaults that it was made with, so that its checkpoints never get others.
 DEFAULTS_OF = "commgscan_defaults"
 RLLIB_NAMES = {"seed": "seed", "workers": "num_env_runners"}
 PPO_NAMES = RLLIB_NAMES | {
@@ -36,7 +40,6 @@ SPEAKER_NAMES = {"speaker_rate": "lr", "speaker_entropy": "entropy_coeff"}  # Op
 _UNDER_PPO = {
     "algorithm": "ppo",
     "parallelism": "lockstep",
-    "speaker_gradient": "score",
     "curriculum": False,
     "final_share": 1,
     "adam_beta1": 0.9,
@@ -49,34 +52,47 @@ def settings_in(env_config: Mapping[str, Any]) -> Settings:
     """Settings from their values by name, or a whole `Settings` under "settings"."""
     if "settings" in env_config and len(env_config) > 1:
         raise UsageError("env_config holds a whole `Settings`, so it cannot hold single ones beside it.")
-    return env_config.get("settings") or resolve(env_config)
+    return up_to_date(env_config["settings"]) if "settings" in env_config else resolve(env_config)
+
+
+def up_to_date(settings: Settings) -> Settings:
+    """Settings that may have come out of one of RLlib's checkpoints, in today's form."""
+    return restored(values) if (values := migrations.unpickled(vars(settings))) else settings
 
 
 def own_settings(config: Any) -> Settings:
     """The settings of a config for the project's algorithm."""
     values = _env_config(config)
-    return settings_in(values) if "settings" in values else _resolver(config)(_with_rllib_values(config, RLLIB_NAMES))
+    return settings_in(values) if "settings" in values else _resolved(config, _with_rllib_values(config, RLLIB_NAMES))
 
 
 def ppo_settings(config: Any) -> Settings:
     """The settings of a stock PPO config. Those of learning are PPO's own, so that a saved run is labelled truly."""
-    values = _with_rllib_values(config, PPO_NAMES)
-    values = nested(values)
-    for name in _UNUSED_BY_PPO:
-        if name in values and name not in PPO_NAMES | SPEAKER_NAMES and values[name] != _UNDER_PPO.get(name):
-            raise UsageError(f"RLlib's PPO does not use {name!r}. Leave it out, and set the PPOConfig's own options.")
-    shared = {name: values.get(name, _option(config, SPEAKER, theirs)) for name, theirs in SPEAKER_NAMES.items()}
+    values = flattened(_with_rllib_values(config, PPO_NAMES))
+    _refuse_unused(values)
+    values |= {name: values.get(name, _option(config, SPEAKER, theirs)) for name, theirs in SPEAKER_NAMES.items()}
     sampler = resolve({"sampler": values["sampler"]}).sampler if "sampler" in values else None
     if (need := need_of_stock(config)) and sampler == "batched":
         raise UsageError(f"sampler = 'batched' cannot serve {need}. Leave sampler out.")
+    values.pop("speaker_gradient", None)
+    # By their full names, since a user's own component may have an option of the same name.
+    of_ppo = built_in_options()["algorithm"]
+    values = {f"algorithm_options.{name}" if name in of_ppo else name: each for name, each in values.items()}
     # PPO's loss has RLlib's own action distributions, so the limits of the stock sampler hold with either.
-    settings = _resolver(config)({"episodes": MAX_EPISODES} | values | shared | _UNDER_PPO | {"sampler": "stock"})
-    settings = settings.model_copy(update={"sampler": sampler or ("stock" if need else "batched")})
-    own = METHODS[settings.method]
-    algorithm = own.get("algorithm", "ppo") if own.get("speaker_gradient", "score") == "score" else "reinforce"
+    settings = _resolved(config, {"episodes": MAX_EPISODES} | values | _UNDER_PPO | {"sampler": "stock"})
+    return settings.model_copy(update={"sampler": sampler or ("stock" if need else "batched")})
+
+
+def _refuse_unused(values: Mapping[str, Any]) -> None:
+    unused = {*_UNUSED_BY_PPO, *built_in_options()["algorithm"]} - {*PPO_NAMES, *SPEAKER_NAMES}
+    harmless = _UNDER_PPO | {"speaker_gradient": "score"}
+    for name, value in values.items():
+        if root_of(name) in unused and value != harmless.get(name):
+            raise UsageError(f"RLlib's PPO does not use {name!r}. Leave it out, and set the PPOConfig's own options.")
+    method = METHODS[name := labels_of(values)[1]]
+    algorithm = method.get("algorithm", "reinforce" if "algorithm_options" in method else "ppo")
     if algorithm != "ppo":
-        raise UsageError(f"The method {settings.method} learns by {algorithm}. Call rllib_config with no PPOConfig.")
-    return settings
+        raise UsageError(f"The method {name} learns by {algorithm}. Call rllib_config with no PPOConfig.")
 
 
 def require_ppo(config: Any) -> None:
@@ -101,11 +117,10 @@ def check_ppo(config: Any, settings: Settings) -> None:
             "sparsity": "the modular agents' sparsity penalty",
             "policy_sparsity": "policy_sparsity, a sparsity penalty",
         }
-        text = f"RLlib's PPO has its own loss, and cannot add {what.get(name, f'that of {name!r}')}."
-        # Release 0.2.0 ran modular agents that were given by path, without their penalty.
-        if name != "sparsity" or settings.losses or "modular" in (settings.speaker, settings.listener):
-            raise UsageError(f"{text} Use method ippo, with no PPOConfig.")
-        warn(text)
+        raise UsageError(
+            f"RLlib's PPO has its own loss, and cannot add {what.get(name, f'that of {name!r}')}. "
+            "Use method ippo, with no PPOConfig."
+        )
     check_options(config)
     if settings.in_population or settings.reset != "none":
         raise UsageError("Several speakers or listeners, and reset, need the project's algorithm: give no PPOConfig.")
@@ -120,7 +135,8 @@ def require_options(config: Any, needs: Mapping[str, Any], by: str) -> None:
 
 def learning_agents(settings: Settings) -> list[str]:
     """The agents that PPO updates: those that are neither fixed nor frozen."""
-    return [SPEAKER] * settings.speaker_learns + [LISTENER] * (not settings.frozen_listener)
+    learns = {SPEAKER: settings.speaker_learns, LISTENER: not settings.frozen_listener}
+    return [agent for agent, trained in learns.items() if trained]
 
 
 def own_options(config: Any, agent: str) -> dict[str, Any]:
@@ -146,8 +162,15 @@ def _option(config: Any, agent: str, name: str) -> Any:
     return value[0][1] if isinstance(value, list | tuple) else value
 
 
-def _resolver(config: Any) -> Callable[[Mapping[str, Any]], Settings]:
-    return resolve if config.get(DEFAULTS_OF) else resolved_as_in_0_2
+def _resolved(config: Any, values: dict[str, Any]) -> Settings:
+    saved = config.get(DEFAULTS_OF)
+    if isinstance(saved, str) and saved.startswith("{"):
+        saved = json.loads(saved)
+    else:
+        values, saved = migrations.rllib_values(values, saved)
+    # Tune may vary the preset or the method, which then has today's defaults.
+    defaults = Defaults(**saved) if saved and Defaults(**saved).suit(values) else None
+    return with_sources(resolve(values, defaults=defaults))
 
 
 def _env_config(config: Any) -> dict[str, Any]:

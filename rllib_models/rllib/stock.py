@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any
 
 from commgscan.env import LISTENER, SPEAKER
-from commgscan.errors import UsageError
-from rllib_models.config.ignored import warn
+from commgscan.errors import UsageError, warn
+from rllib_models.config.names import key_of, root_of
 from rllib_models.config.settings import Settings
 from rllib_models.learning.summary import Summary
 from rllib_models.rllib.batched_sampler import PpoSampler, make_ppo_sampler
@@ -65,10 +65,12 @@ class StockTraining:
 
 def _require_same(speaker: Settings, listener: Settings) -> None:
     # These can follow from the listener's own class and spaces.
-    own = {"listener", "observation", "attention", "episodes", "anneal_episodes"}
-    for name in Settings.model_fields.keys() - own - {*PPO_NAMES, *SPEAKER_NAMES}:
-        if getattr(speaker, name) != getattr(listener, name):
-            raise UsageError(f"The two models differ in {name}. Give both the same custom_model_config.")
+    own = {"listener", "observation", "episodes", "anneal_episodes", *PPO_NAMES, *SPEAKER_NAMES}
+    for name in speaker.differences(listener):
+        if key_of(name) not in own and root_of(name) != "listener_options":
+            raise UsageError(
+                f"The two models differ in {speaker.short_name(name)}. Give both the same custom_model_config."
+            )
 
 
 def _train_in_a_fixed_order(worker: Any) -> None:

@@ -16,7 +16,7 @@ from ray.rllib.policy.sample_batch import MultiAgentBatch, concat_samples
 from rllib_models.config.settings import Settings
 from rllib_models.errors import DivergedError, NoWorkersError, TrainingError, WorkerError
 from rllib_models.learning import columns
-from rllib_models.learning.algorithms.base import Algorithm, algorithm_of
+from rllib_models.learning.algorithms.base import BaseAlgorithm, algorithm_of
 from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.parallelism import Pending, Task
 from rllib_models.learning.sampling import SampleRequest
@@ -65,7 +65,7 @@ def episodes_on(worker: Any, agents: Agents, request: SampleRequest) -> Episodes
     episodes = columns.from_columns(sample_on(worker, settings, request).policy_batches, agents.split)
     if not len(episodes.listener.advantages):  # A subclass of the callback has left the task reward as it is.
         episodes.speaker.rewards = np.zeros(len(episodes), np.float32)
-        estimate_advantages(agents, episodes, settings.gamma, settings.gae_lambda)
+        estimate_advantages(agents, episodes, settings.gamma, settings.option("algorithm", "gae_lambda"))
     return episodes
 
 
@@ -135,7 +135,7 @@ def _work(worker: Any, task: Task, shard: int, request: SampleRequest, weights: 
 
 
 @cache
-def _algorithm_on(worker: Any) -> Algorithm:
+def _algorithm_on(worker: Any) -> BaseAlgorithm:
     return algorithm_of(agents_of(worker.policy_map))
 
 

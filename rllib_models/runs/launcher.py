@@ -23,7 +23,6 @@ from ray.exceptions import AuthenticationError
 from commgscan.errors import UsageError
 from rllib_models.runs import ray_internals
 from rllib_models.runs.addresses import FROM_OUTSIDE, WHICH_PORT, reach
-from rllib_models.runs.room import require_room as require_room  # Release 0.1.0 had it here.
 from rllib_models.runtime.cpus import cpu_allowance
 from rllib_models.runtime.process import environment, stderr_to
 from rllib_models.runtime.signals import handled, stops_held

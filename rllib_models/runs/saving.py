@@ -8,6 +8,7 @@ from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.logbook import Logbook
 from rllib_models.config import plugins
 from rllib_models.config.paths import user_path
+from rllib_models.config.routing import is_bare
 from rllib_models.config.settings import Settings
 from rllib_models.learning.trainer import Trainer
 from rllib_models.networks.agents import Agents
@@ -55,8 +56,9 @@ def _as_trained(trainer: Trainer) -> Settings:
     agents = trainer.agents
     own = {name: model for name in ("speaker_model", "listener_model") if (model := getattr(agents, name, None))}
     for model in own.values():
-        if options := model.model_config.get("custom_model_config", {}).keys() - {"settings", *Settings.model_fields}:
-            raise UsageError(f"A run folder cannot hold the model's option {options.pop()!r}. Use algorithm.save().")
+        for name in model.model_config.get("custom_model_config", {}).keys() - {"settings"}:
+            if is_bare(name) and agents.settings.value(name) is None:
+                raise UsageError(f"A run folder cannot hold the model's option {name!r}. Use algorithm.save().")
     if type(trainer.algorithm) is not agents.settings.component("algorithm"):
         own["algorithm"] = trainer.algorithm
     paths = {name: plugins.path_of(type(each)) for name, each in own.items()}

@@ -60,6 +60,7 @@ def started_ray(
                     room.require_room(settings, learner_cpus)
             if not learner_cpus:  # Trials wait in Tune's queue.
                 room.wait_for_workers(runs[0])
+            folders.update_format(path)
         except BaseException as error:
             if new and not isinstance(error, KeyboardInterrupt | NoRoomError):
                 (path / folders.MANIFEST).unlink()

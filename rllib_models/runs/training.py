@@ -11,16 +11,15 @@ from typing import Any
 from commgscan.errors import UsageError
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.logbook import Record
-from rllib_models.config.checks import check_together
-from rllib_models.config.components.tables import flattened
-from rllib_models.config.released import restored
-from rllib_models.config.settings import Settings
+from rllib_models.config.checks import check_workers
+from rllib_models.config.resolve import unchecked
+from rllib_models.config.settings import Settings, restored
 from rllib_models.errors import TrainingError
 from rllib_models.runs.start import started_ray
 from rllib_models.runtime.devices import require_device
 from rllib_models.runtime.signals import STOP_SIGNALS, handled
-from rllib_models.storage import folders
-from rllib_models.storage.run_folder import CHANGEABLE_ON_RESUME, KIND, RunFolder, differences, episodes_in
+from rllib_models.storage import folders, migrations
+from rllib_models.storage.run_folder import CHANGEABLE_ON_RESUME, KIND, RunFolder, episodes_in
 from rllib_models.storage.state import State, part
 
 CHECKPOINT_SECONDS = 10
@@ -33,36 +32,39 @@ def resumed_settings(path: Path, values: Mapping[str, Any]) -> Settings:
     saved = RunFolder(path).settings()
     if trained_by := folders.read_manifest(path, KIND).get("trained_by"):
         raise UsageError(f"{path} was trained by {trained_by}. Resume it from that algorithm's own checkpoint.")
-    settings = restored(flattened(saved.model_dump()) | flattened(values))
-    for name in differences(settings, saved, CHANGEABLE_ON_RESUME):
+    settings = _with_changes(saved, values)
+    for name in settings.differences(saved, CHANGEABLE_ON_RESUME):
         raise UsageError(
-            f"{path} was trained with {name} = {getattr(saved, name)!r}, not {getattr(settings, name)!r}. "
+            f"{path} was trained with {saved.short_name(name)} = {saved.value(name)!r}, not {settings.value(name)!r}. "
             f"--resume can change only {', '.join(CHANGEABLE_ON_RESUME)}."
         )
-    try:
-        check_together(settings)
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    check_workers(settings)
     _refuse_ignored_edits(RunFolder(path).settings_file, saved, values)
     return settings
+
+
+def _with_changes(saved: Settings, values: Mapping[str, Any]) -> Settings:
+    """A run's settings, changed only where `values` differ from them: it is never checked or given defaults again."""
+    changed, before = (unchecked(saved.model_dump(), each).flat() for each in (values, {}))
+    return restored(saved.flat() | {name: value for name, value in changed.items() if before.get(name) != value})
 
 
 def _refuse_ignored_edits(file: Path, saved: Settings, flags: Mapping[str, Any]) -> None:
     """Resuming reads the manifest, and then writes the settings file anew."""
     if not file.exists():
         return
-    values = saved.model_dump() | folders.read_toml(file)
+    values = migrations.settings(folders.read_toml(file))
     try:
-        edited = restored(values)
+        edited = _with_changes(saved, values)
     except UsageError as error:
         raise UsageError(f"{file} was edited, and is no longer valid. Undo the edit.\n{error}") from None
     edits = []
-    for name in differences(edited, saved, flags.keys() & CHANGEABLE_ON_RESUME):
-        value = getattr(edited, name)
+    for name in edited.differences(saved, flags.keys() & CHANGEABLE_ON_RESUME):
+        value = edited.value(name)
         remedy = f"A run cannot change that; start a new one with --config {file} and another --out"
         if name in CHANGEABLE_ON_RESUME:
             remedy = f"To apply it, add --{name.replace('_', '-')} {shlex.quote(str(value))}"
-        edits.append(f"{name} = {value!r}, where the run has {getattr(saved, name)!r}. {remedy}.")
+        edits.append(f"{saved.short_name(name)} = {value!r}, where the run has {saved.value(name)!r}. {remedy}.")
     if edits:
         raise UsageError("\n".join([f"{file} was edited, and --resume does not read it. Undo the edit, or:", *edits]))
 
@@ -92,7 +94,7 @@ def train(
         try:
             announce("compiling the world, and starting Ray")
             with started_ray(path, address, [settings], new=not resume, cpus=cpus):
-                announce("loading RLlib" + ", and starting the workers" * bool(settings.workers))
+                announce("loading RLlib, and starting the workers" if settings.workers else "loading RLlib")
                 _train_on_ray(settings, run, state, watch or (lambda episodes, record: None))
         except folders.WriteError:
             if not (resume or run.checkpoint_file.exists()):  # Nothing is saved, so the same command may try again.

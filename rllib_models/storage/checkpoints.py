@@ -9,7 +9,7 @@ import safetensors.torch
 from safetensors import SafetensorError
 
 from commgscan.errors import UsageError
-from rllib_models.storage import folders
+from rllib_models.storage import folders, migrations
 from rllib_models.storage.state import State
 
 _SEAL = "commgscan"
@@ -23,7 +23,7 @@ def write(path: Path, state: State, settings: dict[str, Any]) -> None:
 
 
 def read(path: Path) -> tuple[State, dict[str, Any] | None]:
-    """A checkpoint's tensors, and its run's settings. Release 0.1.0 wrote no seal, and so no settings."""
+    """A checkpoint's tensors, and its run's settings. One with no seal has no settings."""
     try:
         contents = path.read_bytes()
         state = safetensors.torch.load(contents)
@@ -36,7 +36,7 @@ def read(path: Path) -> tuple[State, dict[str, Any] | None]:
         seal = json.loads(header["__metadata__"][_SEAL])
         if seal["sha256"] != _checksum(state, seal["settings"]):
             raise ValueError("its checksum does not match")
-        return state, seal["settings"]
+        return state, migrations.settings(seal["settings"])
     except FileNotFoundError:
         raise UsageError(f"There is no checkpoint at {path}. Has the run started?") from None
     except (SafetensorError, OSError, ValueError, KeyError, TypeError) as error:

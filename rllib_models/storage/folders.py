@@ -5,8 +5,9 @@ import json
 import os
 import platform
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -16,9 +17,9 @@ from filelock import FileLock, Timeout
 
 from commgscan.config import ENV_VERSION
 from commgscan.errors import UsageError
-from rllib_models.storage import schemas
+from rllib_models.storage import migrations, schemas
+from rllib_models.storage.migrations import FORMAT
 
-FORMAT = 1
 MANIFEST, RAY_LOG, _LOCK = "commgscan.json", "ray.log", ".lock"
 MAX_TOML_BYTES = 1_000_000
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -83,8 +84,14 @@ def write_manifest(path: Path, kind: str, **contents: Any) -> None:
     write_json(path / MANIFEST, manifest, schemas.KINDS.get(kind))
 
 
+def update_format(path: Path) -> None:
+    """Bring a folder's manifest to today's format, before anything is added to the folder."""
+    if (stored := read_json(path / MANIFEST))["format"] < FORMAT:
+        write_json(path / MANIFEST, read_manifest(path, stored["kind"]))
+
+
 def read_manifest(path: Path, *kinds: str) -> dict[str, Any]:
-    """A folder's manifest, if it is one of `kinds` and this release can read it."""
+    """A folder's manifest in today's format, if it is one of `kinds` and can be read."""
     if not (path / MANIFEST).is_file():
         problem = f"has no {MANIFEST}" if path.is_dir() else "is not a folder"
         raise UsageError(f"{path} {problem}, so it holds no {' or '.join(kinds)}. Give a folder that --out named.")
@@ -99,8 +106,16 @@ def read_manifest(path: Path, *kinds: str) -> dict[str, Any]:
         )
     if manifest.get("kind") not in kinds:
         raise UsageError(f"{path} holds a {manifest.get('kind')}, not a {' or '.join(kinds)}.")
+    manifest = _migrated(migrations.manifest, manifest)
     _require(schemas.KINDS.get(manifest["kind"]), manifest, path / MANIFEST)
     return manifest
+
+
+def _migrated(migrate: Callable[[Any], Any], stored: Any) -> Any:
+    try:
+        return migrate(stored)
+    except (LookupError, TypeError, AttributeError, ValueError):  # It is damaged, and its schema will say how.
+        return stored
 
 
 def _require(schema: type[schemas.Schema] | None, contents: Any, path: Path) -> None:
@@ -144,6 +159,7 @@ def read_json(path: Path) -> Any:
         contents = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"Cannot read {path}: {error}. Restore it from a copy.") from None
+    contents = _migrated(partial(migrations.contents, path.name), contents)
     _require(schemas.FILES.get(path.name), contents, path)
     return contents
 
@@ -186,7 +202,7 @@ def read_lines(path: Path) -> list[Any]:
 
 def _entry(line: bytes, number: int, path: Path) -> Any:
     try:
-        entry = json.loads(line)
+        entry = _migrated(partial(migrations.contents, path.name), json.loads(line))
         fault = schemas.FILES[path.name].fault(entry) if path.name in schemas.FILES else None
     except (ValueError, RecursionError):
         fault = "not JSON"

@@ -2,9 +2,11 @@
 
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
-from rllib_models.config.borrowed import borrowed_now
+from rllib_models.config.components.options import options_of
+from rllib_models.config.resolve import completed
 from rllib_models.config.settings import Settings
 from rllib_models.networks.agents import Agents, owner_of
+from rllib_models.storage.borrowed import with_sources
 from rllib_models.storage.run_folder import RunFolder
 from rllib_models.storage.state import State
 
@@ -23,9 +25,7 @@ _MUST_MATCH = {
     SPEAKER: (
         "attributes",
         "speaker",
-        "speaker_options",
         "speakers",
-        "speaker_reads",
         "speaker_model",
         *_BOTH,
     ),
@@ -33,10 +33,8 @@ _MUST_MATCH = {
         "rules",
         "observation",
         "listener",
-        "listener_options",
         "listeners",
         "clause_reader",
-        "attention",
         "listener_model",
         *_BOTH,
     ),
@@ -46,7 +44,7 @@ _MUST_MATCH = {
 def frozen_weights(settings: Settings) -> State | None:
     """What `init_from`, `frozen_speaker` and `frozen_listener` bring, under the names that `Agents` has for it."""
     weights: State = {}
-    borrowed_now(settings)  # Refuses a source that has been trained again.
+    with_sources(settings)  # Refuses a source that has been trained again.
     for role, frozen in ((SPEAKER, settings.frozen_speaker), (LISTENER, settings.frozen_listener)):
         if (folder := frozen or settings.init_from) and not settings.declared(role).fixed:
             weights |= _weights_of(role, folder, settings)
@@ -64,10 +62,20 @@ def load_frozen_speaker(agents: Agents, weights: State | None = None) -> None:
             parameter.requires_grad_(False)
 
 
+def _forming_options(role: str, settings: Settings) -> list[str]:
+    """The full names of those that say what a network is, and not how it starts or how it is trained."""
+    names = options_of(role, settings.component(role))
+    return [f"{role}_options.{name}" for name in names if name != "init_gain" and not name.startswith("discriminator_")]
+
+
 def _weights_of(role: str, folder: str, settings: Settings) -> State:
     source, _ = RunFolder(folder).agents()
-    for name in _MUST_MATCH[role]:
-        theirs, ours = getattr(source.settings, name), getattr(settings, name)
+    source_settings = completed(source.settings)
+    for name in (*_MUST_MATCH[role], *_forming_options(role, settings)):
+        theirs, ours = (
+            getattr(each, name) if name in _MUST_MATCH[role] else each.value(name)
+            for each in (source_settings, settings)
+        )
         if name == "object_words":  # In order, since an attribute is known by its place.
             name, theirs, ours = "object_attributes", list(theirs.items()), list(ours.items())
         if theirs != ours and not (name == role and source.settings.component(role) is settings.component(role)):
@@ -82,8 +90,8 @@ def _weights_of(role: str, folder: str, settings: Settings) -> State:
     owners = {role}
     # A fresh discriminator would pay the speaker at random while it caught up.
     alike = all(
-        getattr(source.settings, name) == getattr(settings, name)
-        for name in ("discriminator", "discriminator_options", "discriminators")
+        source_settings.value(name) == settings.value(name)
+        for name in ("discriminator", "discriminators", *_forming_options("discriminator", settings))
     )
     if role == SPEAKER and not only_speaks and alike:
         owners.add("discriminator")

@@ -1,15 +1,15 @@
 """A run's folder. It holds tensors, JSON and TOML only, and opens without Ray."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from commgscan.errors import UsageError
 from rllib_models.config import plugins
-from rllib_models.config.components.tables import flattened, names_component
+from rllib_models.config.defaults import FOR
+from rllib_models.config.names import flattened, names_component
 from rllib_models.config.paths import user_path
-from rllib_models.config.released import restored
-from rllib_models.config.settings import Settings
+from rllib_models.config.settings import Settings, restored
 from rllib_models.networks.agents import Agents
 from rllib_models.storage import checkpoints, folders
 from rllib_models.storage.settings_file import RUN_SETTINGS, write_settings_file
@@ -85,9 +85,9 @@ class RunFolder:
         settings = self.settings()
         state, sealed = checkpoints.read(self.checkpoint_file)
         # Plug-ins may have moved since.
-        if sealed and (names := differences(restored(sealed), settings, (*CHANGEABLE_ON_RESUME, "plugin_folder"))):
-            theirs, ours = getattr(restored(sealed), names[0]), getattr(settings, names[0])
-            raise self.foreign_checkpoint(f"it has {names[0]} = {theirs!r}, not {ours!r}")
+        if sealed and (names := settings.differences(restored(sealed), (*CHANGEABLE_ON_RESUME, "plugin_folder"))):
+            theirs, ours = restored(sealed).value(names[0]), settings.value(names[0])
+            raise self.foreign_checkpoint(f"it has {settings.short_name(names[0])} = {theirs!r}, not {ours!r}")
         agents = Agents.build(settings)
         try:
             agents.load_state_dict(part("agents", state))
@@ -142,9 +142,11 @@ def refuse_code_in_values(folder: Path, *tables: Mapping[str, Any]) -> None:
         refuse_own_code(folder, paths, str(user_path(plugin_folder)))
 
 
-def differences(first: Settings, second: Settings, ignored: Collection[str] = ()) -> list[str]:
-    """The names of the settings in which two runs differ."""
-    return [name for name, value in first if name not in ignored and value != getattr(second, name)]
+def refuse_code_in_plan(folder: Path, saved: Mapping[str, Any]) -> None:
+    """The same for a search's saved values, ranges and defaults."""
+    layers = saved["defaults"]["layers"].values()
+    for_components = (table for layer in layers for role in layer.get(FOR, {}).values() for table in role.values())
+    refuse_code_in_values(folder, saved["values"], saved["options"].get("ranges", {}), *layers, *for_components)
 
 
 def episodes_in(state: State) -> int:

@@ -1,26 +1,18 @@
 """What each JSON file of a folder must hold. Further keys are allowed, so that files can grow."""
 
 from pathlib import PurePath
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from rllib_models.config.components.tables import root_of
 from rllib_models.config.labels import is_resolved
-from rllib_models.config.released import restored
-from rllib_models.config.settings import Settings
+from rllib_models.config.settings import Settings, restored
 
 
 def _saved_settings(values: dict[str, Any]) -> Any:
     if not is_resolved(values):
         raise ValueError("most of them are missing")
     return restored(values)
-
-
-def _setting(name: str) -> str:
-    if root_of(name) not in Settings.model_fields:
-        raise ValueError(f"{name!r} is no setting")
-    return name
 
 
 def _inside(folder: str) -> str:
@@ -66,9 +58,18 @@ class _Run(Schema):
     settings: _Settings
 
 
+class _Defaults(Schema):
+    model_config = ConfigDict(extra="forbid")
+
+    preset: str
+    method: str
+    layers: dict[str, dict[str, Any]]
+
+
 class _Search(Schema):
     values: dict[str, Any]
     options: dict[str, Any]
+    defaults: _Defaults
 
 
 class _Options(Schema):
@@ -79,7 +80,7 @@ class _Options(Schema):
 class _Tuning(Schema):
     values: dict[str, Any]
     options: _Options
-    defaults: dict[str, Any]
+    defaults: _Defaults
     best: dict[str, Any] = {}
     score: float | None = None
 
@@ -89,7 +90,14 @@ class _Arm(_Run):
     seeds: int = Field(ge=1)
     chosen: list[str] = []
     name: str = ""
-    swept: list[Annotated[str, AfterValidator(_setting)]] = []
+    swept: list[str] = []
+
+    @model_validator(mode="after")
+    def _swept_are_settings(self) -> Self:
+        for name in self.swept:
+            if cast(Settings, self.settings).value(name) is None:
+                raise ValueError(f"swept: {name!r} is no setting")
+        return self
 
 
 class _Study(Schema):

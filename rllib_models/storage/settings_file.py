@@ -8,13 +8,12 @@ from typing import Any
 import tomli_w
 
 from commgscan.errors import UsageError
-from rllib_models.config.added import ADDED_SETTINGS
-from rllib_models.config.components.tables import flattened
+from rllib_models.config.defaults import Defaults
 from rllib_models.config.labels import LABELS, clashes, is_resolved, lookalike
-from rllib_models.config.methods import resolve
-from rllib_models.config.released import pinned, resolved_as_at_first, resolved_as_in_0_2, restored
+from rllib_models.config.names import SHORT_NAMES, flattened
+from rllib_models.config.resolve import merged, pinned, resolve, unchecked
 from rllib_models.config.settings import Settings
-from rllib_models.storage import folders
+from rllib_models.storage import folders, migrations
 
 RUN_SETTINGS, BEST_SETTINGS = "settings.toml", "best.toml"
 
@@ -26,7 +25,12 @@ _MOST_NAMED = 4
 
 def write_settings_file(path: Path, values: Mapping[str, Any], notes: Iterable[str] = ()) -> None:
     """Save values that include a preset and a method, and note which those were."""
-    lines = [_ORIGIN.format(**values), *(f"# {note}" for note in notes), tomli_w.dumps(values)]
+    lines = [
+        _ORIGIN.format(**values),
+        f"# Format {folders.FORMAT}.",
+        *(f"# {note}" for note in notes),
+        tomli_w.dumps(values),
+    ]
     folders.write_atomically(path, "\n".join(lines).encode())
 
 
@@ -35,50 +39,57 @@ class SettingsFile:
 
     def __init__(self, path: Path) -> None:
         self.path, text = path, folders.read_text(path)
-        self.values = folders.parse_toml(text, path)
-        self.search = self.values.pop("search", None)
-        self._noted = re.search(_ORIGIN_PATTERN, text)
-        self._origin = self._noted.groupdict() if self._noted else _origin_in_manifest(path)
+        values, beside = folders.parse_toml(text, path), _manifest_beside(path)
+        self.search = values.pop("search", None)
+        self.values, self._defaults = migrations.settings_file(values, text, path, beside)
+        noted = re.search(_ORIGIN_PATTERN, text)
+        self._origin = noted.groupdict() if noted else _labels_in(beside)
 
     def under(self, flags: Mapping[str, Any]) -> dict[str, Any]:
-        """The file's values with `flags` on top, unless the result would carry a label that it has not earned."""
-        values = self.values | flattened(flags)
-        if is_resolved(self.values):
-            # Settings that its release lacked keep that release's behaviour. Lines that were cut are resolved again.
-            cut = Settings.model_fields.keys() - ADDED_SETTINGS.keys() - values.keys()
-            values = ADDED_SETTINGS | values if cut else restored(values).model_dump(mode="json")
+        """The file's values with `flags` on top."""
+        return merged(self.layer_under(flags), flags)
+
+    def layer_under(self, flags: Mapping[str, Any]) -> dict[str, Any]:
+        """What the file gives beneath `flags`, unless the result would carry a label that it has not earned."""
+        values = merged(self.values, flags)
         for label in LABELS:
-            self._check_label(label, values, flags)
-        if self.path.name == BEST_SETTINGS and self._origin and not self._noted:
-            # Release 0.1.0 wrote it, so its values were tuned on that release's defaults.
-            return pinned(values, resolved_as_at_first(values))
-        if self.path.name == BEST_SETTINGS and (self.path.parent / folders.MANIFEST).exists():
-            began_with = folders.read_manifest(self.path.parent, "search").get("defaults")
-            if began_with and "scale_advantages" not in began_with:  # The same, for release 0.2.0.
-                return pinned(values, resolved_as_in_0_2(values))
-        return values
+            self._check_label(label, values, flattened(flags))
+        if not (self._defaults and (tuned_on := Defaults(**self._defaults)).suit(values)):
+            return self.values
+        pins = pinned(values, resolve(values, defaults=tuned_on))
+        return self.values | {name: value for name, value in pins.items() if name not in values}
 
     def _check_label(self, label: str, values: Mapping[str, Any], flags: Mapping[str, Any]) -> None:
         formers = [self._origin.get(label), self.values.get(label)]
+        settings_of = unchecked if is_resolved(self.values) else resolve
         if is_resolved(self.values) and not self._origin:
-            formers.append(lookalike(resolve(values), label, self.values.keys() - flags.keys()))
+            own = {SHORT_NAMES.get(name, name) for name in values.keys() - flags.keys()}
+            formers.append(lookalike(settings_of(values), label, own))
         for former in formers:
             if former in (None, values.get(label)):
                 continue
-            settings = resolve(values)
-            if names := [name for name in clashes(settings, label, former) if name not in flags]:
-                found = ", ".join(f"{name} = {getattr(settings, name)!r}" for name in names[:_MOST_NAMED])
+            settings = settings_of(values)
+            overridden = set(map(settings.full_name, flags))
+            if names := [name for name in clashes(settings, label, former) if name not in overridden]:
+                found = [f"{settings.short_name(name)} = {settings.value(name)!r}" for name in names]
+                shown = found if len(found) <= _MOST_NAMED else [*found[:_MOST_NAMED], "..."]
                 raise UsageError(
                     f"{self.path} holds the values of {label} {former!r}, which would override {label} "
-                    f"{getattr(settings, label)!r}: {found}{', ...' * (len(names) > _MOST_NAMED)}. Keep {label} "
+                    f"{getattr(settings, label)!r}: {', '.join(shown)}. Keep {label} "
                     f"{former!r}, or copy just the settings that you want into a file with no {label} line."
                 )
 
 
-def _origin_in_manifest(path: Path) -> dict[str, Any]:
-    """The labels that a file was saved for. Release 0.1.0 noted them only in the manifest beside it."""
+def _manifest_beside(path: Path) -> dict[str, Any] | None:
+    """The manifest of the folder that wrote a file, as it is stored."""
     if path.name not in (RUN_SETTINGS, BEST_SETTINGS) or not (path.parent / folders.MANIFEST).exists():
+        return None
+    folders.read_manifest(path.parent, "run" if path.name == RUN_SETTINGS else "search")  # Refuses a damaged one.
+    return folders.read_json(path.parent / folders.MANIFEST)
+
+
+def _labels_in(manifest: dict[str, Any] | None) -> dict[str, Any]:
+    if not manifest:
         return {}
-    manifest = folders.read_manifest(path.parent, "run" if path.name == RUN_SETTINGS else "search")
     saved = manifest.get("settings") or manifest["values"]
     return {label: saved.get(label, Settings.model_fields[label].default) for label in LABELS}

@@ -12,7 +12,6 @@ from rllib_models import declare, resolve
 from rllib_models.config.hints import hints_of, priors_of
 from rllib_models.networks.speakers import LstmSpeaker
 from rllib_models.networks.standard import MlpSpeaker
-from rllib_models.storage.run_folder import differences
 from tuning import api
 from tuning.reports import challenge as report
 from tuning.reports.tables import Table
@@ -83,7 +82,7 @@ def test_an_entry_has_the_same_settings_on_every_task(entry):
     assert len(others) == 3
     idle = [] if first.trains_discriminator else ["discriminator"]
     for settings in others:
-        assert differences(first, settings, ["preset", *GameConfig.model_fields, *idle]) == []
+        assert first.differences(settings, ["preset", *GameConfig.model_fields, *idle]) == []
         assert settings.episodes == BUDGET["episodes"]
 
 

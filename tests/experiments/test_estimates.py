@@ -3,9 +3,9 @@ import pytest
 from scipy import stats
 
 from tuning.reports.tables import Table
-from tuning.studies import estimates
 from tuning.studies.claims import Claim
-from tuning.studies.estimates import Estimate
+from tuning.trials import estimates
+from tuning.trials.estimates import Estimate
 
 
 def test_the_mean_of_three_seeds_has_students_interval():

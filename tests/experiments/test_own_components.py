@@ -7,7 +7,7 @@ import pytest
 from helpers import ROOT, finished
 
 from commgscan.errors import UsageError
-from rllib_models.config.methods import resolve
+from rllib_models.config.resolve import resolve
 from rllib_models.storage import folders
 from rllib_models.storage.settings_file import SettingsFile
 from tuning import api
@@ -100,7 +100,7 @@ def test_a_notebooks_components_work_in_a_comparison_with_a_worker_and_in_a_sear
 def test_an_arms_table_adds_to_the_shared_one(examples, lab):
     (lab / "sweep.toml").write_text(SWEEP.replace("[sweep]\n", "[arms.wide]\nlosses.decode.width = 64\n[sweep]\n"))
     first, _ = read_design(lab / "sweep.toml", [], {}).planned().values()
-    assert first.settings.losses == {"decode": {"use": "own_loss:Decode", "weight": 0, "width": 64}}
+    assert first.settings.losses["decode"] == {"use": "own_loss:Decode", "weight": 0, "width": 64}
 
 
 @pytest.mark.parametrize("kind", ["search", "comparison"])

@@ -107,7 +107,7 @@ def test_each_arm_gets_its_trials_on_validation_and_then_its_best_on_fresh_test_
         "intrinsic": {"learning_rate", "speaker_rate", "listener_entropy", "speaker_entropy", "lambda1", "lambda3"},
         "simple": {"learning_rate", "listener_entropy", "speaker_entropy"},
         "iql": {"learning_rate", "speaker_rate", "exploration_share", "final_epsilon"}
-        | {"replay_batches", "target_period", "algorithm_options.td_lambda"},
+        | {"replay_batches", "target_period", "td_lambda"},
     }
     chosen = study.arms["intrinsic"].tuning["best"]["lambda1"]
     assert 0.2 <= chosen <= 1
@@ -154,7 +154,16 @@ def test_a_mistake_in_the_tuning_is_refused(given, cause):
 
 @pytest.mark.slow
 def test_a_search_and_a_tuned_comparison_run_to_their_ends_on_the_same_processes(ray_running, lab, command):
-    tiny = ("--episodes", 32, "--preset", "walk", "--reward", "lab_plugins:signs_the_visitors_book", "--max-steps", 2)
+    tiny = (
+        "--episodes",
+        32,
+        "--preset",
+        "walk",
+        "--set",
+        "rewards.own=lab_plugins:signs_the_visitors_book",
+        "--max-steps",
+        2,
+    )
     flags = (
         "--trials",
         4,

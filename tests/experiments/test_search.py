@@ -7,14 +7,16 @@ from types import SimpleNamespace
 import pytest
 
 from commgscan.errors import UsageError
-from rllib_models.config.methods import PRESET_TRAINING, resolve
+from rllib_models.config.components.options import options_of
+from rllib_models.config.components.terms import STANDING_TERMS
+from rllib_models.config.defaults import PRESETS
+from rllib_models.config.resolve import resolve
 from rllib_models.runs.launcher import ray_session
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
 from tuning import api
 from tuning.search.exploration import Exploration
 from tuning.search.plan import Plan
-from tuning.search.released import SecondReleasePlan
 from tuning.search.scoring import judge
 from tuning.trials.campaign import _JobSource, _Stages, run_campaign
 from tuning.trials.jobs import Job, Report
@@ -56,21 +58,15 @@ def test_lambda2_is_searched_only_where_it_acts():
         Plan({"coverage_to": "speaker"}, {"ranges": {"lambda2": "1:2"}})
 
 
-def test_each_lambdas_effect_is_probed_where_it_acts():
-    plan = SecondReleasePlan({}, {})
-    winner = {"lambda1": 0.5, "lambda2": 2.77, "lambda3": 0.0, "coverage_to": "speaker"}
-    probes = plan.probes(winner)
-    assert probes["lambda1"] == (winner, winner | {"lambda1": 0})
-    assert probes["lambda2"] == (winner | {"coverage_to": "both"}, winner | {"coverage_to": "both", "lambda2": 0})
-    assert probes["lambda3"] == (winner | {"lambda3": plan.base.lambda3}, winner)
-
-
 def test_a_search_keeps_the_defaults_that_it_began_with(monkeypatch):
     began = Plan({"preset": "visual"}, {})
-    monkeypatch.setitem(PRESET_TRAINING, "visual", {"gamma": 0.5})
-    assert (
-        Plan(began.values, {}, json.loads(json.dumps(began.defaults))).base == began.base != Plan(began.values, {}).base
-    )
+    monkeypatch.setitem(PRESETS, "visual", {"gamma": 0.5})
+    monkeypatch.setitem(STANDING_TERMS["rewards"]["length"], "paid_to", "both")
+    monkeypatch.setitem(vars(options_of("listener", began.base.component("listener"))["init_gain"]), "saved_default", 3)
+    resumed = Plan(began.values, {}, json.loads(json.dumps(began.defaults)))
+    assert resumed.base == began.base
+    changed = Plan(began.values | {"listener": "hierarchical"}, {}).base.differences(began.base)
+    assert set(changed) == {"gamma", "rewards.length.paid_to", "listener_options.init_gain"}
 
 
 def test_only_the_last_stage_sees_the_test_split_and_no_stages_share_a_seed():
@@ -134,7 +130,8 @@ def test_a_lost_trial_is_retried_and_one_that_always_fails_shows_its_error(ray_r
     monkeypatch.setattr("tuning.trials.campaign._RETRIES", 1)
     rewards = ["lab_plugins:signs_the_visitors_book", "lab_plugins:fails_on_a_worker"]
     plan = Plan(
-        {"method": "simple", "episodes": 768, "log_every": 256}, TINY | {"grid": 1, "ranges": {"reward": rewards}}
+        {"method": "simple", "episodes": 768, "log_every": 256},
+        TINY | {"grid": 1, "ranges": {"rewards.own.use": rewards}},
     )
     killed = []
 

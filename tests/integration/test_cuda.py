@@ -8,7 +8,7 @@ from helpers import assert_same_state, finished, train_through, trainer_of
 from ray.rllib.algorithms.ppo import PPOConfig
 
 from rllib_models import rllib_config
-from rllib_models.config.methods import METHODS
+from rllib_models.config.defaults import METHODS
 from rllib_models.rllib.models import agents_of
 from rllib_models.storage.run_folder import RunFolder
 from tuning import api

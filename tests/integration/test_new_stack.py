@@ -5,7 +5,7 @@ from copy import deepcopy
 import numpy as np
 import pytest
 import torch
-from helpers import DATA, assert_same_state
+from helpers import DATA, FIRST_AGENTS, assert_same_state
 from ray import tune
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.ppo import PPO, PPOConfig
@@ -89,7 +89,7 @@ def shaped_by_the_old_stack(old, episodes):
     [
         {"preset": "visual"},
         {"preset": "strict-visual", "channel": "binary", "coverage_to": "both"},
-        {"channel": "continuous", "observation": "pixels", "reward": "lab_plugins:one_at_the_end"},
+        {"channel": "continuous", "observation": "pixels", "rewards.own": "lab_plugins:one_at_the_end"},
     ],
     ids=["hierarchical", "strict, binary", "continuous, pixels"],
 )
@@ -215,7 +215,7 @@ def test_a_fixed_speaker_and_the_users_own_classes(build, monkeypatch):
     [("init_from", AGENTS, ()), ("frozen_speaker", *[("speaker",)] * 2), ("frozen_listener", *[("listener",)] * 2)],
 )
 def test_agents_from_another_run_are_taken_and_frozen_ones_held(build, stack, setting, taken, held):
-    algorithm = build(rllib_config(ppo(), api_stack=stack, hidden_size=16, **{setting: RUN}))
+    algorithm = build(rllib_config(ppo(), api_stack=stack, **FIRST_AGENTS, **{setting: RUN}))
     trained, _ = RunFolder(RUN).agents()
 
     def acting_as_trained():

@@ -57,7 +57,9 @@ def test_an_override_sees_the_pseudo_messages_one_to_a_row(build, lab_models):
     values = {"preset": "visual", "lambda3": 1, "curriculum_warmup": 0}
     plain, own = build(**values), build(**values, listener_model=lab_models.Unchanged)
     assert type(plain.get_policy("listener").model) is HierarchicalListenerModel
-    assert batch_of(own.trainer).influence_reward == pytest.approx(batch_of(plain.trainer).influence_reward, abs=1e-6)
+    assert batch_of(own.trainer).term_rewards["influence_reward"] == pytest.approx(
+        batch_of(plain.trainer).term_rewards["influence_reward"], abs=1e-6
+    )
 
 
 def test_the_default_path_computes_through_the_models_forward(build, monkeypatch):

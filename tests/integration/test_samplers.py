@@ -50,8 +50,8 @@ def test_a_last_step_bonus_reaches_the_learner_as_discounted_returns(build, monk
 def test_both_samplers_give_the_same_rewards_and_returns(build, monkeypatch, preset):
     """The batched sampler replays the scenes and choices of the stock one, with the same pseudo-messages."""
     stock, batched = (build(preset=preset, sampler=kind, stock_envs=1, lambda3=5) for kind in ("stock", "batched"))
-    pseudo = shaping.pseudo_signals(batched.agents, 1, np.random.default_rng(0))
-    monkeypatch.setattr(shaping, "pseudo_signals", lambda agents, episodes, rng: pseudo.repeat(episodes, axis=0))
+    pseudo = shaping.pseudo_signals(batched.agents, 1, 2, np.random.default_rng(0))
+    monkeypatch.setattr(shaping, "pseudo_signals", lambda agents, episodes, count, rng: pseudo.repeat(episodes, axis=0))
     worlds, generate = [], World.generate
 
     def keep(*arguments):
@@ -80,7 +80,7 @@ def test_both_samplers_give_the_same_rewards_and_returns(build, monkeypatch, pre
 
     for name in ("views", "signals", "options", "statuses"):
         np.testing.assert_equal(getattr(found, name), getattr(expected, name))
-    assert expected.influence_reward.max() > 1e-4
+    assert expected.term_rewards["influence_reward"].max() > 1e-4
     for agent in ("speaker", "listener"):
         for name in ("rewards", "returns", "advantages"):
             ours, theirs = (getattr(getattr(each, agent), name) for each in (found, expected))

@@ -166,8 +166,8 @@ def test_both_samplers_give_ppo_the_same_batch(build, monkeypatch, values):
     """The batched sampler is handed the scenes and choices of the stock one, and works out all the rest."""
     stock, batched = (build(rllib_config(ppo(), sampler=kind, lambda3=5, **values)) for kind in ("stock", "batched"))
     agents = agents_of(batched.env_runner.policy_map)
-    pseudo = shaping.pseudo_signals(agents, 1, np.random.default_rng(0))
-    monkeypatch.setattr(shaping, "pseudo_signals", lambda agents, episodes, rng: pseudo.repeat(episodes, axis=0))
+    pseudo = shaping.pseudo_signals(agents, 1, 2, np.random.default_rng(0))
+    monkeypatch.setattr(shaping, "pseudo_signals", lambda agents, episodes, count, rng: pseudo.repeat(episodes, axis=0))
     expected = stock.env_runner.sample()
     theirs = columns.from_columns(expected.policy_batches, agents.split)
 

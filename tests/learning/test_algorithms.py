@@ -7,8 +7,8 @@ from helpers import assert_same_state, batch_of, trainer_of
 
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.evidence import shuffled_success
-from rllib_models.config.components import ALGORITHMS
-from rllib_models.config.methods import resolve
+from rllib_models.config.components import BUILT_IN
+from rllib_models.config.resolve import resolve
 from rllib_models.errors import DivergedError
 from rllib_models.learning import columns
 from rllib_models.learning.algorithms.base import ENTROPY_RANGES, RATE_RANGES
@@ -67,8 +67,8 @@ def test_ppo_stops_paying_for_a_ratio_beyond_its_clip():
 
 
 def test_each_algorithm_has_a_class_and_a_file_of_its_own():
-    kinds = [type(trainer_of(method="simple", algorithm=name).algorithm) for name in ALGORITHMS]
-    assert [kind.__module__.rpartition(".")[2] for kind in kinds] == list(ALGORITHMS)
+    kinds = [type(trainer_of(method="simple", algorithm=name).algorithm) for name in BUILT_IN["algorithm"]]
+    assert [kind.__module__.rpartition(".")[2] for kind in kinds] == list(BUILT_IN["algorithm"])
 
 
 def test_episodes_come_back_whole_from_their_columns():
@@ -76,7 +76,7 @@ def test_episodes_come_back_whole_from_their_columns():
     sent, split = batch_of(trainer, 2000), trainer.agents.split
     arrived = columns.from_columns(columns.to_columns(sent, split), split)
     assert len(set(sent.statuses)) == 4
-    for name in ("concept_ids", "signals", "views", "options", "statuses", "coverage_reward", "influence_reward"):
+    for name in ("concept_ids", "signals", "views", "options", "statuses", "term_rewards"):
         np.testing.assert_equal(getattr(arrived, name), getattr(sent, name))
     np.testing.assert_equal([vars(arrived.speaker), vars(arrived.listener)], [vars(sent.speaker), vars(sent.listener)])
 

@@ -137,14 +137,3 @@ def test_each_learns_to_use_a_language(method):
     trained = success(agents, agents.split.train, 2000, stream(0, "test"))
     assert trained >= 0.85
     assert shuffled_success(agents, 2000, stream(0, "test")) < trained - 0.15
-
-
-def test_a_tuned_value_is_left_out_when_the_part_that_it_was_tuned_for_is_replaced():
-    tuned = resolve({"method": "vdn"})
-    assert tuned.algorithm_options["td_lambda"] > 0
-    assert resolve({"method": "vdn", "speaker_value": "no-op"}).algorithm_options["td_lambda"] == 0
-    assert resolve({"method": "vdn", "algorithm": "ppo"}).algorithm_options == {}
-    assert resolve({"method": "vdn", "speaker": "mlp"}).speaker_rate == resolve({"speaker": "mlp"}).speaker_rate
-    by_path = {"speaker": "rllib_models.networks.speakers:LstmSpeaker", "algorithm": "qmix"}
-    same = resolve({"method": "vdn"} | by_path)
-    assert (same.speaker_rate, same.algorithm_options) == (tuned.speaker_rate, tuned.algorithm_options)

@@ -6,19 +6,18 @@ import warnings
 import numpy as np
 import pytest
 import torch
-from helpers import DATA, assert_same_state, batch_of, resumed_at_every_update, trainer_of, with_workers
+from helpers import assert_same_state, batch_of, resumed_at_every_update, trainer_of, with_workers
 
 from commgscan.errors import UsageError, UsageWarning
-from rllib_models import resolve, save_run
+from rllib_models import declare, resolve, save_run
 from rllib_models.analysis.evidence import shuffled_success
 from rllib_models.config import plugins
 from rllib_models.config.components import BUILT_IN, ROLES, find
-from rllib_models.config.released import restored
+from rllib_models.config.settings import restored
 from rllib_models.learning.sampling import success
 from rllib_models.runs.start import _rehearse
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.run_folder import RunFolder
-from rllib_models.storage.settings_file import SettingsFile
 from tuning import api
 from tuning.search.plan import Plan
 
@@ -50,20 +49,6 @@ def test_a_subclass_trains_alike_on_sequences(name):
     )
 
 
-def test_a_class_given_by_path_to_0_2_0_keeps_what_it_had_there():
-    path = DATA / "release-0.2.0" / "by-path"
-    then = RunFolder(path).settings()
-    assert (then.sub_policies, then.terms("losses"), then.attention) == ((), {}, "dot")
-    assert resolve(SettingsFile(path / "settings.toml").under({})) == then
-    agents = {"preset": "visual", "speaker": then.speaker, "listener": then.listener, "hidden_size": 8}
-    assert (
-        trainer_of(**agents, init_from=str(path)).agents.weights_sha256()
-        == RunFolder(path).agents()[0].weights_sha256()
-    )
-    now = resolve(agents)
-    assert (now.sub_policies, list(now.terms("losses")), now.attention) == (("push", "pull"), ["sparsity"], "cosine")
-
-
 @pytest.mark.parametrize(
     ("role", "name", "values"),
     [
@@ -73,11 +58,10 @@ def test_a_class_given_by_path_to_0_2_0_keeps_what_it_had_there():
         ("listener", "single", {"maze": True, "observation": "grid"}),
     ],
 )
-def test_what_0_2_0_ran_by_path_and_refused_by_name_gets_a_warning(role, name, values):
-    with pytest.raises(UsageError, match=f"The {name} {role} needs"):
-        resolve(values | {role: name})
-    with pytest.warns(UsageWarning, match="It runs without"):
-        assert trainer_of(**SHORT | values | {role: find(role, name)}).train().updates > 1
+def test_a_need_holds_whether_a_component_is_given_by_name_or_by_path(role, name, values):
+    for form in (name, find(role, name)):
+        with pytest.raises(UsageError, match=f"{role} needs"):
+            resolve(values | {role: form})
 
 
 def test_options_are_typed_saved_with_their_defaults_and_reach_the_class(lab):
@@ -99,7 +83,7 @@ def test_options_are_typed_saved_with_their_defaults_and_reach_the_class(lab):
         ({"speaker": "mlp", "speaker_options": {"layers": 1000}}, "less than or equal to 16"),
         ({"speaker": "mlp", "speaker_options": {"layers": True}}, "true or false"),
         ({"speaker": LAB + "Speaker", "speaker_options": {"middle": "tall"}}, "'plain', 'dropout'"),
-        ({"speaker_options": {"layers": 2}}, "Known options: none"),
+        ({"speaker": "modular", "speaker_options": {"depth": 2}}, "Known options: none"),
         ({"speaker_options": 2}, "is a table"),
         ({"speaker": LAB + "Heir", "grid_size": 6}, "Heir speaker needs a small grid"),
         ({"speaker": "gru", "channel": "continuous"}, "discrete channel"),
@@ -116,7 +100,7 @@ def test_a_component_that_does_not_fit_is_refused_before_ray_starts(lab, values,
         _rehearse(resolve(values))
 
 
-def test_a_released_setting_and_the_option_of_its_name_are_one():
+def test_a_bare_name_and_the_option_of_that_name_are_one():
     assert resolve({"method": "teachable", "discriminator_options": {"young_rate": 3}}) == resolve(
         {"method": "teachable", "young_rate": 3}
     )
@@ -128,11 +112,26 @@ def test_a_subclass_inherits_defaults_and_ranges_which_a_method_or_the_user_outr
     for settings in (resolve(values), plan.base):
         assert (settings.speaker_rate, settings.gamma) == (0.002, 0.8)
     assert resolve(values | {"gamma": 0.5}).gamma == 0.5
-    assert resolve(values | {"method": "population"}).speaker_rate == resolve({"method": "population"}).speaker_rate
+    heir = declare(defaults={"speaker_rate": 0.002})(type("Heir", (find("speaker", "lstm"),), {}))
+    assert resolve({"speaker": heir}).speaker_rate == 0.002
+    assert resolve({"speaker": heir, "method": "simple"}).speaker_rate == resolve({"method": "simple"}).speaker_rate
     assert {name: each.points(2) for name, each in plan.ranges.items()} == {
         "speaker_options.width": [8, 64],
         "speaker_rate": [0.001, 0.01],
     }
+
+
+def test_a_subclass_with_a_constructor_of_its_own_keeps_its_parents_options():
+    class Listener(find("listener", "single")):
+        def __init__(self, settings, unused: int = 1):
+            super().__init__(settings)
+
+    class Ppo(find("algorithm", "ppo")):
+        def __init__(self, agents):
+            super().__init__(agents)
+
+    values = {"method": "ippo", "attention": "dot", "init_gain": 3, "ppo_epochs": 2}
+    assert weights(**values, listener=Listener, algorithm=Ppo, unused=2) == weights(**values) != weights(method="ippo")
 
 
 def test_a_plain_module_serves_as_the_discriminator(lab):

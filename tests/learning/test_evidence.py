@@ -10,7 +10,7 @@ from commgscan.world.scenes import concept_of, world_from_scene
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.evidence import failures
 from rllib_models.analysis.language import language_report, language_summary
-from rllib_models.config.methods import resolve
+from rllib_models.config.resolve import resolve
 from rllib_models.learning.rollout import play
 from rllib_models.networks.agents import Agents
 

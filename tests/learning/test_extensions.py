@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import DATA, batch_of, trainer_of
+from helpers import DATA, FIRST_AGENTS, batch_of, trainer_of
 
 from commgscan.errors import UsageError
 from rllib_models.analysis import evaluation
@@ -43,18 +43,19 @@ def test_trains_and_is_evaluated(lab, monkeypatch, values):
 
 
 def test_a_plugin_reward_reaches_both_agents_returns(lab):
-    trainer = trainer_of(method="simple", task_reward=0, reward="lab_plugins:one_at_the_end", reward_weight=2)
+    trainer = trainer_of(
+        method="simple", task_reward=0, rewards={"own": {"use": "lab_plugins:one_at_the_end", "weight": 2}}
+    )
     episodes = batch_of(trainer)
     assert episodes.speaker.returns == pytest.approx(2 * 0.9 ** (np.bincount(episodes.episode) - 1))
-    assert trainer.step()["plugin_reward"] == 2
+    assert trainer.step()["own_reward"] == 2
 
 
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
         ({"speaker": "lab_plugins:MisshapenSpeaker"}, r"\(5,\)\]; got .*\(5, 1\)"),
-        ({"reward": "lab_plugins:one_an_episode"}, "one number a row"),
-        ({"reward": "lab_plugins:missing"}, "no attribute 'missing'"),
+        ({"rewards.own": "lab_plugins:missing"}, "no attribute 'missing'"),
     ],
 )
 def test_a_plugin_that_does_not_fit_is_refused(lab, values, cause):
@@ -65,7 +66,7 @@ def test_a_plugin_that_does_not_fit_is_refused(lab, values, cause):
 @pytest.mark.parametrize("method", ["intrinsic", "ippo", "vdn"])
 def test_a_frozen_speaker_says_what_it_said_while_a_new_listener_learns(method):
     trained, _ = RunFolder(DATA / "run-format-1").agents()
-    values = {"method": method, "frozen_speaker": str(DATA / "run-format-1"), "hidden_size": 16}
+    values = {"method": method, "frozen_speaker": str(DATA / "run-format-1"), **FIRST_AGENTS}
     trainer = trainer_of(**SHORT | values)
     untrained = trainer.agents.weights_sha256()
     assert trainer.train().agents.weights_sha256() != untrained
@@ -81,7 +82,7 @@ def weights_of(agents, role):
 @pytest.mark.parametrize("method", ["intrinsic", "ippo", "mappo"])
 def test_a_frozen_listener_stays_as_it_was_while_a_new_speaker_learns(method):
     trained, _ = RunFolder(DATA / "run-format-1").agents()
-    trainer = trainer_of(**SHORT, method=method, frozen_listener=str(DATA / "run-format-1"), hidden_size=16)
+    trainer = trainer_of(**SHORT, method=method, frozen_listener=str(DATA / "run-format-1"), **FIRST_AGENTS)
     untrained = weights_of(trainer.agents, "speaker")
     assert not torch.equal(weights_of(trainer.train().agents, "speaker"), untrained)
     assert torch.equal(weights_of(trainer.agents, "listener"), weights_of(trained, "listener"))
@@ -89,7 +90,7 @@ def test_a_frozen_listener_stays_as_it_was_while_a_new_speaker_learns(method):
 
 def test_a_warm_start_takes_both_agents_and_a_discriminator_of_its_kind_and_trains_them():
     trained, _ = RunFolder(DATA / "run-format-1").agents()
-    values = SHORT | {"init_from": str(DATA / "run-format-1"), "hidden_size": 16, "grid_size": 6}
+    values = SHORT | {"init_from": str(DATA / "run-format-1"), **FIRST_AGENTS, "grid_size": 6}
     assert trainer_of(**values).agents.weights_sha256() == trained.weights_sha256()
     trainer, roles = trainer_of(**values, discriminator="mlp"), ("speaker", "listener", "discriminator")
 
@@ -111,4 +112,4 @@ def test_a_warm_start_takes_both_agents_and_a_discriminator_of_its_kind_and_trai
 )
 def test_an_agent_that_does_not_fit_is_refused(values, cause):
     with pytest.raises(UsageError, match=cause):
-        trainer_of(frozen_listener=str(DATA / "run-format-1"), hidden_size=16, **values)
+        trainer_of(frozen_listener=str(DATA / "run-format-1"), **FIRST_AGENTS, **values)

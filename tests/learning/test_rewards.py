@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from commgscan.errors import UsageError
-from rllib_models.config.methods import resolve
+from rllib_models.config.resolve import resolve
 from rllib_models.learning import rewards
 from rllib_models.learning.algorithms.reinforce import Reinforce
 from rllib_models.learning.curriculum import Curriculum
@@ -33,16 +33,16 @@ def test_influence_matches_an_exact_sum():
 
 def test_influence_is_zero_only_for_a_listener_that_ignores_messages():
     agents = Agents.build(resolve({"lambda3": 1}))
-    assert shaped(agents).influence_reward.mean() > 1e-5
+    assert shaped(agents).term_rewards["influence_reward"].mean() > 1e-5
     with torch.no_grad():
         agents.listener.attention.query.weight.zero_()
         agents.listener.head[0].weight[:, -agents.channel.signal_size :] = 0
-    assert shaped(agents).influence_reward.max() < 1e-6
+    assert shaped(agents).term_rewards["influence_reward"].max() < 1e-6
 
 
 def test_pseudo_messages_come_from_all_training_concepts_and_no_others():
     agents = Agents.build(resolve({"speaker": "perfect"}))
-    said = pseudo_signals(agents, 200, np.random.default_rng(0)).reshape(-1, 2, 4).argmax(-1)
+    said = pseudo_signals(agents, 200, 2, np.random.default_rng(0)).reshape(-1, 2, 4).argmax(-1)
     assert np.unique(said, axis=0).tolist() == agents.split.varying[agents.split.train].tolist()
 
 

@@ -96,7 +96,7 @@ def test_each_clause_earns_its_own_coverage():
     episodes = batch_of(trainer)
     misread = (episodes.speaker.actions.reshape(-1, 12, 4) != agents.split.rows(episodes.concept_ids)).sum(2)
     wanted = (trainer.settings.lambda2 - misread) * (episodes.concept_ids >= 0)
-    np.testing.assert_allclose(episodes.coverage_reward, wanted, atol=1e-5)
+    np.testing.assert_allclose(episodes.term_rewards["coverage_reward"], wanted, atol=1e-5)
 
 
 def test_a_failure_is_judged_by_the_clause_that_it_ended_in():

@@ -8,7 +8,7 @@ from helpers import assert_same_state, batch_of, resumed_at_every_update, traine
 from commgscan.errors import UsageError, UsageWarning
 from rllib_models import resolve
 from rllib_models.analysis.logbook import Logbook
-from rllib_models.config.components import ALGORITHMS
+from rllib_models.config.components import BUILT_IN
 from rllib_models.config.components.terms import RESERVED
 from rllib_models.runs.start import _rehearse
 from tuning import api
@@ -21,7 +21,7 @@ def weights(**values):
     return trainer_of(**SHORT | values).train().agents.weights_sha256()
 
 
-@pytest.mark.parametrize("algorithm", [*ALGORITHMS, LAB + "AlwaysPush"])
+@pytest.mark.parametrize("algorithm", [*BUILT_IN["algorithm"], LAB + "AlwaysPush"])
 def test_losses_reach_both_agents_and_their_own_weights_under_every_algorithm(lab, algorithm):
     losses = {
         "say": {"use": LAB + "say_zero", "symbol": 2, "weight": 50},
@@ -69,7 +69,7 @@ def test_a_reward_reaches_the_returns_of_whoever_is_paid(lab, use, paid_to):
     spoken = 2 if (use, paid_to) == ("each_episode", "speaker") else discounted * (paid_to != "listener")
     assert episodes.speaker.returns == pytest.approx(spoken, abs=1e-5)
     assert episodes.listener.returns[episodes.first] == pytest.approx(discounted * (paid_to != "speaker"), abs=1e-5)
-    assert episodes.pay_reward.sum() == 2 * (steps.sum() if use == "each_step" else len(steps))
+    assert episodes.term_rewards["pay_reward"].sum() == 2 * (steps.sum() if use == "each_step" else len(steps))
 
 
 def test_a_built_in_term_is_the_same_by_its_setting_its_table_or_under_another_name():

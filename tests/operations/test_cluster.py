@@ -15,7 +15,7 @@ from helpers import assert_same_state, finished, with_workers
 from ray.cluster_utils import Cluster
 from ray.util import placement_group, placement_group_table
 
-from rllib_models.config.methods import resolve
+from rllib_models.config.resolve import resolve
 from rllib_models.errors import NoWorkersError, WorkerError
 from rllib_models.rllib.config import build_algorithm
 from rllib_models.rllib.models import agents_of
@@ -31,7 +31,7 @@ from tuning.trials.stages import run_stages
 pytestmark = pytest.mark.slow
 
 FAR = {"worker_resource": "far", "batch_episodes": 64}
-SIGNED = {"reward": "lab_plugins:signs_the_visitors_book"}
+SIGNED = {"rewards.own": "lab_plugins:signs_the_visitors_book"}
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +120,7 @@ def test_with_no_worker_left_a_run_waits_saves_and_fails(cluster, add_far_node, 
 
 def test_a_bug_in_a_worker_surfaces_as_that_bug(cluster, lab):
     with pytest.raises(WorkerError, match="ZeroDivisionError: a bug of the user's"):
-        api.train(workers=1, reward="lab_plugins:fails_on_a_worker", address=cluster.address)
+        api.train(workers=1, rewards={"own": "lab_plugins:fails_on_a_worker"}, address=cluster.address)
 
 
 @pytest.mark.long
@@ -140,7 +140,7 @@ def test_a_search_spreads_its_trials_over_both_nodes(cluster, add_far_node, lab)
     far = add_far_node(1)
     options = {"trials": 4, "seeds": 1, "finalists": 1, "finalist_seeds": 1, "test_seeds": 0, "response_seeds": 0}
     reward = "lab_plugins:waits_for_a_second_visitor"
-    path = api.search(options=options, address=cluster.address, episodes=300, reward=reward)
+    path = api.search(options=options, address=cluster.address, episodes=300, rewards={"own": reward})
     assert {node for node, _ in visitors(lab)} == {cluster.head_node.node_id, far.node_id}
     assert len((path / "trials.csv").read_text().splitlines()) == 1 + 4
 

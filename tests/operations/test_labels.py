@@ -7,8 +7,8 @@ from helpers import DATA
 
 from commgscan.config import PRESETS
 from commgscan.errors import UsageError
-from rllib_models.config.added import ADDED_SETTINGS
-from rllib_models.config.methods import METHODS, resolve
+from rllib_models.config.defaults import METHODS
+from rllib_models.config.resolve import resolve
 from rllib_models.runs.training import resumed_settings
 from rllib_models.storage.run_folder import RunFolder
 from rllib_models.storage.settings_file import SettingsFile, write_settings_file
@@ -29,7 +29,7 @@ def edited(source, copy, old="", new=""):
 
 
 def saved(folder, noted=True, **values):
-    """A copy of a run's file, away from its folder. Without the note it is as release 0.1.0 wrote it."""
+    """A copy of a run's file, away from its folder. A person may have cut out the note of its labels."""
     write_settings_file(path := folder / "copy.toml", resolve(values).model_dump(mode="json"))
     return path if noted else edited(path, path, "# Saved for", "#")
 
@@ -60,9 +60,9 @@ def test_a_released_file_trains_what_its_release_trained(tmp_path, monkeypatch):
     copy = edited(OLD_RUN / "settings.toml", tmp_path / "copy.toml")
     # As if the method had since taken up a setting that the release lacked.
     monkeypatch.setitem(METHODS, "intrinsic", {"speaker_model": "lab:Newer"})
-    assert "speaker_model" in ADDED_SETTINGS
     assert read(copy) == read(OLD_RUN / "settings.toml") == RunFolder(OLD_RUN).settings()
     assert read(edited(copy, copy, "slots = 2\n")) == RunFolder(OLD_RUN).settings()
+    monkeypatch.undo()
     with pytest.raises(UsageError, match="values of method 'intrinsic'"):
         read(edited(copy, copy, 'method = "intrinsic"\n'), method="simple")
 
@@ -90,8 +90,9 @@ def test_an_edit_before_resuming_is_named_with_the_flag_that_applies_it(tmp_path
 def test_a_range_lists_plug_ins(command, lab, monkeypatch):
     def planned(out, options, **others):
         plan = Plan({}, options)
-        raise UsageError(f"{plan.ranges['reward'].values} in {plan.values['plugin_folder']}")
+        raise UsageError(f"{plan.ranges['rewards.own.use'].values} in {plan.values['plugin_folder']}")
 
+    first, second = "lab_plugins:one_at_the_end", "lab_plugins:one_an_episode"
     monkeypatch.setattr(api, "search", planned)
-    assert f"('lab:r', 'lab:a') in {lab}" in command("tune", "--range", "reward=lab:r, lab:a")[2]
-    assert Plan({}, {"ranges": {"reward": "lab:r"}}).ranges["reward"].values == ("lab:r",)
+    assert f"('{first}', '{second}') in {lab}" in command("tune", "--range", f"rewards.own.use={first}, {second}")[2]
+    assert Plan({}, {"ranges": {"rewards.own.use": first}}).ranges["rewards.own.use"].values == (first,)

@@ -5,12 +5,14 @@ import re
 import pytest
 from helpers import ROOT, finished
 
-from rllib_models.config.ignored import readers
-from rllib_models.config.methods import resolve
+from rllib_models.config.components.options import built_in_options
+from rllib_models.config.resolve import resolve
 from rllib_models.config.settings import Settings
 from rllib_models.rllib.config import build_algorithm
+from tuning.commands.setting_flags import option_fields
 
 LAYERS = ["config", "runtime", "networks", "storage", "learning", "analysis", "rllib", "runs"]
+TUNING_LAYERS = ["trials", "search", "studies", "reports", "play", "bench", "resuming", "api", "commands", "cli"]
 
 
 def imports_in(folder):
@@ -43,8 +45,17 @@ def test_no_import_points_upward_between_folders(folder):
     assert folder in ("rllib", "runs") or not any(name.split(".")[0] == "ray" for name in imported)
 
 
+@pytest.mark.parametrize("folder", TUNING_LAYERS)
+def test_no_import_points_upward_between_the_folders_of_tuning(folder):
+    place = ROOT / "tuning" / folder
+    imported = imports_in(place) if place.is_dir() else imports_of([place.with_suffix(".py")])
+    used = {name.split(".")[1] for name in imported if name.startswith("tuning.")}
+    assert used <= set(TUNING_LAYERS[: TUNING_LAYERS.index(folder) + 1])
+
+
 def test_every_folder_has_a_layer():
     assert {path.parent.name for path in (ROOT / "rllib_models").glob("*/__init__.py")} == set(LAYERS)
+    assert {path.parent.name for path in (ROOT / "tuning").glob("*/__init__.py")} <= set(TUNING_LAYERS)
 
 
 def test_help_loads_nothing_slow_and_the_core_trains_without_ray():
@@ -63,18 +74,29 @@ def test_an_algorithm_is_never_built_on_a_bare_ray():
         build_algorithm(resolve({}))
 
 
-def test_the_settings_page_lists_each_setting_under_the_components_that_read_it():
+def test_the_settings_page_lists_each_option_under_the_components_that_have_it():
     sections = (ROOT / "docs" / "settings.md").read_text().split("\n#")
-    for name, by_role in readers(resolve({})).items():
-        [heading] = (section.splitlines()[0] for section in sections if f"\n| {name} |" in section)
-        assert re.findall(r"`([\w-]+)`", heading) == [each for names in by_role.values() for each in names]
+    for role, options in built_in_options().items():
+        for name, (option, owners) in options.items():
+            headings = [each.splitlines()[0] for each in sections if f"\n| {name} |" in each]
+            assert owners in [re.findall(r"`([\w-]+)`", heading) for heading in headings], (role, name)
+            assert option.info.description
 
 
-def test_the_settings_page_has_every_setting_as_it_is_today():
-    rows = {line.split()[1]: line for line in (ROOT / "docs" / "settings.md").read_text().splitlines() if "| " in line}
-    for name, field in Settings.model_fields.items():
-        assert field.description in rows[name]
-        assert type(field.default) not in (int, float) or f"| {field.default} |" in rows[name]
+def test_the_settings_page_has_every_setting_and_option_as_it_is_today():
+    page = (ROOT / "docs" / "settings.md").read_text()
+    fields = [*Settings.model_fields.items(), *(item for each in option_fields().values() for item in each.items())]
+    for name, field in fields:
+        default = field.default if type(field.default) in (int, float) else "[^|]*"
+        assert re.search(rf"\| {name} \| {default} \| {re.escape(field.description)} \|", page), name
+
+
+def test_only_the_migrations_name_a_release():
+    sources = [path for package in ("commgscan", "rllib_models", "tuning") for path in (ROOT / package).rglob("*.py")]
+    naming = [
+        path.name for path in sources if re.search(r"(?<![\d.])0\.\d\.\d\b|(?i:release|before) 0\.\d", path.read_text())
+    ]
+    assert naming == ["migrations.py"]
 
 
 def test_no_modules_import_each_other_in_a_circle():

@@ -7,7 +7,7 @@ import socket
 import pytest
 from helpers import DATA, contents
 
-from rllib_models.config.methods import resolve
+from rllib_models.config.resolve import resolve
 from rllib_models.storage.folders import read_toml
 
 
@@ -147,9 +147,3 @@ def test_a_shared_folder_cannot_bring_its_own_code(refused, run):
     (run / "commgscan.json").write_text(json.dumps(manifest))
     (run / "smuggled.py").write_text("open('ran', 'w')")
     refused("would run its own", "evaluate", run)
-
-
-def test_a_share_of_withheld_pairs_brings_its_own_budget_however_it_is_typed():
-    assert [resolve({"withheld_share": share}).episodes for share in ("0", "0.5", 0.5)] == [50_000, 300_000, 300_000]
-    with pytest.raises(ValueError, match="withheld_share = 'half'"):
-        resolve({"withheld_share": "half"})

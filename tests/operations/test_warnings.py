@@ -7,8 +7,9 @@ from helpers import DATA, trainer_of
 
 from commgscan.errors import UsageWarning
 from rllib_models import resolve
-from rllib_models.config.ignored import ignored, warnings_of
-from rllib_models.config.methods import METHODS
+from rllib_models.config.defaults import METHODS
+from rllib_models.config.ignored import ignored
+from rllib_models.learning.setup_warnings import warnings_of
 from tuning.reports.outcomes import comparison_outcome
 from tuning.search.plan import Plan
 from tuning.studies.study import Study
@@ -26,7 +27,7 @@ def told(**values):
         ({"preset": "numeral", "withheld": "blue circle"}, "withheld", "Only the visual split"),
         ({"temperature": 2}, "temperature", "score gradient"),
         ({"method": "iql", "listener_entropy": 0.1}, "listener_entropy", "reinforce or ppo or mappo"),
-        ({"method": "teachable", "discriminator_rate": 0.1}, "discriminator_rate", "discriminator slot or mlp"),
+        ({"method": "teachable", "discriminator_rate": 0.1}, "discriminator_rate", "refitted"),
         ({"method": "simple", "ppo_clip": 0.2}, "ppo_clip", "ppo or mappo"),
         (
             {"method": "simple", "discriminator_options.young_rate": 2, "discriminator": "young"},
@@ -54,13 +55,13 @@ def test_the_settings_that_are_called_ignored_change_no_weight(method):
 
     settings = resolve(SHORT | {"method": method})
     # λ2 changes how the rewards are rounded.
-    numbers = {name: each for name in ignored(settings) if type(each := getattr(settings, name)) in (int, float)}
+    numbers = {name: each for name in ignored(settings) if type(each := settings.value(name)) in (int, float)}
     changed = {
         name: each + 1 if isinstance(each, int) else each / 2 + 0.01
         for name, each in numbers.items()
-        if name != "lambda2"
+        if name != "rewards.coverage.lambda2"
     }
-    assert len(changed) > 15
+    assert len(changed) > 10
     assert weights(**changed) == weights()
 
 

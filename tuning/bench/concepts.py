@@ -4,7 +4,7 @@ from functools import partial
 
 from commgscan.scripted import floor
 from rllib_models.analysis.evaluation import evaluate_agents
-from rllib_models.config.methods import resolve
+from rllib_models.config.resolve import resolve
 from rllib_models.learning.trainer import Trainer
 from tuning.bench.timing import medians, seconds
 

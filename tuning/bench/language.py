@@ -5,7 +5,7 @@ import time
 from statistics import median
 from typing import Any
 
-from rllib_models.config.methods import resolve
+from rllib_models.config.resolve import resolve
 from rllib_models.learning.sampling import success
 from rllib_models.learning.trainer import Trainer
 from rllib_models.runtime.streams import stream

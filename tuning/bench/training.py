@@ -13,7 +13,7 @@ from typing import Any
 import ray
 import torch
 
-from rllib_models.config.methods import resolve
+from rllib_models.config.resolve import resolve
 from rllib_models.rllib.algorithm import CommAlgorithm
 from rllib_models.rllib.config import build_algorithm
 from rllib_models.runs.launcher import ray_session

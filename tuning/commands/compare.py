@@ -2,10 +2,9 @@
 
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 
-from rllib_models.config.methods import METHODS
 from tuning import api
-from tuning.commands import flags
-from tuning.commands.resuming import require_out_to_resume
+from tuning.commands import flags, setting_flags
+from tuning.resuming import require_out_to_resume
 from tuning.studies.design import USUAL_SEEDS, USUAL_THRESHOLD
 
 USAGE = "(--methods M... | --config F.toml) [--preset P] [--seeds N] [--tune N] [--out DIR] [...]"
@@ -13,7 +12,7 @@ USAGE = "(--methods M... | --config F.toml) [--preset P] [--seeds N] [--tune N] 
 
 def configure(parser: ArgumentParser) -> None:
     """Add this command's flags."""
-    parser.add_argument("--methods", nargs="+", default=[], metavar="M", help=f"any of {', '.join(METHODS)}")
+    parser.add_argument("--methods", nargs="+", default=[], metavar="M", help="methods to compare, each as an arm")
     parser.add_argument("--parts", nargs="+", metavar="PART", help="only the file's arms that name one of these parts")
     text = "first give each arm so many trials on the validation split, and compare their best"
     parser.add_argument("--tune", type=flags.positive, metavar="N", help=text)
@@ -25,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
     text = "run each arm on the challenge's four tasks, and print it beside the committed rows"
     parser.add_argument("--challenge", action="store_true", default=SUPPRESS, help=text)
     flags.add_output(parser)
-    flags.add_settings(parser, without=("method",))
+    setting_flags.add_settings(parser, without=("method",))
 
 
 def run(given: Namespace) -> None:
@@ -33,7 +32,7 @@ def run(given: Namespace) -> None:
     require_out_to_resume(given.out, given.resume)
     named = ("config", "seeds", "tune", "parts", "threshold", "crossplay", "challenge")
     options = {name: getattr(given, name) for name in named if name in given}
-    path = api.compare(given.methods, given.out, **options, **flags.where(given), **flags.flag_values(given))
+    path = api.compare(given.methods, given.out, **options, **flags.where(given), **setting_flags.flag_values(given))
 
     from tuning.reports import terminal
     from tuning.reports.challenge import challenge_tables

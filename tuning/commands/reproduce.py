@@ -6,7 +6,7 @@ from pathlib import Path
 from rllib_models.config.paths import user_path
 from rllib_models.storage import folders
 from tuning.commands import flags
-from tuning.commands.resuming import require_out_to_resume, resumable
+from tuning.resuming import require_out_to_resume, resumable
 from tuning.studies.experiments import PARTS, arms
 
 USAGE = "[--out DIR] [--parts PART...] [--seeds N] [--quick] [...]"

@@ -12,15 +12,15 @@ from commgscan.errors import UsageError
 from commgscan.instructions import describe
 from commgscan.world.batch import World
 from commgscan.world.scenes import scene_of
-from rllib_models.config.borrowed import seen_before
+from rllib_models.analysis.glossary import gloss
 from rllib_models.config.paths import user_path
 from rllib_models.learning.greedy import play_greedily
 from rllib_models.learning.sampling import draw_scenes
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders
+from rllib_models.storage.borrowed import seen_before
 from tuning.play.driving import drive
-from tuning.play.glossary import gloss
 from tuning.reports import terminal
 from tuning.reports.episodes import Episode, gif, record_episode
 from tuning.reports.run_tables import message_text

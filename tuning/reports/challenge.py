@@ -9,8 +9,8 @@ from tuning.reports.run_tables import scored_count
 from tuning.reports.tables import Table
 from tuning.studies.challenge import TASKS
 from tuning.studies.design import Arm
-from tuning.studies.estimates import RATE, mean_interval
 from tuning.studies.study import Scores
+from tuning.trials.estimates import RATE, mean_interval
 from tuning.trials.ledger import Result
 
 _SEPARATOR = "; "

@@ -7,9 +7,9 @@ import numpy as np
 
 from tuning.reports.run_tables import scored_count
 from tuning.reports.tables import Table
-from tuning.studies import estimates
 from tuning.studies.design import value_text
 from tuning.studies.study import Scores
+from tuning.trials import estimates
 from tuning.trials.ledger import Result
 
 Names = Mapping[str, str]

@@ -6,7 +6,7 @@ from typing import Any
 
 from rllib_models.analysis import crossplay
 from rllib_models.analysis.evaluation import evaluate_agents
-from rllib_models.config.components.tables import flattened
+from rllib_models.config.names import flattened
 from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder
@@ -18,9 +18,9 @@ from tuning.reports.pages import Block, Films, Plot, write_page
 from tuning.reports.run_tables import run_outcome, run_tables
 from tuning.reports.tables import Table
 from tuning.studies import claims
-from tuning.studies.estimates import SIGNED, Estimate, mean_interval
 from tuning.studies.gathering import Gathering, short_names
 from tuning.studies.study import COMPARISON, REPRODUCTION, Scores, Study
+from tuning.trials.estimates import SIGNED, Estimate, mean_interval
 
 _EPISODES_SHOWN = 2
 _POSITIONS_SHOWN = 64  # A heat map of more cannot be read, and takes minutes to draw.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rllib_models.config.borrowed import seen_text
+from rllib_models.storage.borrowed import seen_text
 from tuning.reports import plots
 from tuning.reports.pages import Block, Plot, write_page
 from tuning.reports.tables import Table

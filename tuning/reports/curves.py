@@ -7,8 +7,8 @@ from typing import Any
 from commgscan.config import WorldConfig
 from tuning.reports import plots
 from tuning.reports.comparison import Names
-from tuning.studies import estimates
 from tuning.studies.study import Scores
+from tuning.trials import estimates
 from tuning.trials.ledger import Result
 
 MEASURES = {"train_success": "success on training concepts", "topsim": "topsim"}

@@ -13,9 +13,9 @@ from commgscan.vocabulary import ACTIONS
 from commgscan.world.batch import World
 from commgscan.world.scenes import clauses_of, scene_of
 from rllib_models.analysis.evidence import attention_on_objects
+from rllib_models.analysis.glossary import Meaning, meanings
 from rllib_models.learning.rollout import play, replay
 from rllib_models.networks.agents import Agents
-from tuning.play.glossary import Meaning, meanings
 from tuning.reports.run_tables import message_text
 
 _CAPTION_PIXELS, _NARROWEST, _WIDEST = 58, 256, 640

@@ -10,10 +10,10 @@ from rllib_models.config.settings import Settings
 from tuning.reports.comparison import episodes_needed
 from tuning.reports.sweeps import sweep_lines
 from tuning.reports.tables import Table
-from tuning.studies import estimates
 from tuning.studies.claims import Claim
 from tuning.studies.design import value_text
 from tuning.studies.study import Scores, Study
+from tuning.trials import estimates
 
 _BUDGET = "episodes"
 _LINES_TOLD = 3

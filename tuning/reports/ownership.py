@@ -9,11 +9,11 @@ from itertools import count
 from pathlib import Path
 
 from commgscan.errors import UsageError
+from rllib_models.storage import migrations
 
 SUFFIXES = (".csv", ".tex", ".svg", ".pdf")
 _STEM_BYTES = 100
 _LISTING = re.compile(r'<meta name="commgscan-files" content="([^"]*)">')
-_FIRST_STYLE = "h1, h2, p { overflow-wrap: anywhere; }"
 
 
 def stems_of(titles: Iterable[str]) -> list[str]:
@@ -44,10 +44,9 @@ def earlier_files(page: Path) -> list[Path]:
             return [file for file in files if listed["files"].get(file.name) == _digest(file.read_bytes())]
         except (ValueError, LookupError, TypeError, AttributeError):
             return []
-    if _FIRST_STYLE not in text:
+    if (headings := migrations.headings_of_unlisted_report(text)) is None:
         raise UsageError(f"{page} exists, and is not a report. Remove it, or choose another --out.")
-    # Before 0.3 a page listed no files, but its headings give their names.
-    stems = stems_of(map(html.unescape, re.findall("<h2>(.*?)</h2>", text)))
+    stems = stems_of(headings)
     return [file for file in _files_in(page.with_suffix("")) if file.stem in stems]
 
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from matplotlib.transforms import offset_copy
 
-from tuning.studies.estimates import Estimate
+from tuning.trials.estimates import Estimate
 
 Band = tuple[Sequence[float], Sequence[Estimate]]
 

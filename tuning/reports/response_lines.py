@@ -5,7 +5,7 @@ from typing import Any
 
 from tuning.search.responses import ENTROPY_HELD, LEAST_ENTROPY, SPEAKER_ALONE, Response, best_of, fall
 from tuning.search.scoring import GOOD
-from tuning.studies.estimates import ANY, Bounds, Estimate, bounds_of
+from tuning.trials.estimates import ANY, Bounds, Estimate, bounds_of
 
 SYMBOLS = {"lambda1": "λ1", "lambda2": "λ2", "lambda3": "λ3"}
 

@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 
 from rllib_models.config.ignored import ignored
+from rllib_models.config.resolve import completed
 from rllib_models.storage import folders
-from rllib_models.storage.run_folder import differences
 from tuning.reports import comparison
 from tuning.reports.outcomes import claims_table, verdict_counts
 from tuning.reports.pages import templates
@@ -15,9 +15,9 @@ from tuning.reports.plots import svg
 from tuning.reports.tables import Table
 from tuning.studies import claims
 from tuning.studies.design import Arm
-from tuning.studies.estimates import RATE, mean_interval
 from tuning.studies.experiments import GCOMM_METHODS, PARTS, TUNED, arms
 from tuning.studies.study import Study
+from tuning.trials.estimates import RATE, mean_interval
 
 _FIGURES = "figures"
 _TABLE_1_ROWS = (
@@ -105,8 +105,11 @@ def outdated_settings(study: Study, *labels: str) -> list[str]:
     """The settings in which these arms, or any, differ from what `reproduce` would train today, and that they read."""
     today, found = _todays_arms(tuple(study.manifest["values"].items())), set()
     for label in study.arms.keys() & today.keys() & set(labels or today):
-        then = study.arms[label].settings
-        found |= set(differences(then, today[label].settings, [*ignored(then), "parallelism"]))
+        then = completed(study.arms[label].settings)
+        names = then.differences(
+            today[label].settings, [*ignored(then), *ignored(today[label].settings), "parallelism"]
+        )
+        found |= set(map(then.short_name, names))
     return sorted(found)
 
 

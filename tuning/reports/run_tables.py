@@ -5,7 +5,7 @@ from typing import Any
 from commgscan.errors import UsageError
 from commgscan.instructions import parse
 from commgscan.vocabulary import COLORS, SHAPES
-from rllib_models.config.borrowed import seen_text
+from rllib_models.storage.borrowed import seen_text
 from tuning.reports.tables import Table
 
 Evaluation = dict[str, Any]

@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-from rllib_models.config.borrowed import seen_text
 from rllib_models.config.ignored import WHY_IDLE
 from rllib_models.storage import folders
+from rllib_models.storage.borrowed import seen_text
 from tuning.reports.response_lines import SYMBOLS, number, response_lines
 from tuning.reports.tables import Table, cell_text
 from tuning.search.exploration import OUTCOME_FILE, TRIALS_FILE, Trial, ranked
 from tuning.search.finalists import CENTRE
 from tuning.search.responses import ENTROPY_HELD, LEAST_ENTROPY, SPEAKER_ALONE, Response
 from tuning.studies.design import USUAL_THRESHOLD
-from tuning.studies.estimates import Estimate
+from tuning.trials.estimates import Estimate
 
 _METRICS = ("score", "validation_success", "train_success", "topsim", "distinct_messages", "collapsed", "episodes")
 # The setting that each control belongs to, and its label.
@@ -61,9 +61,8 @@ def outcome_lines(path: Path) -> list[str]:
         lines.append("Every finalist failed on a fresh seed, so this one is best only by its first trial.")
     elif winner["collapsed"]:
         lines.append("Every language collapsed on fresh seeds, so the best is a poor one. Try more episodes.")
-    varied = {*outcome.get("responses", ()), *outcome.get("effects", ())}
-    lines += [f"{name} was not tuned. {WHY_IDLE}" for name in idle if name not in varied]
-    lines += [_effect_line(name, effect, name in idle) for name, effect in outcome.get("effects", {}).items()]
+    lines += [f"{name} was not tuned. {WHY_IDLE}" for name in idle if name not in outcome.get("responses", ())]
+    lines += outcome.get("notes", ())
     if found := outcome.get("responses"):
         seeds = len(next(iter(found.values()))["scores"][0])
         lines.append(f"Each setting alone, scored by {outcome['score']} on {seeds} further seeds, with 95% intervals:")
@@ -96,20 +95,6 @@ def _test_line(test: dict[str, Any]) -> str:
     return f"Zero-shot success on the test split: {test['value']:.3f}{interval}, over {seeds}{failed}. {worst}"
 
 
-def _effect_line(name: str, effect: dict[str, Any], idle: bool) -> str:
-    change = Estimate(effect["value"], effect["low"], effect["high"])
-    verdict = "too few seeds to tell"
-    if change.low is not None and change.high is not None:
-        verdict = "it helps" if change.low > 0 else "it hurts" if change.high < 0 else "these seeds show no effect"
-    setting = f"{name} = {cell_text(effect['at'])}"
-    where = (
-        f"{name} acts only when the listener is paid coverage too, so it was not tuned. There, against"
-        if idle
-        else "Against"
-    )
-    return f"{where} 0, {setting} changes the score by {change.text('+z.3f')}: {verdict}."
-
-
 def scores_figure(path: Path) -> Any:
     """Each setting's response; or until there are any, the trials' scores. None if no trial has one."""
     from tuning.reports import plots
@@ -117,7 +102,7 @@ def scores_figure(path: Path) -> Any:
     scored, outcome = ranked(_trials(path)), _outcome(path) or {}
     if outcome.get("responses"):
         return _responses_figure(outcome, scored)
-    paid = folders.read_manifest(path, "search").get("defaults", {}).get("coverage_to", "both")
+    paid = folders.read_manifest(path, "search")["values"].get("coverage_to", "both")
     panels = {
         name: {
             state: [

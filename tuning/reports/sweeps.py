@@ -5,8 +5,8 @@ from typing import Any
 
 from tuning.reports import comparison, plots
 from tuning.studies.design import setting_text, value_text
-from tuning.studies.estimates import Estimate
 from tuning.studies.study import Scores
+from tuning.trials.estimates import Estimate
 
 _MEASURES = {
     "train_success": "success on training concepts",

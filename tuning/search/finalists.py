@@ -10,7 +10,7 @@ from tuning.search.exploration import Trial, ranked
 from tuning.search.plan import Plan
 from tuning.search.ranges import Interval
 from tuning.search.scoring import FAILED, GOOD, judge, last_record, score_of
-from tuning.studies.estimates import mean_interval
+from tuning.trials.estimates import mean_interval
 from tuning.trials.ledger import Ledger
 
 CENTRE = "centre"
@@ -53,7 +53,7 @@ def _centre(plan: Plan, best: list[Trial]) -> list[Trial]:
     point = plan.settled(good[0] | {name: each.centre([at[name] for at in good]) for name, each in numeric.items()})
     with suppress(UsageError):  # Values that are fine apart can clash.
         plan.runs(point, "finalists")
-        return [{"number": plan.trials, "role": CENTRE, "point": point}] * (point not in good)
+        return [] if point in good else [{"number": plan.trials, "role": CENTRE, "point": point}]
     return []
 
 

@@ -10,27 +10,29 @@ from pydantic import Field
 
 from commgscan.config import Config
 from commgscan.errors import UsageError, validated
-from rllib_models.config.added import ADDED_SETTINGS
 from rllib_models.config.components import BUILT_IN
-from rllib_models.config.components.options import parameters_of
-from rllib_models.config.components.tables import flattened, root_of
+from rllib_models.config.components.options import built_in_options
 from rllib_models.config.components.terms import KEYS
-from rllib_models.config.ignored import WHY_IDLE, ignored, warnings_of
-from rllib_models.config.methods import NO_INTRINSIC_REWARD, defaults_for, resolve
+from rllib_models.config.defaults import Defaults, defaults_for
+from rllib_models.config.fields import AgentSettings
+from rllib_models.config.ignored import WHY_IDLE, why_ignored
+from rllib_models.config.names import SHORT_NAMES, flattened, require_agreement, root_of
 from rllib_models.config.plugins import is_import_path
-from rllib_models.config.settings import PATH_SETTINGS, AgentSettings, Settings
+from rllib_models.config.resolve import Resolution, explained
+from rllib_models.config.routing import require_known
+from rllib_models.config.settings import PATH_SETTINGS, Settings
+from rllib_models.learning.setup_warnings import warnings_of
+from rllib_models.storage.borrowed import with_sources
+from tuning.search import lambdas
+from tuning.search.lambdas import Point as Point
 from tuning.search.ranges import Choices, Interval, Range, read_range
 from tuning.search.scoring import checked_score
-
-Point = dict[str, Any]
 
 MAX_TRIALS = 10_000
 # The task of a search that is given none. The language matters there, and some trials are still learning at the end.
 USUAL_TASK = {"preset": "visual", "episodes": 30_000}
 _AREA_LINES = 10
-LAMBDA_RANGES = {"lambda1": "0.03:3:log", "lambda2": "0:6", "lambda3": "0.001:0.3:log"}
 
-_FIELD_DEFAULTS = {name: field.default for name, field in Settings.model_fields.items()}
 # Each stage trains on seeds of its own, counted on from the search's seed.
 _FIRST_SEED = {"trials": 1000, "finalists": 2000, "test": 3000, "responses": 4000}
 # Varying these would change what is scored, or what a trial asks of Ray.
@@ -76,11 +78,11 @@ class Plan:
         only_ranges: bool = False,
     ) -> None:
         if isinstance(ranges := options.get("ranges"), Mapping):
-            options = {**options, "ranges": flattened(ranges)}
-        self.search, values = validated(SearchSettings, options), flattened(values)
-        self.defaults = dict(_FIELD_DEFAULTS | defaults_for(values) if defaults is None else defaults)
-        self.base = self.resolve(values)
-        self.values = self.base.saved_values(values)
+            options = {**options, "ranges": _by_short_names(flattened(ranges))}
+        self.search, self.values = validated(SearchSettings, options), flattened(values)
+        self.defaults = dict(defaults_for(self.values).saved() if defaults is None else defaults)
+        self.base = self.resolve()
+        self.values |= {name: each for name, each in self.base.saved_values(self.values).items() if each is not None}
         if any(map(is_import_path, map(str, self._choices()))) or self.base.plugins:
             # Kept with the search, so that it resumes and its best.toml trains from any folder.
             self.values.setdefault("plugin_folder", str(Path.cwd()))
@@ -89,26 +91,20 @@ class Plan:
         if self.base.validation:
             raise UsageError("A search chooses the validation and the test split by itself; leave validation out.")
         self.search = self.search.model_copy(update={"score": checked_score(self.search.score, self.base)})
-        if self.search.score == "area" and "log_every" not in values:
+        if self.search.score == "area" and "log_every" not in self.values:
             self.values["log_every"] = max(1, self.base.episodes // _AREA_LINES)
-            self.base = self.resolve(self.values)
-        rewarded = self.base.lambda1 or self.base.lambda3
-        usual = (LAMBDA_RANGES if rewarded else {}) | declared_ranges(self.base, built_in=False)
-        fixed = {self.base.flat_name(name) for name in values} | set(
-            map(self.base.flat_name, self.search.ranges)
-        ) - self.search.ranges.keys()
-        usual = {name: given for name, given in usual.items() if name not in fixed and not only_ranges}
-        if "lambda2" in usual | self.search.ranges:
-            usual |= self._beside_lambda2(only_ranges)
-        self.ranges = {name: self._checked(name, given) for name, given in (usual | self.search.ranges).items()}
+            self.base = self.resolve()
+        self.ranges = {name: self._checked(name, given) for name, given in self._asked_ranges(only_ranges).items()}
         if not self.ranges:
             raise UsageError(
                 f"Nothing to search: the λs of {self.base.method} are zero or fixed by your settings. "
                 "Name a range, as in --range learning_rate=0.001:0.02:log."
             )
-        if "lambda2" in self.search.ranges and not self._lambda2_can_act():
+        lambda2_is_idle = "coverage_to" not in self.ranges and self.idle({"lambda1": 1})
+        if lambda2_is_idle and "lambda2" in self.search.ranges and defaults is None:
             raise UsageError(f"lambda2 cannot be searched here. {WHY_IDLE}")
-        self.controls = self._controls() if self.ranges.keys() & LAMBDA_RANGES and not only_ranges else {}
+        has_controls = self.ranges.keys() & lambdas.RANGES and not only_ranges
+        self.controls = lambdas.controls(self.base, self._defaults()) if has_controls else {}
         self.listed = [("default", self._defaults())] if only_ranges else [*self.controls.items(), *self._listed()]
         self.trials = len(self.listed) if self.search.grid else self.search.trials
         if self.trials < len(self.controls):
@@ -116,14 +112,18 @@ class Plan:
         if self.search.grid and "trials" in options and self.trials != self.search.trials:
             raise UsageError(f"This grid and its controls make {self.trials} trials; leave --trials out.")
 
-    def resolve(self, values: Mapping[str, Any]) -> Settings:
-        """Checked settings, on the defaults that this search began with."""
-        # None marks a default that follows from other settings.
-        defaults = {name: value for name, value in (ADDED_SETTINGS | self.defaults).items() if value is not None}
-        # A component's own defaults outrank those of the fields, but not those of the method or the preset.
-        named = defaults_for(values)
-        defaults = {name: each for name, each in defaults.items() if name in named or each != _FIELD_DEFAULTS.get(name)}
-        return validated(Settings, flattened(defaults) | dict(values))
+    def resolve(self, *layers: Mapping[str, Any]) -> Settings:
+        """Checked settings, afresh: `layers` over the user's values, on the defaults that this search began with."""
+        return with_sources(self.explained(*layers).settings)
+
+    def explained(self, *layers: Mapping[str, Any]) -> Resolution:
+        """The same, with the layer that gave each value."""
+        named = {"search": self.values} | {f"trial {number}": layer for number, layer in enumerate(layers)}
+        return explained(named, Defaults(**self.defaults))
+
+    def fixes(self, name: str) -> bool:
+        """Whether the user gave a setting a value or a range, under any of its names."""
+        return self.base.full_name(name) in map(self.base.full_name, [*self.values, *self.ranges])
 
     def warnings(self) -> list[str]:
         """Those that hold wherever the search goes."""
@@ -133,16 +133,11 @@ class Plan:
 
     def idle(self, point: Mapping[str, Any]) -> list[str]:
         """The searched settings that can have no effect at a point."""
-        at = dict(self.base) | dict(point)
-        return ["lambda2"] if "lambda2" in self.ranges and not (at["lambda1"] and at["coverage_to"] == "both") else []
+        return lambdas.idle(self.base, self.ranges, point)
 
     def settled(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """A point with its idle settings at their defaults, so that no value is passed off as tuned."""
-        return dict(point) | {name: getattr(self.base, name) for name in self.idle(point)}
-
-    def probes(self, winner: Point) -> dict[str, tuple[Point, Point]]:
-        """Pairs of points to compare on the finalists' seeds. Responses have taken their place."""
-        return {}
+        return dict(point) | self.base.saved_values(self.idle(point))
 
     def runs(self, point: Mapping[str, Any], stage: str) -> tuple[Settings, ...]:
         """One run for each of a stage's seeds. Only the last stage ever sees the test split."""
@@ -150,8 +145,8 @@ class Plan:
         counts = (search.seeds, search.finalist_seeds, search.test_seeds, search.response_seeds)
         count = dict(zip(_FIRST_SEED, counts, strict=True))[stage]
         first = self.base.seed + _FIRST_SEED[stage]
-        values = self.values | dict(point) | {"validation": stage != "test"}
-        return tuple(self.resolve(values | {"seed": seed}) for seed in range(first, first + count))
+        seeds = range(first, first + count)
+        return tuple(self.resolve(point, {"validation": stage != "test", "seed": seed}) for seed in seeds)
 
     def stage_sizes(self) -> dict[str, int]:
         """About how many runs each stage has."""
@@ -164,7 +159,7 @@ class Plan:
             "trials": self.trials * search.seeds,
             "finalists": min(self.trials, search.finalists) * search.finalist_seeds,
             "responses and test": (points + 2 * len(self.controls)) * search.response_seeds + search.test_seeds,
-            "range ends": search.refine * search.response_seeds * len(self.ranges),
+            "range ends": search.response_seeds * len(self.ranges) if search.refine else 0,
         }
 
     def saved(self) -> dict[str, Any]:
@@ -175,34 +170,32 @@ class Plan:
     def extremes(self) -> list[Settings]:
         """The base settings, and those with one setting at an end of its range or at one of its choices."""
         points = [{name: value} for name, allowed in self.ranges.items() for value in allowed.points(2)]
-        return [self.base, *(self.resolve(self.values | point) for point in points)]
+        return [self.base, *map(self.resolve, points)]
 
     def covers(self, point: Mapping[str, Any]) -> bool:
         """Whether a point lies within the ranges."""
         return all(point[name] is not None and point[name] in allowed for name, allowed in self.ranges.items())
 
-    def _beside_lambda2(self, only_ranges: bool) -> dict[str, str]:
-        """λ2 acts only where the listener is paid too, so who is paid joins its search, unless that is settled."""
-        settled = "coverage_to" in self.values or (only_ranges and self.base.coverage_to == "both")
-        return {} if settled else {"coverage_to": "speaker,both"}
-
-    def _lambda2_can_act(self) -> bool:
-        return "coverage_to" in self.ranges or not self.idle({"lambda1": 1})
-
-    def _usual(self) -> Settings:
-        """What gives the controls their λs, where this search's own are 0."""
-        return resolve({"preset": self.base.preset})
+    def _asked_ranges(self, only_ranges: bool) -> dict[str, Any]:
+        """The user's, after the usual ones for whatever the user has given no value or range."""
+        base, own = self.base, self.search.ranges
+        fixed = set(map(base.short_name, self.values))
+        usual = {} if only_ranges else lambdas.usual_ranges(base) | declared_ranges(base, built_in=False)
+        usual = {name: given for name, given in usual.items() if base.short_name(name) not in fixed}
+        if "lambda2" in usual | own:
+            usual |= lambdas.beside_lambda2(base, fixed, only_if_needed=only_ranges)
+        spelt = set(map(base.full_name, own))
+        return {name: given for name, given in usual.items() if name in own or base.full_name(name) not in spelt} | own
 
     def _checked(self, name: str, given: str | list[Any]) -> Range:
-        if root_of(name) not in Settings.model_fields:
-            resolve({name: None})  # Raises, with the nearest known name.
+        require_known(name, self.base)
         if name in _NOT_SEARCHABLE:
             raise UsageError(f"{name} cannot join a search. Run one search for each value.")
         kind = type(self.base.value(name))
         allowed, checked, mistakes = read_range(name, given, float if kind is type(None) else kind), [], []
         for value in allowed.points(2):
             try:
-                checked.append(self.resolve(self.values | {name: value}).value(name))
+                checked.append(self.resolve({name: value}).value(name))
             except UsageError as error:
                 mistakes.append(str(error))
         if mistakes:
@@ -218,16 +211,6 @@ class Plan:
     def _defaults(self) -> dict[str, Any]:
         return self.base.saved_values(self.ranges)
 
-    def _controls(self) -> dict[str, dict[str, Any]]:
-        usual = self._usual()
-        coverage = {"lambda1": self.base.lambda1 or usual.lambda1, "lambda2": self.base.lambda2 or usual.lambda2}
-        off = self._defaults() | NO_INTRINSIC_REWARD
-        return {
-            "no reward": off,
-            "coverage only": off | coverage,
-            "influence only": off | {"lambda3": self.base.lambda3 or usual.lambda3},
-        }
-
     def _listed(self) -> list[tuple[str, dict[str, Any]]]:
         """The points after the controls that are known beforehand. Optuna proposes the rest."""
         if not self.search.grid:
@@ -242,19 +225,29 @@ class Plan:
 
 def declared_ranges(settings: Settings, built_in: bool) -> dict[str, Any]:
     """Those that a run's components declare, for a setting or an option of their own, and that can have an effect."""
-    ranges, idle = {}, ignored(settings)
+    ranges = {}
     for part in settings.parts():
-        if part.declared.ranges and (built_in or part.use not in BUILT_IN[part.role]):
-            own = {*KEYS.get(part.role, ()), *parameters_of(settings.component(part.role, part.use))}
-            for name, allowed in part.declared.ranges.items():
-                ranges[settings.flat_name(f"{part.table}.{name}") if name in own else name] = allowed
-    return {name: allowed for name, allowed in ranges.items() if name not in idle}
+        is_built_in = part.use in BUILT_IN[part.role]
+        for name, allowed in part.declared.ranges.items() if built_in or not is_built_in else ():
+            path = f"{part.table}.{name}" if name in (*KEYS.get(part.role, ()), *part.options) else name
+            ranges[settings.short_name(path) if is_built_in else path] = allowed  # A path says whose option it is.
+    return {name: allowed for name, allowed in ranges.items() if not why_ignored(settings, name)}
+
+
+def _by_short_names(ranges: Mapping[str, Any]) -> dict[str, Any]:
+    """The controls and the reports know the λs by those."""
+    shorts = {path: short for short, path in SHORT_NAMES.items()}
+    for path in ranges.keys() & shorts.keys():
+        if shorts[path] in ranges:
+            require_agreement((path, ranges[path]), (shorts[path], ranges[shorts[path]]))
+    return {shorts.get(name, name): given for name, given in ranges.items()}
 
 
 def with_usual_task(values: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
     """`values`, on the usual task unless they describe a world, a channel or agents, which may need another."""
     ranges = options.get("ranges")
     named = set(map(root_of, [*values, *(ranges if isinstance(ranges, Mapping) else ())]))
-    if named & {"preset", "reward", *AgentSettings.model_fields} - {"hidden_size"}:
+    of_agents = [option for role in ("speaker", "listener") for option in built_in_options()[role]]
+    if named & {"preset", *AgentSettings.model_fields, *of_agents} - {"hidden_size"}:
         return dict(values)
     return ({"preset": USUAL_TASK["preset"]} if "method" in named else USUAL_TASK) | dict(values)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from commgscan.errors import UsageError
-from rllib_models.config.components.tables import names_component
+from rllib_models.config.names import names_component
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ from statistics import fmean
 from typing import Any
 
 from commgscan.errors import UsageError
-from rllib_models.config.ignored import ignored
+from rllib_models.config.ignored import why_ignored
+from tuning.search import lambdas
 from tuning.search.plan import Plan, Point
 from tuning.search.ranges import Interval
 from tuning.search.scoring import GOOD
-from tuning.studies.estimates import Bounds, Estimate, gap_bounds, mean_interval
+from tuning.trials.estimates import Bounds, Estimate, gap_bounds, mean_interval
 
 Curve = dict[Any, Point]  # The point at which each value is tried.
 Response = dict[str, Any]
@@ -18,7 +19,6 @@ Response = dict[str, Any]
 PAID_TO = "rewards.influence.paid_to"
 # The names of the controls: curves that change one further setting.
 SPEAKER_ALONE, ENTROPY_HELD, LEAST_ENTROPY = "lambda3_to_speaker", "lambda1_entropy_held", "lambda1_least_entropy"
-_SWITCHES = ("lambda1", "lambda3")  # 0 turns them off, so it is always tried.
 
 
 def curves_of(plan: Plan, winner: Point) -> dict[str, Curve]:
@@ -27,13 +27,13 @@ def curves_of(plan: Plan, winner: Point) -> dict[str, Curve]:
     for name, allowed in plan.ranges.items():
         around = winner
         if name in plan.idle(winner):
-            around = winner | {"coverage_to": "both", "lambda1": winner.get("lambda1") or plan.base.lambda1}
+            around = lambdas.where_lambda2_acts(plan.base, winner)
         values = allowed.points(plan.search.response_points)
         if isinstance(allowed, Interval):
-            spread = allowed.spread(plan.search.response_points)
-            values = sorted({*spread, *[0.0] * (name in _SWITCHES), *[around[name]] * (around[name] is not None)})
+            also = {around[name], 0.0 if name in lambdas.SWITCHES else None} - {None}
+            values = sorted({*allowed.spread(plan.search.response_points), *also})
         curve = _valid(plan, {value: plan.settled(around | {name: value}) for value in values})
-        acts = (plan.base.flat_name(name) not in ignored(plan.runs(point, "trials")[0]) for point in curve.values())
+        acts = (not why_ignored(plan.resolve(point), name) for point in curve.values())
         if len(curve) > 1 and any(acts):
             curves[name] = curve
     return curves
@@ -41,15 +41,15 @@ def curves_of(plan: Plan, winner: Point) -> dict[str, Curve]:
 
 def controls_of(plan: Plan, winner: Point, curves: Mapping[str, Curve]) -> dict[str, Curve]:
     """The curves that tell λ1 from the entropy bonus that follows it, and λ3's effect on the listener from the rest."""
-    controls, fixed = {}, {*plan.values, *plan.ranges}
-    at = plan.runs(winner, "trials")[0]
-    if 0.0 in curves.get("lambda1", ()) and at.lambda1:
+    controls = {}
+    weight, entropy = map(plan.resolve(winner).value, ("lambda1", "speaker_entropy"))
+    if 0.0 in curves.get("lambda1", ()) and weight:
         off = curves["lambda1"][0.0]
-        least = plan.runs(off, "trials")[0].speaker_entropy
-        if "speaker_entropy" not in fixed and least != at.speaker_entropy:
-            controls[ENTROPY_HELD] = {0.0: off | {"speaker_entropy": at.speaker_entropy}}
-            controls[LEAST_ENTROPY] = {at.lambda1: winner | {"speaker_entropy": least}}
-    if "lambda3" in curves and PAID_TO not in fixed:
+        least = plan.resolve(off).value("speaker_entropy")
+        if not plan.fixes("speaker_entropy") and least != entropy:
+            controls[ENTROPY_HELD] = {0.0: off | {"speaker_entropy": entropy}}
+            controls[LEAST_ENTROPY] = {weight: winner | {"speaker_entropy": least}}
+    if "lambda3" in curves and not plan.fixes(PAID_TO):
         upper = list(curves["lambda3"].items())[-3:]
         controls[SPEAKER_ALONE] = _valid(plan, {value: point | {PAID_TO: "speaker"} for value, point in upper if value})
     return {name: curve for name, curve in controls.items() if curve}

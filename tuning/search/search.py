@@ -3,26 +3,26 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from commgscan.config import WorldConfig
 from commgscan.errors import UsageError
-from rllib_models.config.borrowed import seen_share
-from rllib_models.config.components.tables import flattened, nested
-from rllib_models.config.released import pinned
+from rllib_models.config.defaults import METHOD, METHOD_ON_PRESET, OWN, PRESET
+from rllib_models.config.names import flattened, nested
+from rllib_models.config.resolve import merged
 from rllib_models.config.settings import Settings
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
-from rllib_models.storage.run_folder import refuse_code_in_values
+from rllib_models.storage.borrowed import seen_share
+from rllib_models.storage.run_folder import refuse_code_in_plan
 from rllib_models.storage.settings_file import BEST_SETTINGS, write_settings_file
 from tuning.search import responses
 from tuning.search.exploration import OUTCOME_FILE, Exploration, Trial
 from tuning.search.finalists import finalists_of, reruns_of
 from tuning.search.plan import Plan, Point
-from tuning.search.released import measured_effects, saved_plan
 from tuning.search.scoring import evaluated_key, last_record, score_of
-from tuning.studies.estimates import RATE, bounds_of, mean_interval
+from tuning.trials.estimates import RATE, bounds_of, mean_interval
 from tuning.trials.jobs import Campaign
 from tuning.trials.ledger import Ledger
 from tuning.trials.stages import run_stages
@@ -33,14 +33,16 @@ KIND = "search"
 def resumed_plan(path: Path, values: Mapping[str, Any], options: Mapping[str, Any]) -> Plan:
     """The plan saved in a folder. Whatever the user gives again must agree with it."""
     manifest = folders.read_manifest(path, KIND)
-    refuse_code_in_values(path, manifest["values"], manifest["options"].get("ranges", {}), manifest.get("defaults", {}))
-    saved = saved_plan(manifest)
-    ranges = saved.search.ranges | flattened(options.get("ranges", {}))
-    options = saved.saved()["options"] | dict(options) | {"ranges": ranges}
-    asked = type(saved)(saved.values | flattened(values), options, saved.defaults)
-    before, now = (dict(plan.base) | dict(plan.search) | {"ranges": plan.ranges} for plan in (saved, asked))
-    for name in before:
-        if before[name] != now[name]:
+    refuse_code_in_plan(path, manifest)
+    saved = Plan(manifest["values"], manifest["options"], manifest["defaults"])
+    options = (
+        saved.saved()["options"] | dict(options) | {"ranges": merged(saved.search.ranges, options.get("ranges", {}))}
+    )
+    asked = Plan(merged(saved.values, values), options, saved.defaults)
+    before, now = (plan.base.flat() | dict(plan.search) | {"ranges": plan.ranges} for plan in (saved, asked))
+    for name in before | now:
+        if before.get(name) != now.get(name):
+            name = saved.base.short_name(name) if "." in name else name
             raise UsageError(f"{path} was started with other {name}, so it cannot resume with these. Use a new --out.")
     return saved
 
@@ -68,9 +70,10 @@ def _stages(plan: Plan, path: Path, watch_trials: Callable, watch_runs: Callable
     exploration, ledger = Exploration(plan, path, watch_trials), Ledger(path)
     yield exploration.campaign()
 
-    def runs(stage: str, points: Iterable[Point], name: str = "") -> list[Settings]:
+    def runs(stage: str, points: Iterable[Point]) -> list[Settings]:
         found = [run for point in points for run in plan.runs(point, stage)]
-        ledger.arms = dict.fromkeys(found, name or stage) | ledger.arms
+        ledger.arms = dict.fromkeys(found, stage) | ledger.arms
+        ledger.recognise(found)
         return found
 
     finalists = finalists_of(plan, list(exploration.trials.values()))
@@ -84,8 +87,7 @@ def _stages(plan: Plan, path: Path, watch_trials: Callable, watch_runs: Callable
     curves = responses.curves_of(plan, best) if plan.search.response_seeds else {}
     controls = responses.controls_of(plan, best, curves)
     varied = runs("responses", (point for curve in (curves | controls).values() for point in curve.values()))
-    probes = plan.probes(best)
-    last = [*runs("finalists", chain(*probes.values()), "effects"), *runs("test", [best]), *varied]
+    last = [*runs("test", [best]), *varied]
     yield ledger.backlog(last, partial(watch_runs, "responses and test"), scored, scores_only=set(varied))
     if plan.search.refine:
         found = _responses(plan, ledger, varied, responses=curves)["responses"]
@@ -98,10 +100,16 @@ def _stages(plan: Plan, path: Path, watch_trials: Callable, watch_runs: Callable
         "test": _test(plan, ledger, best),
         "idle": plan.idle(best),
     }
-    outcome |= {"score": plan.search.score, "effects": measured_effects(plan, ledger, probes)}
+    outcome |= {"score": plan.search.score} | _earlier_notes(path, best)
     folders.write_json(
         path / OUTCOME_FILE, outcome | _responses(plan, ledger, varied, responses=curves, controls=controls)
     )
+
+
+def _earlier_notes(path: Path, best: Point) -> dict[str, Any]:
+    """What the folder's outcome already says of this winner, and a search does not work out again."""
+    earlier = folders.read_json(path / OUTCOME_FILE) if (path / OUTCOME_FILE).exists() else {}
+    return {"notes": earlier["notes"]} if "notes" in earlier and earlier["winner"]["point"] == best else {}
 
 
 def _responses(
@@ -122,9 +130,16 @@ def _responses(
 
 
 def _write_best(plan: Plan, point: dict[str, Any], file: Path) -> None:
-    best = {"preset": plan.base.preset, "method": plan.base.method} | plan.values | point
+    """It holds each value that the winner had, apart from its preset's world and what follows from the others."""
+    best = {"preset": plan.base.preset, "method": plan.base.method} | merged(plan.values, point)
+    settings, layers = plan.explained(point)
+    values, spelt = flattened(settings.model_dump(mode="json")), set(map(settings.full_name, best))
+    for name, layer in layers.items():
+        is_world = name in WorldConfig.model_fields and layer in (OWN, PRESET)
+        if layer in (OWN, PRESET, METHOD, METHOD_ON_PRESET) and not (is_world or name in spelt):
+            best[name] = values[name]
     notes = [f"{name} was not tuned: it has no effect here." for name in plan.idle(point)]
-    write_settings_file(file, nested(pinned(best, plan.resolve(best))), notes)
+    write_settings_file(file, nested(best), notes)
 
 
 def _test(plan: Plan, ledger: Ledger, point: dict[str, Any]) -> dict[str, Any] | None:

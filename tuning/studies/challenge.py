@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from commgscan.config import GameConfig
-from commgscan.errors import UsageError
-from rllib_models.config.components.tables import root_of
+from commgscan.errors import UsageError, warn
+from rllib_models.config.defaults import METHODS
 from rllib_models.config.hints import hints_of, priors_of
-from rllib_models.config.ignored import warn
-from rllib_models.config.methods import METHODS, resolve
+from rllib_models.config.names import root_of
+from rllib_models.config.resolve import resolve
 from rllib_models.config.settings import Settings
 from tuning.studies.design import Arm, Design
 
@@ -61,5 +61,6 @@ def _require_fixed_world(settings: Settings) -> None:
 def _like(settings: Settings, first: Settings) -> Settings:
     """This task's settings, with all the others of the entry's first task, so that no preset's own default applies."""
     # The default discriminator follows from the channel, and one that is never used must not rule a task out.
-    shared = first.model_dump(exclude=_OF_THE_TASK | (set() if first.trains_discriminator else {"discriminator"}))
+    unused = set() if first.trains_discriminator else {"discriminator", "discriminator_options"}
+    shared = first.model_dump(exclude=_OF_THE_TASK | unused)
     return settings if shared.items() <= dict(settings).items() else resolve(settings.model_dump() | shared)

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tuning.studies import estimates
-from tuning.studies.estimates import Estimate
 from tuning.studies.study import Study
+from tuning.trials import estimates
+from tuning.trials.estimates import Estimate
 
 
 class TableRow(NamedTuple):

@@ -9,10 +9,13 @@ from pydantic import Field, field_validator
 
 from commgscan.config import Config
 from commgscan.errors import UsageError, validated
-from rllib_models.config.components.tables import TABLES, flattened, root_of
-from rllib_models.config.ignored import ignored
-from rllib_models.config.methods import METHODS, resolve
+from rllib_models.config.defaults import METHODS
+from rllib_models.config.ignored import why_ignored
+from rllib_models.config.names import TABLES, flattened, root_of
+from rllib_models.config.resolve import merged, resolve
 from rllib_models.config.settings import Settings
+from rllib_models.storage.borrowed import with_sources
+from tuning.search import lambdas
 from tuning.search.plan import Plan, declared_ranges
 
 USUAL_SEEDS, USUAL_THRESHOLD = 5, 0.9
@@ -24,7 +27,7 @@ class Arm(NamedTuple):
 
     settings: Settings
     seeds: int
-    chosen: tuple[str, ...] = ()  # The settings that the user gave. The rest are defaults, which a release may change.
+    chosen: tuple[str, ...] = ()  # The settings that the user gave. The rest are defaults, which may change.
     name: str = ""  # In a sweep, the arm's name without its values,
     swept: tuple[str, ...] = ()  # and the settings that the sweep gave it.
     # Its search, as `Plan.saved` gives it. Once that has ended, `settings` have the "best" point, of this "score".
@@ -35,6 +38,12 @@ class Arm(NamedTuple):
     def trials(self) -> int | None:
         """How many it is tuned by."""
         return self.tuning["options"]["trials"] if self.tuning else None
+
+    @property
+    def ranges(self) -> dict[str, Any]:
+        """Those that it is tuned over, by their full names."""
+        ranges = self.tuning["options"]["ranges"] if self.tuning else {}
+        return {self.settings.full_name(name): allowed for name, allowed in ranges.items()}
 
     def runs(self) -> list[Settings]:
         """The settings of each seed."""
@@ -58,7 +67,7 @@ class _Seeded(Config):
         own = cls.model_fields.keys() - {"values"}
         rest = flattened({name: value for name, value in values.items() if name not in own})
         for name, value in rest.items():
-            if isinstance(value, Mapping) and root_of(name) not in (*TABLES, "object_attributes"):
+            if isinstance(value, Mapping) and root_of(name) not in (*TABLES, "object_attributes", "borrowed"):
                 raise UsageError(
                     f"{name!r} is a table, but a comparison has only [arms.NAME] and [sweep]. "
                     'Put a name with dots in quotes, as in [arms."noise 0.1"].'
@@ -115,9 +124,9 @@ class Design(_Seeded):
                 label = ", ".join([name, *(setting_text(arm.settings, each) for each in point)])
                 if arms.setdefault(label, arm) != arm:
                     raise UsageError(f"Two arms would be called {label!r}. Rename one.")
-        varied = {key for arm in arms.values() if arm.tuning for key in arm.tuning["options"]["ranges"]}
+        varied = {path for arm in arms.values() for path in arm.ranges}
         for key in flattened((self.search or {}).get("ranges", {})) if arms else ():
-            if not any(arm.settings.flat_name(key) in varied for arm in arms.values()):
+            if not any(arm.settings.full_name(key) in varied for arm in arms.values()):
                 raise UsageError(f"No arm can vary {key}: each fixes it, ignores it or lacks it.")
         return arms
 
@@ -141,21 +150,18 @@ class Design(_Seeded):
         if unused := options.keys() - {"score", "seeds"} or ([] if isinstance(shared, Mapping) else ["ranges"]):
             raise UsageError(f"For compare, [search] holds score, seeds and a table of ranges; got {min(unused)!r}.")
         settings = arm.settings
-        left_out = {*map(settings.flat_name, arm.chosen), *ignored(settings)}
         # A reward that the method does without stays off, and a term that the arm lacks has nothing to vary.
-        left_out |= {key for key in ("lambda1", "lambda3") if not getattr(settings, key)}
-        ranges = {
-            settings.flat_name(key): each
-            for key, each in (declared_ranges(settings, built_in=True) | flattened(shared)).items()
-        }
+        left_out = set(map(settings.full_name, [*arm.chosen, *lambdas.switched_off(settings)]))
         ranges = {
             key: each
-            for key, each in ranges.items()
-            if key not in left_out and (root_of(key) == key or settings.value(key) is not None)
+            for key, each in merged(declared_ranges(settings, built_in=True), shared).items()
+            if settings.full_name(key) not in left_out
+            and not why_ignored(settings, key)
+            and (root_of(key) == key or settings.value(key) is not None)
         }
         values = settings.saved_values(["preset", "method", *arm.chosen])
         try:
-            plan = Plan(values, options | {"trials": self.tune, "ranges": ranges | flattened(own)}, only_ranges=True)
+            plan = Plan(values, options | {"trials": self.tune, "ranges": merged(ranges, own)}, only_ranges=True)
         except UsageError as error:
             raise UsageError(f"In arm {name!r}: {error}") from None
         return plan.saved()
@@ -184,13 +190,13 @@ class Design(_Seeded):
         return entries
 
     def _arm(self, name: str, own: dict[str, Any], point: dict[str, Any], seeds: int) -> Arm:
-        if both := own.keys() & point.keys():
-            raise UsageError(f"Arm {name!r} sets {min(both)}, and so does the sweep. Remove one of the two.")
-        values = self.values | own | flattened(point)
         try:
-            settings = resolve(values)
+            settings = with_sources(resolve(self.values, own, point))
         except UsageError as error:
             raise UsageError(f"In arm {name!r}: {error}") from None
+        if both := [key for key in own if settings.full_name(key) in map(settings.full_name, point)]:
+            raise UsageError(f"Arm {name!r} sets {min(both)}, and so does the sweep. Remove one of the two.")
+        values = merged(self.values, own, point)
         if name.lower() in METHODS.keys() - {settings.method} and "method" not in own | point:
             raise UsageError(f'Arm {name!r} would train {settings.method}. Give it method = "{name.lower()}".')
         return Arm(settings, seeds, tuple(sorted(values)), name if point else "", tuple(point))

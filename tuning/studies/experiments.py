@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from typing import Any
 
+from rllib_models.config.resolve import merged
 from tuning.studies.design import Arm, Design
 
 # gComm's names for its speakers, and the methods that match them.
@@ -18,5 +19,5 @@ TUNED = [*dict.fromkeys(label.split("/")[1] for label in PARTS["baselines"]), "l
 
 def arms(parts: Iterable[str], values: Mapping[str, Any], seeds: int | None = None) -> dict[str, Arm]:
     """`values` and `seeds` override every arm's own."""
-    overridden = {label: own | dict(values) for label, own in _DESIGN.arms.items()}
+    overridden = {label: merged(own, values) for label, own in _DESIGN.arms.items()}
     return _DESIGN.model_copy(update={"arms": overridden}).planned(parts, seeds)

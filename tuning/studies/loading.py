@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from rllib_models.config.components.tables import flattened
-from rllib_models.config.released import restored
+from rllib_models.config.names import SHORT_NAMES, flattened, key_of
+from rllib_models.config.routing import is_option
+from rllib_models.config.settings import Settings, restored
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import KIND, RunFolder
 from tuning.studies.gathering import result_of
@@ -19,7 +20,7 @@ def loaded(path: Path, curves: bool) -> pd.DataFrame:
     """Nested figures have dotted names. With `curves`, `episodes` counts a line's, and `budget` is the setting."""
     rows = []
     for arm, result in _results(path):
-        settings = flattened(restored(result["settings"]).model_dump(mode="json"))
+        settings = _by_every_name(restored(result["settings"]))
         run = {"arm": arm, "seed": settings["seed"], "status": result["status"]} | settings
         if curves:
             lines = zip(*(columns := result.get("curves", {})).values(), strict=True)
@@ -30,6 +31,12 @@ def loaded(path: Path, curves: bool) -> pd.DataFrame:
             }
             rows.append(run | figures)
     return pd.json_normalize(rows) if rows else pd.DataFrame(columns=["arm", "seed", "status"])
+
+
+def _by_every_name(settings: Settings) -> dict[str, Any]:
+    values = flattened(settings.model_dump(mode="json"))
+    names = {*SHORT_NAMES, *(key_of(path) for path in values if is_option(path))}
+    return values | {name: values[path] for name in sorted(names) if (path := settings.full_name(name)) in values}
 
 
 def _results(path: Path) -> Iterator[tuple[str, Result]]:

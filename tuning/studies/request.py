@@ -7,9 +7,10 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from commgscan.errors import UsageError
-from rllib_models.config.components.tables import flattened
+from rllib_models.config.defaults import METHODS
 from rllib_models.config.labels import is_resolved
-from rllib_models.config.methods import METHODS
+from rllib_models.config.names import flattened
+from rllib_models.config.resolve import merged
 from rllib_models.storage import folders
 from rllib_models.storage.settings_file import SettingsFile
 from tuning.studies.challenge import challenge_arms
@@ -21,7 +22,7 @@ def read_design(config: Path | None, methods: Sequence[str], given: Mapping[str,
     file = SettingsFile(config) if config else None
     given = flattened(given)
     search = {"search": file.search} if file and file.search is not None else {}
-    design = Design.of(flattened(file.values if file else {}) | search | given)
+    design = Design.of(merged(file.values if file else {}, search, given))
     named = {method: {"method": method} for method in methods}
     if twice := named.keys() & design.arms.keys():
         raise UsageError(f"{min(twice)!r} is both an arm and one of --methods. Leave one out.")
@@ -44,10 +45,12 @@ def _require_shareable(file: SettingsFile, design: Design, flags: Mapping[str, A
     file.values = {name: value for name, value in flattened(file.values).items() if name in design.values}
     for name, own in (arm for part in design.parts.values() for arm in part.items()):
         # Either way round, a flag would be ignored or an arm would lose what its name stands for.
-        if both := flags.keys() & {*own, *design.sweep}:
-            owner = f"arm {name!r}" if min(both) in own else "the sweep"
-            raise UsageError(f"{min(both)} is given for all arms, but {owner} has its own. Change it in {file.path}.")
-        file.under({**flags, **own})
+        for owner, layer in ((f"arm {name!r}", own), ("the sweep", design.sweep)):
+            if both := flags.keys() - merged(flags, layer).keys() | flags.keys() & layer.keys():
+                raise UsageError(
+                    f"{min(both)} is given for all arms, but {owner} has its own. Change it in {file.path}."
+                )
+        file.under(merged(flags, own))
 
 
 def requested_arms(

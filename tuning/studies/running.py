@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from commgscan.errors import UsageError
-from rllib_models.config.methods import resolve
+from rllib_models.config.resolve import resolve
 from rllib_models.config.settings import Settings
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
-from rllib_models.storage.run_folder import refuse_code_in_values
+from rllib_models.storage.run_folder import refuse_code_in_plan, refuse_code_in_values
 from tuning.search.exploration import Exploration, Trial, ranked
 from tuning.search.plan import Plan
 from tuning.studies.design import Arm
@@ -78,9 +78,8 @@ def run_study(
 
 
 def _plan(path: Path, arm: Arm) -> Plan:
-    values, options, defaults = ((arm.tuning or {})[key] for key in ("values", "options", "defaults"))
-    refuse_code_in_values(path, values, options["ranges"], defaults)
-    return Plan(values, options, defaults, only_ranges=True)
+    refuse_code_in_plan(path, saved := arm.tuning or {})
+    return Plan(saved["values"], saved["options"], saved["defaults"], only_ranges=True)
 
 
 def _tuned(label: str, arm: Arm, plan: Plan, ledger: Ledger, watch: Callable) -> Generator[Campaign | None, None, Arm]:
@@ -95,7 +94,7 @@ def _tuned(label: str, arm: Arm, plan: Plan, ledger: Ledger, watch: Callable) ->
     exploration = Exploration(plan, folder, watch_trials, partial(ledger.add, arm=f"{label} (tuning)"))
     yield exploration.campaign()
     best: Trial = next(iter(ranked(exploration.trials.values())), {"point": {}, "score": None})
-    settings = plan.resolve(plan.values | {"log_every": arm.settings.log_every} | best["point"])
+    settings = plan.resolve({"log_every": arm.settings.log_every}, best["point"])
     return arm._replace(settings=settings, tuning=(arm.tuning or {}) | {"best": best["point"], "score": best["score"]})
 
 
@@ -134,13 +133,17 @@ def _changes(kept: Arm, arm: Arm) -> list[str]:
             return [f"another {role}: {old['folder']} has been trained again since"]
     then, now = (each.settings.saved_values(chosen) | _start(each, chosen) for each in (kept, arm))
     for values, each in ((then, kept), (now, arm)):
-        values |= {"tune": each.trials, "search": each.tuning and each.tuning["options"] | {"trials": None}}
+        values |= {
+            "tune": each.trials,
+            "search": each.tuning and each.tuning["options"] | {"trials": None, "ranges": each.ranges},
+        }
     return [f"{key} = {then[key]!r}, not {now[key]!r}" for key in then if then[key] != now[key]]
 
 
 def _start(arm: Arm, names: list[str]) -> dict[str, Any]:
     """Tuning may have moved a value that the user gave as its start."""
-    return {name: value for name, value in (arm.tuning or {}).get("values", {}).items() if name in names}
+    starts = {arm.settings.full_name(name): value for name, value in (arm.tuning or {}).get("values", {}).items()}
+    return {name: starts[path] for name in names if (path := arm.settings.full_name(name)) in starts}
 
 
 def shared_values(path: Path | None, kind: str, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rllib_models.config.borrowed import seen_share, seen_text
 from rllib_models.storage import folders
+from rllib_models.storage.borrowed import seen_share, seen_text
 from rllib_models.storage.run_folder import RunFolder, saved_settings
 from tuning.studies.design import USUAL_THRESHOLD, Arm
-from tuning.studies.estimates import Estimate, bounds_of, mean_interval
+from tuning.trials.estimates import Estimate, bounds_of, mean_interval
 from tuning.trials.ledger import Ledger, Result
 
 COMPARISON, REPRODUCTION = "comparison", "reproduction"

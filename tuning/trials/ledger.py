@@ -3,11 +3,12 @@
 import hashlib
 import json
 from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from rllib_models.config.released import restored
-from rllib_models.config.settings import Settings
+from rllib_models.config.resolve import completed
+from rllib_models.config.settings import Settings, restored
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder
 from tuning.trials.jobs import Campaign, Job, Report
@@ -29,6 +30,21 @@ class Ledger:
         self.results: dict[Settings, Result] = {
             restored(result["settings"]): result for result in folders.read_lines(self.file)
         }
+        self._unclaimed = set(self.results)
+
+    def recognise(self, runs: Collection[Settings]) -> None:
+        """Find the results of `runs` that were saved with other options than their components have or lack now."""
+        unknown = [run for run in dict.fromkeys(runs) if run not in self.results]
+        trusted = {(run.plugin_folder, *run.plugins) for run in unknown}  # To complete a run imports its components.
+        candidates: dict[Settings, list[Settings]] = {}
+        for saved in self._unclaimed - set(runs):
+            if (saved.plugin_folder, *saved.plugins) in trusted:
+                candidates.setdefault(_identity(saved), []).append(saved)
+        self._unclaimed -= set(runs)
+        for run in unknown if candidates else ():
+            if alike := candidates.get(_identity(run)):
+                self._unclaimed.remove(saved := alike.pop())
+                self.results[run] = self.results.pop(saved)
 
     def missing(self, runs: Iterable[Settings]) -> list[Settings]:
         """The runs still to do. A crash may have been the machine's fault, so it is tried again."""
@@ -104,6 +120,11 @@ class _Backlog:
             self.ledger.add(job.runs[0], status, report, error)
             self.ended.add(job.number)
             self.watch(len(self.ended), self.total)
+
+
+@lru_cache(maxsize=4096)
+def _identity(settings: Settings) -> Settings:
+    return completed(settings).model_copy(update={"borrowed": {}})
 
 
 def curves_of(records: list[dict[str, Any]]) -> dict[str, list]:

@@ -50,7 +50,6 @@ BUILT_IN: dict[str, dict[str, str]] = {
     },
     "rewards": {
         "influence": "learning.terms.intrinsic:influence",
-        "plugin": "learning.plugin_reward:plugin_reward",
         "coverage": "learning.terms.intrinsic:coverage",
         "length": "learning.terms.intrinsic:length",
     },
@@ -66,9 +65,10 @@ BUILT_IN: dict[str, dict[str, str]] = {
     },
     "metrics": {},
 }
-ALGORITHMS = BUILT_IN["algorithm"]
 ROLES = ("speaker", "listener", "discriminator", "algorithm")  # A run has one of each,
 TERMS = {"rewards": "reward", "losses": "loss", "metrics": "metric"}  # and any number of these.
+# What trains any component in a role. Its options join that component's own.
+TRAINERS = {"discriminator": "learning.discriminator_trainer:DiscriminatorTrainer"}
 
 ONEHOT: Needs = {"the onehot channel": lambda settings: settings.channel == "onehot"}
 NO_BITS: Needs = {"the onehot channel, not bits": lambda settings: settings.channel != "binary"}
@@ -104,9 +104,8 @@ class Declaration(NamedTuple):
     """What the rest of a run must know of a component."""
 
     needs: Needs = _NONE
-    # Needs that it can run without. Release 0.2.0 ran a class given by path regardless, so that gets only a warning.
-    expects: Needs = _NONE
-    reads: tuple[str, ...] | None = None  # Settings. None stands for all that the built-in ones of its role read.
+    # What it reads from the settings, beside its own options. None stands for any built-in option of its role.
+    reads: tuple[str, ...] | None = None
     defaults: Mapping[str, Any] = _NONE  # A value may be a function of the settings.
     ranges: Mapping[str, Any] = _NONE  # Worth searching, for settings or its own options, as --range takes them.
     hints: Needs = _NONE  # What it is told of the task's structure, each with the test of whether that holds in a run,

@@ -1,81 +1,151 @@
-"""A component's options are its own keyword arguments. They are checked against their annotations."""
+"""A component's options are its keyword arguments. Their annotations give their types, limits and help."""
 
 import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cache, cached_property, wraps
+from types import SimpleNamespace
+from typing import Any, NamedTuple, TypeVar, cast, get_type_hints
 
 import tomli_w
 from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from commgscan.errors import UsageError, nearest
+from commgscan.errors import UsageError
+from rllib_models.config import plugins
+from rllib_models.config.components import BUILT_IN, TRAINERS, find
 
+Constructor = TypeVar("Constructor", bound=Callable[..., None])
+
+REQUIRED = inspect.Parameter.empty
 _PLAIN = (bool, int, float, str)
 _LAX = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
 
 
-def parameters_of(component: Any) -> dict[str, inspect.Parameter]:
-    """The parameters after the first, which takes the settings, the agents or the batch."""
-    with suppress(TypeError, ValueError):  # What has no signature is refused when it is built.
-        return dict(list(inspect.signature(component).parameters.items())[1:])
-    return {}
+class Derived(NamedTuple):
+    """A default that follows from the run's other settings."""
+
+    compute: Callable[[Any], Any]
 
 
-def typed_options(component: Any, given: Mapping[str, Any], table: str) -> dict[str, Any]:
-    """Keyword arguments of the annotated types. `table` is the dotted name of where they were given."""
-    if not given:
-        return {}
-    parameters = parameters_of(component)
-    named = {
-        name: each for name, each in parameters.items() if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-    }
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    options = dict(given)
-    for name, value in given.items():
-        if name in named:
-            options[name] = _typed(component, named[name], value, f"{table}.{name}")
-        elif not takes_any:
-            raise UsageError(f"Unknown option {table}.{name} of {component.__name__}. {nearest(name, named, 'option')}")
-    return options
+def derived_by(compute: Callable[[Any], Any]) -> Any:
+    """The default of an option, as a function of the settings. Its help must say so."""
+    return Derived(compute)
 
 
-def saved_options(component: Any, given: Mapping[str, Any], table: str) -> dict[str, Any]:
-    """Checked options as plain values. Defaults are among them, so that a later one cannot change a saved run."""
-    saved = {}
-    for name, parameter in parameters_of(component).items():
-        if name in given or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            continue
-        if parameter.default is parameter.empty:
-            raise UsageError(f"{component.__name__} has no default for its option {name}. Give {table}.{name}.")
-        if type(parameter.default) in _PLAIN:
-            with suppress(UsageError):  # A default that its own annotation rules out is left to the component.
-                saved[name] = _plain(_typed(component, parameter, parameter.default, name), name)
-    checked = typed_options(component, given, table)
-    return saved | {name: _plain(value, f"{table}.{name}") for name, value in checked.items()}
+@dataclass(frozen=True)
+class Option:
+    """One keyword argument. It is `passed` to the component itself, or else read by a parent class or a trainer."""
 
+    annotation: Any
+    default: Any
+    passed: bool = field(default=True, compare=False)
 
-def _typed(component: Any, parameter: inspect.Parameter, value: Any, name: str) -> Any:
-    kind = parameter.annotation
-    if isinstance(kind, str):
+    @property
+    def info(self) -> FieldInfo:
+        """Its help and its limits."""
+        return FieldInfo.from_annotation(self.annotation)
+
+    @cached_property
+    def saved_default(self) -> Any:
+        """The default that a run saves, so that a later one cannot change it. None if that is left to the component."""
+        if type(self.default) in _PLAIN:
+            with suppress(UsageError):  # Its own annotation may rule it out.
+                return self.saved(self.default, "")
+        return None
+
+    def usual(self, settings: Any) -> Any:
+        """Its default in a run."""
+        return self.default.compute(settings) if isinstance(self.default, Derived) else self.default
+
+    def typed(self, value: Any, name: str) -> Any:
+        """A value as the annotated type, or a UsageError that calls it `name`."""
+        # With no annotation, the default shows what a flag's text should become.
+        if self.annotation is Any and isinstance(value, str) and type(self.default) in _PLAIN:
+            return Option(type(self.default), self.default).typed(value, name)
         try:
-            function = getattr(component, "__init__") if inspect.isclass(component) else component  # noqa: B009
-            kind = eval(kind, function.__globals__)
-        except (NameError, AttributeError):  # It was imported for type checkers alone.
-            kind = parameter.empty
-    if kind is parameter.empty:  # Flags give text, and the default shows what it should become.
-        kind = type(parameter.default) if isinstance(value, str) and type(parameter.default) in _PLAIN else Any
-    try:
-        [typed] = TypeAdapter(tuple[kind], config=_LAX).validate_python([value])  # type: ignore[valid-type]
-    except ValidationError as error:
-        raise UsageError(f"{name} = {value!r}: {error.errors()[0]['msg']}") from None
-    if isinstance(value, bool) and type(typed) in (int, float):
-        raise UsageError(f"{name} = {value!r}: this option does not take true or false")
-    return typed
+            [typed] = self._adapter.validate_python([value])
+        except ValidationError as error:
+            raise UsageError(f"{name} = {value!r}: {error.errors()[0]['msg']}") from None
+        if isinstance(value, bool) and type(typed) in (int, float):
+            raise UsageError(f"{name} = {value!r}: this option does not take true or false")
+        return typed
+
+    def saved(self, value: Any, name: str) -> Any:
+        """The same, as a run's files can hold it."""
+        return savable(self.typed(value, name), name)
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter:
+        return TypeAdapter(tuple[self.annotation], config=_LAX)  # type: ignore[name-defined]
 
 
-def _plain(value: Any, name: str) -> Any:
+class BuiltInOption(NamedTuple):
+    """An option, and the built-in components of one role that have it."""
+
+    option: Option
+    owners: list[str]
+
+
+def inheritable(role: str) -> Callable[[Constructor], Constructor]:
+    """Mark a constructor whose options its subclasses have too. Those that it is not passed come from the run."""
+
+    def decorate(constructor: Constructor) -> Constructor:
+        @wraps(constructor)
+        def with_options(self: Any, first: Any, *listed: Any, **named: Any) -> None:
+            settings = vars(first).get("settings", first)  # Algorithms are built from the agents.
+            table, options = getattr(settings, f"{role}_options"), _own_options(constructor, skipped=2)
+            of_run = {
+                name: option.typed(table[name], name) if name in table else option.usual(settings)
+                for name, option in list(options.items())[len(listed) :]
+            }
+            constructor(self, first, *listed, **of_run | named)
+
+        with_options.inheritable = True  # type: ignore[attr-defined]
+        return cast(Constructor, with_options)
+
+    return decorate
+
+
+def options_of(role: str, component: Any) -> dict[str, Option]:
+    """All that a component in a role can be given."""
+    return _options_of(role, component) if callable(component) else {}
+
+
+def takes_any_option(component: Any) -> bool:
+    """Whether it has `**keywords`."""
+    with suppress(TypeError, ValueError):  # What has no signature is refused when it is built.
+        return any(each.kind is each.VAR_KEYWORD for each in inspect.signature(component).parameters.values())
+    return False
+
+
+def arguments_for(role: str, component: Any, table: Mapping[str, Any]) -> dict[str, Any]:
+    """The keyword arguments to call a component with. A table may also hold options that only other components have."""
+    options, arguments = options_of(role, component), {}
+    for name, value in table.items():
+        if name in options and options[name].passed:
+            arguments[name] = options[name].typed(value, name)
+        elif name not in options and takes_any_option(component) and not _is_inherited(role, name):
+            arguments[name] = value
+    return arguments
+
+
+@cache
+def built_in_options() -> dict[str, dict[str, BuiltInOption]]:
+    """The options of all built-in components, by role and by name."""
+    found: dict[str, dict[str, BuiltInOption]] = {role: {} for role in BUILT_IN}
+    for role, uses in BUILT_IN.items():
+        for use in uses:
+            for name, option in options_of(role, find(role, use)).items():
+                found[role].setdefault(name, BuiltInOption(option, [])).owners.append(use)
+    return found
+
+
+def savable(value: Any, name: str) -> Any:
+    """A value as both JSON and TOML can hold it, or a UsageError."""
     try:
         plain = to_jsonable_python(value, inf_nan_mode="null")
         tomli_w.dumps({"value": plain})
@@ -83,3 +153,61 @@ def _plain(value: Any, name: str) -> Any:
     except (TypeError, ValueError):
         raise UsageError(f"{name} = {value!r}: a run saves its options, so give numbers, text or lists.") from None
     return plain
+
+
+def _is_inherited(role: str, name: str) -> bool:
+    """Whether it is an option that some built-in class takes from the run by itself."""
+    classes = (find(role, use) for use in getattr(built_in_options()[role].get(name), "owners", ()))
+    constructors = (each for kind in classes if inspect.isclass(kind) for each in _constructors(kind))
+    return any(hasattr(each, "inheritable") and name in _own_options(each, skipped=2) for each in constructors)
+
+
+@cache
+def _options_of(role: str, component: Any) -> dict[str, Option]:
+    if not inspect.isclass(component):
+        return _own_options(component, skipped=1)
+    options: dict[str, Option] = {}
+    passed_on = True  # Until a constructor with no `**keywords`, an argument reaches the next parent's.
+    for depth, constructor in enumerate(_constructors(component)):
+        if passed_on or hasattr(constructor, "inheritable"):
+            for name, option in _own_options(constructor, skipped=2).items():
+                if depth == 0 or option.default is not REQUIRED:
+                    options.setdefault(name, Option(option.annotation, option.default, passed_on))
+        passed_on = passed_on and takes_any_option(constructor)
+    if role in TRAINERS:
+        trainer = plugins.load(f"rllib_models.{TRAINERS[role]}", "")
+        for name, option in _own_options(trainer.__init__, skipped=2).items():
+            options.setdefault(name, Option(option.annotation, option.default, passed=False))
+    return options
+
+
+def _constructors(kind: type) -> Iterator[Any]:
+    for parent in kind.__mro__[:-1]:
+        if "__init__" in vars(parent) and not parent.__module__.startswith("torch."):
+            yield vars(parent)["__init__"]
+
+
+@cache
+def _own_options(function: Any, skipped: int) -> dict[str, Option]:
+    """A function's named parameters, after any `self` and the one that takes the settings, the agents or the batch."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())[skipped:]
+    except (TypeError, ValueError):
+        return {}
+    return {
+        each.name: Option(_annotation(function, each), each.default)
+        for each in parameters
+        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+    }
+
+
+def _annotation(function: Any, parameter: inspect.Parameter) -> Any:
+    if parameter.annotation is parameter.empty:
+        return Any
+    # One at a time, since another parameter's type may be imported for type checkers alone.
+    alone = SimpleNamespace(__annotations__={parameter.name: parameter.annotation})
+    try:
+        names = getattr(inspect.unwrap(function), "__globals__", {})
+        return get_type_hints(alone, names, include_extras=True)[parameter.name]
+    except (NameError, AttributeError):
+        return Any

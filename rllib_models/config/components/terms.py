@@ -3,24 +3,30 @@
 import re
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import ConfigDict, field_validator
+from pydantic import Field
 
-from commgscan.config import AnyCase, Config
-from commgscan.errors import UsageError, validated
+from commgscan.config import AnyCase
+from commgscan.errors import UsageError
 from rllib_models.config.components import TERMS, checked_name
+from rllib_models.config.components.options import Option
 
-# The settings that stand for the keys of the built-in terms, which come first and in this order.
-FLAT_TERMS: dict[str, dict[str, dict[str, str]]] = {
+# The terms that every run has, first and in this order. A weight of 0 turns one off.
+STANDING_TERMS: dict[str, dict[str, dict[str, Any]]] = {
     "rewards": {
-        "influence": {"weight": "lambda3"},
-        "plugin": {"weight": "reward_weight"},
-        "coverage": {"weight": "lambda1", "paid_to": "coverage_to"},
-        "length": {"weight": "length_cost"},
+        "influence": {"weight": 0.01, "paid_to": "both"},
+        "coverage": {"weight": 1.0, "paid_to": "speaker"},
+        "length": {"weight": 0.0, "paid_to": "speaker"},
     },
-    "losses": {"sparsity": {"weight": "sparsity"}, "policy_sparsity": {"weight": "policy_sparsity"}},
+    "losses": {"sparsity": {"weight": 0.015}, "policy_sparsity": {"weight": 0.0}},
     "metrics": {},
 }
 KEYS = {"rewards": ("use", "weight", "paid_to"), "losses": ("use", "weight"), "metrics": ("use",)}
+_KEYS = {
+    "use": Option(str, ""),
+    "weight": Option(float, 1.0),
+    "paid_to": Option(Annotated[Literal["both", "speaker", "listener"], AnyCase], "both"),
+}
+_STANDING_WEIGHT = Option(Annotated[float, Field(ge=0)], 0.0)
 # The keys of the metrics file and of the evaluation, which a term's own may not replace.
 RESERVED = """
     area arm attributes bosdis channel_noise collisions concepts conflict_count context_independence discriminator_loss
@@ -45,21 +51,6 @@ class Term(NamedTuple):
     options: Any = None
 
 
-class _Entry(Config):
-    model_config = ConfigDict(extra="allow")
-
-    use: str = ""
-    weight: float = 1.0
-    paid_to: Annotated[Literal["both", "speaker", "listener"], AnyCase] = "both"
-
-    @field_validator("weight", mode="before")
-    @classmethod
-    def _reject_booleans(cls, value: Any) -> Any:
-        if isinstance(value, bool):
-            raise ValueError("give a number")
-        return value
-
-
 def term_of(kind: str, entry: dict[str, Any]) -> Term:
     """A term from its table, in which any key but those of its kind is an option."""
     options = {key: value for key, value in entry.items() if key not in KEYS[kind]}
@@ -71,18 +62,29 @@ def logged_name(kind: str, name: str) -> str:
     return name if kind == "metrics" else f"{name}_{TERMS[kind]}"
 
 
-def checked_entry(kind: str, name: str, entry: dict[str, Any]) -> dict[str, Any]:
-    """A term's table with its own keys checked. With no `use`, it adjusts the built-in term of its name."""
+def is_standing(kind: str, name: str, use: str) -> bool:
+    """Whether a term is one of `STANDING_TERMS`, and not another that has taken its name."""
+    return name in STANDING_TERMS[kind] and use == name
+
+
+def checked_keys(kind: str, name: str, entry: dict[str, Any], spellings: dict[str, str]) -> dict[str, Any]:
+    """The keys of a term's kind, with their defaults. `spellings` says what the user called each dotted name."""
     if not re.fullmatch(r"\w[\w-]{0,63}", name):
-        raise ValueError(f"a term's name is up to 64 letters, digits, hyphens and underscores; got {name!r}")
+        raise UsageError(f"{kind}: a term's name is up to 64 letters, digits, hyphens and underscores; got {name!r}.")
     if logged_name(kind, name) in RESERVED.split() or (kind == "metrics" and name.endswith(("_reward", "_loss"))):
-        raise ValueError(f"{logged_name(kind, name)!r} is the name of a figure that runs report. Rename {name!r}")
+        raise UsageError(f"{logged_name(kind, name)!r} is the name of a figure that runs report. Rename {name!r}.")
+    use = _KEYS["use"].typed(entry.get("use", ""), f"{kind}.{name}.use")
+    if not (use or name in STANDING_TERMS[kind]):
+        raise UsageError(f'{kind}.{name} needs use = "module:function".')
     try:
-        checked = validated(_Entry, {key: entry[key] for key in KEYS[kind] if key in entry}).model_dump()
-    except UsageError as error:
-        raise ValueError(f"{name}.{error}") from None
-    if "use" not in entry and name in FLAT_TERMS[kind]:
-        return {key: checked[key] if key in KEYS[kind] else value for key, value in entry.items()}
-    if not checked["use"]:
-        raise ValueError(f'{name} needs use = "module:function"')
-    return entry | {key: checked[key] for key in KEYS[kind]} | {"use": checked_name(kind, checked["use"])}
+        use = checked_name(kind, use or name)
+    except ValueError as error:
+        raise UsageError(f"{kind}.{name}.use = {use!r}: {error}") from None
+    options, usual = _KEYS, {}
+    if is_standing(kind, name, use):
+        options, usual = _KEYS | {"weight": _STANDING_WEIGHT}, STANDING_TERMS[kind][name]
+    checked = {"use": use}
+    for key in KEYS[kind][1:]:
+        path, value = f"{kind}.{name}.{key}", entry.get(key, usual.get(key, options[key].default))
+        checked[key] = options[key].typed(value, spellings.get(path, path))
+    return checked

@@ -3,17 +3,18 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from commgscan.env import LISTENER, SPEAKER
-from commgscan.errors import UsageError
+from commgscan.errors import UsageError, warn
 from rllib_models.config.components import BUILT_IN
-from rllib_models.config.components.options import typed_options
-from rllib_models.config.ignored import warn
+from rllib_models.config.components.options import arguments_for, derived_by, inheritable
+from rllib_models.config.settings import Settings
 from rllib_models.errors import DivergedError
 from rllib_models.learning.adam import Adam
 from rllib_models.learning.episodes import Episodes
@@ -21,8 +22,6 @@ from rllib_models.learning.terms.batch import LossBatch
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import torch_stream
 from rllib_models.storage.state import State, nested, part
-
-POLICY_GRADIENT_SETTINGS = ("listener_entropy", "speaker_entropy", "value_weight", "gae_lambda")
 
 RATE_RANGES = {"learning_rate": "0.002:0.04:log", "speaker_rate": "0.0002:0.01:log"}
 ENTROPY_RANGES = {"listener_entropy": "0.003:0.15:log", "speaker_entropy": "0.001:0.6:log"}
@@ -32,7 +31,7 @@ _TERMS = "terms"
 Gradients = list[np.ndarray | None]
 
 
-class Algorithm:
+class BaseAlgorithm:
     """Updates both agents from batches of episodes. A subclass writes `loss` for one step a batch, or else `update`."""
 
     def __init__(self, agents: Agents) -> None:
@@ -75,9 +74,8 @@ class Algorithm:
         self._step()
 
     def anneal(self, share: float) -> None:
-        """Scale the learning rates and entropy bonuses to a share of their first values."""
-        settings = self.settings
-        self.entropy_weights = {SPEAKER: share * settings.speaker_entropy, LISTENER: share * settings.listener_entropy}
+        """Scale the learning rates and any entropy bonuses to a share of their first values."""
+        settings, self.annealed = self.settings, share
         for name, optimizer in self.optimizers.items():
             optimizer.rate = share * (settings.speaker_rate if name == SPEAKER else settings.learning_rate)
 
@@ -105,8 +103,11 @@ class Algorithm:
             yield
 
     def _with_terms(self, loss: Tensor) -> Tensor:
-        for name, (term, function) in self.agents.losses.items() if self._batch else ():
-            value = _scalar(function(LossBatch(self.agents, *self._batch)), term.use)  # type: ignore[misc]
+        if not (self._batch and self.agents.losses):
+            return loss
+        batch = LossBatch(self.agents, *self._batch)  # One for all terms, so that each network runs once.
+        for name, (term, function) in self.agents.losses.items():
+            value = _scalar(function(batch), term.use)
             if not value.requires_grad and value.item() and term.use not in BUILT_IN["losses"]:
                 warn(f"The loss {term.use} has no gradient. Compute it from batch.logits or batch.message_logits.")
             self.metrics[name] = term.weight * value.item()
@@ -128,13 +129,55 @@ class Algorithm:
                 optimizer.step()
 
 
-def algorithm_of(agents: Agents) -> Algorithm:
+def _usual_speaker_entropy(settings: Settings) -> float:
+    # A strong coverage reward fixes the first code that it finds, unless the speaker explores in proportion.
+    return round(0.02 + 0.4 * max(0, settings.value("lambda1")), 6)
+
+
+class WithEntropyBonus(BaseAlgorithm):
+    """One whose agents have stochastic policies, and are paid for keeping them so."""
+
+    @inheritable("algorithm")
+    def __init__(
+        self,
+        agents: Agents,
+        listener_entropy: Annotated[
+            float, Field(ge=0, description="entropy bonus of the listener, at the start")
+        ] = 0.045,
+        speaker_entropy: Annotated[
+            float, Field(ge=0, description="entropy bonus of the speaker, at the start (0.02 + 0.4·λ1)")
+        ] = derived_by(_usual_speaker_entropy),
+    ) -> None:
+        super().__init__(agents)
+        self._first_bonuses = {SPEAKER: speaker_entropy, LISTENER: listener_entropy}
+
+    @property
+    def entropy_weights(self) -> dict[str, float]:
+        """Each agent's bonus, as it has been annealed."""
+        return {agent: self.annealed * bonus for agent, bonus in self._first_bonuses.items()}
+
+
+class Algorithm(WithEntropyBonus):
+    """An on-policy algorithm, whose batches have advantages. A subclass writes `loss`, or else `update`."""
+
+    @inheritable("algorithm")
+    def __init__(
+        self,
+        agents: Agents,
+        gae_lambda: Annotated[float, Field(ge=0, le=1, description="GAE's λ; 1 gives Monte Carlo advantages")] = 0.8,
+        value_weight: Annotated[float, Field(ge=0, description="weight of the value baseline's loss")] = 2.0,
+    ) -> None:
+        super().__init__(agents)
+        self.gae_lambda, self.value_weight = gae_lambda, value_weight
+
+
+def algorithm_of(agents: Agents) -> BaseAlgorithm:
     """A fresh instance of the algorithm that the agents' settings name."""
     settings, kind = agents.settings, agents.settings.component("algorithm")
-    if not (isinstance(kind, type) and issubclass(kind, Algorithm)):
+    if not (isinstance(kind, type) and issubclass(kind, BaseAlgorithm)):
         raise UsageError(f"An algorithm is a subclass of rllib_models.Algorithm, and {settings.algorithm} is not.")
     with torch_stream(settings.seed, "algorithm") if agents.has_user_code else nullcontext():
-        return kind(agents, **typed_options(kind, settings.algorithm_options, "algorithm_options"))
+        return kind(agents, **arguments_for("algorithm", kind, settings.algorithm_options))
 
 
 def _scalar(value: Any, use: str) -> Tensor:

@@ -7,7 +7,7 @@ from rllib_models.learning.episodes import Episodes
 
 
 class Iql(QLearning):
-    """Each agent learns its own values, as if the other were part of the world."""
+    """Independent Q-learning: each agent learns its own values, as if the other were part of the world."""
 
     def transitions(self, episodes: Episodes) -> Transitions:
         """Alone, the speaker's one decision leads straight to the episode's return."""

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from commgscan.env import LISTENER, SPEAKER
 from rllib_models.config.components import SINGLE_CLAUSES, declare
+from rllib_models.learning.algorithms.base import WithEntropyBonus
 from rllib_models.learning.algorithms.replay import Replay, Transitions, td_loss
 from rllib_models.learning.episodes import Episodes
 from rllib_models.networks import categorical
@@ -21,11 +22,10 @@ def actor_loss(logits: Tensor, values: Tensor, bonus: float, rng: np.random.Gene
 
 @declare(
     critic=ActionCritics,
-    reads=["attention", "listener_entropy", "speaker_entropy"],
     needs=SINGLE_CLAUSES,
     ranges={"listener_entropy": "0.0003:0.03:log", "speaker_entropy": "0.0003:0.03:log"},
 )
-class Maddpg(Replay):
+class Maddpg(Replay, WithEntropyBonus):
     """Each agent climbs its central critic's action value, by a Gumbel-softmax of its own choice."""
 
     def loss(self, episodes: Episodes, rng: np.random.Generator) -> Tensor:

@@ -8,9 +8,9 @@ from rllib_models.learning.episodes import Episodes
 from rllib_models.networks.critics import CentralCritic
 
 
-@declare(critic=CentralCritic, central_baseline=True, reads=["attention"])
+@declare(critic=CentralCritic, central_baseline=True)
 class Mappo(Ppo):
-    """Both agents' advantages come from the central critic, which is trained with the listener."""
+    """PPO in which both agents' advantages come from a central critic, which is trained with the listener."""
 
     def listen(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
         """The listener's logits, with the critic's values in place of its own."""

@@ -1,23 +1,26 @@
 """Independent PPO: each agent learns on its own. The loss is that of RLlib's PPO without its KL term."""
 
 from collections.abc import Callable
+from typing import Annotated
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.distributions import Categorical, Distribution
 
 from commgscan.env import LISTENER, SPEAKER
 from rllib_models.config.components import declare
+from rllib_models.config.components.options import inheritable
 from rllib_models.learning.algorithms.base import (
     ENTROPY_RANGES,
     LEAST_DEVIATION,
-    POLICY_GRADIENT_SETTINGS,
     RATE_RANGES,
     Algorithm,
     require_finite,
 )
 from rllib_models.learning.episodes import Decisions, Episodes
+from rllib_models.networks.agents import Agents
 
 
 def ppo_loss(
@@ -29,9 +32,19 @@ def ppo_loss(
     return (-surrogate + value_weight * value_error.square() - bonus).mean()
 
 
-@declare(reads=[*POLICY_GRADIENT_SETTINGS, "ppo_epochs", "ppo_clip"], ranges=RATE_RANGES | ENTROPY_RANGES)
+@declare(reads=[], ranges=RATE_RANGES | ENTROPY_RANGES)
 class Ppo(Algorithm):
-    """Several clipped steps on each batch, for one agent after the other."""
+    """Independent PPO: several clipped steps on each batch, for one agent after the other."""
+
+    @inheritable("algorithm")
+    def __init__(
+        self,
+        agents: Agents,
+        ppo_epochs: Annotated[int, Field(ge=1, le=100, description="passes over a batch")] = 3,
+        ppo_clip: Annotated[float, Field(gt=0, description="the clipping range")] = 0.2,
+    ) -> None:
+        super().__init__(agents)
+        self.epochs, self.clip = ppo_epochs, ppo_clip
 
     def update(self, episodes: Episodes, number: int, rng: np.random.Generator) -> None:
         """`ppo_epochs` steps for each agent."""
@@ -49,19 +62,19 @@ class Ppo(Algorithm):
         return self.agents.speak(episodes.concept_ids, episodes.speaker.actions)
 
     def _update_agent(self, agent: str, decisions: Decisions, episodes: Episodes, forward: Callable) -> None:
-        settings, raw = self.settings, decisions.advantages
+        raw = decisions.advantages
         require_finite(float(np.square(raw).sum()))
         standardised = (raw - raw.mean()) / max(LEAST_DEVIATION, raw.std())
         columns = (decisions.outputs, decisions.actions.reshape(len(raw), -1), standardised, decisions.returns)
         old_outputs, actions, advantages, returns = map(self.agents.tensor, columns)
         old_log_prob = _log_prob(self._factors(agent, old_outputs, actions), actions)
         self.held = {SPEAKER, LISTENER} - {agent}  # A loss term may reach both.
-        for _ in range(settings.ppo_epochs):
+        for _ in range(self.epochs):
             outputs, values = forward(episodes)
             factors = self._factors(agent, outputs, actions)
             log_ratio = _log_prob(factors, actions) - old_log_prob
             bonus = self.entropy_weights[agent] * torch.stack([factor.entropy() for factor in factors], 1).sum(1)
-            loss = ppo_loss(log_ratio, advantages, values - returns, bonus, settings.ppo_clip, settings.value_weight)
+            loss = ppo_loss(log_ratio, advantages, values - returns, bonus, self.clip, self.value_weight)
             self.descend(loss)
 
     def _factors(self, agent: str, outputs: Tensor, actions: Tensor) -> list[Distribution]:

@@ -4,13 +4,15 @@ The agents' outputs are read as action values. The team's rows are each episode'
 listener's rows.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from rllib_models.config.components import declare
+from rllib_models.config.components.options import inheritable
 from rllib_models.learning.algorithms.replay import Replay, Transitions, td_loss
 from rllib_models.learning.episodes import Episodes
 from rllib_models.networks import categorical
@@ -27,12 +29,21 @@ class ActionValues(NamedTuple):
 
 @declare(
     q_learning=True,
-    reads=["exploration_share", "final_epsilon"],
-    defaults={"speaker_value": "message"},
     ranges={"exploration_share": "0.1:0.8", "final_epsilon": "0.03:0.3:log"},
 )
 class QLearning(Replay):
     """Double Q-learning. A subclass writes `transitions`."""
+
+    @inheritable("algorithm")
+    def __init__(
+        self,
+        agents: Agents,
+        exploration_share: Annotated[
+            float, Field(gt=0, le=1, description="share of anneal_episodes over which ε falls from 1")
+        ] = 0.5,
+        final_epsilon: Annotated[float, Field(ge=0, le=1, description="the final chance of a random action")] = 0.05,
+    ) -> None:
+        super().__init__(agents)  # Whoever samples reads the two options, through `Settings.epsilon`.
 
     def loss(self, episodes: Episodes, rng: np.random.Generator) -> Tensor:
         """The temporal-difference loss of a replayed batch."""

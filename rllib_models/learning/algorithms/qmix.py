@@ -8,7 +8,7 @@ from rllib_models.networks.agents import Agents
 from rllib_models.networks.critics import GridMixer
 
 
-@declare(critic=GridMixer, reads=["attention"])
+@declare(critic=GridMixer)
 class Qmix(Vdn):
     """VDN with a learnt, monotonic mixer in place of the sum."""
 

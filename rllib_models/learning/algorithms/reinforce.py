@@ -1,22 +1,27 @@
 """The paper's end-to-end REINFORCE, with a value baseline."""
 
+from typing import Annotated, Literal
+
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
+from commgscan.config import AnyCase
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.config.components import declare
+from rllib_models.config.components.options import inheritable
 from rllib_models.learning.algorithms.base import (
     ENTROPY_RANGES,
     LEAST_DEVIATION,
-    POLICY_GRADIENT_SETTINGS,
     RATE_RANGES,
     Algorithm,
     require_finite,
 )
 from rllib_models.learning.episodes import Episodes
 from rllib_models.networks import categorical
+from rllib_models.networks.agents import Agents
 
 
 def reinforce_loss(
@@ -40,28 +45,40 @@ def _by_position(earned: np.ndarray, episodes: Episodes) -> np.ndarray:
     return filled.repeat(episodes.speaker.actions.shape[1] // earned.shape[1], axis=1)
 
 
-@declare(
-    joint_loss=True,
-    reads=[*POLICY_GRADIENT_SETTINGS, "speaker_gradient", "scale_advantages"],
-    ranges=RATE_RANGES | ENTROPY_RANGES,
-)
+@declare(joint_loss=True, reads=[], ranges=RATE_RANGES | ENTROPY_RANGES)
 class Reinforce(Algorithm):
-    """One loss covers both agents, so a gradient can pass straight through the message."""
+    """REINFORCE: one loss covers both agents, so a gradient can pass straight through the message."""
+
+    @inheritable("algorithm")
+    def __init__(
+        self,
+        agents: Agents,
+        speaker_gradient: Annotated[
+            Literal["straight-through", "score", "both", "gumbel", "none"],
+            AnyCase,
+            Field(description="the speaker's gradient estimator"),
+        ] = "score",
+        scale_advantages: Annotated[
+            bool, Field(description="divide the listener's advantages by their deviation in a batch")
+        ] = True,
+    ) -> None:
+        super().__init__(agents)
+        self.speaker_gradient, self.scale_advantages = speaker_gradient, scale_advantages
 
     def loss(self, episodes: Episodes, rng: np.random.Generator) -> Tensor:
         """Both agents' losses, summed. `rng` serves the binary channel's Gumbel noise."""
         agents, settings, listener = self.agents, self.settings, episodes.listener
-        straight_through = settings.speaker_learns and settings.speaker_gradient not in ("score", "none")
+        straight_through = settings.speaker_learns and self.speaker_gradient not in ("score", "none")
         signals = agents.tensor(episodes.row_signals).requires_grad_(straight_through)
         logits, values = agents.listen_again(episodes, signals[:, None])
         log_probs = categorical.log_softmax(logits.squeeze(1))
         log_prob = categorical.chosen(log_probs, agents.tensor(listener.actions))
         advantages, returns = (
-            self._centred(listener.advantages, settings.scale_advantages),
+            self._centred(listener.advantages, self.scale_advantages),
             agents.tensor(listener.returns),
         )
         bonus = self.entropy_weights[LISTENER] * categorical.entropy(log_probs)
-        loss = reinforce_loss(log_prob, advantages, values.squeeze(1), returns, bonus, settings.value_weight)
+        loss = reinforce_loss(log_prob, advantages, values.squeeze(1), returns, bonus, self.value_weight)
         through = None
         if straight_through:
             # The policy's term alone passes through the message. The baseline's would pay for predictable returns.
@@ -79,9 +96,9 @@ class Reinforce(Algorithm):
         )
         log_probs, entropy = agents.distribution.log_prob_and_entropy(outputs, messages)
         bonus = self.entropy_weights[SPEAKER] * entropy
-        if settings.speaker_gradient == "none":  # Its baseline is left out too, since that learns from the task.
+        if self.speaker_gradient == "none":  # Its baseline is left out too, since that learns from the task.
             return -bonus.mean()
-        if settings.speaker_gradient in ("straight-through", "gumbel"):
+        if self.speaker_gradient in ("straight-through", "gumbel"):
             log_probs = log_probs.detach()
         returns, advantages = speaker.returns, speaker.advantages[:, None]
         for earned in episodes.term_rewards.values():
@@ -90,7 +107,7 @@ class Reinforce(Algorithm):
                 total = earned.sum(1)
                 returns, advantages = returns - total, advantages - total[:, None] + _by_position(earned, episodes)
         loss = reinforce_loss(
-            log_probs, self._centred(advantages), values, agents.tensor(returns), bonus, settings.value_weight
+            log_probs, self._centred(advantages), values, agents.tensor(returns), bonus, self.value_weight
         )
         if through is None:
             return loss

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from commgscan.env import LISTENER, SPEAKER
 from rllib_models.config.components import BATCHED, DISCRETE, declare
+from rllib_models.config.components.options import inheritable
 from rllib_models.learning import columns
-from rllib_models.learning.algorithms.base import RATE_RANGES, Algorithm
+from rllib_models.learning.algorithms.base import RATE_RANGES, BaseAlgorithm
 from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.rewards import discounted_sums
 from rllib_models.networks.agents import Agents
@@ -52,7 +53,7 @@ def td_loss(steps: Transitions, gamma: float, td_lambda: float = 0.0) -> Tensor:
 
 
 @declare(
-    reads=["replay_batches", "replay_updates", "target_period"],
+    reads=[],
     needs=DISCRETE | BATCHED | _REPLAYABLE,
     ranges=RATE_RANGES
     | {
@@ -62,11 +63,22 @@ def td_loss(steps: Transitions, gamma: float, td_lambda: float = 0.0) -> Tensor:
         "td_lambda": "0:1",
     },
 )
-class Replay(Algorithm):
+class Replay(BaseAlgorithm):
     """Replays whole batches from a ring of the latest ones. A subclass writes `loss`."""
 
-    def __init__(self, agents: Agents, td_lambda: Annotated[float, Field(ge=0, le=1)] = 0.0) -> None:
+    @inheritable("algorithm")
+    def __init__(
+        self,
+        agents: Agents,
+        td_lambda: Annotated[
+            float, Field(ge=0, le=1, description="share of a target that comes from later steps")
+        ] = 0.0,
+        replay_batches: Annotated[int, Field(ge=1, le=1024, description="latest batches that are replayed from")] = 32,
+        replay_updates: Annotated[int, Field(ge=1, le=100, description="replayed batches for each new one")] = 2,
+        target_period: Annotated[int, Field(ge=1, description="new batches between copies to the target networks")] = 4,
+    ) -> None:
         super().__init__(agents)
+        self.replay_batches, self.replay_updates, self.target_period = replay_batches, replay_updates, target_period
         self.td_lambda = td_lambda
         # On a GPU, `to` puts a copied LSTM's weights back in the one block that cuDNN wants.
         self.target = copy.deepcopy(agents).requires_grad_(False).to(agents.device)
@@ -74,15 +86,15 @@ class Replay(Algorithm):
 
     def update(self, episodes: Episodes, number: int, rng: np.random.Generator) -> None:
         """Store the batch, and take a step on each of `replay_updates` stored ones."""
-        settings, split = self.settings, self.agents.split
+        split = self.agents.split
         rows = columns.to_columns(episodes, split)
         kept = {agent: {name: rows[agent][name] for name in names} for agent, names in _SAVED.items()}
-        self.replay[number % settings.replay_batches] = kept
+        self.replay[number % self.replay_batches] = kept
         picker = random.Random(int(rng.integers(2**63)))
-        for _ in range(settings.replay_updates):
+        for _ in range(self.replay_updates):
             replayed = columns.from_columns(self.replay[picker.randrange(len(self.replay))], split)
             self.descend(self.loss(replayed, rng))
-        if number % settings.target_period == 0:
+        if number % self.target_period == 0:
             self.target.load_state_dict(self.agents.state_dict())
 
     def state_dict(self) -> State:

@@ -1,10 +1,15 @@
 """Value decomposition networks (Sunehag et al., 2018)."""
 
+from typing import Annotated, Literal
+
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
+from commgscan.config import AnyCase
 from rllib_models.config.components import declare
+from rllib_models.config.components.options import inheritable
 from rllib_models.learning.algorithms.q_learning import QLearning, Transitions
 from rllib_models.learning.episodes import Episodes
 from rllib_models.networks.agents import Agents
@@ -14,14 +19,27 @@ _TEAM = {
         term.paid_to == "both" for term in settings.terms("rewards").values()
     ),
     "speaker_value = 'message' for a td_lambda above 0": lambda settings: (
-        settings.speaker_value == "message" or not settings.algorithm_options.get("td_lambda")
+        settings.option("algorithm", "speaker_value") == "message" or not settings.option("algorithm", "td_lambda")
     ),
 }
 
 
-@declare(reads=["speaker_value"], needs=_TEAM)
+@declare(needs=_TEAM)
 class Vdn(QLearning):
-    """The team's value is the sum of the agents'."""
+    """Q-learning in which the team's value is the sum of the agents'."""
+
+    @inheritable("algorithm")
+    def __init__(
+        self,
+        agents: Agents,
+        speaker_value: Annotated[
+            Literal["message", "no-op"],
+            AnyCase,
+            Field(description="the speaker's value while the listener acts: its message's, or that of doing nothing"),
+        ] = "message",
+    ) -> None:
+        super().__init__(agents)
+        self.speaker_value = speaker_value
 
     def mix(self, agents: Agents, values: Tensor, views: Tensor, concepts: Tensor, signals: Tensor) -> Tensor:
         """The team's value from each agent's: [row, 2] → [row]."""
@@ -29,7 +47,7 @@ class Vdn(QLearning):
 
     def transitions(self, episodes: Episodes) -> Transitions:
         """The speaker's value at each of the listener's rows is that of the message that it sent."""
-        if self.settings.speaker_value == "no-op":
+        if self.speaker_value == "no-op":
             return self._with_no_ops(episodes)
         agents, own = self.agents, self.action_values(episodes)
         concepts = agents.words(episodes.concept_ids[episodes.episode])

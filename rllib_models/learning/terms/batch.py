@@ -32,7 +32,7 @@ _FIELDS: dict[str, Callable[[Agents, Episodes], np.ndarray]] = {
 
 
 class Batch:
-    """Finished episodes, with the fields of `Trajectories` as arrays. Each is a copy, made when it is first read."""
+    """Finished episodes as arrays, which docs/extending.md lists. Each is a copy, made when it is first read."""
 
     def __init__(self, agents: Agents, episodes: Episodes, rng: np.random.Generator) -> None:
         self.agents, self.settings, self.episodes, self.rng = agents, agents.settings, episodes, rng

@@ -2,8 +2,10 @@
 
 import math
 from functools import reduce
+from typing import Annotated
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
@@ -11,6 +13,7 @@ from rllib_models.config.components import DISCRETE, ONE_LENGTH, SINGLE_CLAUSES,
 from rllib_models.config.settings import Settings
 from rllib_models.learning import shaping
 from rllib_models.learning.terms.batch import LossBatch
+from rllib_models.learning.terms.intrinsic import PSEUDO_MESSAGES, PseudoMessages
 from rllib_models.networks import categorical
 
 _MOST_MESSAGES = 4096
@@ -38,16 +41,22 @@ def listening_loss(sent_logits: Tensor, pseudo_logits: Tensor) -> Tensor:
 
 
 @declare(needs=_SYMBOLS | _ENUMERABLE, ranges={"weight": "0.01:3:log", "target": "0:0.4", "certainty": "0.03:3:log"})
-def signalling(batch: LossBatch, target: float = 0.1, certainty: float = 0.3) -> Tensor:
+def signalling(
+    batch: LossBatch,
+    target: Annotated[
+        float, Field(description="the entropy wanted of a concept's message, as a share of the most")
+    ] = 0.1,
+    certainty: Annotated[float, Field(description="weight of the squared distance from that")] = 0.3,
+) -> Tensor:
     """Positive signalling (Eccles et al., 2019): messages that vary with the concept, and are sure given it."""
     return signalling_loss(batch.message_logits, target, certainty)
 
 
-@declare(reads=["pseudo_messages"], ranges={"weight": "0.001:0.3:log"})
-def listening(batch: LossBatch) -> Tensor:
+@declare(ranges={"weight": "0.001:0.3:log"})
+def listening(batch: LossBatch, pseudo_messages: PseudoMessages = PSEUDO_MESSAGES) -> Tensor:
     """Positive listening (Eccles et al., 2019): a policy that changes with the message."""
     with torch.no_grad():
-        pseudo_logits = shaping.pseudo_logits(batch.agents, batch.episodes, batch.rng)
+        pseudo_logits = shaping.pseudo_logits(batch.agents, batch.episodes, pseudo_messages, batch.rng)
     return listening_loss(batch.logits, pseudo_logits)
 
 

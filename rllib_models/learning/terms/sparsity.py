@@ -15,17 +15,17 @@ _POLICIES = {
 
 @declare(priors=POSITION_PENALTY)
 def sparsity(batch: Batch) -> Tensor:
-    """On each input that a module reads."""
+    """A penalty on each input that a module reads."""
     return _grown(group_lasso(batch.agents), batch)
 
 
 @declare(needs=_POLICIES | SINGLE_CLAUSES, priors=POSITION_PENALTY)
 def policy_sparsity(batch: Batch) -> Tensor:
-    """On each slot that one of the listener's policies reads."""
+    """A penalty on each slot that one of the listener's policies reads."""
     heads = playing(batch.agents.listener).policies()
     return _grown(slot_lasso(heads, batch.settings.slots, batch.agents.channel.signal_size), batch)
 
 
 def _grown(lasso: Tensor | float, batch: Batch) -> Tensor:
     # It grows with success, because it would drown the faint gradients of the first rewards.
-    return float(batch.episodes.solved.mean()) ** 2 * torch.as_tensor(lasso).double()
+    return float(batch.episodes.solved.mean()) ** 2 * torch.as_tensor(lasso)

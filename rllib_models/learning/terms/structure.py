@@ -6,16 +6,18 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from commgscan.errors import warn
 from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.config.components import LINEAR_READER, ONEHOT, POSITION_PENALTY, always, declare
-from rllib_models.config.ignored import warn
 from rllib_models.config.settings import Settings
 from rllib_models.learning.terms.batch import LossBatch
 from rllib_models.networks import categorical
 from rllib_models.networks.population import playing
 from rllib_models.networks.relative import tokens_of
 
-Share = Annotated[float, Field(gt=0, le=1)]  # Of the annealing.
+_Ramp = Annotated[float, Field(gt=0, le=1, description="share of anneal_episodes over which its factor rises")]
+_Final = Annotated[float, Field(ge=0, description="the factor that it ends with")]
+_Gain = Annotated[float, Field(gt=0, description="scales the decoder's logits")]
 
 _REACH = 9  # Positions that the probe reads on each side of a word: enough for the longest single concept.
 _TINY = 1e-9
@@ -34,7 +36,7 @@ def balancing_weights(concepts: Tensor, values: int) -> Tensor:
 class Probe(nn.Module):
     """A linear decoder must recover each word from the symbols within reach. Its gradient passes straight through."""
 
-    def __init__(self, settings: Settings, gain: Annotated[float, Field(gt=0)] = 7.0) -> None:
+    def __init__(self, settings: Settings, gain: _Gain = 7.0) -> None:
         super().__init__()
         self.gain, self.symbols, words = gain, settings.slot_size, (len(settings.attributes), settings.most_values)
         self.weight = nn.Parameter(torch.zeros(*words, self.symbols, 2 * _REACH + 1))
@@ -57,7 +59,7 @@ class Probe(nn.Module):
     priors={"a bonus and then a penalty on each position's entropy": always},
     ranges={"weight": "0.1:5:log", "ramp": "0.05:0.6", "final": "0:0.3"},
 )
-def marginal_entropy(batch: LossBatch, ramp: Share = 0.35, final: Annotated[float, Field(ge=0)] = 0.1) -> Tensor:
+def marginal_entropy(batch: LossBatch, ramp: _Ramp = 0.35, final: _Final = 0.1) -> Tensor:
     """The entropy of each position's symbols over the batch, times a factor that rises from −1 to `final`.
 
     The early bonus separates values that share a symbol, and the late penalty removes synonyms. Rare words count as
@@ -74,7 +76,7 @@ def _speaker_attends(settings: Settings) -> bool:
 
 
 @declare(priors=dict.fromkeys(POSITION_PENALTY, _speaker_attends), ranges={"weight": "0.3:30:log", "ramp": "0.05:0.6"})
-def attention_entropy(batch: LossBatch, ramp: Share = 0.25) -> Tensor:
+def attention_entropy(batch: LossBatch, ramp: _Ramp = 0.25) -> Tensor:
     """The mean entropy of the speaker's attention, with its heads pooled, times a factor that rises from 0 to 1."""
     if not _speaker_attends(batch.settings):  # No refusal, so that `general` takes any speaker.
         warn(f"The loss attention_entropy has no effect. The {batch.settings.speaker} speaker has no attention.")

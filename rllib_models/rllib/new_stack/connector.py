@@ -31,7 +31,7 @@ class AddIntrinsicRewards(ConnectorV2):
         ours = as_episodes(episodes, agents.split)
         add_intrinsic_rewards(agents, ours, stream(settings.seed, "pseudo-messages", self.trainer.updates))
         # Only the speaker's return is taken from this, as the reward of the one step that stands for its episode.
-        estimate_advantages(agents, ours, settings.gamma, settings.gae_lambda)
+        estimate_advantages(agents, ours, settings.gamma, settings.option("algorithm", "gae_lambda"))
         shaped = list(ours.speaker.returns[:, None]), np.split(ours.listener.rewards, ours.first[1:])
         for agent, rewards in zip((SPEAKER, LISTENER), shaped, strict=True):
             for episode, own in zip(_of_agent(episodes, agent), rewards, strict=True):

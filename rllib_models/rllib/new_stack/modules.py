@@ -20,6 +20,7 @@ from rllib_models.networks.agents import Agents
 from rllib_models.networks.building import build_network
 from rllib_models.networks.messages import distribution_of
 from rllib_models.rllib.observations import speaker_outputs
+from rllib_models.rllib.settings import up_to_date
 from rllib_models.rllib.turn_env import TurnEnv
 from rllib_models.runtime.process import tune_process
 
@@ -40,7 +41,7 @@ class AgentModule(TorchRLModule, ValueFunctionAPI):
         """Build the network."""
         if "settings" not in self.model_config:  # The project's learner and env runner put them there.
             raise UsageError("Set your own learner_class or env_runner_cls before calling rllib_config, not after.")
-        self.settings: Settings = self.model_config["settings"]
+        self.settings: Settings = up_to_date(self.model_config["settings"])
         if self.observation_space != TurnEnv({"settings": self.settings}).observation_spaces[self.role]:
             raise UsageError(f"An env_to_module_connector must leave the {self.role}'s observations as they are.")
         tune_process(self.settings.threads)

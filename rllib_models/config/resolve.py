@@ -1,0 +1,217 @@
+"""From layers of values to a run's settings. Each is spelt out in full names first, so a later one always wins."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from commgscan.errors import UsageError, validated
+from commgscan.presets import preset_under
+from rllib_models.config.checks import check_together
+from rllib_models.config.components import BUILT_IN, TERMS, find
+from rllib_models.config.components.options import REQUIRED, Derived, Option, savable
+from rllib_models.config.components.terms import KEYS
+from rllib_models.config.defaults import ANY, DERIVED, FOR, OWN, PRESET, WHEN, Defaults, defaults_for, labels_of
+from rllib_models.config.names import SHORT_NAMES, flattened, key_of, require_agreement, root_of, table_of
+from rllib_models.config.routing import is_bare, is_option, option_in, paths_of, unknown_option
+from rllib_models.config.settings import Part, Settings, with_checked_terms
+
+Values = Mapping[str, Any]
+
+# One round finds the components, the next their options, and the last the defaults that depend on those.
+_ROUNDS = 3
+
+
+class Resolution(NamedTuple):
+    """A run's settings, and the layer that gave each value, by its full name."""
+
+    settings: Settings
+    layers: dict[str, str]
+
+
+class _Given(NamedTuple):
+    value: Any
+    spelling: str
+    layer: str
+
+
+def resolve(*layers: Values, defaults: Defaults | None = None) -> Settings:
+    """Checked settings from a user's values, of which later layers win. Raises UsageError, naming the mistake."""
+    return explained({f"layer {number}": layer for number, layer in enumerate(layers)}, defaults).settings
+
+
+def explained(layers: Mapping[str, Values], defaults: Defaults | None = None) -> Resolution:
+    """`resolve` for named layers. `defaults` stand in for today's."""
+    resolution = _settled({name: flattened(layer) for name, layer in layers.items()}, defaults)
+    check_together(resolution.settings)
+    return resolution
+
+
+def unchecked(*layers: Values) -> Settings:
+    """Layers over no preset's or method's values, and with no check that their components go together."""
+    flat = {f"layer {number}": flattened(layer) for number, layer in enumerate(layers)}
+    return _settled(flat, Defaults(*labels_of(merged(*flat.values())), {})).settings
+
+
+def merged(*layers: Values) -> dict[str, Any]:
+    """Layers as one that means the same: each value as it was spelt, unless a later layer has it under any name."""
+    values: dict[str, Any] = {}
+    for layer in map(flattened, layers):
+        paths = {SHORT_NAMES.get(name, name) for name in layer}
+        keys = {key_of(path) for path in paths if is_option(path)}
+        kept: dict[str, Any] = {}
+        for name, value in values.items():
+            path = SHORT_NAMES.get(name, name)
+            if path in paths or (is_option(path) and is_bare(key_of(path)) and key_of(path) in layer):
+                continue
+            reached = _paths_among(name, values, layer) if is_bare(name) and name in keys else []
+            if paths.isdisjoint(reached):
+                kept[name] = value
+            else:
+                kept |= dict.fromkeys(set(reached) - paths, value)
+        values = kept | layer
+    return values
+
+
+def pinned(values: Values, meant: Settings) -> dict[str, Any]:
+    """`values`, and whatever else today's defaults need to be told so that they resolve to `meant`."""
+    wanted, pins = flattened(meant.model_dump(mode="json")), dict(values)
+    for _ in range(_ROUNDS):  # To pin one value can change the default of another.
+        names = _settled({"pins": flattened(pins)}, None).settings.differences(meant)
+        pins |= {meant.short_name(name): wanted[name] for name in names if name in wanted}
+    return pins
+
+
+def completed(settings: Settings) -> Settings:
+    """A saved run's settings as `resolve` would give them: with just the options that its components have."""
+    values, parts = settings.flat(), {part.table: part for part in settings.parts(idle=True)}
+    had = {path: each for path, each in values.items() if not is_option(path) or _has(parts[table_of(path)], path)}
+    return unchecked(had)
+
+
+def _has(part: Part, path: str) -> bool:
+    return option_in(part, key_of(path), or_built_in=False) is not None
+
+
+def _paths_among(name: str, earlier: dict[str, Any], later: dict[str, Any]) -> list[str]:
+    """Where a bare name reaches, if the values that are known so far make a run."""
+    with suppress(UsageError):
+        return paths_of(
+            name, _round({"earlier": earlier, "later": later}, defaults_for(earlier | later), None).settings
+        )
+    return []
+
+
+def _settled(layers: dict[str, dict[str, Any]], defaults: Defaults | None) -> Resolution:
+    defaults = defaults or defaults_for({name: value for layer in layers.values() for name, value in layer.items()})
+    resolution = _round(layers, defaults, None)
+    for _ in range(_ROUNDS - 1):
+        resolution = _round(layers, defaults, resolution.settings)
+    return resolution
+
+
+def _round(layers: dict[str, dict[str, Any]], defaults: Defaults, draft: Settings | None) -> Resolution:
+    """The settings, given a `draft` that says which components the run has. With none, options are left out."""
+    given: dict[str, _Given] = {}
+    for name, layer in layers.items():
+        given |= _spelt_out(name, layer, draft)
+    usual: dict[str, _Given] = {}
+    for name, table in _default_layers(defaults, {path: each.value for path, each in given.items()}, draft):
+        usual |= _spelt_out(name, table, draft)
+    values = _without_replaced_terms(usual, given) | given
+    plain = {path: each.value for path, each in values.items() if not is_option(path)}
+    settings = validated(Settings, with_checked_terms(plain, {path: each.spelling for path, each in values.items()}))
+    settings.derive()
+    origins = {name: DERIVED for name, field in Settings.model_fields.items() if field.default is None}
+    if draft:
+        origins |= dict.fromkeys(_add_options(settings, values, defaults), DERIVED)
+    origins |= {path: each.layer for path, each in values.items()}
+    return Resolution(settings, {path: origins.get(path, OWN) for path in settings.flat()})
+
+
+def _spelt_out(layer: str, values: Values, draft: Settings | None) -> dict[str, _Given]:
+    spelt: dict[str, _Given] = {}
+    for name, value in values.items():
+        paths = [SHORT_NAMES.get(name, name)]
+        if is_bare(name):
+            paths = paths_of(name, draft) if draft else []
+        for path in paths:
+            if path in spelt:
+                require_agreement((spelt[path].spelling, spelt[path].value), (name, value))
+            spelt[path] = _Given(value, name, layer)
+    return spelt
+
+
+def _default_layers(defaults: Defaults, given: Values, draft: Settings | None) -> Iterator[tuple[str, Values]]:
+    parts = draft.parts(idle=True) if draft else []
+    tables: dict[str, Values] = {OWN: {}, PRESET: {}, **defaults.layers}
+    for layer, table in tables.items():
+        if layer == PRESET:
+            yield layer, preset_under(given, defaults.preset)
+        yield layer, flattened({name: value for name, value in table.items() if name != FOR})
+        for part in parts:
+            for name, values in table.get(FOR, {}).get(part.role, {}).items():
+                if draft and _is_for(name, values.get(WHEN, {}), part, draft, exactly=layer == OWN):
+                    yield layer, {f"{part.table}.{key}": each for key, each in values.items() if key in part.options}
+                    yield layer, {key: each for key, each in values.items() if key in Settings.model_fields}
+        for part in draft.parts() if draft and layer == OWN else ():
+            for name, default in part.declared.defaults.items():
+                yield (DERIVED, {name: default(draft)}) if callable(default) else (OWN, flattened({name: default}))
+
+
+def _is_for(name: str, options: Values, part: Part, draft: Settings, exactly: bool) -> bool:
+    if name != ANY:
+        if name not in BUILT_IN[part.role]:  # Saved defaults may come from anyone, and must import nothing.
+            return False
+        kind = find(part.role, name)
+        is_heir = inspect.isclass(kind) and inspect.isclass(part.component) and issubclass(part.component, kind)
+        if not (part.component is kind or (is_heir and not exactly)):  # A subclass may have defaults of its own.
+            return False
+    return all(draft.value(f"{part.table}.{key}") == value for key, value in options.items())
+
+
+def _without_replaced_terms(usual: dict[str, _Given], given: dict[str, _Given]) -> dict[str, _Given]:
+    """A term's defaults suit its component, so they go when the user gives the term another."""
+    replaced = set()
+    for path, use in given.items():
+        if root_of(path) in TERMS and key_of(path) == "use":
+            before = usual[path].value if path in usual else key_of(table_of(path))
+            if str(use.value).strip().lower() not in ("", str(before).lower()):
+                replaced.add(table_of(path))
+    return {path: each for path, each in usual.items() if table_of(path) not in replaced}
+
+
+def _add_options(settings: Settings, values: dict[str, _Given], defaults: Defaults) -> list[str]:
+    """Fill in each component's table, and return the names of the options that were derived."""
+    derived: dict[str, tuple[dict[str, Any], Option]] = {}
+    for part in settings.parts(idle=True):
+        table = getattr(settings, part.role)[part.name] if part.role in TERMS else getattr(settings, part.table)
+        given = {key_of(path): each for path, each in values.items() if table_of(path) == part.table}
+        for name, option in part.options.items():
+            if name in given or name in KEYS.get(part.role, ()):
+                continue
+            if option.default is REQUIRED:
+                owner = part.component.__name__
+                raise UsageError(f"{owner} has no default for its option {name}. Give {part.table}.{name}.")
+            if isinstance(option.default, Derived):
+                derived[f"{part.table}.{name}"] = table, option
+            elif option.saved_default is not None:
+                table[name] = option.saved_default
+        for name, each in given.items():
+            if name not in KEYS.get(part.role, ()):
+                table[name] = _checked(part, name, each, defaults)
+    for path, (table, option) in derived.items():
+        table[key_of(path)] = savable(option.usual(settings), path)
+    return list(derived)
+
+
+def _checked(part: Part, name: str, given: _Given, defaults: Defaults) -> Any:
+    is_default = given.layer in defaults.layers and given.layer != OWN
+    if option := option_in(part, name, or_built_in=not is_default):
+        return option.saved(given.value, given.spelling)
+    if is_default:
+        raise UsageError(
+            f"The method {defaults.method} needs the option {name}, which the "
+            f"{TERMS.get(part.role, part.role)} {part.use} does not have. Choose another of the two."
+        )
+    raise unknown_option(part, name)

@@ -1,0 +1,103 @@
+"""Agents that a run takes from other runs: which weights they have, and what they were trained on."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from commgscan.config import WorldConfig
+from commgscan.errors import UsageError
+from commgscan.presets import RUN_SEED
+from commgscan.splits import split_of
+from rllib_models.config.settings import Settings
+
+_ROLES = ("speaker", "listener")
+_LONGEST_CHAIN = 32
+# Such a folder is reported when it is opened.
+_UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError, SafetensorError)
+
+
+def with_sources(settings: Settings) -> Settings:
+    """Settings that note what their borrowed agents are now. Refuses a source that has changed since it was noted."""
+    borrowed = _borrowed_now(settings)
+    return settings if borrowed == settings.borrowed else settings.model_copy(update={"borrowed": borrowed})
+
+
+def _borrowed_now(settings: Settings) -> dict[str, Any]:
+    """For each borrowed agent: its folder, its weights' digest, and the worlds that it and its sources trained on."""
+    found = {}
+    for role in _ROLES:
+        folder, noted = _source(dict(settings), role), settings.borrowed.get(role, {})
+        if not folder or settings.declared(role).fixed:
+            continue
+        if same_folder := isinstance(noted, dict) and noted.get("folder") == folder:
+            found[role] = noted  # It stands if the folder is out of reach, as on another node.
+        with suppress(*_UNREADABLE):
+            found[role] = {"folder": folder, "weights": _digest(folder, role), "worlds": _worlds_of(folder)}
+        if same_folder and found[role].get("weights") != noted.get("weights"):
+            raise UsageError(
+                f"The {role} of {folder} has changed since these settings were saved, so runs would not be alike. "
+                "Restore that run, or start anew without the table `borrowed`."
+            )
+    return found
+
+
+def seen_before(settings: Settings) -> np.ndarray:
+    """A mask, laid out as the split's `test`, of what a borrowed agent was trained on."""
+    split = split_of(settings)
+    seen = np.zeros(len(split.test), bool)
+    for world in _inherited_worlds(dict(settings), _LONGEST_CHAIN):
+        with suppress(*_UNREADABLE):
+            theirs = split_of(WorldConfig(**world))
+            if settings.sequences:
+                seen |= theirs.train
+            else:
+                seen |= split.space.translated(theirs.train, theirs.space)
+    return seen
+
+
+def seen_share(settings: Settings) -> float:
+    """The share of the withheld concepts that a borrowed agent was trained on."""
+    test = split_of(settings).test
+    return np.count_nonzero(seen_before(settings) & test) / np.count_nonzero(test)
+
+
+def seen_text(share: float) -> str:
+    """What to say beside a zero-shot score."""
+    return f"This is not zero-shot: a borrowed agent was trained on {share:.0%} of the withheld concepts."
+
+
+def _source(values: Mapping[str, Any], role: str) -> str:
+    return values.get(f"frozen_{role}") or values.get("init_from") or ""
+
+
+def _digest(folder: str, role: str) -> str:
+    tensors = sorted(load_file(Path(folder, "checkpoint.safetensors")).items())
+    own = (name.encode() + each.tobytes() for name, each in tensors if name.startswith(f"agents.{role}"))
+    return hashlib.sha256(b"".join(own)).hexdigest()[:16]
+
+
+def _worlds_of(folder: str, depth: int = _LONGEST_CHAIN) -> list[dict[str, Any]]:
+    saved = json.loads(Path(folder, "commgscan.json").read_bytes())["settings"]
+    own = {name: saved[name] for name in WorldConfig.model_fields if name in saved}
+    if own.get("withheld_seed") == RUN_SEED:
+        own["withheld_seed"] = saved["seed"]
+    worlds = [own, *_inherited_worlds(saved, depth - 1)]
+    return list({json.dumps(world): world for world in worlds}.values())
+
+
+def _inherited_worlds(values: Mapping[str, Any], depth: int) -> list[dict[str, Any]]:
+    worlds = []
+    for role in _ROLES if depth else ():
+        with suppress(*_UNREADABLE):
+            if noted := values.get("borrowed", {}).get(role):
+                worlds += noted["worlds"]
+            elif (folder := _source(values, role)) and (role == _ROLES[0] or folder != _source(values, _ROLES[0])):
+                worlds += _worlds_of(folder, depth)  # With nothing noted, the source itself is read.
+    return worlds
