@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from rllib_models.learning.algorithms.base import Algorithm
     from rllib_models.learning.terms.batch import Batch
     from rllib_models.learning.trainer import Trainer
-    from rllib_models.rllib.callback import IntrinsicRewards
     from rllib_models.rllib.config import rllib_config
-    from rllib_models.rllib.models import HierarchicalListenerModel, ListenerModel, SpeakerModel
+    from rllib_models.rllib.old_stack.callback import IntrinsicRewards
+    from rllib_models.rllib.old_stack.models import HierarchicalListenerModel, ListenerModel, SpeakerModel
     from rllib_models.runs.launcher import ray_session
     from rllib_models.runs.saving import save_run
 
@@ -23,11 +23,11 @@ _HOMES = {
     "Algorithm": "learning.algorithms.base",
     "Batch": "learning.terms.batch",
     "Trainer": "learning.trainer",
-    "IntrinsicRewards": "rllib.callback",
+    "IntrinsicRewards": "rllib.old_stack.callback",
     "rllib_config": "rllib.config",
     "ray_session": "runs.launcher",
     "save_run": "runs.saving",
-} | dict.fromkeys(("SpeakerModel", "ListenerModel", "HierarchicalListenerModel"), "rllib.models")
+} | dict.fromkeys(("SpeakerModel", "ListenerModel", "HierarchicalListenerModel"), "rllib.old_stack.models")
 
 __all__ = sorted(_HOMES)
 

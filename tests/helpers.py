@@ -122,7 +122,7 @@ def resumed_at_every_update(**values):
 
 def batch_of(trainer, episodes=64, key=(), epsilon=None):
     """Training episodes with their rewards, from wherever the trainer gets them."""
-    from rllib_models.learning.sampling import SampleRequest
+    from rllib_models.learning.rollout.sampling import SampleRequest
 
     return trainer.source(SampleRequest(episodes, trainer.agents.split.train, key, epsilon))
 

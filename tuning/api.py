@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union, cast
 
+from pydantic_core import to_jsonable_python
+
 from commgscan.errors import UsageError, warn
 from rllib_models.config.names import flattened
 from rllib_models.config.paths import user_path
@@ -16,10 +18,11 @@ from rllib_models.errors import TrainingError
 from rllib_models.learning.setup_warnings import warn_of, warnings_of
 from rllib_models.storage import folders
 from rllib_models.storage.borrowed import with_sources
+from tuning.paper.challenge import challenge_arms
 from tuning.resuming import require_out_to_resume, resumable
 from tuning.search.plan import Plan, with_usual_task
 from tuning.studies.design import USUAL_SEEDS as USUAL_SEEDS
-from tuning.studies.request import read_design, requested_arms
+from tuning.studies.request import read_design, requested_arms, saved_arms
 
 if TYPE_CHECKING:
     import pandas
@@ -177,7 +180,10 @@ def compare(
     design = read_design(
         _output(config), methods, settings | {name: each for name, each in (("seeds", seeds), ("tune", tune)) if each}
     )
-    arms, values = requested_arms(design, methods, given, seeds, parts)
+    if design.arms and (design.challenge or any(arm.get("challenge") for arm in saved_arms(given))):
+        arms, values = challenge_arms(design, parts, seeds), to_jsonable_python(design.values)
+    else:
+        arms, values = requested_arms(design, methods, given, seeds, parts)
 
     from tuning.reports import terminal
     from tuning.studies.running import run_study
@@ -205,7 +211,7 @@ def load(folder: Folder, curves: bool = False) -> "pandas.DataFrame":
 
 def report(folder: Folder, *others: Folder, out: Folder | None = None) -> Path:
     """Write the report of a run, a search or a comparison, or one of several folders, and return the page's path."""
-    from tuning.reports.contents import write_report
+    from tuning.report_contents import write_report
 
     return write_report(*(user_path(each) for each in (folder, *others)), out=_output(out))
 

@@ -12,10 +12,10 @@ from commgscan.config import GameConfig
 from commgscan.errors import UsageError
 from rllib_models.analysis.evaluation import SCENE_STREAMS, episode_count, with_noise
 from rllib_models.analysis.evidence import shuffled_success
-from rllib_models.learning.greedy import play_greedily
-from rllib_models.learning.sampling import draw_scenes
+from rllib_models.learning.rollout.greedy import play_greedily
+from rllib_models.learning.rollout.sampling import draw_scenes
 from rllib_models.networks.agents import Agents
-from rllib_models.runtime.process import tune_process
+from rllib_models.runtime.process import configure_process
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.borrowed import seen_share
 from rllib_models.storage.run_folder import RunFolder
@@ -36,7 +36,7 @@ def cross_play(
     pairs = {name: with_noise(run.agents()[0], channel_noise) for name, run in runs.items()}
     _require_one_game(pairs)
     agents = list(pairs.values())
-    tune_process(agents[0].settings.threads)
+    configure_process(agents[0].settings.threads)
     success, zero_shot = ([_column(agents, each, mask, count, seed) for each in agents] for mask in ("train", "test"))
     return {
         "runs": list(runs),
@@ -57,7 +57,7 @@ def _column(speakers: list[Agents], listener: Agents, mask: str, count: int, see
 
     def rate(speaker: Agents) -> float:
         own = deepcopy(rng)  # All get the same noise, too.
-        lexicons = speaker.over_pairs(lambda: speaker.lexicon(ids, own), every_listener=False)
+        lexicons = speaker.over_pairs(lambda: speaker.greedy_messages(ids, own), every_listener=False)
         rates = []
         for messages, index in product(lexicons, range(listener.settings.listeners)):
             with listener.paired(0, index):

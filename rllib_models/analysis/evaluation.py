@@ -11,11 +11,11 @@ from rllib_models.analysis import evidence
 from rllib_models.analysis.language import averaged, language_report
 from rllib_models.analysis.own_metrics import own_metrics
 from rllib_models.config.settings import restored
-from rllib_models.learning.episodes import Episodes
-from rllib_models.learning.sampling import greedy_episodes
+from rllib_models.learning.rollout.episodes import Episodes
+from rllib_models.learning.rollout.sampling import greedy_episodes
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.checks import warn_if_random
-from rllib_models.runtime.process import tune_process
+from rllib_models.runtime.process import configure_process
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.borrowed import seen_share
 
@@ -29,7 +29,7 @@ def evaluate_agents(
 ) -> dict[str, Any]:
     """Every rate is greedy, over so many fresh scenes that `seed` picks. Undefined metrics are None."""
     settings, count = agents.settings, episode_count(episodes)
-    tune_process(settings.threads)
+    configure_process(settings.threads)
     warn_if_random(agents)
     rates, trained, held_out, rng = _play(agents, count, seed)
     if settings.in_population:

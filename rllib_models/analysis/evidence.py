@@ -8,11 +8,11 @@ import torch
 from commgscan.config import WorldConfig
 from commgscan.world.batch import World
 from commgscan.world.state import ABSENT, DONE, PICKUP, PICKUP_TASK, PULL, PULL_TASK, PUSH, PUSH_TASK, WALK_TASK
-from rllib_models.learning.episodes import Episodes
-from rllib_models.learning.greedy import chunks, play_greedily, row_numbers
 from rllib_models.learning.rewards import influence
-from rllib_models.learning.rollout import replay, worlds_at
-from rllib_models.learning.sampling import draw_scenes
+from rllib_models.learning.rollout.episodes import Episodes
+from rllib_models.learning.rollout.greedy import chunks, play_greedily, row_numbers
+from rllib_models.learning.rollout.play import replay, worlds_at
+from rllib_models.learning.rollout.sampling import draw_scenes
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.population import playing
 
@@ -28,7 +28,9 @@ _LARGE_PICTURE_SWAPS = 512
 def shuffled_success(agents: Agents, episodes: int, rng: np.random.Generator, subset: str = "train") -> float:
     """Success when each listener gets another episode's message."""
     ids, world = draw_scenes(agents, agents.split.weights(subset), episodes, rng)
-    return float(play_greedily(agents, world, ids, rng.permutation(agents.lexicon(ids, rng)), rng).solved.mean())
+    return float(
+        play_greedily(agents, world, ids, rng.permutation(agents.greedy_messages(ids, rng)), rng).solved.mean()
+    )
 
 
 def slot_swaps(agents: Agents, episodes: int, rng: np.random.Generator) -> dict[str, list[float] | None]:
@@ -57,7 +59,7 @@ def _swaps(agents: Agents, attribute: str, episodes: int, rng: np.random.Generat
     rows, tempted = _tempting_scenes(agents.settings, concepts[usable], others, episodes, rng)
     if not len(rows):
         return None
-    right, wrong = (agents.lexicon(each[rows], rng) for each in (ids, other_ids))
+    right, wrong = (agents.greedy_messages(each[rows], rng) for each in (ids, other_ids))
     slot_of = np.arange(right.shape[1]) * agents.settings.slots // right.shape[1]
     sent = (np.where(slot_of == slot, right, wrong) for slot in range(-1, agents.settings.slots))
     return [float(play_greedily(agents, tempted, ids[rows], each, rng).solved.mean()) for each in sent]

@@ -132,7 +132,7 @@ def _sampled_sequences(split: Split) -> np.ndarray:
 
 def _said(agents: Agents, ids: np.ndarray) -> np.ndarray:
     # The random speaker's follows the run's seed, or all seeds would share one draw and its interval would vanish.
-    return agents.lexicon(ids, stream(agents.settings.seed, "lexicon"))
+    return agents.greedy_messages(ids, stream(agents.settings.seed, "lexicon"))
 
 
 def _language(agents: Agents) -> tuple[np.ndarray, list[list]]:

@@ -9,8 +9,8 @@ import torch
 
 from rllib_models.analysis.language import averaged, language_summary
 from rllib_models.analysis.own_metrics import own_metrics
-from rllib_models.learning.sampling import greedy_episodes, success
-from rllib_models.learning.summary import Metrics
+from rllib_models.learning.rollout.sampling import greedy_episodes, success
+from rllib_models.learning.rollout.summary import Metrics
 from rllib_models.learning.trainer import Trainer
 from rllib_models.runtime.streams import stream
 

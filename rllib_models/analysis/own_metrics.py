@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from commgscan.errors import UsageError
-from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.terms.batch import Batch
 from rllib_models.networks.agents import Agents
 

@@ -8,10 +8,10 @@ import numpy as np
 from commgscan.vocabulary import ACTIONS, words_in
 from commgscan.world.scenes import scene_of
 from rllib_models.analysis.evaluation import SCENE_STREAMS, episode_count
-from rllib_models.learning.episodes import Episodes
-from rllib_models.learning.sampling import greedy_episodes
+from rllib_models.learning.rollout.episodes import Episodes
+from rllib_models.learning.rollout.sampling import greedy_episodes
 from rllib_models.networks.agents import Agents
-from rllib_models.runtime.process import tune_process
+from rllib_models.runtime.process import configure_process
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.borrowed import seen_before
 
@@ -19,7 +19,7 @@ from rllib_models.storage.borrowed import seen_before
 def transcripts(agents: Agents, episodes: int | None = None, seed: int = 0) -> Iterator[dict[str, Any]]:
     """Half on training concepts, then half on withheld ones. By default they are the episodes that are evaluated."""
     total = episode_count(episodes) * (2 if episodes is None else 1)
-    tune_process(agents.settings.threads)
+    configure_process(agents.settings.threads)
     withheld = "validation" if agents.settings.validation else "test"
     for subset, mask, count in (("train", "train", total - total // 2), (withheld, "test", total // 2)):
         if count:

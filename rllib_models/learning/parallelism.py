@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from rllib_models.learning.algorithms.base import BaseAlgorithm
-from rllib_models.learning.episodes import Episodes, joined
-from rllib_models.learning.sampling import SampleRequest
-from rllib_models.learning.summary import Summary, merged, summary_of
+from rllib_models.learning.rollout.episodes import Episodes, joined
+from rllib_models.learning.rollout.sampling import SampleRequest
+from rllib_models.learning.rollout.summary import Summary, merged, summary_of
 from rllib_models.networks.agents import Weights
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.state import State, nested, part
@@ -27,7 +27,7 @@ class Pool(Protocol):
         """Begin a task on each request, with these weights. Calling the result waits for them all."""
 
 
-class Alone:
+class LocalUpdate:
     """The learner plays each batch, and then learns from it."""
 
     def __init__(self, algorithm: BaseAlgorithm, source: Source, pool: Any = None) -> None:
@@ -52,7 +52,7 @@ class Alone:
         return summary_of(episodes, self.settings, self.algorithm.metrics)
 
 
-class Lockstep(Alone):
+class Lockstep(LocalUpdate):
     """The workers play each batch while the learner waits."""
 
     def update(self, request: SampleRequest, upcoming: SampleRequest | None, rng: np.random.Generator) -> Summary:
@@ -101,7 +101,7 @@ class Overlap(Lockstep):
         self._ordered = {}
 
 
-class SharedGradients(Alone):
+class SharedGradients(LocalUpdate):
     """The learner and each worker play a shard and find its gradient. The learner steps down their weighted mean."""
 
     def update(self, request: SampleRequest, upcoming: SampleRequest | None, rng: np.random.Generator) -> Summary:
@@ -113,7 +113,7 @@ class SharedGradients(Alone):
         return merged(summaries)
 
 
-PARALLELISMS: dict[str, type[Alone]] = {"lockstep": Lockstep, "overlap": Overlap, "gradients": SharedGradients}
+PARALLELISMS: dict[str, type[LocalUpdate]] = {"lockstep": Lockstep, "overlap": Overlap, "gradients": SharedGradients}
 
 
 def _play(algorithm: BaseAlgorithm, source: Source, request: SampleRequest) -> Episodes:

@@ -72,12 +72,12 @@ class Resets:
         optimizer = Adam(speaker.parameters(), settings.speaker_rate)
         for done in range(0, max(steps, 1), at_once):
             ids = agents.split.draw(agents.split.frequencies, min(at_once, steps - done) * size, rng)
-            messages = teacher.lexicon(ids, rng) if len(ids) else ids
+            messages = teacher.greedy_messages(ids, rng) if len(ids) else ids
             if not done:
                 self._renew(SPEAKER, speaker)
             for batch in (slice(first, first + size) for first in range(0, len(ids), size)):
                 with agents.mode(rng, batch.start, training=True):
-                    outputs, _ = agents.speak(ids[batch], messages[batch])
+                    outputs, _ = agents.speaker_outputs(ids[batch], messages[batch])
                 log_probs, _ = agents.distribution.log_prob_and_entropy(outputs, agents.tensor(messages[batch]))
                 log_probs.sum(1).mean().neg().backward()
                 optimizer.step()

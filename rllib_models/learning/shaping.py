@@ -8,7 +8,7 @@ from torch import Tensor
 
 from commgscan.errors import UsageError
 from rllib_models.learning import rewards
-from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.terms.batch import Batch
 from rllib_models.networks.agents import Agents
 
@@ -58,7 +58,7 @@ def estimate_advantages(agents: Agents, episodes: Episodes, gamma: float, gae_la
 def pseudo_signals(agents: Agents, episodes: int, count: int, rng: np.random.Generator) -> np.ndarray:
     """What the speaker might have said of other training concepts: [episode, count, size]."""
     ids = agents.split.draw(agents.split.frequencies, episodes * count, rng)
-    messages, *_ = agents.say(ids, rng)
+    messages, *_ = agents.sample_messages(ids, rng)
     return agents.channel.received(messages.reshape(episodes, -1, messages.shape[1]), rng)
 
 

@@ -15,17 +15,17 @@ from rllib_models.learning.adam import Adam
 from rllib_models.learning.algorithms.base import BaseAlgorithm, algorithm_of
 from rllib_models.learning.curriculum import Curriculum
 from rllib_models.learning.discriminator_trainer import DiscriminatorTrainer
-from rllib_models.learning.episodes import Episodes
-from rllib_models.learning.parallelism import PARALLELISMS, Alone, Pool, SharedGradients, Source
+from rllib_models.learning.parallelism import PARALLELISMS, LocalUpdate, Pool, SharedGradients, Source
 from rllib_models.learning.resets import Resets
-from rllib_models.learning.sampling import SampleRequest, sample_episodes, success
+from rllib_models.learning.rollout.episodes import Episodes
+from rllib_models.learning.rollout.sampling import SampleRequest, sample_episodes, success
+from rllib_models.learning.rollout.summary import Metrics
 from rllib_models.learning.setup_warnings import warn_of
 from rllib_models.learning.shaping import add_intrinsic_rewards, estimate_advantages
-from rllib_models.learning.summary import Metrics
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.checks import warn_if_random
 from rllib_models.runtime.devices import make_repeatable, require_device
-from rllib_models.runtime.process import tune_process
+from rllib_models.runtime.process import configure_process
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.borrowed import with_sources
 from rllib_models.storage.frozen import load_frozen_speaker
@@ -52,7 +52,7 @@ class Trainer:
         self.agents, self.settings = agents, agents.settings
         make_repeatable(agents.device)
         self.source = source or partial(collect, agents)
-        kind = PARALLELISMS[self.settings.parallelism] if pool else Alone
+        kind = PARALLELISMS[self.settings.parallelism] if pool else LocalUpdate
         self.parallelism = kind(algorithm_of(agents), self.source, pool)
         self.discriminator_trainer = DiscriminatorTrainer(agents)
         self.resets = Resets(agents, self._optimizers())
@@ -63,7 +63,7 @@ class Trainer:
     @classmethod
     def build(cls, settings: Settings) -> Self:
         """A trainer of fresh agents that needs no Ray."""
-        tune_process(settings.threads)
+        configure_process(settings.threads)
         require_device(settings.device)
         trainer = cls(Agents.build(with_sources(settings)).moved_to(settings.device))
         load_frozen_speaker(trainer.agents)

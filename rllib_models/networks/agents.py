@@ -21,7 +21,7 @@ from rllib_models.config.components import TERMS
 from rllib_models.config.components.terms import Term
 from rllib_models.config.settings import Settings
 from rllib_models.networks.building import build_critic, build_network, build_terms
-from rllib_models.networks.messages import distribution_of
+from rllib_models.networks.distributions import distribution_of
 from rllib_models.networks.population import Population, sampled_pairs
 from rllib_models.runtime.streams import torch_stream
 
@@ -135,7 +135,7 @@ class Agents(nn.Module):
         """What the networks are told of each instruction: the attributes that vary."""
         return self.tensor(self.split.rows(ids).take(self.split.varying_columns, axis=-1))
 
-    def speak(self, ids: np.ndarray, messages: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
+    def speaker_outputs(self, ids: np.ndarray, messages: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
         """The speaker's outputs and values for each instruction. An autoregressive one's follow from its `messages`."""
         if not self._tabulated:
             return self._speak(ids, messages)
@@ -143,7 +143,7 @@ class Agents(nn.Module):
         rows = self.tensor(ids)
         return outputs.index_select(0, rows), values.index_select(0, rows)
 
-    def say(
+    def sample_messages(
         self, ids: np.ndarray, rng: np.random.Generator | None, pick: Any = None, at_once: int = 2**62
     ) -> tuple[np.ndarray, ...]:
         """Messages, the outputs that they were picked from, and values. With no `rng`, the likeliest symbols."""
@@ -153,7 +153,7 @@ class Agents(nn.Module):
         )
 
         def outputs_after(said: np.ndarray | None) -> list[np.ndarray]:
-            spoken = (self.speak(ids[part], None if said is None else said[part]) for part in parts)
+            spoken = (self.speaker_outputs(ids[part], None if said is None else said[part]) for part in parts)
             return [torch.cat(each).numpy(force=True) for each in zip(*spoken, strict=True)]
 
         said, (outputs, values) = None, outputs_after(None)
@@ -250,10 +250,12 @@ class Agents(nn.Module):
         networks = [self.speaker] if agent == SPEAKER else [self.listener, self.critic]
         return [weights for network in networks if network is not None for weights in network.parameters()]
 
-    def lexicon(self, ids: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def greedy_messages(self, ids: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The messages used in evaluation: the likeliest ones, except from the speaker whose point is to be random."""
         with torch.no_grad(), self.mode(rng):
-            return self.say(ids, rng if self.settings.declared("speaker").random else None, at_once=_SPOKEN_AT_ONCE)[0]
+            return self.sample_messages(
+                ids, rng if self.settings.declared("speaker").random else None, at_once=_SPOKEN_AT_ONCE
+            )[0]
 
     def weights(self) -> Weights:
         """A copy of `state_dict` and of any cached table, as arrays that can travel between processes."""

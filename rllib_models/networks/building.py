@@ -13,9 +13,9 @@ from commgscan.splits import split_of
 from rllib_models.config.components.options import arguments_for
 from rllib_models.config.components.terms import Term, logged_name
 from rllib_models.config.settings import Settings
-from rllib_models.networks.clauses import WRAPPERS
 from rllib_models.networks.discriminators import Ensemble
 from rllib_models.networks.population import Population
+from rllib_models.networks.wrappers import WRAPPERS
 from rllib_models.runtime.streams import torch_stream
 
 Terms = dict[str, tuple[Term, Callable]]  # By the name under which each is logged.

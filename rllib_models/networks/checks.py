@@ -79,7 +79,7 @@ def _require_causal(agents: Agents) -> None:
     def logits(changed_from: int) -> Tensor:
         messages = np.tile(np.arange(channel.length) >= changed_from, (_ROWS, 1)).astype(np.int64)
         with agents.mode(None):
-            return agents.speak(ids, messages)[0][:, : channel.signal_size].unflatten(1, (channel.length, -1))
+            return agents.speaker_outputs(ids, messages)[0][:, : channel.signal_size].unflatten(1, (channel.length, -1))
 
     plain = logits(channel.length)
     for position in range(channel.length):

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from commgscan.channel import channel_of
 from rllib_models.config.settings import Settings
-from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import policy_head, rows_last
+from rllib_models.networks.listeners.encoders import encoder_of
 
 _MIXING_SIZE = 16
 _SYMBOL_SCALE = 0.1  # A symbol's value is fitted to a few noisy returns, so it must move slowly.

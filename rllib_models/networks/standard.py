@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from commgscan.channel import channel_of
 from rllib_models.config.components import DISCRETE, declare
 from rllib_models.config.settings import Settings
-from rllib_models.networks.encoders import encoder_of
+from rllib_models.networks.distributions import distribution_of
 from rllib_models.networks.layers import logits_and_values, policy_head, rows_last
-from rllib_models.networks.listeners import AttentionListener
-from rllib_models.networks.messages import distribution_of
+from rllib_models.networks.listeners.attention import AttentionListener
+from rllib_models.networks.listeners.encoders import encoder_of
 
 _Layers = Annotated[int, Field(ge=1, le=16, description="hidden layers")]
 _EmbeddingSize = Annotated[int, Field(ge=1, le=1024, description="numbers that stand for each symbol fed back")]

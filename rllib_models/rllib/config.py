@@ -24,15 +24,15 @@ from rllib_models.config.paths import user_path
 from rllib_models.config.routing import require_known
 from rllib_models.config.settings import PATH_SETTINGS, Settings
 from rllib_models.learning.setup_warnings import warn_of
-from rllib_models.rllib.algorithm import CommAlgorithm, CommConfig
-from rllib_models.rllib.batched_sampler import make_ppo_sampler
-from rllib_models.rllib.callback import IntrinsicRewards
-from rllib_models.rllib.models import ListenerModel, SpeakerModel
 from rllib_models.rllib.new_stack.checks import checked_settings
 from rllib_models.rllib.new_stack.learner import IntrinsicLearner, ReportMetrics
 from rllib_models.rllib.new_stack.modules import MODULES
 from rllib_models.rllib.new_stack.runner import WholeEpisodeRunner
-from rllib_models.rllib.policies import with_settings
+from rllib_models.rllib.old_stack.algorithm import CommAlgorithm, CommConfig
+from rllib_models.rllib.old_stack.batched_sampler import make_ppo_sampler
+from rllib_models.rllib.old_stack.callback import IntrinsicRewards
+from rllib_models.rllib.old_stack.models import ListenerModel, SpeakerModel
+from rllib_models.rllib.old_stack.policies import with_settings
 from rllib_models.rllib.settings import (
     DEFAULTS_OF,
     PPO_NAMES,

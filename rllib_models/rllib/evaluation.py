@@ -15,7 +15,7 @@ from commgscan.errors import UsageError, warn
 from commgscan.splits import split_of
 from rllib_models.analysis.evaluation import EPISODES, in_other_world
 from rllib_models.config.settings import Settings
-from rllib_models.learning.sampling import SampleRequest, greedy_episodes, sample_episodes
+from rllib_models.learning.rollout.sampling import SampleRequest, greedy_episodes, sample_episodes
 from rllib_models.learning.trainer import Trainer
 from rllib_models.rllib.results import env_runner_results
 from rllib_models.rllib.sampler_choice import EPISODE_HOOKS, own_hooks

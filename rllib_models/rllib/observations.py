@@ -12,8 +12,8 @@ from commgscan.config import WorldConfig
 from commgscan.errors import UsageError
 from commgscan.splits import Split, split_of
 from rllib_models.config.settings import Settings
-from rllib_models.learning.columns import MESSAGE, OPTION, VIEW
-from rllib_models.networks.listeners import CHOOSING
+from rllib_models.learning.rollout.columns import MESSAGE, OPTION, VIEW
+from rllib_models.networks.listeners.attention import CHOOSING
 
 _VIEW_KEYS = (VIEW, "objects", "grid", "pixels")
 

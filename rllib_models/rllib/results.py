@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from rllib_models.analysis.logbook import Logbook
-from rllib_models.learning.summary import Metrics
+from rllib_models.learning.rollout.summary import Metrics
 
 _AGENTS = 2
 

@@ -8,9 +8,9 @@ from gymnasium import spaces
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
 from commgscan.env import LISTENER, SPEAKER, CommGscanEnv
-from rllib_models.learning.columns import MESSAGE, OPTION, VIEW
-from rllib_models.learning.rollout import held_option
-from rllib_models.networks.listeners import CHOOSING
+from rllib_models.learning.rollout.columns import MESSAGE, OPTION, VIEW
+from rllib_models.learning.rollout.play import held_option
+from rllib_models.networks.listeners.attention import CHOOSING
 from rllib_models.rllib.evaluation import SUBSET, subset_weights
 from rllib_models.rllib.settings import settings_in
 

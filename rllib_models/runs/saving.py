@@ -40,12 +40,12 @@ def save_run(algorithm: Any, path: Path | str | None = None) -> Path:
 
 def logbook_of(algorithm: Any) -> Logbook:
     """An algorithm's log, and through it the `Trainer`, on either API stack."""
-    from rllib_models.rllib.models import ListenerModel, policy_with  # Saving a `Trainer` needs no Ray.
     from rllib_models.rllib.new_stack.learner import IntrinsicLearner, learner_of
+    from rllib_models.rllib.old_stack.models import ListenerModel, policy_with  # Saving a `Trainer` needs no Ray.
 
     if algorithm.config.enable_rl_module_and_learner:
         if issubclass(algorithm.config.learner_class, IntrinsicLearner):
-            return learner_of(algorithm).beside.logbook
+            return learner_of(algorithm).auxiliary.logbook
     elif logbook := getattr(policy_with(algorithm.env_runner.policy_map, ListenerModel), "logbook", None):
         return logbook
     raise UsageError("This algorithm has no IntrinsicRewards callback or connector. Make its config with rllib_config.")

@@ -16,7 +16,7 @@ from rllib_models.config import plugins
 from rllib_models.config.settings import Settings
 from rllib_models.errors import DivergedError, NoRoomError
 from rllib_models.learning.algorithms.base import algorithm_of
-from rllib_models.learning.sampling import SampleRequest, greedy_episodes
+from rllib_models.learning.rollout.sampling import SampleRequest, greedy_episodes
 from rllib_models.learning.trainer import collect
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.checks import check_outputs, warn_if_random

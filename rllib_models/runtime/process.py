@@ -15,7 +15,7 @@ _STDERR = 2
 _terminals: list[int] = []  # Where standard error went before each `stderr_to` that is in force.
 
 
-def tune_process(threads: int) -> None:
+def configure_process(threads: int) -> None:
     """Set torch's threads, and have the allocator keep freed memory."""
     torch.set_num_threads(threads)
     if platform.libc_ver()[0] == "glibc":

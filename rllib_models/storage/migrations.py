@@ -26,17 +26,27 @@ FORMAT = 2
 
 Values = dict[str, Any]
 
-# For each module that folders and RLlib's checkpoints name, where its classes and functions are now.
+# For each module that folders and RLlib's checkpoints name, where its classes are now. "*" stands for any of them.
 MOVED: dict[str, dict[str, str]] = {
-    "adapters.algorithms": dict.fromkeys(("Reinforce", "Ppo"), "rllib.algorithm:CommAlgorithm"),
-    "adapters.q_learning": {"QLearning": "rllib.algorithm:CommAlgorithm"},
-    "adapters.batched_sampler": {"*": "rllib.batched_sampler"},
-    "adapters.build": {"*": "rllib.config"},
-    "adapters.callback": {"*": "rllib.callback"},
-    "adapters.models": {"*": "rllib.models"},
-    "adapters.policies": {"*": "rllib.policies"},
+    "adapters.algorithms": dict.fromkeys(("Reinforce", "Ppo"), "rllib.old_stack.algorithm:CommAlgorithm"),
+    "adapters.batched_sampler": {"*": "rllib.old_stack.batched_sampler"},
+    "adapters.build": {"_own_policy": "rllib.config:_own_policy"},
+    "adapters.callback": {"*": "rllib.old_stack.callback"},
+    "adapters.models": {"*": "rllib.old_stack.models"},
+    "adapters.policies": {"*": "rllib.old_stack.policies"},
+    "adapters.q_learning": {"QLearning": "rllib.old_stack.algorithm:CommAlgorithm"},
     "adapters.turn_env": {"*": "rllib.turn_env"},
-    "settings": {"*": "config.settings"},
+    "networks.modular": {"ModularListener": "networks.listeners:ModularListener"},
+    "networks.per_action": {"PerActionListener": "networks.listeners:PerActionListener"},
+    "networks.relative": {"RelativeSpeaker": "networks.speakers:RelativeSpeaker"},
+    "networks.seq2seq": {"Seq2seqSpeaker": "networks.speakers:Seq2seqSpeaker"},
+    "networks.sequence": {"SequenceListener": "networks.listeners:SequenceListener"},
+    "rllib.algorithm": {"*": "rllib.old_stack.algorithm"},
+    "rllib.batched_sampler": {"*": "rllib.old_stack.batched_sampler"},
+    "rllib.callback": {"*": "rllib.old_stack.callback"},
+    "rllib.models": {"*": "rllib.old_stack.models"},
+    "rllib.policies": {"*": "rllib.old_stack.policies"},
+    "settings": {"Settings": "config.settings:Settings"},
 }
 _PACKAGE = "rllib_models."
 

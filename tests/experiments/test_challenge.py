@@ -13,9 +13,9 @@ from rllib_models.config.hints import hints_of, priors_of
 from rllib_models.networks.speakers import LstmSpeaker
 from rllib_models.networks.standard import MlpSpeaker
 from tuning import api
-from tuning.reports import challenge as report
+from tuning.paper import challenge_table as report
+from tuning.paper.challenge import BUDGET, TASKS, challenge_arms
 from tuning.reports.tables import Table
-from tuning.studies.challenge import BUDGET, TASKS, challenge_arms
 from tuning.studies.design import Design
 from tuning.studies.request import read_design
 from tuning.studies.study import Study

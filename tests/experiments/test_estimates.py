@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from tuning.paper.claims import Claim
 from tuning.reports.tables import Table
-from tuning.studies.claims import Claim
 from tuning.trials import estimates
 from tuning.trials.estimates import Estimate
 

@@ -8,12 +8,12 @@ import pytest
 from helpers import DATA, ROOT
 
 from tuning import api
+from tuning.paper.claims import TABLE_1, row_scores
+from tuning.paper.experiments import PARTS, TUNED, arms
+from tuning.paper.results_page import headline_table, outdated_settings, results_text
 from tuning.reports.comparison import comparison_tables
 from tuning.reports.plots import error_bars
-from tuning.reports.results_page import headline_table, outdated_settings, results_text
 from tuning.reports.tables import Table
-from tuning.studies.claims import TABLE_1, row_scores
-from tuning.studies.experiments import PARTS, TUNED, arms
 from tuning.studies.request import read_design
 from tuning.studies.study import Study
 from tuning.trials.estimates import difference, mean_interval

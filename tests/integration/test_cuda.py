@@ -9,7 +9,7 @@ from ray.rllib.algorithms.ppo import PPOConfig
 
 from rllib_models import rllib_config
 from rllib_models.config.defaults import METHODS
-from rllib_models.rllib.models import agents_of
+from rllib_models.rllib.old_stack.models import agents_of
 from rllib_models.storage.run_folder import RunFolder
 from tuning import api
 

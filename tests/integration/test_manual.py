@@ -47,7 +47,7 @@ def test_evaluation(run):
 def test_export(run):
     names = run(EXPORT, episodes=("20_000", "2000"))
     agents = names["algorithm"].agents
-    assert names["message"].tolist() == agents.lexicon(agents.split.ids([[0, 2, 3, 0]]), None)[0].tolist()
+    assert names["message"].tolist() == agents.greedy_messages(agents.split.ids([[0, 2, 3, 0]]), None)[0].tolist()
 
 
 def test_own_model_and_callback(run, lab):

@@ -14,9 +14,9 @@ from ray.rllib.policy.policy import PolicySpec
 
 from commgscan.errors import UsageError, UsageWarning
 from rllib_models import rllib_config, save_run
-from rllib_models.learning.sampling import SampleRequest, sample_episodes
-from rllib_models.rllib.models import model_class
+from rllib_models.learning.rollout.sampling import SampleRequest, sample_episodes
 from rllib_models.rllib.new_stack.learner import learner_of
+from rllib_models.rllib.old_stack.models import model_class
 from rllib_models.runs.saving import logbook_of
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.run_folder import RunFolder
@@ -75,7 +75,9 @@ def test_evaluation_at_an_interval_takes_a_split_and_can_be_greedy(build, monkey
     agents = logbook_of(algorithm).trainer.agents
     assert "evaluation" not in algorithm.train()
     assert algorithm.train()["evaluation"]["env_runners"]["num_episodes"] == 50
-    monkeypatch.setattr(agents, "lexicon", lambda ids, rng, own=agents.lexicon: asked.extend(ids) or own(ids, rng))
+    monkeypatch.setattr(
+        agents, "greedy_messages", lambda ids, rng, own=agents.greedy_messages: asked.extend(ids) or own(ids, rng)
+    )
     algorithm.evaluate()
     pairs, validation = set(agents.split.pairs[asked]), set(agents.split.pairs[agents.split.test])
     assert {
@@ -260,7 +262,7 @@ def test_an_exported_gru_speaker_and_recurrent_listener_carry_their_state(build,
         algorithm.export_policy_model(str(tmp_path / agent), agent, onnx=18)
     speaker, listener = (onnxruntime.InferenceSession(tmp_path / agent / "model.onnx") for agent in AGENTS)
     said = speaker.run(None, {"obs": seen["speaker"]})[0].reshape(-1, 5, 4).argmax(-1)
-    np.testing.assert_equal(said, agents.lexicon(episodes.concept_ids, None))
+    np.testing.assert_equal(said, agents.greedy_messages(episodes.concept_ids, None))
     feed = seen["listener"] | {"memory": episodes.memories}
     logits, memory = listener.run(None, {each.name: feed[each.name] for each in listener.get_inputs()})
     np.testing.assert_allclose(logits, episodes.listener.outputs, atol=1e-4)

@@ -8,7 +8,8 @@ from ray.rllib.policy.sample_batch import SampleBatch
 
 from commgscan.env import SPEAKER
 from commgscan.world.batch import World
-from rllib_models.learning import rollout, sampling, shaping
+from rllib_models.learning import rollout, shaping
+from rllib_models.learning.rollout import sampling
 
 SHORT = {"episodes": 200, "batch_episodes": 64}
 

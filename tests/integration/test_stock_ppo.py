@@ -26,10 +26,11 @@ from rllib_models import (
     rllib_config,
     save_run,
 )
-from rllib_models.learning import columns, shaping
-from rllib_models.learning.episodes import Decisions
-from rllib_models.rllib import batched_sampler
-from rllib_models.rllib.models import agents_of
+from rllib_models.learning import shaping
+from rllib_models.learning.rollout import columns
+from rllib_models.learning.rollout.episodes import Decisions
+from rllib_models.rllib.old_stack import batched_sampler
+from rllib_models.rllib.old_stack.models import agents_of
 from rllib_models.runs.saving import logbook_of
 from tuning import api
 
@@ -175,7 +176,7 @@ def test_both_samplers_give_ppo_the_same_batch(build, monkeypatch, values):
         episodes = deepcopy(theirs)
         with torch.no_grad():
             logits, values = (each[:, 0].numpy() for each in agents.listen_again(episodes))
-            said = [each.numpy() for each in agents.speak(episodes.concept_ids)]
+            said = [each.numpy() for each in agents.speaker_outputs(episodes.concept_ids)]
         episodes.speaker, episodes.term_rewards = Decisions(theirs.speaker.actions, *said), {}
         episodes.listener = Decisions(theirs.listener.actions, logits, values, episodes.task_reward)
         return episodes

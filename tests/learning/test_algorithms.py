@@ -10,11 +10,11 @@ from rllib_models.analysis.evidence import shuffled_success
 from rllib_models.config.components import BUILT_IN
 from rllib_models.config.resolve import resolve
 from rllib_models.errors import DivergedError
-from rllib_models.learning import columns
 from rllib_models.learning.algorithms.base import ENTROPY_RANGES, RATE_RANGES
 from rllib_models.learning.algorithms.ppo import ppo_loss
 from rllib_models.learning.algorithms.reinforce import reinforce_loss
-from rllib_models.learning.sampling import success
+from rllib_models.learning.rollout import columns
+from rllib_models.learning.rollout.sampling import success
 from rllib_models.runtime.streams import stream
 
 SHORT = {"episodes": 300, "batch_episodes": 64}

@@ -6,8 +6,8 @@ from helpers import batch_of, trainer_of
 from commgscan.world.state import RUNNING, SOLVED, TIMED_OUT
 from rllib_models.analysis.evidence import shuffled_success
 from rllib_models.learning.algorithms.q_learning import Transitions, td_loss
-from rllib_models.learning.episodes import Decisions, Episodes
-from rllib_models.learning.sampling import success
+from rllib_models.learning.rollout.episodes import Decisions, Episodes
+from rllib_models.learning.rollout.sampling import success
 from rllib_models.networks.critics import MonotonicMixer
 from rllib_models.runtime.streams import stream, torch_stream
 

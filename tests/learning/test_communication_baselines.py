@@ -9,7 +9,7 @@ from commgscan.errors import UsageError
 from rllib_models import resolve, rllib_config
 from rllib_models.analysis.evidence import shuffled_success
 from rllib_models.learning.algorithms.maddpg import actor_loss
-from rllib_models.learning.sampling import greedy_episodes, success
+from rllib_models.learning.rollout.sampling import greedy_episodes, success
 from rllib_models.learning.terms.batch import LossBatch
 from rllib_models.learning.terms.communication import listening_loss, signalling_loss
 from rllib_models.networks.categorical import certain, gumbel_softmax

@@ -14,7 +14,7 @@ from rllib_models.analysis.evidence import shuffled_success
 from rllib_models.config import plugins
 from rllib_models.config.components import BUILT_IN, ROLES, find
 from rllib_models.config.settings import restored
-from rllib_models.learning.sampling import success
+from rllib_models.learning.rollout.sampling import success
 from rllib_models.runs.start import _rehearse
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.run_folder import RunFolder
@@ -191,7 +191,7 @@ def test_an_autoregressive_speaker_is_fed_the_symbols_that_it_sampled(lab, metho
     said = batch_of(trainer, 400).speaker.actions
     assert (np.diff(said) % 4 == 1).all()
     assert np.bincount(said[:, 0]) == pytest.approx([100] * 4, abs=30)
-    assert trainer.agents.lexicon(np.arange(1), None).tolist() == [[0, 1, 2, 3, 0]]
+    assert trainer.agents.greedy_messages(np.arange(1), None).tolist() == [[0, 1, 2, 3, 0]]
 
 
 @pytest.mark.parametrize("values", [{"slots": 3, "slot_size": 2}, {"variable_length": True, "slot_size": 2}], ids=str)
@@ -200,8 +200,10 @@ def test_the_gru_speakers_messages_are_drawn_with_the_chances_that_the_loss_give
     with torch.no_grad():
         for each in agents.speaker.parameters():
             each *= 3
-        said, counts = np.unique(agents.say(np.zeros(20_000, int), stream(0, "test"))[0], axis=0, return_counts=True)
-        outputs, _ = agents.speak(np.zeros(len(said), int), said)
+        said, counts = np.unique(
+            agents.sample_messages(np.zeros(20_000, int), stream(0, "test"))[0], axis=0, return_counts=True
+        )
+        outputs, _ = agents.speaker_outputs(np.zeros(len(said), int), said)
     chances = agents.distribution.log_prob_and_entropy(outputs, torch.from_numpy(said))[0].sum(1).exp()
     np.testing.assert_allclose(counts / 20_000, chances, atol=0.01)
     assert len(said) > 4

@@ -11,7 +11,7 @@ from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.evidence import failures
 from rllib_models.analysis.language import language_report, language_summary
 from rllib_models.config.resolve import resolve
-from rllib_models.learning.rollout import play
+from rllib_models.learning.rollout.play import play
 from rllib_models.networks.agents import Agents
 
 
@@ -70,7 +70,7 @@ def test_nothing_in_a_validation_run_depends_on_what_is_said_of_the_test_concept
     agents = Agents.build(resolve({"method": "perfect", "preset": preset, "validation": True}))
     before = language_summary(agents), language_report(agents, np.random.default_rng(0))
     garbled = agents.split.varying * ~Split(resolve({"preset": preset})).test[:, None]
-    monkeypatch.setattr(agents, "lexicon", lambda ids, rng: garbled[ids])
+    monkeypatch.setattr(agents, "greedy_messages", lambda ids, rng: garbled[ids])
     assert (language_summary(agents), language_report(agents, np.random.default_rng(0))) == before
     assert before[1]["concepts"] == before[1]["distinct_messages"] == concepts
     assert not re.search(unseen, "\n".join(before[1]["lexicon"]))

@@ -72,7 +72,7 @@ def test_a_frozen_speaker_says_what_it_said_while_a_new_listener_learns(method):
     assert trainer.train().agents.weights_sha256() != untrained
     torch.testing.assert_close(trainer.agents.speaker.state_dict(), trained.speaker.state_dict(), rtol=0, atol=0)
     said = batch_of(trainer, 200, epsilon=1)
-    np.testing.assert_equal(said.speaker.actions, trained.lexicon(said.concept_ids, None))
+    np.testing.assert_equal(said.speaker.actions, trained.greedy_messages(said.concept_ids, None))
 
 
 def weights_of(agents, role):

@@ -12,7 +12,7 @@ from commgscan.errors import UsageWarning
 from rllib_models import resolve
 from rllib_models.config.components import POSITION_PENALTY
 from rllib_models.config.hints import priors_of
-from rllib_models.learning.sampling import success
+from rllib_models.learning.rollout.sampling import success
 from rllib_models.learning.terms.structure import Probe, attention_entropy, balancing_weights, marginal_entropy
 from rllib_models.networks.agents import Agents
 

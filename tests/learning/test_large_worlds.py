@@ -12,9 +12,9 @@ from commgscan import metrics
 from commgscan.splits import draw
 from commgscan.world.batch import World
 from rllib_models.analysis import evidence
-from rllib_models.learning import greedy
-from rllib_models.learning.rollout import play, worlds_at
-from rllib_models.learning.sampling import greedy_episodes
+from rllib_models.learning.rollout import greedy
+from rllib_models.learning.rollout.play import play, worlds_at
+from rllib_models.learning.rollout.sampling import greedy_episodes
 from tuning.reports.episodes import gif, record_episode
 
 LARGEST = {"grid_size": 32, "observation": "pixels", "max_steps": 200, "batch_episodes": 4}
@@ -30,7 +30,12 @@ def rng():
 def test_chunks_and_recall_play_the_same_episodes(values, monkeypatch):
     agents = trainer_of(episodes=1024, max_steps=30, **values).train().agents
     ids = draw(agents.split.train, 200, rng())
-    game = (agents, World.generate(agents.settings, agents.split.table[ids], rng()), ids, agents.lexicon(ids, rng()))
+    game = (
+        agents,
+        World.generate(agents.settings, agents.split.table[ids], rng()),
+        ids,
+        agents.greedy_messages(ids, rng()),
+    )
     plain = play(*game, rng())
     dependence, attention = (
         evidence.message_dependence(agents, plain, rng()),

@@ -13,7 +13,7 @@ from commgscan.world.batch import World
 from rllib_models import resolve
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.language import scored_concepts, symbols_by_value
-from rllib_models.learning.sampling import success
+from rllib_models.learning.rollout.sampling import success
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.borrowed import seen_share
 from tuning import api

@@ -8,7 +8,7 @@ from helpers import assert_same_state, resumed_at_every_update, trainer_of, with
 from commgscan.errors import UsageError
 from rllib_models import resolve
 from rllib_models.learning.adam import Adam
-from rllib_models.learning.sampling import SampleRequest
+from rllib_models.learning.rollout.sampling import SampleRequest
 from rllib_models.learning.trainer import collect
 
 SHORT = {"episodes": 300, "batch_episodes": 64, "curriculum_warmup": 64, "curriculum_period": 2}
@@ -46,7 +46,7 @@ def test_a_run_that_loses_its_workers_at_any_update_resumes_to_the_same_state(wa
 @pytest.mark.parametrize("way", ["overlap", "gradients"])
 def test_workers_learn_a_language(way):
     trainer = with_workers(workers=1, parallelism=way, episodes=50_000).train()
-    assert len(np.unique(trainer.agents.lexicon(np.arange(16), None), axis=0)) == 16
+    assert len(np.unique(trainer.agents.greedy_messages(np.arange(16), None), axis=0)) == 16
     assert trainer.step()["sampled_success"] > 0.9
 
 

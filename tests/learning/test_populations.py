@@ -119,11 +119,11 @@ def test_a_new_generation_knows_only_what_it_imitates(steps, learnt):
     for _ in range(12):
         trainer.step()
     agents, trained = trainer.agents, np.flatnonzero(trainer.agents.split.train)
-    before, said = deepcopy(agents), agents.lexicon(trained, None)
+    before, said = deepcopy(agents), agents.greedy_messages(trained, None)
     trainer.resets.before_update(trainer.updates, trainer.episodes)
     for role in ("speaker", "listener", "discriminator"):
         assert changed(getattr(before, role), getattr(agents, role)) == [True]
-    assert ((agents.lexicon(trained, None) == said).all(1).mean() > 0.9) == learnt
+    assert ((agents.greedy_messages(trained, None) == said).all(1).mean() > 0.9) == learnt
 
 
 def test_the_log_has_each_generation_as_it_ended():
@@ -188,8 +188,8 @@ def test_a_long_imitation_is_drawn_in_parts_from_the_last_speaker(monkeypatch):
     for _ in range(12):
         trainer.step()
     agents, trained = trainer.agents, np.flatnonzero(trainer.agents.split.train)
-    said, draw = agents.lexicon(trained, None), agents.split.draw
+    said, draw = agents.greedy_messages(trained, None), agents.split.draw
     monkeypatch.setattr(agents.split, "draw", lambda among, count, rng: drawn.append(count) or draw(among, count, rng))
     trainer.resets.before_update(trainer.updates, trainer.episodes)
     assert drawn == [320] * 10 + [160]
-    assert (agents.lexicon(trained, None) == said).all(1).mean() > 0.9
+    assert (agents.greedy_messages(trained, None) == said).all(1).mean() > 0.9

@@ -10,7 +10,7 @@ from rllib_models.learning import rewards
 from rllib_models.learning.algorithms.reinforce import Reinforce
 from rllib_models.learning.curriculum import Curriculum
 from rllib_models.learning.discriminator_trainer import DiscriminatorTrainer
-from rllib_models.learning.sampling import SampleRequest
+from rllib_models.learning.rollout.sampling import SampleRequest
 from rllib_models.learning.shaping import pseudo_signals
 from rllib_models.learning.trainer import collect
 from rllib_models.networks.agents import Agents

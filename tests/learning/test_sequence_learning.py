@@ -7,8 +7,8 @@ from commgscan.world.solver import solve
 from rllib_models import resolve
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.evidence import failures
-from rllib_models.learning.rollout import play
-from rllib_models.learning.sampling import draw_scenes, success
+from rllib_models.learning.rollout.play import play
+from rllib_models.learning.rollout.sampling import draw_scenes, success
 from rllib_models.networks.agents import Agents
 from tuning.play.session import Session
 
@@ -44,9 +44,9 @@ def test_every_method_trains_with_workers_and_resumes_exactly(values):
 def test_the_perfect_speaker_says_each_clause_in_turn_and_the_mute_one_hides_even_the_length():
     perfect, mute = built(method="perfect"), built(method="mute")
     ids = perfect.split.draw(np.ones(12), 100, rng())
-    said = perfect.channel.spoken(perfect.lexicon(ids, rng()))
+    said = perfect.channel.spoken(perfect.greedy_messages(ids, rng()))
     assert said == [perfect.split.table[each[each >= 0]].ravel().tolist() for each in ids]
-    assert len(np.unique(mute.lexicon(ids, rng()), axis=0)) == 1
+    assert len(np.unique(mute.greedy_messages(ids, rng()), axis=0)) == 1
 
 
 @pytest.mark.parametrize(("reader", "heard"), [("chunk", [2]), ("attention", [0, 1, 2, 3])])
@@ -54,7 +54,7 @@ def test_a_wired_listener_hears_only_its_clause_and_a_general_one_hears_all(read
     agents = built(method="perfect", clause_reader=reader)
     ids, world = draw_scenes(agents, np.arange(12) == 3, 1, rng())
     world.episodes["finished"] = 2
-    messages = agents.lexicon(ids, rng()).repeat(5, axis=0)
+    messages = agents.greedy_messages(ids, rng()).repeat(5, axis=0)
     for clause in range(4):
         messages[clause, 4 * clause + 1] ^= 1
     inputs = world.view([0]), agents.channel.signals(messages)[None], np.zeros(1, int)
@@ -85,7 +85,7 @@ def test_the_speaker_runs_on_the_batch_alone():
     trainer, sizes = trainer_of(**TIER | GENERAL | {"method": "simple"}), []
     trainer.agents.speaker.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
     trainer.step()
-    trainer.agents.lexicon(trainer.agents.split.draw(np.ones(12), 2050, rng()), rng())
+    trainer.agents.greedy_messages(trainer.agents.split.draw(np.ones(12), 2050, rng()), rng())
     assert sizes == [16, 16, 2048, 2]
 
 
@@ -105,7 +105,9 @@ def test_a_failure_is_judged_by_the_clause_that_it_ended_in():
     plan = solve(world)
     # After the first clause, done again on its target.
     script = iter([*plan[: plan.index(7) + 1], 7])
-    played = play(agents, world, ids, agents.lexicon(ids, rng()), rng(), lambda logits: np.array([next(script)]))
+    played = play(
+        agents, world, ids, agents.greedy_messages(ids, rng()), rng(), lambda logits: np.array([next(script)])
+    )
     assert failures(agents, played)["wrong_object"] == 1
 
 

@@ -30,7 +30,7 @@ def test_losses_reach_both_agents_and_their_own_weights_under_every_algorithm(la
     values = {"method": "simple", "algorithm": algorithm, "batch_episodes": 16, "speaker": "mlp", "speaker_rate": 0.01}
     trainer = trainer_of(**values, losses=losses | {"steps": LAB + "Steps"})
     first, *_, last = (trainer.step() for _ in range(15))
-    assert (trainer.agents.lexicon(np.arange(16), None) == 2).all()
+    assert (trainer.agents.greedy_messages(np.arange(16), None) == 2).all()
     assert (batch_of(trainer).listener.outputs.argmax(1) == 0).all()
     assert next(trainer.agents.terms.parameters()) > 0.1
     assert last["say_loss"] < first["say_loss"]

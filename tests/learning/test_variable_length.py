@@ -17,7 +17,7 @@ from rllib_models import resolve
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.language import optimal_length
 from rllib_models.networks.building import build_network
-from rllib_models.networks.messages import SequenceDistribution
+from rllib_models.networks.distributions import SequenceDistribution
 
 
 def heard(message, **settings):
@@ -123,7 +123,7 @@ def test_evaluation_scores_what_is_said_before_the_end(algorithm):
     assert max(map(max, filter(None, said))) < 4
     assert found["mean_message_length"] == pytest.approx(lengths @ split.frequencies)
     assert found["optimal_message_length"] == optimal_length(split.frequencies[split.train], 4)
-    assert found["topsim"] == metrics.topsim(split.varying, agents.lexicon(np.arange(16), None), end=4)
+    assert found["topsim"] == metrics.topsim(split.varying, agents.greedy_messages(np.arange(16), None), end=4)
     ranks = [rankdata(each[split.train]) for each in (lengths, split.frequencies)]
     assert found["length_frequency_correlation"] == pytest.approx(np.corrcoef(*ranks)[0, 1])
 

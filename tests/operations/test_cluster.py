@@ -18,7 +18,7 @@ from ray.util import placement_group, placement_group_table
 from rllib_models.config.resolve import resolve
 from rllib_models.errors import NoWorkersError, WorkerError
 from rllib_models.rllib.config import build_algorithm
-from rllib_models.rllib.models import agents_of
+from rllib_models.rllib.old_stack.models import agents_of
 from rllib_models.runs import room
 from rllib_models.runs.launcher import loopback_only, ray_session
 from rllib_models.runs.training import train

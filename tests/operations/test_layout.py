@@ -12,7 +12,20 @@ from rllib_models.rllib.config import build_algorithm
 from tuning.commands.setting_flags import option_fields
 
 LAYERS = ["config", "runtime", "networks", "storage", "learning", "analysis", "rllib", "runs"]
-TUNING_LAYERS = ["trials", "search", "studies", "reports", "play", "bench", "resuming", "api", "commands", "cli"]
+TUNING_LAYERS = [
+    "trials",
+    "search",
+    "studies",
+    "reports",
+    "paper",
+    "play",
+    "bench",
+    "report_contents",
+    "resuming",
+    "api",
+    "commands",
+    "cli",
+]
 
 
 def imports_in(folder):

@@ -18,7 +18,7 @@ from rllib_models.storage import folders, migrations
 from rllib_models.storage.run_folder import RunFolder
 from rllib_models.storage.settings_file import SettingsFile
 from tuning import api
-from tuning.studies.experiments import PARTS, arms
+from tuning.paper.experiments import PARTS, arms
 from tuning.studies.running import run_study
 from tuning.studies.study import REPRODUCTION, Study
 
@@ -217,7 +217,7 @@ def test_a_checkpoint_of_rllibs_opens_with_its_own_settings_and_trains_on(stored
     algorithm = Algorithm.from_checkpoint(str(path))
     try:
         trainer = logbook_of(algorithm).trainer
-        messages = trainer.agents.lexicon(np.arange(len(then["messages"])), None)
+        messages = trainer.agents.greedy_messages(np.arange(len(then["messages"])), None)
         assert ["".join(map(str, each)) for each in messages.tolist()] == then["messages"]
         assert trainer.agents.weights_sha256() == then["weights_sha256"]
         assert completed(trainer.settings) == migrated(then["settings"])

@@ -6,7 +6,7 @@ from statistics import median
 from typing import Any
 
 from rllib_models.config.resolve import resolve
-from rllib_models.learning.sampling import success
+from rllib_models.learning.rollout.sampling import success
 from rllib_models.learning.trainer import Trainer
 from rllib_models.runtime.streams import stream
 

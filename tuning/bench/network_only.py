@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from rllib_models.learning.adam import Adam
-from rllib_models.rllib.algorithm import CommAlgorithm
+from rllib_models.rllib.old_stack.algorithm import CommAlgorithm
 from tuning.bench.timing import seconds
 
 # The method through which all of each network's work passes.

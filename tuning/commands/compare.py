@@ -34,8 +34,8 @@ def run(given: Namespace) -> None:
     options = {name: getattr(given, name) for name in named if name in given}
     path = api.compare(given.methods, given.out, **options, **flags.where(given), **setting_flags.flag_values(given))
 
+    from tuning.paper.challenge_table import challenge_tables
     from tuning.reports import terminal
-    from tuning.reports.challenge import challenge_tables
     from tuning.reports.comparison import comparison_tables, tuning_tables
     from tuning.reports.outcomes import comparison_outcome
     from tuning.studies.study import Study

@@ -6,8 +6,8 @@ from pathlib import Path
 from rllib_models.config.paths import user_path
 from rllib_models.storage import folders
 from tuning.commands import flags
+from tuning.paper.experiments import PARTS, arms
 from tuning.resuming import require_out_to_resume, resumable
-from tuning.studies.experiments import PARTS, arms
 
 USAGE = "[--out DIR] [--parts PART...] [--seeds N] [--quick] [...]"
 _QUICK = {"episodes": 1024, "log_every": 512, "curriculum_warmup": 256}
@@ -28,8 +28,8 @@ def run(given: Namespace) -> None:
     require_out_to_resume(given.out, given.resume)
     given.out, given.page = (each and user_path(each) for each in (given.out, given.page))
 
+    from tuning.paper.results_page import write_results_page
     from tuning.reports import terminal
-    from tuning.reports.results_page import write_results_page
     from tuning.studies.running import run_study, shared_values
     from tuning.studies.study import REPRODUCTION, Study
 

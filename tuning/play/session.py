@@ -14,8 +14,8 @@ from commgscan.world.batch import World
 from commgscan.world.scenes import scene_of
 from rllib_models.analysis.glossary import gloss
 from rllib_models.config.paths import user_path
-from rllib_models.learning.greedy import play_greedily
-from rllib_models.learning.sampling import draw_scenes
+from rllib_models.learning.rollout.greedy import play_greedily
+from rllib_models.learning.rollout.sampling import draw_scenes
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders
@@ -85,7 +85,7 @@ class Session:
         agents, rng = self.agents, stream(self.seed, "matching scenes")
         ids = self.concept_id[None].repeat(_MATCHING_SCENES, axis=0)
         world = World.generate(agents.settings, agents.split.rows(ids), rng)
-        rate = play_greedily(agents, world, ids, agents.lexicon(ids, rng), rng).solved.mean()
+        rate = play_greedily(agents, world, ids, agents.greedy_messages(ids, rng), rng).solved.mean()
         print(f"The agents solve {rate:.0%} of {_MATCHING_SCENES} scenes that match this instruction.")
 
     @property
@@ -144,6 +144,6 @@ class Session:
         self.scenes += 1
         agents, rng = self.agents, stream(self.seed, "drive", self.scenes)
         ids, world = draw_scenes(agents, agents.split.train, 1, rng)
-        self._explain(agents.channel.spoken(agents.lexicon(ids, rng))[0], scene_of(world))
+        self._explain(agents.channel.spoken(agents.greedy_messages(ids, rng))[0], scene_of(world))
         outcome = "Solved." if drive(world, input) else "Failed."
         print(f"{outcome} The instruction was: {agents.split.instruction(ids[0])}")

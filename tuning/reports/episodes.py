@@ -14,7 +14,7 @@ from commgscan.world.batch import World
 from commgscan.world.scenes import clauses_of, scene_of
 from rllib_models.analysis.evidence import attention_on_objects
 from rllib_models.analysis.glossary import Meaning, meanings
-from rllib_models.learning.rollout import play, replay
+from rllib_models.learning.rollout.play import play, replay
 from rllib_models.networks.agents import Agents
 from tuning.reports.run_tables import message_text
 
@@ -47,7 +47,7 @@ def record_episode(
     """A greedy episode on a fresh scene, with the speaker's own message unless one is given."""
     ids = np.array([concept_id])
     start = World.generate(agents.settings, agents.split.rows(ids), rng)
-    messages = agents.lexicon(ids, rng) if message is None else message[None]
+    messages = agents.greedy_messages(ids, rng) if message is None else message[None]
     played = play(agents, start, ids, messages, rng)
     moments, actions = [], []
     for world, _, (action,) in replay(played, bool(agents.settings.sub_policies)):

@@ -1,7 +1,6 @@
 """What arms side by side came to, in a sentence, and whether they can be compared at all."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from statistics import fmean
 from typing import Any
 
@@ -10,9 +9,8 @@ from rllib_models.config.settings import Settings
 from tuning.reports.comparison import episodes_needed
 from tuning.reports.sweeps import sweep_lines
 from tuning.reports.tables import Table
-from tuning.studies.claims import Claim
 from tuning.studies.design import value_text
-from tuning.studies.study import Scores, Study
+from tuning.studies.study import Scores
 from tuning.trials import estimates
 
 _BUDGET = "episodes"
@@ -32,39 +30,13 @@ def comparison_outcome(study: Scores) -> str:
     ]
     distinct = {group[0]: scores[group[0]] for group in groups}
     ranked = [_easiest_taught(study) or _trend(study) or _lead(distinct)] if len(groups) > 1 or not same else []
-    sentences = [*ranked, *same, *study.caveats(scores), *_unfinished(study)]
+    sentences = [*ranked, *same, *study.caveats(scores), *unfinished_runs(study)]
     if unlike := unlike_conditions(study):
         names = unlike.header[1:]
         world = ", ".join(name for name in names if name != _BUDGET)
         kinds = [f"world or channel ({world})"] * bool(world) + [f"budget ({_BUDGET})"] * (_BUDGET in names)
         sentences.append(f"The arms differ in {' and in '.join(kinds)}, so their scores are not like for like.")
     return " ".join(sentences)
-
-
-def verdict_counts(verdicts: Mapping[str, Sequence[Claim]]) -> str:
-    """How many of the paper's claims hold, under each reading of it."""
-    counts = {method: Counter(claim.verdict for claim in claims) for method, claims in verdicts.items()}
-    return " ".join(
-        f"The paper's {count.total()} claims, for {method}: {count['holds']} held, "
-        f"{count['does not hold']} did not, and {count['unclear']} unclear or untested."
-        for method, count in counts.items()
-    )
-
-
-def reproduction_outcome(study: Study, verdicts: Mapping[str, Sequence[Claim]]) -> str:
-    """The counts of the verdicts, and any reason for doubt."""
-    trial = ["These runs had a tiny budget, so the verdicts say nothing of the paper."] * bool(study.manifest["values"])
-    return " ".join([verdict_counts(verdicts), *trial, *_unfinished(study)])
-
-
-def claims_table(verdicts: Mapping[str, Sequence[Claim]]) -> Table:
-    """Each claim, with its measurement and its verdict under each reading of the paper."""
-    rows = [
-        [same[0].text, same[0].needs, *(cell for claim in same for cell in (claim.estimate, claim.verdict))]
-        for same in zip(*verdicts.values(), strict=True)
-    ]
-    header = (title for method in verdicts for title in (f"measured for {method}", f"verdict for {method}"))
-    return Table("Claims", ["claim", "needs", *header], rows)
 
 
 def unlike_conditions(study: Scores) -> Table | None:
@@ -144,7 +116,8 @@ def _trend(study: Scores) -> str | None:
     return f"As {setting} rises from {value_text(low)} to {value_text(high)}, zero-shot success goes {moves}."
 
 
-def _unfinished(study: Scores) -> list[str]:
+def unfinished_runs(study: Scores) -> list[str]:
+    """Sentences on the runs that have failed, or are still to run."""
     results = [result for label in study.arms for result in study.results(label)]
     total, failed = sum(arm.seeds for arm in study.arms.values()), sum("evaluation" not in each for each in results)
     counts = {"Failed, and counted as 0 success": failed, "Still to run": total - len(results)}

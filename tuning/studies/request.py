@@ -13,7 +13,6 @@ from rllib_models.config.names import flattened
 from rllib_models.config.resolve import merged
 from rllib_models.storage import folders
 from rllib_models.storage.settings_file import SettingsFile
-from tuning.studies.challenge import challenge_arms
 from tuning.studies.design import USUAL_SEEDS, Arm, Design
 
 
@@ -53,15 +52,18 @@ def _require_shareable(file: SettingsFile, design: Design, flags: Mapping[str, A
         file.under(merged(flags, own))
 
 
+def saved_arms(path: Path | None) -> list[dict[str, Any]]:
+    """Those in a comparison's manifest, if it has begun."""
+    if not (path and (path / folders.MANIFEST).exists()):
+        return []
+    return list(folders.read_manifest(path, "comparison", "reproduction")["arms"].values())
+
+
 def requested_arms(
     design: Design, methods: Sequence[str], path: Path | None, seeds: int | None, parts: Sequence[str] | None
 ) -> tuple[dict[str, Arm], dict[str, Any]]:
     """The arms to train, and the settings that they share. Only bare methods inherit those from the folder."""
-    saved = []
-    if path and (path / folders.MANIFEST).exists():
-        saved = folders.read_manifest(path, "comparison", "reproduction")["arms"].values()
-    if design.arms and (design.challenge or any(arm.get("challenge") for arm in saved)):
-        return challenge_arms(design, parts, seeds), to_jsonable_python(design.values)
+    saved = saved_arms(path)
     if not design.tune:  # Every arm gets the same number of trials.
         trials = max((arm["tuning"]["options"]["trials"] for arm in saved if arm.get("tuning")), default=None)
         design = design.model_copy(update={"tune": trials})

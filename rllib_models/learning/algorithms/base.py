@@ -17,7 +17,7 @@ from rllib_models.config.components.options import arguments_for, derived_by, in
 from rllib_models.config.settings import Settings
 from rllib_models.errors import DivergedError
 from rllib_models.learning.adam import Adam
-from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.terms.batch import LossBatch
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import torch_stream

@@ -3,7 +3,7 @@
 import torch
 
 from rllib_models.learning.algorithms.q_learning import QLearning, Transitions
-from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.rollout.episodes import Episodes
 
 
 class Iql(QLearning):

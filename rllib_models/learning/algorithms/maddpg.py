@@ -8,7 +8,7 @@ from commgscan.env import LISTENER, SPEAKER
 from rllib_models.config.components import SINGLE_CLAUSES, declare
 from rllib_models.learning.algorithms.base import WithEntropyBonus
 from rllib_models.learning.algorithms.replay import Replay, Transitions, td_loss
-from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.networks import categorical
 from rllib_models.networks.critics import ActionCritics
 
@@ -47,6 +47,6 @@ class Maddpg(Replay, WithEntropyBonus):
         first = [each[episodes.first] for each in state]
         said = agents.critic.of_message(*first)
         loss = loss + torch.nn.functional.huber_loss(said, agents.tensor(episodes.speaker.returns))
-        logits = agents.distribution.logits(agents.speak(episodes.concept_ids, episodes.speaker.actions)[0])
+        logits = agents.distribution.logits(agents.speaker_outputs(episodes.concept_ids, episodes.speaker.actions)[0])
         symbols = agents.critic.of_symbols(first[1]).view_as(logits)
         return loss + actor_loss(logits, symbols, self.entropy_weights[SPEAKER], rng)

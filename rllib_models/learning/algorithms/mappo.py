@@ -4,7 +4,7 @@ from torch import Tensor
 
 from rllib_models.config.components import declare
 from rllib_models.learning.algorithms.ppo import Ppo
-from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.networks.critics import CentralCritic
 
 

@@ -19,7 +19,7 @@ from rllib_models.learning.algorithms.base import (
     Algorithm,
     require_finite,
 )
-from rllib_models.learning.episodes import Decisions, Episodes
+from rllib_models.learning.rollout.episodes import Decisions, Episodes
 from rllib_models.networks.agents import Agents
 
 
@@ -59,7 +59,7 @@ class Ppo(Algorithm):
         return logits[:, 0], values[:, 0]
 
     def _speak(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
-        return self.agents.speak(episodes.concept_ids, episodes.speaker.actions)
+        return self.agents.speaker_outputs(episodes.concept_ids, episodes.speaker.actions)
 
     def _update_agent(self, agent: str, decisions: Decisions, episodes: Episodes, forward: Callable) -> None:
         raw = decisions.advantages

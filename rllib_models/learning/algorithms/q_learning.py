@@ -14,7 +14,7 @@ from torch import Tensor
 from rllib_models.config.components import declare
 from rllib_models.config.components.options import inheritable
 from rllib_models.learning.algorithms.replay import Replay, Transitions, td_loss
-from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.networks import categorical
 from rllib_models.networks.agents import Agents
 
@@ -55,7 +55,7 @@ class QLearning(Replay):
 
     def message_values(self, agents: Agents, episodes: Episodes) -> Tensor:
         """The mean of each sent message's symbols' values."""
-        outputs, _ = agents.speak(episodes.concept_ids, episodes.speaker.actions)
+        outputs, _ = agents.speaker_outputs(episodes.concept_ids, episodes.speaker.actions)
         messages = agents.tensor(episodes.speaker.actions)
         said = categorical.chosen(outputs.unflatten(-1, (messages.shape[1], -1)), messages)
         return said.mean(-1) if self.settings.speaker_learns else torch.zeros_like(said[:, 0])

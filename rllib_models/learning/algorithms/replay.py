@@ -13,10 +13,10 @@ from torch import Tensor
 from commgscan.env import LISTENER, SPEAKER
 from rllib_models.config.components import BATCHED, DISCRETE, declare
 from rllib_models.config.components.options import inheritable
-from rllib_models.learning import columns
 from rllib_models.learning.algorithms.base import RATE_RANGES, BaseAlgorithm
-from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.rewards import discounted_sums
+from rllib_models.learning.rollout import columns
+from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.networks.agents import Agents
 from rllib_models.storage.state import State, nested, part
 

@@ -11,7 +11,7 @@ from commgscan.config import AnyCase
 from rllib_models.config.components import declare
 from rllib_models.config.components.options import inheritable
 from rllib_models.learning.algorithms.q_learning import QLearning, Transitions
-from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.networks.agents import Agents
 
 _TEAM = {
@@ -66,11 +66,11 @@ class Vdn(QLearning):
         views, signals, options = map(agents.tensor, (episodes.views, episodes.row_signals, episodes.options))
         concepts, silence = agents.words(ids), torch.zeros_like(signals[first])
         listener_waits = agents.listen(views[first], silence[:, None], options[first])[1][:, 0]
-        speaker_waits = agents.speak(ids)[1]
+        speaker_waits = agents.speaker_outputs(ids)[1]
         each = torch.stack([torch.cat([own.said, speaker_waits]), torch.cat([listener_waits, own.acted])], -1)
         states = map(torch.cat, ([views[first], views], [concepts[first], concepts], [silence, signals]))
         values = self.mix(agents, each, *states)
         with torch.no_grad():
-            each_best = torch.stack([self.target.speak(ids)[1], own.best], -1)
+            each_best = torch.stack([self.target.speaker_outputs(ids)[1], own.best], -1)
             best = self.mix(self.target, each_best, views, concepts, signals)
         return self.team_rows(episodes, values, best, np.zeros(len(episodes), np.float32), speaker_ended=False)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from rllib_models.learning.episodes import Episodes
-from rllib_models.learning.rollout import worlds_at
+from rllib_models.learning.rollout.episodes import Episodes
+from rllib_models.learning.rollout.play import worlds_at
 from rllib_models.networks.agents import Agents
 
 
@@ -57,7 +57,7 @@ class LossBatch(Batch):
     @cached_property
     def message_logits(self) -> Tensor:
         """[episode, position, symbol], given the symbols before each position. Of numbers, their means."""
-        outputs, _ = self.agents.speak(self.episodes.concept_ids, self.episodes.speaker.actions)
+        outputs, _ = self.agents.speaker_outputs(self.episodes.concept_ids, self.episodes.speaker.actions)
         return self.agents.distribution.logits(outputs, self.messages)
 
     def _converted(self, array: np.ndarray) -> Any:

@@ -13,7 +13,7 @@ from rllib_models.config.settings import Settings
 from rllib_models.learning.terms.batch import LossBatch
 from rllib_models.networks import categorical
 from rllib_models.networks.population import playing
-from rllib_models.networks.relative import tokens_of
+from rllib_models.networks.speakers.relative import tokens_of
 
 _Ramp = Annotated[float, Field(gt=0, le=1, description="share of anneal_episodes over which its factor rises")]
 _Final = Annotated[float, Field(ge=0, description="the factor that it ends with")]

@@ -9,10 +9,10 @@ from ray.rllib.connectors.connector_v2 import ConnectorV2
 
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.splits import Split
-from rllib_models.learning import columns
-from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.rollout import columns
+from rllib_models.learning.rollout.episodes import Episodes
+from rllib_models.learning.rollout.summary import Summary, summary_of
 from rllib_models.learning.shaping import add_intrinsic_rewards, estimate_advantages
-from rllib_models.learning.summary import Summary, summary_of
 from rllib_models.learning.trainer import Trainer
 from rllib_models.runtime.streams import stream
 

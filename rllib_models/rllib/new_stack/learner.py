@@ -7,7 +7,7 @@ from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.utils import force_list
 
 from commgscan.errors import UsageError
-from rllib_models.rllib.beside_ppo import BesidePpo
+from rllib_models.rllib.auxiliary_trainer import AuxiliaryTrainer
 from rllib_models.rllib.evaluation import take_over_evaluation
 from rllib_models.rllib.new_stack.checks import checked_settings
 from rllib_models.rllib.new_stack.connector import AddIntrinsicRewards, SortModules
@@ -32,8 +32,8 @@ class IntrinsicLearner(PPOTorchLearner):
     def build(self) -> None:
         """Put the rewards at the head of the connectors."""
         super().build()
-        self.beside = BesidePpo(agents_in(self.module))
-        self.rewards = AddIntrinsicRewards(self.beside.trainer)
+        self.auxiliary = AuxiliaryTrainer(agents_in(self.module))
+        self.rewards = AddIntrinsicRewards(self.auxiliary.trainer)
         # The config's own list would put it after the connector that pads each episode with a step.
         self._learner_connector.prepend(self.rewards)
         self._learner_connector.append(SortModules())
@@ -52,13 +52,13 @@ class IntrinsicLearner(PPOTorchLearner):
         """Train the discriminator, before the weights go to the env runners."""
         played, self.rewards.played = self.rewards.played, []
         if played:
-            self.beside.learn(played, self.config)
+            self.auxiliary.learn(played, self.config)
         super().after_gradient_based_update(timesteps=timesteps)
 
     def get_state(self, components: Any = None, **kwargs: Any) -> dict[str, Any]:
         """RLlib's state. The whole of it, as a checkpoint asks for, has the trainer's and the log's too."""
         state = super().get_state(components, **kwargs)
-        return state | ({_STATE: self.beside.logbook.state()} if components is None else {})
+        return state | ({_STATE: self.auxiliary.logbook.state()} if components is None else {})
 
     def set_state(self, state: dict[str, Any]) -> None:
         """The inverse of `get_state`."""
@@ -66,7 +66,7 @@ class IntrinsicLearner(PPOTorchLearner):
         for optimizer, schedule in self._optimizer_lr_schedules.items():  # A checkpoint brings its own rates.
             self._set_optimizer_lr(optimizer, schedule.get_current_value())
         if _STATE in state:
-            self.beside.logbook.restore(state[_STATE])
+            self.auxiliary.logbook.restore(state[_STATE])
 
 
 class ReportMetrics(RLlibCallback):
@@ -74,12 +74,12 @@ class ReportMetrics(RLlibCallback):
 
     def on_algorithm_init(self, *, algorithm: Any, **kwargs: Any) -> None:
         """Give the algorithm an unbiased evaluation."""
-        take_over_evaluation(algorithm, learner_of(algorithm).beside.trainer)
+        take_over_evaluation(algorithm, learner_of(algorithm).auxiliary.trainer)
         allow_reuse(algorithm)
 
     def on_train_result(self, *, algorithm: Any, result: dict, **kwargs: Any) -> None:
         """Log the iteration."""
-        learner_of(algorithm).beside.report(result)
+        learner_of(algorithm).auxiliary.report(result)
         result["sampler"] = "stock"
 
 

@@ -15,14 +15,14 @@ from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
 from commgscan.splits import split_of
 from rllib_models.config.settings import Settings
-from rllib_models.learning.columns import MESSAGE, OPTION, VIEW
+from rllib_models.learning.rollout.columns import MESSAGE, OPTION, VIEW
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.building import build_network
-from rllib_models.networks.messages import distribution_of
+from rllib_models.networks.distributions import distribution_of
 from rllib_models.rllib.observations import speaker_outputs
 from rllib_models.rllib.settings import up_to_date
 from rllib_models.rllib.turn_env import TurnEnv
-from rllib_models.runtime.process import tune_process
+from rllib_models.runtime.process import configure_process
 
 
 class _Symbols(TorchMultiCategorical):
@@ -44,7 +44,7 @@ class AgentModule(TorchRLModule, ValueFunctionAPI):
         self.settings: Settings = up_to_date(self.model_config["settings"])
         if self.observation_space != TurnEnv({"settings": self.settings}).observation_spaces[self.role]:
             raise UsageError(f"An env_to_module_connector must leave the {self.role}'s observations as they are.")
-        tune_process(self.settings.threads)
+        configure_process(self.settings.threads)
         self.network = build_network(self.settings, self.role)
 
     def outputs_and_values(self, observations: Any) -> tuple[Tensor, Tensor]:

@@ -15,14 +15,14 @@ from ray.rllib.policy.sample_batch import MultiAgentBatch, concat_samples
 
 from rllib_models.config.settings import Settings
 from rllib_models.errors import DivergedError, NoWorkersError, TrainingError, WorkerError
-from rllib_models.learning import columns
 from rllib_models.learning.algorithms.base import BaseAlgorithm, algorithm_of
-from rllib_models.learning.episodes import Episodes
 from rllib_models.learning.parallelism import Pending, Task
-from rllib_models.learning.sampling import SampleRequest
+from rllib_models.learning.rollout import columns
+from rllib_models.learning.rollout.episodes import Episodes
+from rllib_models.learning.rollout.sampling import SampleRequest
 from rllib_models.learning.shaping import estimate_advantages
 from rllib_models.networks.agents import Agents, Weights
-from rllib_models.rllib.models import agents_of
+from rllib_models.rllib.old_stack.models import agents_of
 from rllib_models.runtime.streams import torch_stream
 
 _FEW = 2  # For more workers than this, one stored copy of the weights costs less than a copy in each call.

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.env import SPEAKER
-from rllib_models.learning.columns import ACTIONS, MESSAGE, OBS, OPTION, VIEW
-from rllib_models.learning.sampling import SampleRequest, sample_episodes
-from rllib_models.rllib.models import AgentModel, ModelAgents
+from rllib_models.learning.rollout.columns import ACTIONS, MESSAGE, OBS, OPTION, VIEW
+from rllib_models.learning.rollout.sampling import SampleRequest, sample_episodes
+from rllib_models.rllib.old_stack.models import AgentModel, ModelAgents
 from rllib_models.runtime.streams import stream
 
 

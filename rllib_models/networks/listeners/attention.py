@@ -1,8 +1,4 @@
-"""Listeners. Each scores one view against several signals, so pseudo-messages share one encoding of the grid.
-
-Shapes: `view` is [row, object, feature], `signals` [row, signal, size] and `option` [row].
-The results are logits [row, signal, action] and values [row, signal].
-"""
+"""The paper's listeners, which read their view by attention from the message."""
 
 from typing import Annotated, Literal
 
@@ -16,8 +12,8 @@ from rllib_models.config.components import ADDITIVE_ATTENTION, declare
 from rllib_models.config.components.options import derived_by, inheritable
 from rllib_models.config.settings import Settings
 from rllib_models.networks.categorical import NEVER
-from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import is_exported, logits_and_values, policy_head, rows_last
+from rllib_models.networks.listeners.encoders import encoder_of
 
 CHOOSING = 0  # The option while the master has yet to choose; sub-policies count from 1.
 ONE_CLAUSE = {

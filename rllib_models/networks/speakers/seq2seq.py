@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from commgscan.channel import channel_of
 from rllib_models.config.components import declare
 from rllib_models.config.settings import Settings
+from rllib_models.networks.distributions import distribution_of
 from rllib_models.networks.layers import is_exported
-from rllib_models.networks.messages import distribution_of
-from rllib_models.networks.relative import tokens_of
+from rllib_models.networks.speakers.relative import tokens_of
 
 _HEADS, _KEY_SIZE = 8, 8
 _GAIN, _TOKEN_SHARE, _BIAS = 4.0, 0.25, -2.0

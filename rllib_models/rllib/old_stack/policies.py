@@ -11,12 +11,12 @@ from ray.rllib.policy.view_requirement import ViewRequirement
 
 from commgscan.errors import UsageError
 from rllib_models.analysis.logbook import Logbook
-from rllib_models.learning import columns
-from rllib_models.rllib.export import export_onnx
-from rllib_models.rllib.models import BUILT_IN_MODELS, ModelAgents, model_class
+from rllib_models.learning.rollout import columns
+from rllib_models.rllib.old_stack.export import export_onnx
+from rllib_models.rllib.old_stack.models import BUILT_IN_MODELS, ModelAgents, model_class
 from rllib_models.rllib.options import refuse_wrappers
 from rllib_models.rllib.settings import own_settings, ppo_settings
-from rllib_models.runtime.process import tune_process
+from rllib_models.runtime.process import configure_process
 from rllib_models.runtime.streams import torch_stream
 
 _STATE = "commgscan"
@@ -43,7 +43,7 @@ class SettingsPolicy(TorchPolicyV2):
         for name in ("lr", "entropy_coeff"):
             if isinstance(schedule := config.get(name), list | tuple):  # The new API stack's way to give one.
                 config = config | {name: schedule[0][1], f"{name}_schedule": schedule}
-        tune_process(settings.threads)
+        configure_process(settings.threads)
         with torch_stream(settings.seed, f"{getattr(kind, 'role', kind)} model"):
             super().__init__(observation_space, action_space, config | {"model": model})
 

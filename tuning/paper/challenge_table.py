@@ -5,9 +5,9 @@ from importlib.resources import files
 from statistics import fmean
 from typing import NamedTuple
 
+from tuning.paper.challenge import TASKS
 from tuning.reports.run_tables import scored_count
 from tuning.reports.tables import Table
-from tuning.studies.challenge import TASKS
 from tuning.studies.design import Arm
 from tuning.studies.study import Scores
 from tuning.trials.estimates import RATE, mean_interval
@@ -31,7 +31,7 @@ class Row(NamedTuple):
 
 def committed_rows() -> list[Row]:
     """The runs of the entries that come with the project."""
-    _, *lines = csv.reader(files("tuning.studies").joinpath("challenge.csv").read_text("utf-8").splitlines())
+    _, *lines = csv.reader(files(__package__).joinpath("challenge.csv").read_text("utf-8").splitlines())
     return [
         Row(entry, task, int(seed), float(zero_shot), float(area), float(share), hints, priors)
         for entry, task, seed, zero_shot, area, share, hints, priors in lines

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from commgscan.channel import channel_of
 from rllib_models.config.components import OBJECTS, declare
 from rllib_models.config.settings import Settings
-from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import Conv1x1, Sparse, logits_and_values, policy_head, rows_last
-from rllib_models.networks.listeners import AttentionListener
+from rllib_models.networks.listeners.attention import AttentionListener
+from rllib_models.networks.listeners.encoders import encoder_of
 
 _Width = Annotated[int, Field(ge=1, le=256, description="hidden units for each action")]
 

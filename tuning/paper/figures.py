@@ -11,10 +11,10 @@ from commgscan import render
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders
+from tuning.paper import claims
+from tuning.paper.experiments import PARTS, TUNED
 from tuning.reports import comparison, curves, plots
 from tuning.reports.episodes import record_episode
-from tuning.studies import claims
-from tuning.studies.experiments import PARTS, TUNED
 from tuning.studies.study import Study
 
 ATTENTION_FILE = "attention.jsonl"

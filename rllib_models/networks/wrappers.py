@@ -12,10 +12,10 @@ from commgscan.channel import VariableChannel, channel_of
 from commgscan.vocabulary import MAX_CLAUSES, NO_CLAUSE
 from rllib_models.config.settings import Settings
 from rllib_models.networks.categorical import NEVER, certain
-from rllib_models.networks.messages import distribution_of
-from rllib_models.networks.pointer import PointerReader
-from rllib_models.networks.seq2seq import AttentionReader
-from rllib_models.networks.speakers import MuteSpeaker
+from rllib_models.networks.distributions import distribution_of
+from rllib_models.networks.listeners.pointer import PointerReader
+from rllib_models.networks.speakers.fixed import MuteSpeaker
+from rllib_models.networks.speakers.seq2seq import AttentionReader
 
 
 class ClauseSpeaker(nn.Module):

@@ -7,15 +7,15 @@ from pathlib import Path
 from rllib_models.config.ignored import ignored
 from rllib_models.config.resolve import completed
 from rllib_models.storage import folders
+from tuning.paper import claims
+from tuning.paper.experiments import GCOMM_METHODS, PARTS, TUNED, arms
+from tuning.paper.figures import paper_plots
+from tuning.paper.verdicts import claims_table, verdict_counts
 from tuning.reports import comparison
-from tuning.reports.outcomes import claims_table, verdict_counts
 from tuning.reports.pages import templates
-from tuning.reports.paper_plots import paper_plots
 from tuning.reports.plots import svg
 from tuning.reports.tables import Table
-from tuning.studies import claims
 from tuning.studies.design import Arm
-from tuning.studies.experiments import GCOMM_METHODS, PARTS, TUNED, arms
 from tuning.studies.study import Study
 from tuning.trials.estimates import RATE, mean_interval
 

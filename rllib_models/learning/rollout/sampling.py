@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from commgscan.world.batch import World
-from rllib_models.learning.episodes import Decisions, Episodes
-from rllib_models.learning.greedy import play_greedily
-from rllib_models.learning.rollout import play
+from rllib_models.learning.rollout.episodes import Decisions, Episodes
+from rllib_models.learning.rollout.greedy import play_greedily
+from rllib_models.learning.rollout.play import play
 from rllib_models.networks import categorical
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream
@@ -58,7 +58,7 @@ def sample_episodes(agents: Agents, request: SampleRequest, rng: np.random.Gener
         return choose(outputs.reshape(len(ids), agents.channel.length, -1), rng=rng)
 
     with agents.mode(rng):
-        messages, outputs, values = agents.say(ids, rng, explore if explores else None)
+        messages, outputs, values = agents.sample_messages(ids, rng, explore if explores else None)
     signals = agents.channel.received(messages, rng)
     if agents.settings.soft_messages:
         soft = agents.distribution.softened(*map(agents.tensor, (outputs, messages, signals)), rng)  # type: ignore[union-attr, call-arg, arg-type]
@@ -71,7 +71,7 @@ def sample_episodes(agents: Agents, request: SampleRequest, rng: np.random.Gener
 def greedy_episodes(agents: Agents, among: np.ndarray, count: int, rng: np.random.Generator) -> Episodes:
     """Episodes with no exploration, and with no views kept, for concepts drawn in proportion to `among`."""
     ids, world = draw_scenes(agents, among, count, rng)
-    return play_greedily(agents, world, ids, agents.lexicon(ids, rng), rng)
+    return play_greedily(agents, world, ids, agents.greedy_messages(ids, rng), rng)
 
 
 def success(agents: Agents, among: np.ndarray, count: int, rng: np.random.Generator) -> float:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rllib_models.config.settings import Settings
-from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.rollout.episodes import Episodes
 
 Metrics = dict[str, float]
 

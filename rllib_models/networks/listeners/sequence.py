@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from rllib_models.config.components import NO_BITS, ONEHOT, declare
 from rllib_models.config.settings import Settings
-from rllib_models.networks.encoders import encoder_of
 from rllib_models.networks.layers import is_exported, logits_and_values, policy_head, rows_last
-from rllib_models.networks.listeners import ONE_CLAUSE, AttentionListener
+from rllib_models.networks.listeners.attention import ONE_CLAUSE, AttentionListener
+from rllib_models.networks.listeners.encoders import encoder_of
 
 _GIST_SIZE, _GIST_GAIN = 32, 0.2
 

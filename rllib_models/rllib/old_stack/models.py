@@ -15,11 +15,11 @@ from commgscan.splits import split_of
 from rllib_models.config import plugins
 from rllib_models.config.resolve import resolve
 from rllib_models.config.settings import Settings
-from rllib_models.learning.columns import ACTIONS, MESSAGE, OBS, OPTION
+from rllib_models.learning.rollout.columns import ACTIONS, MESSAGE, OBS, OPTION
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.building import build_critic, build_network
-from rllib_models.networks.listeners import CHOOSING
-from rllib_models.networks.messages import distribution_of
+from rllib_models.networks.distributions import distribution_of
+from rllib_models.networks.listeners.attention import CHOOSING
 from rllib_models.rllib.observations import speaker_outputs, view_key
 from rllib_models.rllib.settings import up_to_date
 from rllib_models.rllib.turn_env import TurnEnv

@@ -7,8 +7,8 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from commgscan.world.batch import World
 from commgscan.world.layout import FORCE_UNITS
-from rllib_models.learning.episodes import Episodes
-from rllib_models.learning.rollout import Listener, ListenerStep, listen, play
+from rllib_models.learning.rollout.episodes import Episodes
+from rllib_models.learning.rollout.play import Listener, ListenerStep, listen, play
 from rllib_models.networks.agents import Agents
 
 # In numbers that the listener's pass holds. A job that is not done at once goes in chunks.

@@ -7,7 +7,7 @@ from typing import Any
 
 from commgscan.errors import UsageError
 from rllib_models.analysis.logbook import Logbook
-from rllib_models.learning.summary import Summary, merged
+from rllib_models.learning.rollout.summary import Summary, merged
 from rllib_models.learning.trainer import Trainer
 from rllib_models.networks.agents import Agents
 from rllib_models.rllib.results import custom_metrics
@@ -15,7 +15,7 @@ from rllib_models.runtime.streams import stream
 from rllib_models.storage.frozen import load_frozen_speaker
 
 
-class BesidePpo:
+class AuxiliaryTrainer:
     """PPO updates the agents. This keeps the rest of a `Trainer` going."""
 
     def __init__(self, agents: Agents) -> None:

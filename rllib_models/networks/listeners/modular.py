@@ -20,9 +20,9 @@ from rllib_models.config.components import (
 )
 from rllib_models.config.components.options import inheritable
 from rllib_models.config.settings import Settings
-from rllib_models.networks.encoders import ObjectAttention
 from rllib_models.networks.layers import Conv1x1, SparseReader, logits_and_values, policy_head, rows_last
-from rllib_models.networks.listeners import INIT_GAIN, InitGain
+from rllib_models.networks.listeners.attention import INIT_GAIN, InitGain
+from rllib_models.networks.listeners.encoders import ObjectAttention
 
 _READ_SIZE = 8
 

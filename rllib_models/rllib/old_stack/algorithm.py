@@ -17,16 +17,16 @@ from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError, warn
 from rllib_models.analysis.logbook import Logbook, Record
 from rllib_models.learning.trainer import Trainer
-from rllib_models.rllib.batched_sampler import make_batched_sampler
 from rllib_models.rllib.evaluation import take_over_evaluation
-from rllib_models.rllib.models import agents_of
+from rllib_models.rllib.old_stack.batched_sampler import make_batched_sampler
+from rllib_models.rllib.old_stack.models import agents_of
+from rllib_models.rllib.old_stack.policies import ActingPolicy
+from rllib_models.rllib.old_stack.workers import Workers, episodes_on, take_episode_metrics
 from rllib_models.rllib.options import check_options
-from rllib_models.rllib.policies import ActingPolicy
 from rllib_models.rllib.results import custom_metrics, env_runner_results
 from rllib_models.rllib.reuse import allow_reuse
 from rllib_models.rllib.sampler_choice import EPISODE_HOOKS, own_hooks, stock_options
 from rllib_models.rllib.settings import own_options, own_settings
-from rllib_models.rllib.workers import Workers, episodes_on, take_episode_metrics
 from rllib_models.storage.frozen import load_frozen_speaker
 from rllib_models.storage.state import State
 

@@ -7,12 +7,12 @@ from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError, warn
 from rllib_models.config.names import key_of, root_of
 from rllib_models.config.settings import Settings
-from rllib_models.learning.summary import Summary
-from rllib_models.rllib.batched_sampler import PpoSampler, make_ppo_sampler
-from rllib_models.rllib.beside_ppo import BesidePpo
+from rllib_models.learning.rollout.summary import Summary
+from rllib_models.rllib.auxiliary_trainer import AuxiliaryTrainer
 from rllib_models.rllib.evaluation import take_over_evaluation
-from rllib_models.rllib.models import ListenerModel, agents_of, policy_with
-from rllib_models.rllib.policies import SettingsPolicy
+from rllib_models.rllib.old_stack.batched_sampler import PpoSampler, make_ppo_sampler
+from rllib_models.rllib.old_stack.models import ListenerModel, agents_of, policy_with
+from rllib_models.rllib.old_stack.policies import SettingsPolicy
 from rllib_models.rllib.reuse import allow_reuse
 from rllib_models.rllib.sampler_choice import need_of_stock
 from rllib_models.rllib.settings import PPO_NAMES, SPEAKER_NAMES, check_ppo, learning_agents, ppo_settings, require_ppo
@@ -21,7 +21,7 @@ from rllib_models.runtime.streams import stream
 
 
 class StockTraining:
-    """Joins `BesidePpo` to the policies and the rollout workers."""
+    """Joins `AuxiliaryTrainer` to the policies and the rollout workers."""
 
     def __init__(self, algorithm: Any) -> None:
         config = algorithm.config
@@ -34,13 +34,13 @@ class StockTraining:
         _require_same(agents.models[SPEAKER].settings, agents.models[LISTENER].settings)
         if config.env is TurnEnv and isinstance(policies[LISTENER], SettingsPolicy):
             agents.settings = ppo_settings(config)  # Each policy knew only its own rate and entropy bonus.
-        self.beside = BesidePpo(agents)
-        take_over_evaluation(algorithm, self.beside.trainer)
+        self.auxiliary = AuxiliaryTrainer(agents)
+        take_over_evaluation(algorithm, self.auxiliary.trainer)
         allow_reuse(algorithm)
         self.sampler = "batched" if isinstance(algorithm.env_runner.input_reader, PpoSampler) else "stock"
         if config.input_ is make_ppo_sampler and "sampler" not in config.env_config and (need := need_of_stock(config)):
             warn(f"RLlib's own sampler is in use, for {need}. It is far slower than the batched one.")
-        policy_with(policies, ListenerModel).logbook = self.beside.logbook
+        policy_with(policies, ListenerModel).logbook = self.auxiliary.logbook
         if len(learning := learning_agents(agents.settings)) < len(agents.models):
             algorithm.env_runner.set_is_policy_to_train(
                 [name for name in config.policies if getattr(policies[name].model, "role", None) in learning]
@@ -50,15 +50,15 @@ class StockTraining:
 
     def prepare_workers(self, algorithm: Any) -> None:
         """Send the discriminator with the weights, and random streams that no other worker or iteration has."""
-        trainer, group = self.beside.trainer, algorithm.env_runner_group
+        trainer, group = self.auxiliary.trainer, algorithm.env_runner_group
         group.sync_weights()
         group.foreach_env_runner(partial(_seed_worker, seed=trainer.settings.seed, iteration=trainer.updates))
 
     def finish_iteration(self, algorithm: Any, result: dict) -> None:
         """Train the discriminator on the iteration's episodes, and add their metrics to its result."""
         if played := [each for own in algorithm.env_runner_group.foreach_env_runner(_take_played) for each in own]:
-            self.beside.learn(played, algorithm.config)
-            self.beside.report(result)
+            self.auxiliary.learn(played, algorithm.config)
+            self.auxiliary.report(result)
             result["sampler"] = self.sampler
             self.prepare_workers(algorithm)
 

@@ -10,10 +10,10 @@ from ray.rllib.evaluation.metrics import RolloutMetrics
 from ray.rllib.offline import InputReader
 from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 
-from rllib_models.learning.columns import ACTIONS, OUTPUTS, to_columns
-from rllib_models.learning.episodes import Episodes, joined
-from rllib_models.learning.sampling import SampleRequest, sample_episodes
-from rllib_models.rllib.models import agents_of
+from rllib_models.learning.rollout.columns import ACTIONS, OUTPUTS, to_columns
+from rllib_models.learning.rollout.episodes import Episodes, joined
+from rllib_models.learning.rollout.sampling import SampleRequest, sample_episodes
+from rllib_models.rllib.old_stack.models import agents_of
 
 
 class BatchedSampler(InputReader):

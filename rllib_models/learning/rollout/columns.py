@@ -8,7 +8,7 @@ import numpy as np
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.splits import Split
 from commgscan.world.state import FAILED, RUNNING, SOLVED, TIMED_OUT
-from rllib_models.learning.episodes import Decisions, Episodes
+from rllib_models.learning.rollout.episodes import Decisions, Episodes
 
 OBS = "obs"
 VIEW, MESSAGE, OPTION = "view", "message", "option"  # Within the listener's observation.

@@ -8,9 +8,9 @@ import torch
 
 from commgscan.world.batch import World
 from commgscan.world.state import RUNNING
-from rllib_models.learning.episodes import Decisions, Episodes
+from rllib_models.learning.rollout.episodes import Decisions, Episodes
 from rllib_models.networks.agents import Agents
-from rllib_models.networks.listeners import CHOOSING
+from rllib_models.networks.listeners.attention import CHOOSING
 
 Chooser = Callable[[np.ndarray], np.ndarray]
 ListenerStep = tuple[np.ndarray, np.ndarray, np.ndarray]  # Views, logits and values.

@@ -9,14 +9,14 @@ import tree
 from ray.rllib.callbacks.callbacks import RLlibCallback
 
 from commgscan.env import LISTENER, SPEAKER
-from rllib_models.learning import columns
-from rllib_models.learning.episodes import Episodes
+from rllib_models.learning.rollout import columns
+from rllib_models.learning.rollout.episodes import Episodes
+from rllib_models.learning.rollout.summary import Summary, summary_of
 from rllib_models.learning.shaping import add_intrinsic_rewards, estimate_advantages
-from rllib_models.learning.summary import Summary, summary_of
-from rllib_models.rllib.models import ListenerModel, ModelAgents, agents_of, policy_with
 from rllib_models.rllib.observations import concepts_in, listener_parts
-from rllib_models.rllib.policies import ActingPolicy
-from rllib_models.rllib.stock import StockTraining
+from rllib_models.rllib.old_stack.models import ListenerModel, ModelAgents, agents_of, policy_with
+from rllib_models.rllib.old_stack.policies import ActingPolicy
+from rllib_models.rllib.old_stack.stock import StockTraining
 
 # Nothing collects from an evaluation's workers, so their record must not grow for ever.
 _MOST_PLAYED, _MOST_METRICS = 100_000, 16_384

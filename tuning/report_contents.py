@@ -10,14 +10,15 @@ from rllib_models.config.names import flattened
 from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder
+from tuning.paper import claims
+from tuning.paper.challenge_table import challenge_tables
+from tuning.paper.verdicts import claims_table, reproduction_outcome
 from tuning.reports import comparison, curves, outcomes, plots, search_report, sweeps
-from tuning.reports.challenge import challenge_tables
 from tuning.reports.crossplay import crossplay_blocks, crossplay_outcome
 from tuning.reports.episodes import gif, record_episode
 from tuning.reports.pages import Block, Films, Plot, write_page
 from tuning.reports.run_tables import run_outcome, run_tables
 from tuning.reports.tables import Table
-from tuning.studies import claims
 from tuning.studies.gathering import Gathering, short_names
 from tuning.studies.study import COMPARISON, REPRODUCTION, Scores, Study
 from tuning.trials.estimates import SIGNED, Estimate, mean_interval
@@ -94,8 +95,8 @@ def _several(paths: list[Path]) -> Iterator[Block]:
 def _reproduction(path: Path) -> Iterator[Block]:
     study = Study(path)
     judged = claims.verdicts(study)
-    yield outcomes.reproduction_outcome(study, judged)
-    yield outcomes.claims_table(judged)
+    yield reproduction_outcome(study, judged)
+    yield claims_table(judged)
     for preset, labels in _by_preset(study).items():
         yield from _preset(study, preset, {label.removeprefix(f"{preset}/"): label for label in labels})
     yield from _particulars(study)

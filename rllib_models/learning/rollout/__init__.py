@@ -1,0 +1,1 @@
+"""Playing episodes, and the record of them that everything else reads."""

@@ -1,0 +1,18 @@
+"""Speakers. Each maps concepts, as [concept, attribute] word indices, to raw outputs and a value baseline."""
+
+from rllib_models.networks.speakers.fixed import FixedSpeaker, MuteSpeaker, PerfectSpeaker, RandomSpeaker
+from rllib_models.networks.speakers.lstm import LstmSpeaker
+from rllib_models.networks.speakers.modular import ModularSpeaker
+from rllib_models.networks.speakers.relative import RelativeSpeaker
+from rllib_models.networks.speakers.seq2seq import Seq2seqSpeaker
+
+__all__ = [
+    "FixedSpeaker",
+    "LstmSpeaker",
+    "ModularSpeaker",
+    "MuteSpeaker",
+    "PerfectSpeaker",
+    "RandomSpeaker",
+    "RelativeSpeaker",
+    "Seq2seqSpeaker",
+]

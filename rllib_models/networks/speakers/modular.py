@@ -1,0 +1,31 @@
+"""A speaker with a module for each slot."""
+
+import torch
+from torch import Tensor, nn
+
+from commgscan.channel import channel_of
+from rllib_models.config.components import (
+    ADDITIVE_SPEAKER,
+    ONE_LENGTH,
+    always,
+    declare,
+)
+from rllib_models.config.settings import Settings
+from rllib_models.networks.layers import SparseReader
+
+
+@declare(sparse=True, reads=[], needs=ONE_LENGTH, hints={ADDITIVE_SPEAKER: always})
+class ModularSpeaker(nn.Module):
+    """Each slot is a linear read of the concept, which learns to keep to the attributes that it needs."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        attributes, outputs = len(settings.attributes), channel_of(settings).signal_size // settings.slots
+        self.values = settings.most_values
+        self.slots = nn.ModuleList(SparseReader(attributes, self.values, outputs) for _ in range(settings.slots))
+        self.value = nn.Linear(attributes * self.values, 1)
+
+    def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
+        """Raw outputs [concept, signal size] and values [concept]."""
+        words = nn.functional.one_hot(concepts, self.values).flatten(1).float()
+        return torch.cat([slot(words.T) for slot in self.slots]).T, self.value(words).squeeze(-1)

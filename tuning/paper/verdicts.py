@@ -1,0 +1,35 @@
+"""What a reproduction says of the paper's claims."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from tuning.paper.claims import Claim
+from tuning.reports.outcomes import unfinished_runs
+from tuning.reports.tables import Table
+from tuning.studies.study import Study
+
+
+def verdict_counts(verdicts: Mapping[str, Sequence[Claim]]) -> str:
+    """How many of the paper's claims hold, under each reading of it."""
+    counts = {method: Counter(claim.verdict for claim in claims) for method, claims in verdicts.items()}
+    return " ".join(
+        f"The paper's {count.total()} claims, for {method}: {count['holds']} held, "
+        f"{count['does not hold']} did not, and {count['unclear']} unclear or untested."
+        for method, count in counts.items()
+    )
+
+
+def reproduction_outcome(study: Study, verdicts: Mapping[str, Sequence[Claim]]) -> str:
+    """The counts of the verdicts, and any reason for doubt."""
+    trial = ["These runs had a tiny budget, so the verdicts say nothing of the paper."] * bool(study.manifest["values"])
+    return " ".join([verdict_counts(verdicts), *trial, *unfinished_runs(study)])
+
+
+def claims_table(verdicts: Mapping[str, Sequence[Claim]]) -> Table:
+    """Each claim, with its measurement and its verdict under each reading of the paper."""
+    rows = [
+        [same[0].text, same[0].needs, *(cell for claim in same for cell in (claim.estimate, claim.verdict))]
+        for same in zip(*verdicts.values(), strict=True)
+    ]
+    header = (title for method in verdicts for title in (f"measured for {method}", f"verdict for {method}"))
+    return Table("Claims", ["claim", "needs", *header], rows)
