@@ -222,7 +222,7 @@ class WorldConfig(Config):
         if most + 2 + self.obstacles > self.grid_size**2 // (1 + self.maze):
             raise ValueError(
                 f"A grid_size of {self.grid_size} has no room for a listener, a target and {most} distractors"
-                f"{' between its walls' * self.walled}. Use a larger grid, or put less on it."
+                f"{' between its walls' if self.walled else ''}. Use a larger grid, or put less on it."
             )
         if self.strict and not {fewest, most} <= set(STRICT_DISTRACTORS):
             raise ValueError(f"Under strict rules distractors must be one of {STRICT_DISTRACTORS}.")

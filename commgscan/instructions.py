@@ -61,7 +61,9 @@ def read_clause(text: str, objects: ObjectWords) -> AnyConcept:
     said, known = named_values(text, objects), with_task_words(objects)
     for attribute in ("verb", *objects):
         if attribute not in said:
-            words = ", ".join(known[attribute][:_MOST_OFFERED]) + ", ..." * (len(known[attribute]) > _MOST_OFFERED)
+            words = ", ".join(known[attribute][:_MOST_OFFERED])
+            if len(known[attribute]) > _MOST_OFFERED:
+                words += ", ..."
             raise UsageError(f"{text!r} names no {attribute}. Add one of: {words}.")
     return concept_from({name: said[name] for name in known if name in said})
 

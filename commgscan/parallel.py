@@ -215,7 +215,9 @@ def _concept_space(config: WorldConfig) -> spaces.Space:
 def _count_spaces(config: WorldConfig) -> dict[str, spaces.Space]:
     """The fields of an episode that the listener knows, where its view does not hold them."""
     steps, clauses = config.max_steps * config.most_clauses, config.most_clauses
-    known = [("force", -steps, steps)] * config.strict + [("finished", 0, clauses)] * config.sequences
+    known = [("force", -steps, steps)] if config.strict else []
+    if config.sequences:
+        known.append(("finished", 0, clauses))
     return {name: spaces.Box(low, high, (1,), np.int16) for name, low, high in known}
 
 

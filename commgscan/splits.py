@@ -248,7 +248,7 @@ class SequenceSplit(Split):
         return bool((self.train if train is None else train)[len(self.clauses(id)) - 1])
 
     def _name_tasks(self) -> tuple[list[str], np.ndarray]:
-        return [f"{length} clause{'s' * (length > 1)}" for length in range(1, MAX_CLAUSES + 1)], np.arange(MAX_CLAUSES)
+        return ["1 clause", *(f"{length} clauses" for length in range(2, MAX_CLAUSES + 1))], np.arange(MAX_CLAUSES)
 
     def _divide(self) -> tuple[np.ndarray, np.ndarray]:
         train, test = (np.isin(self.task_ids + 1, each) for each in _CLAUSES[self._config.validation])

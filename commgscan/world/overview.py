@@ -16,7 +16,8 @@ def overview(world: World) -> np.ndarray:
     heavy[there.nonzero()[0], things["row"][there], things["col"][there], 0] = things["weight"][there]
     cells = np.concatenate([grid, heavy], axis=-1).reshape(len(world), -1)
     counts = [episodes[name] / world.step_limits for name in ("force", "steps")]
-    counts += [episodes["finished"] / config.most_clauses] * config.sequences
+    if config.sequences:
+        counts.append(episodes["finished"] / config.most_clauses)
     return np.column_stack([cells, *counts, episodes["dark"]]).astype(np.float32)
 
 

@@ -11,7 +11,7 @@ MAX_NAME_BYTES, MAX_PATH_BYTES = 255, 3500  # The second leaves room for the fil
 def user_path(given: str | os.PathLike, saved: bool = False) -> Path:
     """With a home folder's ~ expanded as a shell would. One that is to be `saved` in the settings must be text."""
     path = Path(os.path.expanduser(given))  # noqa: PTH111 (Path's own raises for a user who does not exist.)
-    shown = ascii(str(path)[:60]) + "..." * (len(str(path)) > 60)
+    shown = ascii(str(path)[:60]) + ("..." if len(str(path)) > 60 else "")
     if "\0" in str(path):
         raise UsageError(f"The path {shown} has a null character.")
     if len(bytes(path)) > MAX_PATH_BYTES or any(len(os.fsencode(name)) > MAX_NAME_BYTES for name in path.parts):

@@ -27,7 +27,7 @@ def check_outputs(agents: Agents) -> None:
         (
             "listener",
             "logits, values and a memory" if agents.memory_size else "logits and values",
-            heard + [(_ROWS, _SIGNALS, agents.memory_size)] * bool(agents.memory_size),
+            [*heard, (_ROWS, _SIGNALS, agents.memory_size)] if agents.memory_size else heard,
         ),
         ("discriminator", "a loss for each pair,", [(_ROWS,)]),
     ):

@@ -18,7 +18,8 @@ def check_options(config: Any) -> None:
     """Refuse what would crash, and warn of what would be ignored."""
     policies = config["policies"] if isinstance(config["policies"], dict) else {}
     own = [getattr(spec, "config", None) or {} for spec in policies.values()]
-    usual, heeded = type(config)().model, _HEEDED + _WRAPPERS * (not config["enable_rl_module_and_learner"])
+    usual = type(config)().model
+    heeded = _HEEDED if config["enable_rl_module_and_learner"] else _HEEDED + _WRAPPERS
     for model in (config["model"], *(options.get("model", {}) for options in own)):
         for name, value in model.items():
             if name not in heeded and not name.startswith("_") and value != usual.get(name):

@@ -40,10 +40,12 @@ def need_of_stock(config: Any) -> str | None:
         return "the config's env"
     for hook in own_hooks(config["callbacks"], (*EPISODE_HOOKS, *_BATCH_HOOKS)):
         return f"the callback's {hook}"
-    return next((f"the option {name}" for name in (*stock_options(config), *["output"] * bool(config["output"]))), None)
+    for name in stock_options(config):
+        return f"the option {name}"
+    return "the option output" if config["output"] else None
 
 
 def stock_options(config: Any) -> list[str]:
     """Those that a config sets, and that only RLlib's sampler honours."""
     changed = [name for name, values in _PLAIN.items() if config[name] not in values]
-    return changed + ["custom_action_dist"] * bool(config["model"].get("custom_action_dist"))
+    return [*changed, "custom_action_dist"] if config["model"].get("custom_action_dist") else changed

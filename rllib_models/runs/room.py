@@ -23,7 +23,8 @@ def bundles_of(settings: Settings, learner_cpus: int = 0) -> list[Bundle]:
     """The resources of each of a run's processes that Ray places: its learner, if that is a trial, and its workers."""
     learner: Bundle = {"CPU": learner_cpus} | ({"GPU": 1} if settings.device == "cuda" else {})
     worker: Bundle = {"CPU": 1.0} | ({settings.worker_resource: _MARK} if settings.worker_resource else {})
-    return [learner] * bool(learner_cpus) + [worker] * settings.workers
+    workers = [worker] * settings.workers
+    return [learner, *workers] if learner_cpus else workers
 
 
 def total_of(bundles: Iterable[Bundle]) -> Bundle:
@@ -91,5 +92,7 @@ class Wait:
             if kind in self.needs
         ]
         nodes = sum(node["Alive"] and name in node["Resources"] for node in ray.nodes())
-        where = f", with its workers on nodes that have the resource {name!r} ({nodes} up)" * (name in self.needs)
+        where = (
+            f", with its workers on nodes that have the resource {name!r} ({nodes} up)" if name in self.needs else ""
+        )
         return f"A run needs {' and '.join(counts)}{where}."

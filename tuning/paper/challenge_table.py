@@ -71,7 +71,7 @@ def _row(arm: Arm, result: Result) -> Row:
     if evaluation := result.get("evaluation"):
         distinct = evaluation.get("distinct_share") or evaluation["distinct_messages"] / scored_count(evaluation)
         figures = evaluation["zero_shot_success"], fmean(result["curves"]["train_success"]), distinct
-    entry = given["entry"] + " (validation split)" * arm.settings.validation
+    entry = f"{given['entry']} (validation split)" if arm.settings.validation else given["entry"]
     hints, priors = (_SEPARATOR.join(given[key]) for key in ("hints", "priors"))
     zero_shot, area, share = (round(each, 5) for each in figures)
     return Row(entry, arm.settings.preset, result["settings"]["seed"], zero_shot, area, share, hints, priors)

@@ -94,7 +94,8 @@ def attention_shares(study: Study, concepts: str, outcome: str, method: str = "i
 
 def verdicts(study: Study) -> dict[str, list[Claim]]:
     """The claims under each reading, by its method. A study with no run of `literal` has only the other."""
-    readings = [LITERAL] * any(study.results(label) for label in study.arms if "/literal" in label) + [OURS]
+    has_literal = any(study.results(label) for label in study.arms if "/literal" in label)
+    readings = [LITERAL, OURS] if has_literal else [OURS]
     return {reading.intrinsic: list(paper_claims(study, reading)) for reading in readings}
 
 

@@ -119,7 +119,7 @@ def _todays_arms(values: tuple) -> dict[str, Arm]:
 
 
 def _marked(study: Study, name: str, *labels: str) -> str:
-    return name + " †" * bool(outdated_settings(study, *labels))
+    return f"{name} †" if outdated_settings(study, *labels) else name
 
 
 def _budgets(study: Study) -> Table:

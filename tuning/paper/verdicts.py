@@ -21,8 +21,10 @@ def verdict_counts(verdicts: Mapping[str, Sequence[Claim]]) -> str:
 
 def reproduction_outcome(study: Study, verdicts: Mapping[str, Sequence[Claim]]) -> str:
     """The counts of the verdicts, and any reason for doubt."""
-    trial = ["These runs had a tiny budget, so the verdicts say nothing of the paper."] * bool(study.manifest["values"])
-    return " ".join([verdict_counts(verdicts), *trial, *unfinished_runs(study)])
+    sentences = [verdict_counts(verdicts)]
+    if study.manifest["values"]:
+        sentences.append("These runs had a tiny budget, so the verdicts say nothing of the paper.")
+    return " ".join([*sentences, *unfinished_runs(study)])
 
 
 def claims_table(verdicts: Mapping[str, Sequence[Claim]]) -> Table:

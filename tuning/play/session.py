@@ -124,7 +124,9 @@ class Session:
             seen = "seen in training"
         elif split.trains_on(self.concept_id, seen_before(self.agents.settings)):
             seen = "withheld here, but seen in a borrowed agent's training"
-        print(f"{episode.instruction} ({'a length ' * self.agents.settings.sequences}{seen})")
+        if self.agents.settings.sequences:
+            seen = f"a length {seen}"
+        print(f"{episode.instruction} ({seen})")
         self._explain(episode.message, episode.moments[0].scene)
         frames = []
         for step, (scene, attention) in enumerate(episode.moments):

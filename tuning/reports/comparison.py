@@ -21,7 +21,8 @@ def seeds_text(study: Scores, label: str) -> str:
     """How many of an arm's runs have ended, failed or are still to run."""
     results = study.results(label)
     failed, missing = sum("evaluation" not in result for result in results), study.arms[label].seeds - len(results)
-    return f"{len(results)}" + f", {failed} failed" * bool(failed) + f", {missing} to run" * bool(missing)
+    others = (f"{count} {state}" for state, count in (("failed", failed), ("to run", missing)) if count)
+    return ", ".join([str(len(results)), *others])
 
 
 def started(study: Scores, names: Names) -> dict[str, str]:
@@ -78,7 +79,7 @@ def comparison_tables(study: Scores, names: Names) -> list[Table]:
         for result in study.results(label)
         if "evaluation" not in result
     ]
-    failures = [Table("Failed runs", ["method", "seed", "status", "error"], failed)] * bool(failed)
+    failures = [Table("Failed runs", ["method", "seed", "status", "error"], failed)] if failed else []
     pupils = {name: label for name, label in names.items() if study.arms[label].settings.frozen_speaker}
     teaching = [_teaching(study, pupils)] if pupils else []
     pairs = [_head_to_head(study, names)] if 1 < len(names) <= MOST_TOGETHER else []
@@ -94,7 +95,7 @@ def tuning_tables(study: Scores) -> list[Table]:
         for name, allowed in tuning["options"]["ranges"].items()
     ]
     note = "Each arm's trials were scored on the validation split. Its best was then trained on fresh seeds."
-    return [Table("Tuning", ["method", "trials", "setting", "range", "chosen", "score"], rows, note)] * bool(rows)
+    return [Table("Tuning", ["method", "trials", "setting", "range", "chosen", "score"], rows, note)] if rows else []
 
 
 def seed_table(study: Scores) -> Table:

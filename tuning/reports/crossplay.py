@@ -31,7 +31,8 @@ def crossplay_outcome(scores: dict[str, Any]) -> str:
 def crossplay_tables(scores: dict[str, Any], whose: str = "") -> list[Table]:
     """One for training concepts, and one for withheld ones."""
     note = f"A row for each speaker, and a column for each listener. Greedy, on the same {scores['episodes']:,} scenes."
-    note += f" The channel's noise is {scores['channel_noise']:g}." * bool(scores["channel_noise"])
+    if scores["channel_noise"]:
+        note += f" The channel's noise is {scores['channel_noise']:g}."
     seen = zip(scores["runs"], scores["zero_shot_seen_before"], strict=True)
     caveats = "".join(f" {name}: {seen_text(share)}" for name, share in seen if share)
     return [

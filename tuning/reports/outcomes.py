@@ -34,7 +34,9 @@ def comparison_outcome(study: Scores) -> str:
     if unlike := unlike_conditions(study):
         names = unlike.header[1:]
         world = ", ".join(name for name in names if name != _BUDGET)
-        kinds = [f"world or channel ({world})"] * bool(world) + [f"budget ({_BUDGET})"] * (_BUDGET in names)
+        kinds = [f"world or channel ({world})"] if world else []
+        if _BUDGET in names:
+            kinds.append(f"budget ({_BUDGET})")
         sentences.append(f"The arms differ in {' and in '.join(kinds)}, so their scores are not like for like.")
     return " ".join(sentences)
 
@@ -94,7 +96,7 @@ def _easiest_taught(study: Scores) -> str | None:
     if not (needed := {label: mean for label in study.arms if (mean := episodes_needed(study, label))}):
         return f"In no arm did every listener reach {study.threshold:g} training success."
     best = min(needed, key=lambda label: needed[label].value)
-    rank = f", the lowest mean of the {len(needed)} arms in which every seed got there" * (len(needed) > 1)
+    rank = f", the lowest mean of the {len(needed)} arms in which every seed got there" if len(needed) > 1 else ""
     episodes = needed[best].text(",.0f")
     return f"Listeners of “{best}” reach {study.threshold:g} training success in {episodes} episodes{rank}."
 

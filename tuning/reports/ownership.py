@@ -4,7 +4,7 @@ import hashlib
 import html
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from pathlib import Path
 
@@ -21,7 +21,7 @@ def stems_of(titles: Iterable[str]) -> list[str]:
     stems: dict[str, None] = {}
     for title in titles:
         stem = re.sub(r"\W+", "-", title.lower()).encode()[:_STEM_BYTES].decode(errors="ignore")
-        stems[next(each for number in count(1) if (each := stem + f"-{number}" * (number > 1)) not in stems)] = None
+        stems[next(each for each in _numbered(stem) if each not in stems)] = None
     return list(stems)
 
 
@@ -52,12 +52,17 @@ def earlier_files(page: Path) -> list[Path]:
 
 def free_folder(page: Path, names: Iterable[str], replaceable: list[Path]) -> Path:
     """The folder named after `page`, or with a number added if writing there would replace a file of the user's."""
-    places = (page.with_name(page.stem + f"-{number}" * (number > 1)) for number in count(1))
+    places = map(page.with_name, _numbered(page.stem))
     return next(
         place
         for place in places
         if not place.is_file() and all(place / name in replaceable or not (place / name).exists() for name in names)
     )
+
+
+def _numbered(name: str) -> Iterator[str]:
+    yield name
+    yield from (f"{name}-{number}" for number in count(2))
 
 
 def _files_in(folder: Path) -> list[Path]:

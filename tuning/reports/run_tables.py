@@ -18,7 +18,8 @@ def run_tables(evaluation: Evaluation, evidence: bool) -> list[Table]:
     """The lexicon, the language and the success; with `evidence`, also swaps, information and failures."""
     extra = [_swaps(evaluation), _information(evaluation), _failures(evaluation)] if evidence else []
     own = [[name, evaluation[name]] for name in evaluation.get("metrics", ())]
-    extra += [Table("Your metrics", ["metric", "value"], own, "On greedy episodes of training concepts.")] * bool(own)
+    if own:
+        extra.append(Table("Your metrics", ["metric", "value"], own, "On greedy episodes of training concepts."))
     return [_lexicon(evaluation), *filter(None, extra), _language(evaluation), _success(evaluation)]
 
 
@@ -29,8 +30,9 @@ def run_outcome(evaluation: Evaluation) -> str:
         "({shuffled_success:.1%} with messages shuffled) and {zero_shot_success:.1%} on the {zero_shot_split} split"
     )
     if evaluation["distinct_messages"] is not None:
-        text += ", with {distinct_messages:g} distinct message" + "s" * (evaluation["distinct_messages"] > 1)
-        text += f" for {'a sample of ' * ('language_sample' in evaluation)}{scored_count(evaluation)} concepts"
+        text += ", with {distinct_messages:g} distinct message" + ("s" if evaluation["distinct_messages"] > 1 else "")
+        text += " for a sample of" if "language_sample" in evaluation else " for"
+        text += f" {scored_count(evaluation)} concepts"
     return text.format(**evaluation) + "." + _seen(evaluation)
 
 
@@ -54,10 +56,10 @@ def _success(evaluation: Evaluation) -> Table:
     alike, blind = evaluation.get("train_success_alike"), evaluation.get("scripted_floor_without_holdout")
     rows = [
         ["training concepts", evaluation["train_success"], "instructions that were trained on"],
-        *[["  each as often as any other", alike, "not at their frequencies"]] * (alike is not None),
+        *([] if alike is None else [["  each as often as any other", alike, "not at their frequencies"]]),
         ["  with messages shuffled", evaluation["shuffled_success"], "what the listener manages on a wrong message"],
         ["  a script with no message", evaluation["scripted_floor"], "it tries each likely object in turn"],
-        *[["  one that does not know the holdout", blind, "it rules out no object"]] * (blind is not None),
+        *([] if blind is None else [["  one that does not know the holdout", blind, "it rules out no object"]]),
         [
             f"zero-shot, {evaluation['zero_shot_split']} split",
             evaluation["zero_shot_success"],

@@ -78,7 +78,7 @@ def response_tables(path: Path) -> list[Table]:
         for name, response in (outcome.get("responses", {}) | outcome.get("controls", {})).items()
         for value, estimate in _estimates(response).items()
     ]
-    return [Table("Each setting alone", ["setting", "value", "score"], rows)] * bool(rows)
+    return [Table("Each setting alone", ["setting", "value", "score"], rows)] if rows else []
 
 
 def _estimates(response: Response) -> dict[Any, Estimate]:
@@ -89,7 +89,7 @@ def _estimates(response: Response) -> dict[Any, Estimate]:
 def _test_line(test: dict[str, Any]) -> str:
     interval = "" if test["low"] is None else f", 95% interval {test['low']:.3f} to {test['high']:.3f}"
     failed = f" ({test['failed']} failed and count as 0)" if test["failed"] else ""
-    seeds = f"{len(test['zero_shot_success'])} seed" + "s" * (len(test["zero_shot_success"]) > 1)
+    seeds = f"{len(test['zero_shot_success'])} seed" + ("s" if len(test["zero_shot_success"]) > 1 else "")
     reached = sum(score >= USUAL_THRESHOLD for score in test["zero_shot_success"])
     worst = f"The worst has {min(test['zero_shot_success']):.3f}, and {reached} reached {USUAL_THRESHOLD}."
     return f"Zero-shot success on the test split: {test['value']:.3f}{interval}, over {seeds}{failed}. {worst}"

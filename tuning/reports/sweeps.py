@@ -41,5 +41,5 @@ def sweep_plots(study: Scores) -> Iterator[tuple[str, Any]]:
                 for title, mean in means.items():
                     if mean:
                         panels.setdefault(title, {}).setdefault(line, {})[value] = mean
-        cut = f", the first {comparison.MOST_TOGETHER} lines" * (len(lines) > comparison.MOST_TOGETHER)
+        cut = f", the first {comparison.MOST_TOGETHER} lines" if len(lines) > comparison.MOST_TOGETHER else ""
         yield f"Against {setting}{cut}", plots.error_bars(panels, setting)

@@ -62,7 +62,8 @@ class Table:
             "| " + " | ".join(re.sub(r"([\\|*`<]|\](?=\())", r"\\\1", " ".join(cell.split())) for cell in row) + " |"
             for row in [self.header, *self.text_rows()]
         )
-        return "\n".join([header, "|" + "---|" * len(self.header), *rows] + ["", self.note] * bool(self.note))
+        table = "\n".join([header, "|" + "---|" * len(self.header), *rows])
+        return f"{table}\n\n{self.note}" if self.note else table
 
 
 def _is_estimate(value: Any) -> bool:

@@ -100,13 +100,15 @@ def search_progress(plan: Plan) -> Iterator[tuple[Callable, Callable]]:
             runs, all_runs = sum(done.values()), sum(sizes.values())
             progress.update(task, description=f"{stage}; runs in all", completed=runs, total=all_runs)
             if not console.is_terminal and printed.get(stage) != ended:
-                printed[stage], first[:] = ended, first or [time.monotonic(), runs] * bool(runs)
+                printed[stage] = ended
+                if runs and not first:
+                    first.extend((time.monotonic(), runs))
                 left = (
                     (time.monotonic() - first[0]) * (all_runs - runs) / (runs - first[1])
                     if first and runs > first[1]
                     else 0
                 )
-                console.print(f"{stage}: {ended}/{total}" + f", about {left / 60:.1f} min left" * bool(left))
+                console.print(f"{stage}: {ended}/{total}" + (f", about {left / 60:.1f} min left" if left else ""))
 
         with Live(progress, console=console, transient=True, redirect_stdout=False, redirect_stderr=False) as live:
 

@@ -51,8 +51,10 @@ class Score(NamedTuple):
 def checked_score(score: str, settings: Settings) -> str:
     """The name of a figure that these runs have. A minus sign before it makes less of it better."""
     terms = [logged_name(kind, name) for kind in ("metrics", "losses") for name in settings.terms(kind)]
-    known = [*NAMED, *_LOGGED, *EVALUATED, *terms, *["discriminator_loss"] * settings.trains_discriminator]
-    sign, name = "-" * score.strip().startswith("-"), score.strip().removeprefix("-")
+    known = [*NAMED, *_LOGGED, *EVALUATED, *terms]
+    if settings.trains_discriminator:
+        known.append("discriminator_loss")
+    sign, name = "-" if score.strip().startswith("-") else "", score.strip().removeprefix("-")
     name = name if name in known else {"zero_shot_success": "success"}.get(name.lower(), name.lower())
     if name not in known:
         raise UsageError(f"These runs have no figure {name!r} to score. {nearest(name, known, 'score')}")

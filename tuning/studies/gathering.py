@@ -37,11 +37,12 @@ class Gathering(Scores):
             trained = (manifest.get("trained_by"), result["evaluation"]["episodes_trained"])
             alike: tuple = (settings.model_copy(update={"seed": 0}), *trained)
             # A second run of one seed is no further evidence, so it may not narrow an interval.
-            alike += (name,) * (settings.seed in seeds_of.get(alike, {}))
+            if settings.seed in seeds_of.get(alike, {}):
+                alike += (name,)
             seeds_of.setdefault(alike, {})[settings.seed] = (name, run, result)
         for seeds in seeds_of.values():
             names, runs, results = map(list, zip(*seeds.values(), strict=True))
-            label = names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
+            label = f"{names[0]} and {len(names) - 1} more" if len(names) > 1 else names[0]
             self._add(label, Arm(runs[0].settings(), len(runs)), names, results, runs)
         if len(thresholds) == 1:
             self.threshold = thresholds.pop()
@@ -67,7 +68,7 @@ def named_runs(paths: Sequence[Path]) -> dict[str, RunFolder]:
         if folders.read_manifest(path, *_KINDS)["kind"] == KIND:
             runs[_as_text(str(path))] = RunFolder(path)
             continue
-        study, whose = Study(path), f"{name}: " * (len(distinct) > 1)
+        study, whose = Study(path), f"{name}: " if len(distinct) > 1 else ""
         for label in study.arms:
             runs |= {f"{whose}{label}, seed {run.settings().seed}": run for run in study.run_folders(label)}
     # A run may be given by itself and within its comparison, or serve two arms.

@@ -55,12 +55,14 @@ class Scores:
         found = []
         for result in self.results(label):
             if "evaluation" not in result:
-                found += [0.0] * (key in _ZERO_IF_FAILED)
+                if key in _ZERO_IF_FAILED:
+                    found.append(0.0)
                 continue
             value = result["evaluation"].get(key)
             for name in inner:
                 value = value and value[name]
-            found += [value] * (value is not None)
+            if value is not None:
+                found.append(value)
         return found
 
 

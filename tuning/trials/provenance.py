@@ -18,7 +18,8 @@ def provenance() -> dict[str, str | None]:
     with suppress(OSError, subprocess.CalledProcessError):
         # An installed copy may lie inside a repository of the user's own.
         if (_ROOT / ".git").exists():
-            commit = _git("rev-parse", "--short", "HEAD") + "+" * bool(_git("status", "--porcelain", *_SOURCE))
+            head = _git("rev-parse", "--short", "HEAD")
+            commit = f"{head}+" if _git("status", "--porcelain", *_SOURCE) else head
     return {"commit": commit, "vector_instructions": torch.backends.cpu.get_cpu_capability()}
 
 

@@ -24,7 +24,7 @@ def summary_of(episodes: Episodes, settings: Settings, losses: Metrics | None = 
     """The summary of a batch, with the values of any loss terms on it."""
     sums = {
         "sampled_success": episodes.solved.sum(),
-        "episode_steps": len(episodes.last) - len(episodes) * bool(settings.sub_policies),
+        "episode_steps": len(episodes.last) - (len(episodes) if settings.sub_policies else 0),
         "coverage_reward": 0,
         "influence_reward": 0,
     } | {name: earned.sum() for name, earned in episodes.term_rewards.items()}
