@@ -67,7 +67,7 @@ def test_a_seed_fixes_the_weights_with_the_stock_sampler(build, values):
 def test_workers_on_the_cpu_serve_it(build, parallelism):
     cpu, gpu = (build(**SHORT, workers=1, parallelism=parallelism, device=each) for each in ("cpu", "cuda"))
     for _ in range(2):
-        assert gpu.train()["figures"] == pytest.approx(cpu.train()["figures"], rel=1e-2, abs=1e-3)
+        assert gpu.training_step() == pytest.approx(cpu.training_step(), rel=1e-2, abs=1e-3)
     assert gpu.agents.device.type == "cuda"
 
 
