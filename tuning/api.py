@@ -21,7 +21,6 @@ from rllib_models.storage.borrowed import with_sources
 from tuning.paper.challenge import challenge_arms
 from tuning.resuming import require_out_to_resume, resumable
 from tuning.search.plan import Plan, with_usual_task
-from tuning.studies.design import USUAL_SEEDS as USUAL_SEEDS
 from tuning.studies.request import read_design, requested_arms, saved_arms
 
 if TYPE_CHECKING:

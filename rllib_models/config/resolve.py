@@ -94,12 +94,12 @@ def _has(part: Part, path: str) -> bool:
 
 
 def _paths_among(name: str, earlier: dict[str, Any], later: dict[str, Any]) -> list[str]:
-    """Where a bare name reaches, if the values that are known so far make a run."""
+    """Where a bare name reaches. If that depends on an arm that is yet to come, wherever `later` has it."""
     with suppress(UsageError):
-        return paths_of(
-            name, _round({"earlier": earlier, "later": later}, defaults_for(earlier | later), None).settings
-        )
-    return []
+        draft, _ = _round({"earlier": earlier, "later": later}, defaults_for(earlier | later), None)
+        if paths := paths_of(name, draft):
+            return paths
+    return [path for path in later if key_of(path) == name]
 
 
 def _settled(layers: dict[str, dict[str, Any]], defaults: Defaults | None) -> Resolution:

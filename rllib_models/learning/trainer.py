@@ -28,7 +28,7 @@ from rllib_models.runtime.devices import make_repeatable, require_device
 from rllib_models.runtime.process import configure_process
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.borrowed import with_sources
-from rllib_models.storage.frozen import load_frozen_speaker
+from rllib_models.storage.frozen import load_borrowed_weights
 from rllib_models.storage.state import State, nested, part
 
 _CURRICULUM_SCENES = 128
@@ -66,7 +66,7 @@ class Trainer:
         configure_process(settings.threads)
         require_device(settings.device)
         trainer = cls(Agents.build(with_sources(settings)).moved_to(settings.device))
-        load_frozen_speaker(trainer.agents)
+        load_borrowed_weights(trainer.agents)
         warn_of(settings)
         warn_if_random(trainer.agents)
         return trainer

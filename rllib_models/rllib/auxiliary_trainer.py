@@ -12,14 +12,14 @@ from rllib_models.learning.trainer import Trainer
 from rllib_models.networks.agents import Agents
 from rllib_models.rllib.results import custom_metrics
 from rllib_models.runtime.streams import stream
-from rllib_models.storage.frozen import load_frozen_speaker
+from rllib_models.storage.frozen import load_borrowed_weights
 
 
 class AuxiliaryTrainer:
     """PPO updates the agents. This keeps the rest of a `Trainer` going."""
 
     def __init__(self, agents: Agents) -> None:
-        load_frozen_speaker(agents)
+        load_borrowed_weights(agents)
         self.trainer = Trainer(agents)
         self.logbook = Logbook(self.trainer)
         self._played: list[Summary] = []  # Since the last report, like the losses.

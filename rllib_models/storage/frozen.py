@@ -51,7 +51,7 @@ def frozen_weights(settings: Settings) -> State | None:
     return weights or None
 
 
-def load_frozen_speaker(agents: Agents, weights: State | None = None) -> None:
+def load_borrowed_weights(agents: Agents, weights: State | None = None) -> None:
     """Load all of `frozen_weights`, and hold frozen agents still. `weights` stands in for reading their folders."""
     settings = agents.settings
     if weights := weights or frozen_weights(settings):

@@ -134,10 +134,10 @@ def rllib_values(values: Values, mark: Any) -> tuple[Values, Values]:
 
 def settings_file(values: Values, text: str, path: Path, beside: Values | None) -> tuple[Values, Values | None]:
     """A file's values, and for a best.toml the defaults under them. `beside` is its folder's manifest, as stored."""
-    if _holds_all_of_format_1(values):
-        return settings(values), None
     if re.search(r"^# Format \d", text, re.M):
         return values, None
+    if _holds_all_of_format_1(values):
+        return settings(values), None
     noted = "# Saved for preset" in text
     if stated := re.search(r"^# Written by (0\.[123]\.0)", text, re.M):
         release = stated[1]

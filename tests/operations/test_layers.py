@@ -98,7 +98,7 @@ def test_a_trial_wins_over_flags_and_a_file(in_file, flags, ranges):
     assert_later_wins(plan.runs(point, "trials")[0], in_file, flags, ranges)
 
 
-@pytest.mark.parametrize(("first", "second"), permutations(SPELLINGS, 2))
+@pytest.mark.parametrize(("first", "second"), list(permutations(SPELLINGS, 2)))
 def test_two_spellings_in_one_layer_must_agree(first, second):
     def layer(other):
         return spelt({"rewards.coverage.weight": (first, 2)}) | spelt({"rewards.coverage.weight": (second, other)})
@@ -118,6 +118,12 @@ def test_two_spellings_in_one_layer_must_agree(first, second):
 def test_an_arm_and_a_sweep_may_not_give_one_value_under_two_names(design):
     with pytest.raises(UsageError, match="so does the sweep"):
         read_design(None, [], design).planned()
+
+
+def test_a_flag_wins_over_a_files_bare_name_for_an_arms_own_component(lab):
+    (lab / "file.toml").write_text('middle = "norm"\n[arms.mine]\nspeaker = "lab_components:Speaker"')
+    [arm] = read_design(lab / "file.toml", [], {"speaker_options.middle": "dropout"}).planned().values()
+    assert arm.settings.speaker_options["middle"] == "dropout"
 
 
 @pytest.mark.parametrize("values", [{"rewards": {"coverage": {"weight": 0.1}}}, {}])
@@ -226,4 +232,5 @@ def test_best_settings_mean_the_same_whatever_the_defaults_become(made_up, tmp_p
     tested = made_up[-1]
     assert resolve(SettingsFile(copy).under({"seed": tested.seed})) == tested
     assert resolve(flattened(tomllib.loads(copy.read_text())) | {"seed": tested.seed}) == tested
-    assert resolve(SettingsFile(copy).under({"episodes": 7})).anneal_episodes == 7
+    longer = SettingsFile(copy).under({"episodes": 7, "preset": "numeral"})
+    assert (resolve(longer).anneal_episodes, resolve(longer).split) == (7, "numeral")

@@ -5,7 +5,6 @@ import re
 import pytest
 from helpers import ROOT, finished
 
-from rllib_models.config.components.options import built_in_options
 from rllib_models.config.resolve import resolve
 from rllib_models.config.settings import Settings
 from rllib_models.rllib.config import build_algorithm
@@ -89,11 +88,9 @@ def test_an_algorithm_is_never_built_on_a_bare_ray():
 
 def test_the_settings_page_lists_each_option_under_the_components_that_have_it():
     sections = (ROOT / "docs" / "settings.md").read_text().split("\n#")
-    for role, options in built_in_options().items():
-        for name, (option, owners) in options.items():
-            headings = [each.splitlines()[0] for each in sections if f"\n| {name} |" in each]
-            assert owners in [re.findall(r"`([\w-]+)`", heading) for heading in headings], (role, name)
-            assert option.info.description
+    for owners, fields in option_fields().items():
+        [section] = (each for each in sections if each.splitlines()[0].lower().strip("# ").replace("`", "") == owners)
+        assert re.findall(r"^\| ([a-z]\w+) \|", section, re.M) == list(fields)
 
 
 def test_the_settings_page_has_every_setting_and_option_as_it_is_today():

@@ -12,8 +12,8 @@ from pydantic.fields import FieldInfo
 
 from commgscan.config import GameConfig, WorldConfig
 from commgscan.errors import UsageError
-from rllib_models.config.components import BUILT_IN, TERMS
-from rllib_models.config.components.options import Derived, built_in_options
+from rllib_models.config.components import BUILT_IN, TERMS, find
+from rllib_models.config.components.options import Derived, built_in_options, options_of
 from rllib_models.config.components.terms import STANDING_TERMS
 from rllib_models.config.defaults import METHODS, PRESETS
 from rllib_models.config.fields import AgentSettings, LearningSettings, ResetSettings, RewardSettings, RunSettings
@@ -111,7 +111,7 @@ class _FullHelp(Action):
         group = parser.add_argument_group("Weights of the built-in terms, and who is paid")
         for name, (field, names) in short_name_fields().items():
             _add_field(group, name, field, names)
-        parser.conflict_handler = "resolve"  # Two roles may have an option of one name.
+        parser.conflict_handler = "resolve"  # Two components may have an option of one name.
         for title, fields in option_fields().items():
             group = parser.add_argument_group(f"Options of the {title}")
             for name, field in fields.items():
@@ -136,10 +136,13 @@ def option_fields() -> dict[str, dict[str, FieldInfo]]:
     """The built-in components' options, under the words for those that have them."""
     found: dict[str, dict[str, FieldInfo]] = {}
     for role, options in built_in_options().items():
-        for name, (option, owners) in options.items():
-            default = None if isinstance(option.default, Derived) else option.default
-            field = FieldInfo.from_annotated_attribute(option.annotation, default)
-            found.setdefault(f"{TERMS.get(role, role)} {', '.join(owners)}", {})[name] = field
+        for name, (_, owners) in options.items():
+            own = {use: options_of(role, find(role, use))[name] for use in owners}
+            for option in own.values():  # One name may have other defaults in other components.
+                alike = ", ".join(use for use, each in own.items() if each == option)
+                default = None if isinstance(option.default, Derived) else option.default
+                field = FieldInfo.from_annotated_attribute(option.annotation, default)
+                found.setdefault(f"{TERMS.get(role, role)} {alike}", {})[name] = field
     return found
 
 

@@ -9,7 +9,8 @@ from typing import Any, Self
 
 from commgscan.errors import UsageError
 from rllib_models.storage import folders
-from tuning.search.plan import Plan, Point
+from tuning.search.lambdas import Point
+from tuning.search.plan import Plan
 from tuning.search.scoring import FAILED, evaluated_key, judge, last_record
 from tuning.trials.jobs import Job, Report
 from tuning.trials.ledger import curves_of

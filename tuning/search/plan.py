@@ -24,7 +24,6 @@ from rllib_models.config.settings import PATH_SETTINGS, Settings
 from rllib_models.learning.setup_warnings import warnings_of
 from rllib_models.storage.borrowed import with_sources
 from tuning.search import lambdas
-from tuning.search.lambdas import Point as Point
 from tuning.search.ranges import Choices, Interval, Range, read_range
 from tuning.search.scoring import checked_score
 

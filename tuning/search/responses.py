@@ -8,7 +8,8 @@ from typing import Any
 from commgscan.errors import UsageError
 from rllib_models.config.ignored import why_ignored
 from tuning.search import lambdas
-from tuning.search.plan import Plan, Point
+from tuning.search.lambdas import Point
+from tuning.search.plan import Plan
 from tuning.search.ranges import Interval
 from tuning.search.scoring import GOOD
 from tuning.trials.estimates import Bounds, Estimate, gap_bounds, mean_interval

@@ -20,7 +20,8 @@ from rllib_models.storage.settings_file import BEST_SETTINGS, write_settings_fil
 from tuning.search import responses
 from tuning.search.exploration import OUTCOME_FILE, Exploration, Trial
 from tuning.search.finalists import finalists_of, reruns_of
-from tuning.search.plan import Plan, Point
+from tuning.search.lambdas import Point
+from tuning.search.plan import Plan
 from tuning.search.scoring import evaluated_key, last_record, score_of
 from tuning.trials.estimates import RATE, bounds_of, mean_interval
 from tuning.trials.jobs import Campaign

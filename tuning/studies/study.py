@@ -77,7 +77,7 @@ class Study(Scores):
             label: Arm(
                 saved_settings(path, arm["settings"]),
                 arm["seeds"],
-                tuple(arm.get("chosen", self.manifest["values"])),
+                tuple(arm.get("chosen", ())),
                 arm.get("name", ""),
                 tuple(arm.get("swept", ())),
                 arm.get("tuning"),

@@ -27,7 +27,7 @@ from rllib_models.rllib.results import custom_metrics, env_runner_results
 from rllib_models.rllib.reuse import allow_reuse
 from rllib_models.rllib.sampler_choice import EPISODE_HOOKS, own_hooks, stock_options
 from rllib_models.rllib.settings import own_options, own_settings
-from rllib_models.storage.frozen import load_frozen_speaker
+from rllib_models.storage.frozen import load_borrowed_weights
 from rllib_models.storage.state import State
 
 # RLlib's options that this algorithm would ignore, and the setting that does each one's job.
@@ -105,7 +105,7 @@ class CommAlgorithm(Algorithm):
         pool = Workers(self.env_runner_group, self.settings.worker_patience) if self.settings.workers else None
         self.trainer = Trainer(self.agents, partial(episodes_on, self.env_runner, self.agents), pool)
         self.logbook = self.get_policy(LISTENER).logbook = Logbook(self.trainer)
-        load_frozen_speaker(self.agents, config.frozen_weights)
+        load_borrowed_weights(self.agents, config.frozen_weights)
         self._config_as_dict = self.config.to_dict()
         take_over_evaluation(self, self.trainer)
         allow_reuse(self)
