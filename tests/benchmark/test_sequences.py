@@ -44,7 +44,7 @@ class Reference:
         if action in ("left", "right"):
             self.facing = list(COMPASS)[(list(COMPASS).index(self.facing) + (1 if action == "right" else -1)) % 4]
         elif action in ("forward", "backward"):
-            self.place = self.auxiliary(1 if action == "forward" else -1) or self.place
+            self.place = self.beside(1 if action == "forward" else -1) or self.place
         elif self.place in self.cells:
             if action in ("push", "pull"):
                 self.force = [*force, action] if action in force else [action]
@@ -60,7 +60,7 @@ class Reference:
         verb, target, weight = self.clauses[self.finished].values()
         if verb == "walk":
             return self.place == self.cells[target] and not force
-        free = self.auxiliary(1 if verb == "push" else -1) not in (None, *self.cells)
+        free = self.beside(1 if verb == "push" else -1) not in (None, *self.cells)
         return self.place == self.cells[target] and force == [verb] * (1 + (weight == "heavy")) and free
 
 

@@ -8,8 +8,8 @@ from ray.rllib.policy.sample_batch import SampleBatch
 
 from commgscan.env import SPEAKER
 from commgscan.world.batch import World
-from rllib_models.learning import rollout, shaping
-from rllib_models.learning.rollout import sampling
+from rllib_models.learning import shaping
+from rllib_models.learning.rollout import play, sampling
 
 SHORT = {"episodes": 200, "batch_episodes": 64}
 
@@ -69,14 +69,14 @@ def test_both_samplers_give_the_same_rewards_and_returns(build, monkeypatch, pre
     script = iter([expected.listener.actions[turn == each] for each in range(turn.max() + 1)])
 
     def replay(agents, start, ids, messages, rng, choose, signals):
-        return rollout.play(agents, start, ids, messages, rng, lambda logits: next(script), signals=signals)
+        return play.play(agents, start, ids, messages, rng, lambda logits: next(script), signals=signals)
 
     monkeypatch.setattr(sampling, "draw_scenes", lambda *_: (expected.concept_ids, world))
     monkeypatch.setattr(
         batched.env_runner.input_reader.agents.distribution, "pick", lambda *_: expected.speaker.actions
     )
     monkeypatch.setattr(sampling, "play", replay)
-    monkeypatch.setattr(rollout, "held_option", lambda *_: expected.options[turn == 1])
+    monkeypatch.setattr(play, "held_option", lambda *_: expected.options[turn == 1])
     found = batch_of(batched.trainer, 40)
 
     for name in ("views", "signals", "options", "statuses"):
