@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -194,6 +195,12 @@ def finished(*arguments, **options):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+
+
+def numbers_in(text):
+    """The numbers that a text gives, in order. The digits in a name, such as λ1, are not among them."""
+    found = re.findall(r"(?<![\w.])[-+]?\d+(?:,\d{3})*(?:\.\d+)?", text)
+    return [float(number.replace(",", "")) for number in found]
 
 
 def made_up_score(run):

@@ -136,11 +136,8 @@ def test_any_text_can_be_a_word(word):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"color": ["push", "red"], "shape": 4}, "'push' cannot be a value of color.*instructions"),
-        (
-            {"color": ["orange", "red"], "fruit": ["Orange", "pear"]},
-            "'Orange' cannot be a value of fruit.*word of color",
-        ),
+        ({"color": ["push", "red"], "shape": 4}, "'push'.*color.*instructions"),
+        ({"color": ["orange", "red"], "fruit": ["Orange", "pear"]}, "'Orange'.*fruit.*color"),
         ({"color": ["red", "RED"], "shape": 4}, "'RED' cannot"),
         ({"color": ["dark red", "red"], "shape": 4}, "no spaces"),
         ({"color": 4, "size": 3}, "'size' has a meaning already"),
@@ -149,8 +146,8 @@ def test_any_text_can_be_a_word(word):
         (dict.fromkeys("bcdefghij", 2), "from 2 to 8"),
         ({"color": 10**12, "shape": 4}, "from 2 to 1,000 values"),
         ({"color": 2.5, "shape": 4}, "a whole number or a list"),
-        (dict.fromkeys("bcdefghi", 1000), f"has {math.prod([1000] * 8):,} concepts, and the limit is 10,000,000"),
-        (["color", "shape"], "a count or a list of words for each"),
+        (dict.fromkeys("bcdefghi", 1000), f" {math.prod([1000] * 8):,} concepts.* 10,000,000"),
+        (["color", "shape"], "for each attribute"),
     ],
 )
 def test_a_bad_table_is_refused(settings, cause):

@@ -56,8 +56,8 @@ def test_a_pattern_withholds_all_that_fits_it_and_validates_on_another(withheld,
 
 
 def test_a_list_of_pairs_may_still_hide_a_word_as_in_the_first_release():
-    train, _ = subsets(withheld="red circle, red square, red cylinder, red diamond")
-    assert "red" not in words(train)
+    train, test = subsets(withheld="red circle, red square, red cylinder, red diamond")
+    assert words(test) - words(train) == {"red"}
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_list_of_pairs_may_still_hide_a_word_as_in_the_first_release():
         ({"withheld": "* *"}, "fits no concept"),
         ({"withheld": "push * sqaure"}, "Unknown word 'sqaure'"),
         ({"withheld_share": 0.8}, "At most 12 of the 16"),
-        ({"withheld_share": 0.75, "validation": True}, "validation split would leave a word unseen"),
+        ({"withheld_share": 0.75, "validation": True}, "validation.*word unseen"),
         ({"withheld_share": 0.5, "withheld": "blue circle"}, "not both"),
         ({"withheld_share": 0.5, "split": "numeral"}, "need split visual"),
     ],

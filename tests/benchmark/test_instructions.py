@@ -33,7 +33,7 @@ def test_instructions_as_people_type_them(typed, meaning):
 @pytest.mark.parametrize(
     ("typed", "cause"),
     [
-        ("push the purple circle", "Unknown word 'purple'. Known words: .*yellow"),
+        ("push the purple circle", "Unknown word 'purple'.*yellow"),
         ("don't push the red circle", "Unknown word 'don'"),
         ("push the red circle 3 times", "Unknown word '3'"),
         ("push the red blue circle", "'red' and 'blue' contradict"),

@@ -126,6 +126,6 @@ def test_supersuits_black_death_can_take_its_empty_step():
         env.reset(seed=seed)
         while env.agents:
             *_, ended, _, _ = env.step(dict.fromkeys(env.agents, 0))
-        assert all(ended.values())
+        assert ended == {"speaker": True, "listener": True}
     with pytest.raises(UsageError, match="Call reset"):
         env.unwrapped.step({"listener": 0})

@@ -9,7 +9,15 @@ from helpers import ROOT
 from commgscan.config import GameConfig
 from commgscan.errors import UsageError, UsageWarning
 from rllib_models import declare, resolve
-from rllib_models.config.hints import hints_of, priors_of
+from rllib_models.config.components import (
+    ADDITIVE_ATTENTION,
+    ADDITIVE_SPEAKER,
+    LINEAR_READER,
+    POSITION_PENALTY,
+    SLOT_TIE,
+    TYPED_MODULES,
+)
+from rllib_models.config.hints import CLAUSE_BOUNDARIES, hints_of, priors_of
 from rllib_models.networks.speakers import LstmSpeaker
 from rllib_models.networks.standard import MlpSpeaker
 from tuning import api
@@ -20,8 +28,8 @@ from tuning.studies.design import Design
 from tuning.studies.request import read_design
 from tuning.studies.study import Study
 
-ADDITIVE, SLOTS = "a speaker built to be additive", "positions or symbols tied to attributes"
-MODULES, CLAUSES = "a listener with a module for each attribute and for stopping", "clause boundaries"
+ADDITIVE, CLAUSES = ADDITIVE_SPEAKER, CLAUSE_BOUNDARIES
+[SLOTS], [MODULES] = SLOT_TIE, TYPED_MODULES
 SEQUENCES = {"preset": "strict-sequence", "method": "simple"}
 
 
@@ -64,12 +72,9 @@ def test_hints_follow_from_the_components_in_use(values, hints):
 
 
 def test_what_is_allowed_is_named_too():
-    attention, reader = "attention that adds up positions", "a linear reader of the attributes"
-    assert priors_of(resolve({"method": "teachable"})) == [attention, reader]
-    assert priors_of(resolve({"method": "teachable", "lambda1": 0, "policy_sparsity": 0.1})) == [
-        attention,
-        "a penalty on each position read",
-    ]
+    assert priors_of(resolve({"method": "teachable"})) == [*ADDITIVE_ATTENTION, *LINEAR_READER]
+    sparse = resolve({"method": "teachable", "lambda1": 0, "policy_sparsity": 0.1})
+    assert priors_of(sparse) == [*ADDITIVE_ATTENTION, *POSITION_PENALTY]
 
 
 @pytest.mark.parametrize(
@@ -97,7 +102,7 @@ def test_the_world_the_channel_and_the_budget_are_fixed(fixed):
 def test_an_entry_is_left_out_of_a_task_that_it_cannot_run():
     with pytest.warns(UsageWarning, match="strict-sequence is left out"):
         assert list(planned(method="iql")) == [f"{task}/mine" for task in TASKS[:3]]
-    with pytest.raises(UsageError, match="Unknown"):
+    with pytest.raises(UsageError, match=r"Unknown.*'learning_rat'"):
         planned(learning_rat=0.1)
 
 
@@ -122,7 +127,7 @@ def test_the_table_has_the_files_entries_beside_the_committed_ones(made_up, tmp_
 
 
 def test_a_method_with_a_channel_of_its_own_cannot_enter():
-    with pytest.raises(UsageError, match="has its own"):
+    with pytest.raises(UsageError, match=r"concise.*its own"):
         planned(method="concise")
 
 
@@ -138,6 +143,7 @@ def test_the_manual_shows_the_committed_rows_and_their_hints_are_todays():
     planned_runs = {
         (label, run.seed, "; ".join(arm.challenge["hints"])) for label, arm in arms.items() for run in arm.runs()
     }
+    assert {label.split("/")[0] for label, _, _ in planned_runs} == set(TASKS)
     assert {(f"{run.task}/{run.entry}", run.seed, run.hints) for run in runs} >= planned_runs
 
 

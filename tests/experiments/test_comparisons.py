@@ -7,11 +7,13 @@ import shlex
 import shutil
 
 import pytest
-from helpers import DATA, ROOT, contents
+from helpers import DATA, FIRST_AGENTS, ROOT, contents, numbers_in
 
 from commgscan.errors import UsageError
 from rllib_models.storage import folders
 from tuning import api
+from tuning.reports.outcomes import comparison_outcome
+from tuning.studies.gathering import Gathering
 from tuning.studies.request import read_design
 from tuning.studies.study import Study
 
@@ -33,26 +35,34 @@ def test_the_manuals_studies_each_take_one_file_and_one_command(ray_running, lab
     [speaker] = re.findall(r"```python\n(import torch.*?)```", (ROOT / "docs" / "extending.md").read_text(), re.S)
     (lab / "my_lab.py").write_text(speaker)
     shutil.copytree(DATA / "run-format-1", lab / "runs" / "first")
+    # The runs of each, and what its outcome names: a leader, the ends of a sweep, one score, or a threshold.
     expected = {
-        "ablation": (2, "has the highest zero-shot success"),
-        "noise": (6, "As channel_noise rises from 0 to 0.2"),
-        "scale": (4, "As withheld_share rises from 0.5 to 0.99"),
-        "plug-in": (2, "has the highest zero-shot success"),
-        "seeds": (2, "with another run's"),
-        "teaching": (1, "0.95 training success"),
+        "ablation": (2, "highest"),
+        "noise": (6, r"channel_noise \D*0 \D*0\.2\b"),
+        "scale": (4, r"withheld_share \D*0\.5 \D*0\.99\b"),
+        "plug-in": (2, "highest"),
+        "seeds": (2, "zero-shot"),
+        "teaching": (1, r"0\.95 training"),
     }
+    own_flags = {"seeds": ["--seeds", 2], "teaching": ["--speaker-reads", FIRST_AGENTS["speaker_reads"]]}
     flags = [word for name, value in TINY.items() for word in (f"--{name.replace('_', '-')}", value)]
-    for line, (name, (runs, outcome)) in zip(COMMANDS, expected.items(), strict=True):
+    for line, (name, (runs, named)) in zip(COMMANDS, expected.items(), strict=True):
         (lab / f"{name}.toml").write_text(FILES[f"{name}.toml"])
-        status, _, errors = command(*shlex.split(line), *flags, "--seeds", 1 + (name == "seeds"), "--parallel", 1)
+        status, _, errors = command(*shlex.split(line), *flags, "--seeds", 1, "--parallel", 1, *own_flags.get(name, []))
         assert (status, f"\n{runs} run" in f"\n{errors}") == (0, True), errors
-        assert {result["status"] for result in Study(lab / "runs" / name).ledger.results.values()} == {"finished"}
-        assert outcome in html.unescape((lab / "runs" / name / "report.html").read_text())
+        study = Study(lab / "runs" / name)
+        assert {result["status"] for result in study.ledger.results.values()} == {"finished"}
+        outcome = comparison_outcome(study)
+        assert re.search(named, outcome)
+        assert outcome in html.unescape((study.path / "report.html").read_text())
+    assert list((lab / "runs" / "seeds" / "report").glob("cross-play*.csv"))
     assert Study(lab / "runs" / "ablation").arms["no influence"].settings.lambda3 == 0
     assert list((lab / "runs" / "noise" / "report").glob("against-channel*noise.svg"))
 
     page = api.report("runs/ablation", "runs/first", out="together.html").read_text()
-    assert re.search(r"differ in world or channel \(.*tasks.*\) and in budget", page)
+    outcome = comparison_outcome(Gathering([lab / "runs" / "ablation", lab / "runs" / "first"]))
+    assert re.search("world.*tasks.*budget", outcome)
+    assert outcome in html.unescape(page)
 
 
 @pytest.mark.slow
@@ -62,20 +72,21 @@ def test_a_comparison_trains_only_what_is_missing_and_keeps_names_as_text(ray_ru
 
     def compare(arms, noise, seeds=1):
         api.compare(out=path, arms=arms, sweep={"channel_noise": noise}, seeds=seeds, parallel=1, **TINY)
-        return capfd.readouterr().err.splitlines()[0], (path / "results.jsonl").read_text()
+        to_train, done, total = numbers_in(capfd.readouterr().err.splitlines()[0])
+        return (to_train, done, total), (path / "results.jsonl").read_text()
 
     said, first = compare(arms, [0])
-    assert said == "1 run to train; 0 of 1 done."
+    assert said == (1, 0, 1)
     said, lines = compare(arms | {"simple": {"method": "simple"}}, [0, 0.1])
-    assert (said, lines.startswith(first), lines.count("\n")) == ("3 runs to train; 1 of 4 done.", True, 4)
+    assert (said, lines.startswith(first), lines.count("\n")) == ((3, 1, 4), True, 4)
 
     # As a kill leaves it: one run has yet to be recorded, and its line is cut off.
     (path / "results.jsonl").write_text(lines[:-50])
     said, again = compare(arms | {"simple": {"method": "simple"}}, [0.1, 0.0])
-    assert (said, again.splitlines()[:3]) == ("1 run to train; 3 of 4 done.", lines.splitlines()[:3])
+    assert (said, again.splitlines()[:3]) == ((1, 3, 4), lines.splitlines()[:3])
 
     before = contents(path)
-    with pytest.raises(UsageError, match=re.escape(f"{ODD_NAME!r} was started with lambda3 = 0.0, not 0.5")):
+    with pytest.raises(UsageError, match=re.escape(repr(ODD_NAME)) + r".*lambda3 = 0\.0.* 0\.5"):
         compare({ODD_NAME: {"lambda3": 0.5}}, [0.2])
     assert contents(path) == before
 
@@ -107,7 +118,7 @@ def test_a_file_as_people_save_it_gives_the_same_study(tmp_path):
         ("[arms.a]\n[sweep]\nlambda3 = 1", "a list of values"),
         ("[arms.a]\n[sweep]\nseed = [1, 2]", "seeds are not swept"),
         ("seeds = true\n[arms.a]", "give a number"),
-        (f"[sweep]\nlambda1 = {list(range(99))}\nlambda3 = {list(range(99))}", "49,005 runs, and the limit is 1,000"),
+        (f"[sweep]\nlambda1 = {list(range(99))}\nlambda3 = {list(range(99))}", "49,005 runs.* 1,000"),
     ],
 )
 def test_a_mistake_in_the_file_is_refused_before_anything_starts(tmp_path, text, cause):

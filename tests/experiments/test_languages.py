@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import act, trainer_of
@@ -38,7 +39,8 @@ def test_cross_play_has_speakers_as_rows_and_each_runs_own_figure_on_the_diagona
     assert (status, [first[0], second[1], mute[2]]) == (0, own)
     assert first == second
     assert mute[0] < first[0] - 0.2
-    assert "with another run" in (tmp_path / "crossplay.html").read_text()
+    with_others = np.array([first, second, mute])[~np.eye(3, dtype=bool)]
+    assert f"{with_others.mean():.1%}" in (tmp_path / "crossplay.html").read_text()
 
 
 def test_cross_play_refuses_runs_of_other_games_and_a_lone_run(runs, tmp_path):
@@ -67,7 +69,9 @@ def test_populations_and_messages_of_any_length_play_export_and_cross(method, co
     assert [crossed[0][0], crossed[1][1]] == pytest.approx([each["train_success"] for each in own])
     assert api.play(runs[0], "walk to the blue circle").message == own[0]["lexicon"]["walk to the blue circle"]
     assert command("export", runs[0], "--out", tmp_path / "lines.jsonl", "--episodes", 40)[0] == 0
-    for line in map(json.loads, (tmp_path / "lines.jsonl").read_text().splitlines()):
+    lines = (tmp_path / "lines.jsonl").read_text().splitlines()
+    assert len(lines) == 40
+    for line in map(json.loads, lines):
         assert line["message"] == line["received"] == own[0]["lexicon"][line["instruction"]]
     status, output, _ = command("evaluate", runs[0], "--episodes", 64)
     assert status == 0
@@ -97,4 +101,5 @@ def test_exported_actions_replay_in_the_env_without_the_masters_choice(tmp_path)
 def test_play_returns_the_actions_and_what_each_symbol_stands_for(runs):
     episode = api.play(runs[0], "walk to the blue circle")
     assert [(each.word, each.matches, each.uses) for each in episode.meanings] == [("blue", 4, 4), ("circle", 4, 4)]
-    assert 1 <= len(episode.actions) <= 10
+    _, reward, *ends = act(parallel_env(), episode.moments[0].scene, " ".join(episode.actions))
+    assert (reward, any(ends)) == (episode.solved, True)

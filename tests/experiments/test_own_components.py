@@ -4,7 +4,7 @@ import csv
 import shutil
 
 import pytest
-from helpers import ROOT, finished
+from helpers import ROOT, finished, numbers_in
 
 from commgscan.errors import UsageError
 from rllib_models.config.resolve import resolve
@@ -76,10 +76,11 @@ def test_a_sweep_of_a_losss_weight_changes_the_weights_and_reports_the_metric(ra
     assert "vocabulary" in next((lab / "swept" / "report").glob("against-*.svg")).read_text()
     [run] = study.run_folders("simple, losses.decode.weight = 1")
     assert run.records()[-1].keys() >= {"vocabulary", "decode_loss"}
-    assert "Your metrics" in api.report(run.path).read_text()
+    assert "vocabulary" in api.report(run.path).read_text()
     assert resolve(SettingsFile(run.settings_file).under({})) == run.settings()
 
-    assert command("compare", *flags)[2].startswith("0 runs to train")
+    to_train, done, _ = numbers_in(command("compare", *flags)[2].splitlines()[0])
+    assert (to_train, done) == (0, 2)
     assert "losses.decode.width = 8, not 9" in command("compare", *flags, "--set", "losses.decode.width=9")[2]
     assert command("train", "--out", run.path, "--resume", "--episodes", 256)[0] == 0
 

@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pytest
@@ -18,7 +19,8 @@ RUN = DATA / "run-format-1"
 
 def test_plays_an_instruction_and_saves_a_frame_for_each_step(command, tmp_path):
     status, output, _ = command("play", RUN, "Walk to a RED square!", "--gif", tmp_path / "episode.gif")
-    assert (status, "walk to the red square (never seen in training)" in output) == (0, True)
+    heading = output.splitlines()[0]
+    assert (status, "walk to the red square" in heading, "never seen" in heading) == (0, True, True)
     assert Image.open(tmp_path / "episode.gif").n_frames == output.count("step ") > 1
 
 
@@ -26,9 +28,13 @@ def test_the_prompt_explains_mistakes_and_goes_on(command, monkeypatch):
     lines = ["walk to the purple square", "push the red square", "say 9 x", "walk blue circle", "say 1, 2"]
     monkeypatch.setattr("sys.stdin", io.StringIO("\n".join([*lines, "drive", "z", "a" * 10, "quit"])))
     status, output, _ = command("play", RUN)
-    expected = ["'purple'", "tasks are: walk", "2 integers", "(seen in training)", "message: 1 2", "Use these keys"]
-    places = [output.index(text) for text in [*expected, "Failed. The instruction was: walk to"]]
-    assert (status, places) == (0, sorted(places))
+    expected = ["'purple'", "tasks.*walk", "2 integers", r"blue circle \(seen", "message: 1 2"]
+    # The keys are listed at the start, and again after the wrong one. The instruction is told at the end.
+    expected += ["w forward", "w forward", "Failed.*walk to"]
+    assert status == 0
+    unread = iter(output.splitlines())
+    for pattern in expected:
+        assert any(re.search(pattern, line) for line in unread), pattern
 
 
 def test_a_typed_message_is_heard_on_the_same_scene():
@@ -41,7 +47,8 @@ def test_a_typed_message_is_heard_on_the_same_scene():
 
 def test_the_glossary_reads_the_perfect_speaker():
     lines = gloss(Agents.build(resolve({"method": "perfect", "preset": "visual"})), [2, 1, 3])
-    assert [line.split(": ")[1].split(",")[0] for line in lines] == ["pull", "blue", "diamond"]
+    for word, line in zip(["pull", "blue", "diamond"], lines, strict=True):
+        assert word in line
 
 
 def test_the_user_can_be_the_listener():

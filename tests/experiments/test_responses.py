@@ -4,7 +4,7 @@ import csv
 import re
 
 import pytest
-from helpers import DATA, made_up_score
+from helpers import DATA, made_up_score, numbers_in
 
 from commgscan.errors import UsageError
 from rllib_models.storage import folders
@@ -16,34 +16,45 @@ from tuning.studies.request import read_design
 from tuning.studies.study import Study
 
 
+def line_with(pattern, path):
+    """The one line of a search's outcome that matches."""
+    [line] = [line for line in outcome_lines(path) if re.search(pattern, line)]
+    return line
+
+
+def estimates_in(line):
+    """The figures that have an interval, or a note in its place."""
+    return [float(figure) for figure in re.findall(r"([-+]?\d\.\d+) [\[(]", line)]
+
+
 def test_the_good_range_is_found_and_a_setting_with_no_effect_is_called_that(made_up, tmp_path):
     path = api.search(tmp_path)
-    outcome, text = folders.read_json(path / "outcome.json"), "\n".join(outcome_lines(path))
+    outcome = folders.read_json(path / "outcome.json")
     responses = outcome["responses"]
     low, high = responses["lambda1"]["good"]  # The winner's own value may lie a little beyond the evenly spread ones.
     assert (0.12 < low <= 0.14, 1.4 <= high < 2, responses["lambda3"]["good"]) == (True, True, [0, 0.3])
     assert {0.095, 2.0} & set(responses["lambda1"]["values"])  # Halfway to the poor values, on a log scale.
     assert (outcome["winner"]["role"], 0.25 < outcome["winner"]["point"]["lambda1"] < 1) == ("centre", True)
     assert responses["lambda1"]["mean"][0] == pytest.approx(0.52, abs=0.01)
-    assert f"λ1: good from {low:.3g} to {high:.3g}; at 0 the score falls by 0.3" in text
-    assert re.search(r"; at [23] the score falls by 0\.2", text)
-    assert "λ3: no effect from 0 to 0.3" in text
-    assert text.count("λ2") == 1
-    assert "setting λ1 alone to 0 changes the score by -0.30" in text
-    assert "lowering the bonus alone by +0.00" in text
-    assert "paying the speaker alone is not clearly different" in text
+
+    lambda1, lambda3 = line_with("^λ1", path), line_with("^λ3", path)
+    assert ("no effect" in lambda1, "no effect" in lambda3) == (False, True)
+    assert numbers_in(lambda1)[:3] == pytest.approx([low, high, 0], rel=0.01)
+    assert numbers_in(lambda1)[6] in (2, 3)  # The worst value above the range, after the fall at 0 and its interval.
+    assert estimates_in(lambda1) == pytest.approx([0.3, 0.2], abs=0.02)
+    assert numbers_in(lambda3)[:2] == [0, 0.3]
+    assert "no effect" in line_with("λ2", path)
+    # Without λ1 the score falls, and without the entropy bonus it does not.
+    assert estimates_in(line_with("entropy", path)) == pytest.approx([-0.3, 0], abs=0.005)
+    assert "not clearly" in line_with("λ3.*speaker alone", path)
 
     table = api.load(path)
     seeds = table.groupby("arm").seed.unique().map(set)
     assert (len(seeds["responses"]), seeds["responses"] & (seeds["finalists"] | seeds["test"])) == (5, set())
     assert set(table[table.coverage_to == "speaker"].lambda2) == {3.87}  # It keeps its default where it cannot act.
     assert {run.seed for run in made_up if not run.validation} == seeds["test"]
-    assert [each.get_xlabel() for each in scores_figure(path).axes[:4]] == [
-        "λ1",
-        "λ2, with coverage paid to both",
-        "λ3",
-        "λ1",
-    ]
+    labels = [each.get_xlabel() for each in scores_figure(path).axes[:4]]
+    assert ([label[:2] for label in labels], "both" in labels[1]) == (["λ1", "λ2", "λ3", "λ1"], True)
     assert b"/Type3" not in (path / "report" / "scores.pdf").read_bytes()
     points = [
         tuple(f"{value:.3g}" for value in (each["point"]["lambda1"], each["point"]["lambda3"]))
@@ -78,9 +89,9 @@ def test_the_centre_wins_unless_another_finalist_is_clearly_better(made_up, tmp_
 def test_a_best_value_at_the_edge_of_its_range_is_named_and_any_metric_can_be_the_score(made_up, tmp_path):
     options = {"score": "-mine", "ranges": {"lambda1": "0.02:0.13"}, "trials": 6, "response_points": 3}
     path = api.search(tmp_path, options=options, lambda2=1, lambda3=0.01, metrics={"mine": lambda batch: 0})
-    assert "That is the edge of the range, so try higher values" in "\n".join(outcome_lines(path))
+    assert re.search("edge.*higher", line_with("^λ1", path))
     assert max(folders.read_json(path / "outcome.json")["responses"]["lambda1"]["mean"]) == pytest.approx(82, abs=1)
-    with pytest.raises(UsageError, match=r"no figure 'arae'.*Did you mean 'area'"):
+    with pytest.raises(UsageError, match=r"'arae'.*mean 'area'"):
         Plan({}, {"score": "arae"})
 
 
@@ -143,7 +154,7 @@ def test_a_tuning_that_is_stopped_keeps_its_trials(made_up, tmp_path, monkeypatc
         ({"search": {}}, "with --tune N"),
         ({"tune": 2, "search": {"grid": 2}}, "got 'grid'"),
         ({"tune": 2, "search": {"ranges": {"lamda1": "1:2"}}}, "Did you mean 'lambda1'"),
-        ({"tune": 2, "search": {"ranges": {"losses.none.weight": "1:2"}}}, "No arm can vary losses.none.weight"),
+        ({"tune": 2, "search": {"ranges": {"losses.none.weight": "1:2"}}}, "No arm.*losses.none.weight"),
         ({"tune": 2, "validation": True}, "leave validation out"),
     ],
 )

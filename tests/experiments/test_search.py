@@ -104,8 +104,10 @@ def test_a_search_reports_divergence_and_no_trial_depends_on_the_one_before(tmp_
     assert command("train", "--config", path / "best.toml", *flags)[0] == 0
     alone = folders.read_json(tmp_path / "alone" / "evaluation.json")
     assert alone["weights_sha256"] == rerun["evaluation"]["weights_sha256"]
-    page = api.report(path).read_text()
-    assert "Finalists on fresh seeds" in page
+    api.report(path)
+    [finalists] = (path / "report").glob("finalists*.csv")
+    winner = folders.read_json(path / "outcome.json")["winner"]
+    assert [int(row["trial"]) for row in csv.DictReader(finalists.open(encoding="utf-8-sig"))] == [winner["number"]]
 
 
 @pytest.mark.slow
@@ -160,7 +162,7 @@ def test_a_run_that_is_lost_after_its_report_keeps_its_result(tmp_path):
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
-        ({"workers": 2}, "needs 3 CPUs, but Ray has 2"),
+        ({"workers": 2}, "3 CPUs.* has 2"),
         ({"workers": 1, "worker_resource": "far"}, "'far' have 0 CPUs"),
         ({"frozen_speaker": "nowhere"}, "nowhere"),
     ],

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import DATA, ROOT
+from helpers import DATA, FIRST_AGENTS, ROOT
 
 from tuning import api
 from tuning.paper.claims import TABLE_1, row_scores
@@ -24,13 +24,15 @@ from tuning.trials.estimates import difference, mean_interval
 def test_a_comparison_grows_without_rerunning_and_counts_its_failures(tmp_path, ray_running, command):
     path = tmp_path / "<b>R&D_$x$"
     flags = ("--episodes", 300, "--frozen-speaker", DATA / "run-format-1", "--hidden-size", 16, "--parallel", 1)
+    flags += ("--speaker-reads", FIRST_AGENTS["speaker_reads"])
     assert command("compare", "--methods", "Simple", "--seeds", 1, *flags, "--out", path)[0] == 0
     first = (path / "results.jsonl").read_text()
     status, output, _ = command("compare", "--methods", "vdn", "--seeds", 2, "--out", path, "--parallel", 1)
     assert (status, "Head to head" in output) == (0, True)
     lines = (path / "results.jsonl").read_text()
     assert (lines.startswith(first), lines.count("\n")) == (True, 4)
-    assert "started with episodes = 300" in command("compare", "--episodes", 400, "--out", path)[2]
+    status, _, errors = command("compare", "--episodes", 400, "--out", path)
+    assert (status, "episodes = 300" in errors) == (2, True)
 
     page = (path / "report.html").read_text()
     assert "&lt;b&gt;R&amp;D_$x$" in page
@@ -43,7 +45,7 @@ def test_a_comparison_grows_without_rerunning_and_counts_its_failures(tmp_path, 
     assert study.values("vdn", "train_success") == [study.ledger.results[survivor]["evaluation"]["train_success"], 0]
     summary, *_, failed = comparison_tables(study, {"vdn": "vdn"})
     assert (summary.rows[0][1], failed.rows) == ("2, 1 failed", [["vdn", 1, "diverged", "The loss became nan"]])
-    assert "Failed runs" in api.report(path).read_text()
+    assert "The loss became nan" in api.report(path).read_text()
 
 
 def test_names_stay_text_in_every_format():

@@ -123,7 +123,7 @@ def test_the_shaped_reward_is_what_the_loss_trains_on(build, monkeypatch):
     listener, last = rows["listener"], rows["listener"]["terminateds"]
     assert listener["value_targets"] == pytest.approx(np.where(last, 47.2, 23.6), abs=0.1)
     assert listener["advantages"][last].min() > listener["advantages"][~last].max()
-    assert set(rows["speaker"]["value_targets"].round()) <= {47, 24}
+    assert set(rows["speaker"]["value_targets"].round()) - {47} == {24}  # Few episodes end in one step.
     # RLlib's own figure stays the task's.
     assert result["env_runners"]["episode_return_max"] <= 2
 
@@ -173,14 +173,14 @@ def test_rllibs_checkpoint_restores_everything_and_a_saved_run_opens(build, tmp_
     algorithm.restore(str(tmp_path / "checkpoint"))
     assert_same_state(restored, trainer)
     assert same_weights(algorithm.get_module("listener").network, restored.agents.listener)
-    assert rebuilt.train()["custom_metrics"]["discriminator_loss"] > 0
+    assert rebuilt.train()["custom_metrics"]["discriminator_loss"] == pytest.approx(np.log(16), abs=0.1)
     run = save_run(rebuilt, tmp_path / "run")
     rebuilt.stop()
     evaluation, settings = api.evaluate(run), api.trained_agents(run)[0].settings
     assert evaluation["weights_sha256"] == restored.agents.weights_sha256()
     assert evaluation["episodes_trained"] == restored.episodes > trainer.episodes
     assert (settings.algorithm, settings.learning_rate, settings.gamma, settings.seed) == ("ppo", 0.003, 0.5, 3)
-    assert api.play(run, "walk to the red square").message
+    assert api.play(run, "walk to the red square").message == evaluation["lexicon"]["walk to the red square"]
     assert api.report(run).exists()
 
 

@@ -81,7 +81,7 @@ def test_evaluation_at_an_interval_takes_a_split_and_can_be_greedy(build, monkey
     algorithm.evaluate()
     pairs, validation = set(agents.split.pairs[asked]), set(agents.split.pairs[agents.split.test])
     assert {
-        "train": len(pairs - validation - {"red square"}) > 10,
+        "train": len(pairs) > 10 and pairs.isdisjoint(validation | {"red square"}),
         "validation": pairs == validation,
         "test": pairs == {"red square"},
     }[subset]

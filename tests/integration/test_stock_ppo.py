@@ -134,7 +134,7 @@ def test_rllibs_checkpoint_keeps_the_discriminators_training_and_a_saved_run_ope
     assert api.evaluate(run)["weights_sha256"] == trainer.agents.weights_sha256()
     settings = api.trained_agents(run)[0].settings
     assert (settings.algorithm, settings.learning_rate, settings.gamma, settings.seed) == ("ppo", 0.003, 0.5, 3)
-    assert api.play(run, "push the red square").message
+    assert api.play(run, "push the red square").message == api.evaluate(run)["lexicon"]["push the red square"]
     assert api.report(run).exists()
     with pytest.raises(UsageError, match="trained by RLlib's PPO"):
         api.train(run, resume=True)
@@ -190,7 +190,7 @@ def test_both_samplers_give_ppo_the_same_batch(build, monkeypatch, values):
             for pair in zip(tree.flatten(column), tree.flatten(expected[agent][name]), strict=True):
                 np.testing.assert_allclose(*pair, atol=1e-4, err_msg=name)
     ours, rllibs = ([each[:3] for each in own.env_runner.get_metrics()] for own in (batched, stock))
-    assert ours == rllibs[: len(ours)]
+    assert ours == rllibs[: len(theirs.concept_ids)]
 
 
 def test_the_stock_sampler_is_used_where_the_config_needs_it_and_says_so(build):
@@ -198,17 +198,15 @@ def test_the_stock_sampler_is_used_where_the_config_needs_it_and_says_so(build):
         def on_episode_end(self, *, episode, **kwargs):
             episode.custom_metrics["mine"] = 7
 
-    result = build(rllib_config(ppo())).train()
-    assert result["sampler"] == "batched"
+    result = build(rllib_config(ppo(), seed=0)).train()
+    assert (result["sampler"], result["custom_metrics"]["success"] > 0) == ("batched", True)
     assert 200 <= result["num_env_steps_sampled_lifetime"] < 260
-    assert result["env_runners"]["episode_return_mean"] == pytest.approx(
-        2 * result["custom_metrics"]["success"], abs=0.2
-    )
+    assert result["env_runners"]["episode_return_mean"] == pytest.approx(2 * result["custom_metrics"]["success"])
     assert build(rllib_config(ppo(), sampler="stock")).train()["sampler"] == "stock"
-    with pytest.warns(UsageWarning, match="own sampler is in use, for the callback's on_episode_end"):
+    with pytest.warns(UsageWarning, match="own sampler.*on_episode_end"):
         result = build(rllib_config(ppo().callbacks(PerEpisode))).train()
     assert (result["sampler"], result["env_runners"]["custom_metrics"]["mine_mean"]) == ("stock", 7)
-    with pytest.raises(UsageError, match="cannot serve the option clip_rewards"):
+    with pytest.raises(UsageError, match=r"'batched'.*clip_rewards"):
         rllib_config(ppo().environment(clip_rewards=True), sampler="batched")
 
 
@@ -236,7 +234,7 @@ def test_the_baselines_ppo_loss_is_rllibs(build, monkeypatch):
         (lambda: rllib_config(ppo(), method="mappo"), "learns by mappo"),
         (lambda: rllib_config(ppo(), method="aligned"), "sparsity penalty"),
         (lambda: rllib_config(ppo(), listener="modular"), "sparsity penalty"),
-        (lambda: rllib_config(ppo(), losses={"mine": lambda batch: 0.0}), "cannot add that of 'mine'"),
+        (lambda: rllib_config(ppo(), losses={"mine": lambda batch: 0.0}), "cannot add.*'mine'"),
         (lambda: rllib_config(ppo(), listener="recurrent"), "recurrent listener needs"),
         (lambda: rllib_config(ppo(), algorithm="mappo"), "does not use 'algorithm'"),
         (lambda: rllib_config(ppo()).env_runners(batch_mode="truncate_episodes"), "complete_episodes"),

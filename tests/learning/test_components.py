@@ -75,22 +75,19 @@ def test_options_are_typed_saved_with_their_defaults_and_reach_the_class(lab):
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
-        (
-            {"speaker": "mlp", "speaker_options": {"layer": 2}},
-            "speaker_options.layer of MlpSpeaker. Did you mean 'layers'",
-        ),
+        ({"speaker": "mlp", "speaker_options": {"layer": 2}}, "speaker_options.layer .*MlpSpeaker.*'layers'"),
         ({"speaker": "mlp", "speaker_options": {"layers": "two"}}, "speaker_options.layers = 'two'.*integer"),
-        ({"speaker": "mlp", "speaker_options": {"layers": 1000}}, "less than or equal to 16"),
+        ({"speaker": "mlp", "speaker_options": {"layers": 1000}}, "speaker_options.layers = 1000.* 16"),
         ({"speaker": "mlp", "speaker_options": {"layers": True}}, "true or false"),
         ({"speaker": LAB + "Speaker", "speaker_options": {"middle": "tall"}}, "'plain', 'dropout'"),
         ({"speaker": "modular", "speaker_options": {"depth": 2}}, "Known options: none"),
         ({"speaker_options": 2}, "is a table"),
-        ({"speaker": LAB + "Heir", "grid_size": 6}, "Heir speaker needs a small grid"),
+        ({"speaker": LAB + "Heir", "grid_size": 6}, "Heir.*a small grid"),
         ({"speaker": "gru", "channel": "continuous"}, "discrete channel"),
         ({"speaker": "gru", "sampler": "stock"}, "batched sampler"),
         ({"listener": "recurrent", "sampler": "stock"}, "batched sampler"),
-        ({"speaker": torch.nn.Linear(1, 1)}, "a class or a function itself"),
-        ({"speaker": "__main__:Gone"}, "defined in a notebook or a script"),
+        ({"speaker": torch.nn.Linear(1, 1)}, "class.*itself.*Linear"),
+        ({"speaker": "__main__:Gone"}, "'__main__:Gone'.*notebook"),
         ({"algorithm": LAB + "Speaker"}, "subclass of rllib_models.Algorithm"),
         ({"speaker": LAB + "Counting", "speaker_options": {"ahead": True}}, "reads ahead"),
     ],
@@ -249,7 +246,7 @@ def test_a_trainer_is_saved_and_its_agents_are_evaluated_with_no_folder(tmp_path
     run = save_run(trainer, tmp_path / "run")
     assert api.evaluate(run) == api.evaluate(trainer.agents)
     assert api.evaluate(trainer.agents, episodes=8, channel_noise=0.5)["episodes_trained"] == 96
-    assert "After 96 episodes" in api.report(run).read_text()
+    assert "96 episodes" in api.report(run).read_text()
     assert {path.suffix for path in run.iterdir() if path.is_file()} <= {
         ".json",
         ".jsonl",
@@ -258,7 +255,7 @@ def test_a_trainer_is_saved_and_its_agents_are_evaluated_with_no_folder(tmp_path
         ".html",
         "",
     }
-    with pytest.raises(UsageError, match="a Trainer or its agents"):
+    with pytest.raises(UsageError, match=r"Trainer.*got LstmSpeaker"):
         api.evaluate(trainer.agents.speaker)
 
 

@@ -98,7 +98,7 @@ def test_heads_that_are_each_sure_of_another_word_are_penalised():
 
 def test_a_speaker_with_no_attention_pays_nothing_for_it_and_is_told_so():
     trainer = trainer_of(**NUMERAL, speaker="mlp", listener="single", batch_episodes=16)
-    with pytest.warns(UsageWarning, match="attention_entropy has no effect. The mlp speaker"):
+    with pytest.warns(UsageWarning, match="attention_entropy.*no effect.*mlp"):
         assert trainer.step()["attention_entropy_loss"] == 0
     assert not POSITION_PENALTY.keys() & priors_of(trainer.settings)
     assert POSITION_PENALTY.keys() & priors_of(resolve(NUMERAL | {"listener": "single"}))

@@ -61,7 +61,7 @@ def test_the_largest_pictures_are_neither_kept_nor_read_twice():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 200e6  # Every view would be 10 GB.
-    assert sum(seen) < len(played.statuses) / 5
+    assert 256 <= sum(seen) < len(played.statuses) / 5
 
 
 def test_an_animation_of_the_largest_grid_is_shrunk():

@@ -102,14 +102,20 @@ def test_resets_keep_to_their_schedule_and_clear_the_optimiser(role, staggered):
     trainer, replaced = trainer_of(**SHORT | values | {"reset_share": 0.8}), {}
     group = getattr(trainer.agents, role)
     optimizer = trainer.algorithm.optimizers.get(role, trainer.discriminator_trainer.optimizer)
+
+    def remembered():
+        return {optimizer.weights[int(key.split(".")[0])] for key in optimizer.state_dict()}
+
+    forgotten = set()
     while trainer.episodes < 384:
-        before = deepcopy(group)
+        before, known = deepcopy(group), remembered()
         trainer.resets.before_update(trainer.updates, trainer.episodes)
         if fresh := np.flatnonzero(changed(before, group)).tolist():
             replaced[trainer.updates] = fresh
-            remembered = {optimizer.weights[int(key.split(".")[0])] for key in optimizer.state_dict()}
-            assert remembered.isdisjoint(group.members[fresh[0]].parameters())
+            assert remembered().isdisjoint(group.members[fresh[0]].parameters())
+            forgotten |= known.intersection(group.members[fresh[0]].parameters())
         trainer.step()
+    assert forgotten
     assert replaced == ({2: [0], 4: [1], 6: [2], 8: [0]} if staggered else dict.fromkeys((2, 4, 6, 8), [0, 1, 2]))  # noqa: RUF024
 
 

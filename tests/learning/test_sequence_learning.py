@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -128,7 +130,7 @@ def test_play_takes_a_sequence_and_keeps_it_through_a_mistake(capsys, tmp_path):
         session.answer("push the red circle, then pull the red circle")
     session.answer("say 1 0 0 1")
     shown = capsys.readouterr().out
-    assert shown.count("twice, then walk to the blue square (a length seen in training)") == 2
+    assert len(re.findall("twice, then walk to the blue square.*length seen", shown)) == 2
     assert "message: 1 0 0 1 0 1 1 0" in shown
     assert "1 in position 7: square" in shown
 

@@ -31,7 +31,7 @@ def test_nothing_after_the_end_reaches_the_listener():
     assert heard([2, 0, 1]) == heard([]) == [[0, 0, 1], [0, 0, 0], [0, 0, 0]]
     assert heard([0, 1, 0]) == [[1, 0, 0], [0, 1, 0], [1, 0, 0]]
     for message in ([3], [0, 0, 0, 0], [0.5], [[0]]):
-        with pytest.raises(UsageError, match="up to 3 integers from 0 to 1, and 2 ends it"):
+        with pytest.raises(UsageError, match=r"up to 3 .*0 to 1.* 2 ends"):
             heard(message)
 
 

@@ -18,7 +18,7 @@ from tuning.studies.gathering import Gathering, named_runs
 from tuning.studies.running import _merged
 from tuning.studies.study import Study
 
-MARK = "This is not zero-shot"
+MARK = "not zero-shot"
 
 
 @pytest.fixture
@@ -43,13 +43,13 @@ def test_a_score_on_what_a_borrowed_agent_trained_on_says_so_wherever_it_is_show
     assert MARK in command("evaluate", run)[1]
     assert MARK in api.report(run).read_text()
     assert MARK in api.report(run, tmp_path / "fair", out=tmp_path / "both").read_text()
-    assert "seen in a borrowed agent's training" in command("play", run, "walk to the blue circle")[1]
-    assert "never seen in training" in command("play", run, "walk to the red square")[1]
+    assert "borrowed" in command("play", run, "walk to the blue circle")[1]
+    assert "never seen" in command("play", run, "walk to the red square")[1]
     lines = map(json.loads, api.export(run, tmp_path / "lines.jsonl", episodes=40).read_text().splitlines())
     assert {each["instruction"] for each in lines if not each["seen_before"]} == {"walk to the red square"}
     scores = api.crossplay([run, shutil.copytree(run, tmp_path / "copy")])
     assert MARK in crossplay_tables(scores)[1].note
-    assert "all of these runs have the same weights" in crossplay_outcome(scores)
+    assert "same weights" in crossplay_outcome(scores)
 
 
 def test_training_is_tracked_through_a_chain_of_runs(saved):

@@ -162,9 +162,9 @@ def test_on_a_busy_cluster_commands_say_what_they_wait_for_and_give_up(cluster, 
         for name, *flags in (["train", "--workers", 1], ["tune"], ["compare", "--methods", "simple"]):
             status, _, errors = command(name, *flags, "--worker-patience", 0.5, "--out", tmp_path / name)
             assert status == 1
-            assert "Waiting up to 0.5 seconds for room on the cluster. A run needs 1 CPU (" in errors
-            assert "Error: The cluster had no room for 0.5 seconds" in errors
-            assert f"To resume: commgscan {name}" in errors
+            notice, error = errors.split("Error:")
+            assert all(text in notice for text in ("0.5 seconds", "1 CPU")), errors
+            assert all(text in error for text in ("0.5 seconds", "--worker-patience", f"commgscan {name}")), errors
 
 
 @pytest.fixture
@@ -182,16 +182,16 @@ def test_addresses_that_are_no_clusters_are_refused(cluster, refusal, monkeypatc
         threading.Thread(target=web.handle_request, daemon=True).start()
         for scheme in ("ray", "http"):
             assert "ray job submit" in refusal("--address", f"{scheme}://127.0.0.1:{web.server_port}")
-        assert "does not answer as a Ray cluster" in refusal("--address", f"127.0.0.1:{web.server_port}")
+        assert "Something listens" in refusal("--address", f"127.0.0.1:{web.server_port}")
         monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.1:{silent.getsockname()[1]}")
-        assert "does not answer as a Ray cluster" in refusal("--address", "auto")
+        assert "Something listens" in refusal("--address", "auto")
     # Another of Ray's ports speaks the same protocol.
-    assert "usually 6379" in refusal("--address", f"127.0.0.1:{cluster.head_node.node_manager_port}")
+    assert "6379" in refusal("--address", f"127.0.0.1:{cluster.head_node.node_manager_port}")
 
 
 def test_a_cluster_cannot_be_given_cpus_or_joined_with_another_version(cluster, refusal, monkeypatch):
-    assert "--cpus sizes a private Ray" in refusal("--address", cluster.address, "--cpus", 1)
+    assert "--cpus" in refusal("--address", cluster.address, "--cpus", 1)
     theirs = ray.__version__
     monkeypatch.setattr(ray, "__version__", "2.0.0")
     errors = refusal("--address", cluster.address)
-    assert all(text in errors for text in (f"Ray: {theirs}", "Ray: 2.0.0", "Install the cluster's versions"))
+    assert all(text in errors for text in (f"Ray: {theirs}", "Ray: 2.0.0", "Install"))

@@ -62,7 +62,7 @@ def test_a_checkpoint_belongs_to_its_run_however_long_that_trains(tmp_path):
     [
         ("run", {"env_version": ENV_VERSION + 1}, f"version {ENV_VERSION + 1} of the env"),
         ("run", {"env_version": "new"}, "env_version"),
-        ("run", {"settings": {}}, "most of them are missing"),
+        ("run", {"settings": {}}, "settings.*missing"),
         ("search", {"options": None}, "options"),
         ("comparison", {"arms": {}}, "arms"),
         ("comparison", {"arms": {"simple": []}}, "arms.simple: not a JSON object"),
@@ -146,7 +146,7 @@ def test_training_and_comparing_go_on_once_there_is_space(tmp_path, ray_running,
     assert command(*train)[0] == 2
     fill_disk(run, "evaluation.json")
     status, _, errors = command(*train)
-    assert (status, "No space" in errors, "To resume" in errors) == (2, True, True)
+    assert (status, "No space" in errors, "--resume" in errors) == (2, True, True)
     assert command(*train, "--resume")[0] == 0
 
     study = released("comparison", tmp_path)

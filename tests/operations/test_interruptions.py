@@ -29,7 +29,7 @@ EAGER = (
 def assert_stops(process, command, folder):
     _, errors = process.communicate(timeout=120)
     assert (process.returncode, process.survivors()) == (130, []), errors
-    assert f"To resume: commgscan {command} --out {folder} --resume" in errors
+    assert f"commgscan {command} --out {folder} --resume" in errors
     assert "Traceback" not in errors
 
 
@@ -40,7 +40,7 @@ def test_a_run_that_is_killed_then_interrupted_resumes_to_the_same_weights(tmp_p
         wait_until(lambda: len(broken.records()) >= 2)
         process.send_signal(signal.SIGSTOP)
         status, _, errors = command("train", "--out", broken.path, "--resume")
-        assert (status, "in use by another process" in errors) == (2, True)
+        assert (status, "in use" in errors) == (2, True)
         process.kill()
     at_kill = json.loads(command("evaluate", broken.path, "--json")[1])["episodes_trained"]
     assert 1000 < at_kill < 12_000
@@ -117,7 +117,9 @@ def test_sigterm_stops_a_search_and_keeps_its_trials(tmp_path):
         wait_until(lambda: folders.read_lines(tmp_path / "trials.jsonl"))
         process.terminate()
         assert_stops(process, "tune", tmp_path)
-    assert {trial["status"] for trial in csv.DictReader((tmp_path / "trials.csv").open())} <= {"finished", "stopped"}
+    rows, logged = list(csv.DictReader((tmp_path / "trials.csv").open())), folders.read_lines(tmp_path / "trials.jsonl")
+    assert [int(row["trial"]) for row in rows] == sorted(trial["number"] for trial in logged) != []
+    assert {row["status"] for row in rows} <= {"finished", "stopped"}
 
 
 @pytest.mark.long

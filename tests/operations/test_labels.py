@@ -83,7 +83,7 @@ def test_an_edit_before_resuming_is_named_with_the_flag_that_applies_it(tmp_path
         resumed_settings(run, {})
     assert resumed_settings(run, {"episodes": "200000"}) == resumed_settings(run, SettingsFile(file).under({}))
     edited(file, file, "gamma = 0.9", "gamma = 0.5")
-    with pytest.raises(UsageError, match=r"gamma = 0\.5, where the run has 0\.9\. A run cannot"):
+    with pytest.raises(UsageError, match=r"gamma = 0\.5.* 0\.9.*--config"):
         resumed_settings(run, {"episodes": "200000"})
 
 

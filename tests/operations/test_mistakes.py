@@ -5,7 +5,7 @@ import shutil
 import socket
 
 import pytest
-from helpers import DATA, contents
+from helpers import DATA, contents, numbers_in
 
 from rllib_models.config.resolve import resolve
 from rllib_models.storage.folders import read_toml
@@ -92,7 +92,7 @@ def test_a_saved_run_cannot_be_relabelled(refused, run, tmp_path):
     saved = ("--config", run / "settings.toml")
     refused("would override method 'aligned'", "train", *saved, "--method", "aligned")
     refused("would override preset 'strict-visual'", "tune", *saved, "--preset", "strict-visual")
-    refused("every method would train that run", "compare", *saved, "--methods", "simple")
+    refused("every method", "compare", *saved, "--methods", "simple")
     refused("lambda1 = 0.0", "compare", "--config", DATA / "search-format-1" / "best.toml", "--methods", "aligned")
     (tmp_path / "search.toml").write_text("[search]\ntrials = 4")
     refused("for commgscan tune", "compare", "--config", "search.toml", "--methods", "simple")
@@ -108,14 +108,15 @@ def test_settings_as_people_save_them(tmp_path):
 
 
 def test_a_narrow_channel_gets_a_warning():
-    assert "9 messages for 16 concepts" in resolve({"slot_size": 3}).channel_warning()
+    messages, concepts = numbers_in(resolve({"slot_size": 3}).channel_warning())
+    assert (messages, concepts) == (3**2, 16)
     assert resolve({}).channel_warning() is None
 
 
 def test_an_address_where_nothing_listens(refused):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
-        refused("No Ray cluster answers", "train", "--address", f"127.0.0.1:{reserved.getsockname()[1]}")
+        refused("No Ray cluster", "train", "--address", f"127.0.0.1:{reserved.getsockname()[1]}")
 
 
 def test_folders_that_cannot_be_used(refused, run, tmp_path):

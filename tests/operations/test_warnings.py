@@ -1,5 +1,6 @@
 """A setting that a run ignores gets a warning, and no setting that it reads does."""
 
+import re
 import warnings
 
 import pytest
@@ -24,9 +25,9 @@ def told(**values):
 @pytest.mark.parametrize(
     ("values", "name", "why"),
     [
-        ({"preset": "numeral", "withheld": "blue circle"}, "withheld", "Only the visual split"),
+        ({"preset": "numeral", "withheld": "blue circle"}, "withheld", "visual split"),
         ({"temperature": 2}, "temperature", "score gradient"),
-        ({"method": "iql", "listener_entropy": 0.1}, "listener_entropy", "reinforce or ppo or mappo"),
+        ({"method": "iql", "listener_entropy": 0.1}, "listener_entropy", "reinforce"),
         ({"method": "teachable", "discriminator_rate": 0.1}, "discriminator_rate", "refitted"),
         ({"method": "simple", "ppo_clip": 0.2}, "ppo_clip", "ppo or mappo"),
         (
@@ -37,8 +38,8 @@ def told(**values):
     ],
 )
 def test_an_ignored_setting_is_named_with_the_reason(values, name, why):
-    assert f"{name} has no effect." in told(**values)
-    assert why in told(**values)
+    [warning] = [each for each in warnings_of(resolve(values), values) if each.startswith(f"{name} ")]
+    assert ("no effect" in warning, why in warning) == (True, True)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -96,10 +97,11 @@ def test_the_trainer_and_the_command_line_both_warn(command, tmp_path):
     with pytest.warns(UsageWarning, match="ppo_clip has no effect"):
         trainer_of(ppo_clip=0.1)
     (tmp_path / "taken").touch()
-    assert "Warning: ppo_clip has no effect." in command("train", "--ppo-clip", 0.1, "--out", tmp_path)[2]
+    assert re.search("Warning.*ppo_clip.*no effect", command("train", "--ppo-clip", 0.1, "--out", tmp_path)[2])
 
 
 def test_a_report_names_no_winner_among_arms_with_the_same_weights():
     outcome = comparison_outcome(Study(DATA / "release-0.2.0" / "sweep"))
-    assert outcome.startswith("“simple, ppo_clip = 0.1” and “simple, ppo_clip = 0.3” ended with the same weights")
+    assert all(text in outcome for text in ("ppo_clip = 0.1", "ppo_clip = 0.3", "same weights"))
+    assert "zero-shot" not in outcome  # Neither a leader nor a trend.
     assert "same weights" not in comparison_outcome(Study(DATA / "comparison-format-1"))
