@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from commgscan.instructions import parse, parse_sequence
+from commgscan.concepts.instructions import parse, parse_sequence
 
 if TYPE_CHECKING:
     from commgscan import metrics

@@ -8,14 +8,11 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from commgscan.attributes import MAX_VALUES, AttributeTable, checked_table
-from commgscan.concepts import MAX_CONCEPTS, MOST_LISTED, ConceptSpace
-from commgscan.errors import UsageError
-from commgscan.holdouts import Holdout, holdouts
-from commgscan.instructions import words_of
-from commgscan.presets import PRESETS as PRESETS
-from commgscan.presets import RUN_SEED
-from commgscan.vocabulary import (
+from commgscan.concepts.attributes import MAX_VALUES, AttributeTable, checked_table
+from commgscan.concepts.holdouts import Holdout, holdouts
+from commgscan.concepts.instructions import words_of
+from commgscan.concepts.space import MAX_CONCEPTS, MOST_LISTED, ConceptSpace
+from commgscan.concepts.vocabulary import (
     COLORS,
     FORCE_VERBS,
     MAX_CLAUSES,
@@ -25,6 +22,9 @@ from commgscan.vocabulary import (
     AnyConcept,
     with_task_words,
 )
+from commgscan.errors import UsageError
+from commgscan.presets import PRESETS as PRESETS
+from commgscan.presets import RUN_SEED
 
 ENV_VERSION = 0  # Rises whenever a change to scenes, rules or views could change what is learnt.
 MAX_DISTRACTORS = 30

@@ -7,9 +7,17 @@ from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from commgscan.config import PRESETS, GameConfig
+from commgscan.envs.flat import FlatEnv
+from commgscan.envs.parallel import (
+    LISTENER,
+    SPEAKER,
+    CommGscanEnv,
+    checked_choice,
+    clauses_in,
+    require_choice,
+    view_space,
+)
 from commgscan.errors import validated
-from commgscan.flat import FlatEnv
-from commgscan.parallel import LISTENER, SPEAKER, CommGscanEnv, checked_choice, clauses_in, require_choice, view_space
 from commgscan.presets import preset_under
 
 __all__ = [

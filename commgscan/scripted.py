@@ -6,10 +6,10 @@ from numbers import Integral
 
 import numpy as np
 
+from commgscan.concepts.vocabulary import VERBS
 from commgscan.config import WorldConfig
 from commgscan.errors import UsageError
 from commgscan.splits import split_of
-from commgscan.vocabulary import VERBS
 from commgscan.world.batch import World
 from commgscan.world.solver import solve
 from commgscan.world.state import PULL, PUSH, RUNNING, SOLVED, blank_clauses

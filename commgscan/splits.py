@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from commgscan.arrays import array_of, integers
+from commgscan.concepts.holdouts import holdouts
+from commgscan.concepts.instructions import describe_sequence
+from commgscan.concepts.vocabulary import MAX_CLAUSES, NO_CLAUSE, VERBS, WEIGHTS, AnyConcept, task_name
 from commgscan.config import WorldConfig, check_config
 from commgscan.errors import UsageError
-from commgscan.holdouts import holdouts
-from commgscan.instructions import describe_sequence
-from commgscan.vocabulary import MAX_CLAUSES, NO_CLAUSE, VERBS, WEIGHTS, AnyConcept, task_name
 
 # The numbers of clauses that are trained on and scored, in a run for the test and in one for validation.
 _CLAUSES = {False: ((1, 2, 3), (4, 5, 6)), True: ((1, 2), (3,))}

@@ -14,9 +14,9 @@ import numpy as np
 import psutil
 import pytest
 
+from commgscan.concepts.vocabulary import ACTIONS
 from commgscan.config import WorldConfig
 from commgscan.splits import split_of
-from commgscan.vocabulary import ACTIONS
 from commgscan.world.batch import World
 from commgscan.world.solver import solve
 from commgscan.world.state import RUNNING, SOLVED

@@ -6,10 +6,10 @@ import numpy as np
 
 from commgscan.arrays import array_of, integers
 from commgscan.compiled import compiled
+from commgscan.concepts.vocabulary import FACINGS, MAX_CLAUSES, SIZES, VERBS, WEIGHTS
 from commgscan.config import WorldConfig, check_config
 from commgscan.errors import UsageError
 from commgscan.splits import concepts_error
-from commgscan.vocabulary import FACINGS, MAX_CLAUSES, SIZES, VERBS, WEIGHTS
 from commgscan.world.geometry import is_open, object_at
 from commgscan.world.layout import attribute_places
 from commgscan.world.state import ABSENT, CLAUSE, EPISODE, OBJECT, PICKUP_TASK, SOLVED, TIMED_OUT

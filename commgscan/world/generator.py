@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from commgscan.compiled import compiled
+from commgscan.concepts.vocabulary import SIZES, VERBS
 from commgscan.config import STRICT_DISTRACTORS, WorldConfig, check_config
 from commgscan.errors import UsageError
-from commgscan.vocabulary import SIZES, VERBS
 from commgscan.world.chance import below
 from commgscan.world.checks import checked_concepts
 from commgscan.world.geometry import can_slide, is_open, object_at, offset

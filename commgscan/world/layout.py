@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from commgscan.concepts.vocabulary import FACINGS, SIZES
 from commgscan.config import WorldConfig
-from commgscan.vocabulary import FACINGS, SIZES
 
 MAX_WALL_REACH = 3
 FORCE_UNITS = 3

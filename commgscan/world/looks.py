@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from commgscan.compiled import compiled
-from commgscan.vocabulary import COLORS, PAPER_LOOKS, SIZES
+from commgscan.concepts.vocabulary import COLORS, PAPER_LOOKS, SIZES
 from commgscan.world.chance import below
 
 _SIZES, _MOST_SHUFFLED = len(SIZES), len(COLORS)

@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from commgscan import render
-from commgscan.vocabulary import COLORS, FACINGS, SHAPES, SIZES
+from commgscan.concepts.vocabulary import COLORS, FACINGS, SHAPES, SIZES
+from commgscan.world import render
 from commgscan.world.layout import FORCE_FLAGS, TILE_PIXELS, force_flags
 from commgscan.world.state import ABSENT
 

@@ -7,10 +7,19 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from commgscan.attributes import folded
+from commgscan.concepts.attributes import folded
+from commgscan.concepts.vocabulary import (
+    FACINGS,
+    FORCE_VERBS,
+    MAX_CLAUSES,
+    VERBS,
+    WEIGHTS,
+    AnyConcept,
+    concept_from,
+    kind_in,
+)
 from commgscan.config import AnyCase, WorldConfig, check_config
 from commgscan.errors import UsageError, nearest, validated, warn_of_unknown
-from commgscan.vocabulary import FACINGS, FORCE_VERBS, MAX_CLAUSES, VERBS, WEIGHTS, AnyConcept, concept_from, kind_in
 from commgscan.world.batch import World
 from commgscan.world.state import ABSENT, blank, blank_clauses, blank_further, set_kinds
 

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from commgscan.arrays import integers
+from commgscan.concepts.vocabulary import MAX_CLAUSES
 from commgscan.config import WorldConfig
 from commgscan.errors import UsageError
 from commgscan.splits import split_of
-from commgscan.vocabulary import MAX_CLAUSES
 from commgscan.world import generator
 from commgscan.world.state import ABSENT, blank_clauses, kinds_of, set_kinds
 

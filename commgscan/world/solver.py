@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from commgscan.compiled import compiled
-from commgscan.vocabulary import WEIGHTS
+from commgscan.concepts.vocabulary import WEIGHTS
 from commgscan.world.batch import World
 from commgscan.world.geometry import object_at
 from commgscan.world.rules import act

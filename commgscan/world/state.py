@@ -1,4 +1,4 @@
-"""How episodes are laid out in memory. Words are indices into `commgscan.vocabulary`."""
+"""How episodes are laid out in memory. Words are indices into `commgscan.concepts.vocabulary`."""
 
 import numpy as np
 

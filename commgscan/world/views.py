@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from commgscan.compiled import compiled
+from commgscan.concepts.vocabulary import SIZES
 from commgscan.errors import UsageError
-from commgscan.vocabulary import SIZES
 from commgscan.world.geometry import can_slide, inside, is_open, offset
 from commgscan.world.layout import FORCE_UNITS, Layout
 from commgscan.world.state import ABSENT, COL_STEP, ROW_STEP

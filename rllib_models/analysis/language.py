@@ -11,10 +11,10 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from commgscan import metrics
-from commgscan.concepts import MOST_LISTED, SAMPLED_CONCEPTS
-from commgscan.instructions import describe
+from commgscan.concepts.instructions import describe
+from commgscan.concepts.space import MOST_LISTED, SAMPLED_CONCEPTS
+from commgscan.concepts.vocabulary import COLORS, NO_CLAUSE
 from commgscan.splits import Split, split_of
-from commgscan.vocabulary import COLORS, NO_CLAUSE
 from rllib_models.config.settings import Settings
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream

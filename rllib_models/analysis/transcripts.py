@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from commgscan.vocabulary import ACTIONS, words_in
+from commgscan.concepts.vocabulary import ACTIONS, words_in
 from commgscan.world.scenes import scene_of
 from rllib_models.analysis.evaluation import SCENE_STREAMS, episode_count
 from rllib_models.learning.rollout.episodes import Episodes

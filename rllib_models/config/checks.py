@@ -75,5 +75,5 @@ def _check_batch_size(settings: Settings) -> None:
     if numbers > MAX_BATCH_NUMBERS:
         raise UsageError(
             f"A batch could hold {numbers:,} numbers, and the limit is {MAX_BATCH_NUMBERS:,}. "
-            "Lower batch_episodes, max_steps, pseudo_messages, hidden_size or the channel's size."
+            "Lower batch_episodes, max_steps, pseudo_messages, hidden_size, grid_size or the channel's size."
         )

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.channel import VariableChannel
+from commgscan.concepts.vocabulary import NO_CLAUSE
 from commgscan.env import SPEAKER
 from commgscan.errors import UsageError
 from commgscan.splits import split_of
-from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.config import plugins
 from rllib_models.config.components import TERMS
 from rllib_models.config.components.terms import Term

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.channel import VariableChannel, channel_of
-from commgscan.vocabulary import MAX_CLAUSES, NO_CLAUSE
+from commgscan.concepts.vocabulary import MAX_CLAUSES, NO_CLAUSE
 from rllib_models.config.settings import Settings
 from rllib_models.networks.categorical import NEVER, certain
 from rllib_models.networks.distributions import distribution_of

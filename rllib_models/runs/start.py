@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from commgscan.concepts import MOST_LISTED
+from commgscan.concepts.space import MOST_LISTED
 from commgscan.errors import UsageError
 from commgscan.splits import split_of
 from commgscan.world.batch import World

@@ -80,6 +80,8 @@ def _weights_of(role: str, folder: str, settings: Settings) -> State:
             name, theirs, ours = "object_attributes", list(theirs.items()), list(ours.items())
         if theirs != ours and not (name == role and source.settings.component(role) is settings.component(role)):
             remedy = f"preset = {source.settings.preset!r}" if name == "attributes" else "the same"
+            if name not in _MUST_MATCH[role] and name != "object_attributes":
+                name = settings.short_name(name)
             raise UsageError(f"{folder} has {name} = {theirs!r}, not {ours!r}. Give this run {remedy}.")
     only_speaks = role == SPEAKER and settings.frozen_speaker
     if not only_speaks and source.settings.algorithm_entry.q_learning != settings.algorithm_entry.q_learning:

@@ -26,29 +26,30 @@ FORMAT = 2
 
 Values = dict[str, Any]
 
-# For each module that folders and RLlib's checkpoints name, where its classes are now. "*" stands for any of them.
-MOVED: dict[str, dict[str, str]] = {
-    "adapters.algorithms": dict.fromkeys(("Reinforce", "Ppo"), "rllib.old_stack.algorithm:CommAlgorithm"),
-    "adapters.batched_sampler": {"*": "rllib.old_stack.batched_sampler"},
-    "adapters.build": {"_own_policy": "rllib.config:_own_policy"},
-    "adapters.callback": {"*": "rllib.old_stack.callback"},
-    "adapters.models": {"*": "rllib.old_stack.models"},
-    "adapters.policies": {"*": "rllib.old_stack.policies"},
-    "adapters.q_learning": {"QLearning": "rllib.old_stack.algorithm:CommAlgorithm"},
-    "adapters.turn_env": {"*": "rllib.turn_env"},
-    "networks.modular": {"ModularListener": "networks.listeners:ModularListener"},
-    "networks.per_action": {"PerActionListener": "networks.listeners:PerActionListener"},
-    "networks.relative": {"RelativeSpeaker": "networks.speakers:RelativeSpeaker"},
-    "networks.seq2seq": {"Seq2seqSpeaker": "networks.speakers:Seq2seqSpeaker"},
-    "networks.sequence": {"SequenceListener": "networks.listeners:SequenceListener"},
-    "rllib.algorithm": {"*": "rllib.old_stack.algorithm"},
-    "rllib.batched_sampler": {"*": "rllib.old_stack.batched_sampler"},
-    "rllib.callback": {"*": "rllib.old_stack.callback"},
-    "rllib.models": {"*": "rllib.old_stack.models"},
-    "rllib.policies": {"*": "rllib.old_stack.policies"},
-    "settings": {"Settings": "config.settings:Settings"},
+# The classes that folders and RLlib's checkpoints name, and that have moved: one by one, or with their whole module.
+MOVED = {
+    "commgscan.attributes": "commgscan.concepts.attributes",
+    "rllib_models.adapters.algorithms:Reinforce": "rllib_models.rllib.old_stack.algorithm:CommAlgorithm",
+    "rllib_models.adapters.algorithms:Ppo": "rllib_models.rllib.old_stack.algorithm:CommAlgorithm",
+    "rllib_models.adapters.batched_sampler": "rllib_models.rllib.old_stack.batched_sampler",
+    "rllib_models.adapters.build:_own_policy": "rllib_models.rllib.config:_own_policy",
+    "rllib_models.adapters.callback": "rllib_models.rllib.old_stack.callback",
+    "rllib_models.adapters.models": "rllib_models.rllib.old_stack.models",
+    "rllib_models.adapters.policies": "rllib_models.rllib.old_stack.policies",
+    "rllib_models.adapters.q_learning:QLearning": "rllib_models.rllib.old_stack.algorithm:CommAlgorithm",
+    "rllib_models.adapters.turn_env": "rllib_models.rllib.turn_env",
+    "rllib_models.networks.modular:ModularListener": "rllib_models.networks.listeners:ModularListener",
+    "rllib_models.networks.per_action:PerActionListener": "rllib_models.networks.listeners:PerActionListener",
+    "rllib_models.networks.relative:RelativeSpeaker": "rllib_models.networks.speakers:RelativeSpeaker",
+    "rllib_models.networks.seq2seq:Seq2seqSpeaker": "rllib_models.networks.speakers:Seq2seqSpeaker",
+    "rllib_models.networks.sequence:SequenceListener": "rllib_models.networks.listeners:SequenceListener",
+    "rllib_models.rllib.algorithm": "rllib_models.rllib.old_stack.algorithm",
+    "rllib_models.rllib.batched_sampler": "rllib_models.rllib.old_stack.batched_sampler",
+    "rllib_models.rllib.callback": "rllib_models.rllib.old_stack.callback",
+    "rllib_models.rllib.models": "rllib_models.rllib.old_stack.models",
+    "rllib_models.rllib.policies": "rllib_models.rllib.old_stack.policies",
+    "rllib_models.settings:Settings": "rllib_models.config.settings:Settings",
 }
-_PACKAGE = "rllib_models."
 
 # Format 1 held every component's options among the settings.
 _OPTIONS = {
@@ -164,7 +165,7 @@ def forward_moved_classes() -> None:
 
 class _MovedModules(MetaPathFinder, Loader):
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        known = any(f"{_PACKAGE}{old}.".startswith(f"{name}.") for old in MOVED)
+        known = any(f"{old.partition(':')[0]}.".startswith(f"{name}.") for old in MOVED)
         return ModuleSpec(name, self, is_package=True) if known else None
 
     def exec_module(self, module: ModuleType) -> None:
@@ -184,10 +185,9 @@ def _moved(value: Any) -> Any:
         return list(map(_moved, value))
     if isinstance(value, dict):
         return {name: _moved(each) for name, each in value.items()}
-    if isinstance(value, str) and (path := re.fullmatch(rf"{_PACKAGE}([\w.]+)[:.](\w+)", value)):
-        homes = MOVED.get(path[1], {})
-        if path[2] in homes or "*" in homes:
-            return _PACKAGE + (homes.get(path[2]) or f"{homes['*']}:{path[2]}")
+    if isinstance(value, str) and (path := re.fullmatch(r"([\w.]+)[:.](\w+)", value)):
+        module, name = path.groups()
+        return f"{MOVED[module]}:{name}" if module in MOVED else MOVED.get(f"{module}:{name}", value)
     return value
 
 

@@ -7,12 +7,13 @@ import pytest
 from helpers import assert_all_solvable
 from pettingzoo.test import parallel_api_test
 
-from commgscan import parallel_env, parse, parse_sequence, render
+from commgscan import parallel_env, parse, parse_sequence
+from commgscan.concepts.instructions import describe, read_clauses
 from commgscan.config import PRESETS, WorldConfig
 from commgscan.errors import UsageError
-from commgscan.instructions import describe, read_clauses
 from commgscan.scripted import floor
 from commgscan.splits import split_of
+from commgscan.world import render
 from commgscan.world.batch import World
 from commgscan.world.scenes import clauses_of, scene_of, world_from_scene
 

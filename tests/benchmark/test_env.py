@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from pettingzoo.test import parallel_api_test
 
 from commgscan import parallel_env
+from commgscan.concepts.vocabulary import ACTIONS, VERBS, WEIGHTS
 from commgscan.config import PRESETS
 from commgscan.errors import UsageError
-from commgscan.vocabulary import ACTIONS, VERBS, WEIGHTS
 
 RECORDED = [json.loads(line) for line in (DATA / "episodes.jsonl").read_text().splitlines()]
 SEEDS = st.integers(0, 2**32)

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from commgscan import parallel_env
+from commgscan.concepts.vocabulary import VERBS
 from commgscan.config import PRESETS, WorldConfig
 from commgscan.scripted import floor, tour
 from commgscan.splits import draw, split_of
-from commgscan.vocabulary import VERBS
 from commgscan.world.batch import World
 from commgscan.world.scenes import concept_of, world_from_scene
 from commgscan.world.solver import solve

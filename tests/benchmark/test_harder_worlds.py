@@ -7,9 +7,9 @@ from pettingzoo.test import parallel_api_test
 from scipy import ndimage
 
 from commgscan import parallel_env, parse
+from commgscan.concepts.vocabulary import VERBS
 from commgscan.config import ENV_VERSION, PRESETS
 from commgscan.scripted import floor
-from commgscan.vocabulary import VERBS
 from commgscan.world import pixels
 from commgscan.world.layout import layout_of
 from commgscan.world.scenes import concept_of

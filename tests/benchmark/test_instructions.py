@@ -3,8 +3,8 @@ from itertools import product
 import pytest
 
 from commgscan import parse
-from commgscan.instructions import describe
-from commgscan.vocabulary import ATTRIBUTES, Concept
+from commgscan.concepts.instructions import describe
+from commgscan.concepts.vocabulary import ATTRIBUTES, Concept
 
 
 def test_every_concept_survives_the_round_trip():

@@ -6,11 +6,11 @@ from helpers import assert_all_solvable, fewest_steps, thing
 from pettingzoo.test import parallel_api_test
 
 from commgscan import parallel_env, parse, parse_sequence
+from commgscan.concepts.instructions import describe_sequence
+from commgscan.concepts.vocabulary import ACTIONS
 from commgscan.config import WorldConfig
-from commgscan.instructions import describe_sequence
 from commgscan.scripted import floor
 from commgscan.splits import split_of
-from commgscan.vocabulary import ACTIONS
 from commgscan.world.batch import World
 from commgscan.world.scenes import clauses_of, scene_of
 from commgscan.world.solver import solve

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from helpers import assert_all_solvable, fewest_steps, generated, scene, thing
 
+from commgscan.concepts.vocabulary import VERBS
 from commgscan.config import PRESETS, WorldConfig
 from commgscan.scripted import floor
-from commgscan.vocabulary import VERBS
 from commgscan.world.scenes import world_from_scene
 from commgscan.world.solver import solve
 from commgscan.world.state import RUNNING, SOLVED

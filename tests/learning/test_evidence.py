@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from helpers import scene, thing
 
+from commgscan.concepts.vocabulary import ACTIONS
 from commgscan.splits import Split
-from commgscan.vocabulary import ACTIONS
 from commgscan.world.scenes import concept_of, world_from_scene
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.evidence import failures

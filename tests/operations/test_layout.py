@@ -118,5 +118,5 @@ def test_no_modules_import_each_other_in_a_circle():
         module: {name if name in modules else name.rpartition(".")[0] for name in imports_of([path])} & modules.keys()
         for module, path in modules.items()
     }
-    assert "commgscan.parallel" in graph["commgscan.flat"]
+    assert "commgscan.envs.parallel" in graph["commgscan.envs.flat"]
     graphlib.TopologicalSorter(graph).prepare()

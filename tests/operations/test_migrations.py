@@ -1,8 +1,11 @@
 """What each release stored opens, reports and resumes. Reading it changes none of its bytes."""
 
 import json
+import pickle
+import pkgutil
 import re
 import shutil
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -114,6 +117,16 @@ def test_the_setting_reward_becomes_a_term_with_its_weight(lab):
 def test_a_class_that_0_2_0_was_given_by_path_keeps_what_it_had_there():
     then = RunFolder(DATA / SECOND / "by-path").settings()
     assert (then.sub_policies, then.terms("losses"), then.attention) == ((), {}, "dot")
+
+
+@pytest.mark.parametrize(("old", "new"), migrations.MOVED.items())
+def test_whatever_has_moved_is_found_where_it_was(old, new):
+    if ":" not in old:
+        name = next(name for name, each in vars(import_module(new)).items() if getattr(each, "__module__", "") == new)
+        old, new = f"{old}:{name}", f"{new}:{name}"
+    assert pickle.loads("c{}\n{}\n.".format(*old.split(":")).encode()) is pkgutil.resolve_name(new)
+    saved = json.loads((DATA / THIRD / "general" / folders.MANIFEST).read_text())["settings"]
+    assert migrations.settings(saved | {"listener": old})["listener"] == new
 
 
 def test_a_checksum_is_verified_on_the_settings_as_they_were_stored(stored):

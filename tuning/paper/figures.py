@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from commgscan import render
+from commgscan.world import render
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from commgscan import render
-from commgscan.vocabulary import ACTIONS
+from commgscan.concepts.vocabulary import ACTIONS
+from commgscan.world import render
 from commgscan.world.batch import World
 from commgscan.world.scenes import scene_of
 from commgscan.world.state import RUNNING, SOLVED

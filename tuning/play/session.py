@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from commgscan import render
+from commgscan.concepts.instructions import describe
 from commgscan.env import clauses_in
 from commgscan.errors import UsageError
-from commgscan.instructions import describe
+from commgscan.world import render
 from commgscan.world.batch import World
 from commgscan.world.scenes import scene_of
 from rllib_models.analysis.glossary import gloss

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from commgscan import render
-from commgscan.instructions import describe
-from commgscan.vocabulary import ACTIONS
+from commgscan.concepts.instructions import describe
+from commgscan.concepts.vocabulary import ACTIONS
+from commgscan.world import render
 from commgscan.world.batch import World
 from commgscan.world.scenes import clauses_of, scene_of
 from rllib_models.analysis.evidence import attention_on_objects

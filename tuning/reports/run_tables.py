@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from commgscan.concepts.instructions import parse
+from commgscan.concepts.vocabulary import COLORS, SHAPES
 from commgscan.errors import UsageError
-from commgscan.instructions import parse
-from commgscan.vocabulary import COLORS, SHAPES
 from rllib_models.storage.borrowed import seen_text
 from tuning.reports.tables import Table
 

@@ -3,7 +3,7 @@
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from commgscan.concepts import SAMPLED_CONCEPTS
+from commgscan.concepts.space import SAMPLED_CONCEPTS
 from commgscan.errors import UsageError, nearest
 from rllib_models.config.components.terms import logged_name
 from rllib_models.config.settings import Settings

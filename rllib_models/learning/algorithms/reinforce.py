@@ -7,9 +7,9 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from commgscan.concepts.vocabulary import NO_CLAUSE
 from commgscan.config import AnyCase
 from commgscan.env import LISTENER, SPEAKER
-from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.config.components import declare
 from rllib_models.config.components.options import inheritable
 from rllib_models.learning.algorithms.base import (

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from commgscan.vocabulary import NO_CLAUSE
+from commgscan.concepts.vocabulary import NO_CLAUSE
 from rllib_models.config.components import declare
 from rllib_models.config.components.options import derived_by
 from rllib_models.config.settings import Settings

@@ -6,8 +6,8 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from commgscan.concepts.vocabulary import NO_CLAUSE
 from commgscan.errors import warn
-from commgscan.vocabulary import NO_CLAUSE
 from rllib_models.config.components import LINEAR_READER, ONEHOT, POSITION_PENALTY, always, declare
 from rllib_models.config.settings import Settings
 from rllib_models.learning.terms.batch import LossBatch

@@ -7,7 +7,7 @@ never pulled") and acts on them at test time. Which slot serves which module is 
 import torch
 from torch import Tensor, nn
 
-from commgscan.vocabulary import SIZES
+from commgscan.concepts.vocabulary import SIZES
 from commgscan.world.layout import FORCE_UNITS
 from rllib_models.config.components import (
     ADDITIVE_ATTENTION,

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from commgscan.vocabulary import MAX_CLAUSES
+from commgscan.concepts.vocabulary import MAX_CLAUSES
 from rllib_models.config.settings import Settings
 
 WINDOW = 8  # Positions that are read at once, and the longest shift.

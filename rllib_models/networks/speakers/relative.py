@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
-from commgscan.vocabulary import NO_CLAUSE
+from commgscan.concepts.vocabulary import NO_CLAUSE
 from rllib_models.config.components import DISCRETE, always, declare
 from rllib_models.config.settings import Settings
 from rllib_models.networks.categorical import NEVER

@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium import spaces
 
 from commgscan.config import GameConfig
+from commgscan.envs.parallel import SPEAKER, CommGscanEnv, checked_choice
 from commgscan.errors import UsageError
-from commgscan.parallel import SPEAKER, CommGscanEnv, checked_choice
 
 MAX_MESSAGES = 2**24  # A policy needs one output for each.
 

@@ -11,11 +11,11 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from commgscan.channel import channel_of
+from commgscan.concepts.instructions import describe_sequence, read_clause, read_clauses
+from commgscan.concepts.vocabulary import NO_CLAUSE, AnyConcept
 from commgscan.config import ENV_VERSION, GameConfig, WorldConfig, check_config
 from commgscan.errors import UsageError, warn_of_unknown
-from commgscan.instructions import describe_sequence, read_clause, read_clauses
 from commgscan.splits import split_of
-from commgscan.vocabulary import NO_CLAUSE, AnyConcept
 from commgscan.world.batch import World
 from commgscan.world.layout import TILE_PIXELS, layout_of
 from commgscan.world.overview import overview, overview_size
@@ -142,7 +142,7 @@ class CommGscanEnv(ParallelEnv):
 
     def render(self) -> np.ndarray | str | None:
         """The scene as a picture, as text or printed, by `render_mode`."""
-        from commgscan import render  # Pillow is only needed here.
+        from commgscan.world import render  # Pillow is only needed here.
 
         if self.render_mode == "rgb_array":
             return np.array(render.picture(self.scene(), self.config.grid_size))

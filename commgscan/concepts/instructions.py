@@ -5,9 +5,8 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from commgscan.attributes import checked_table, folded
-from commgscan.errors import UsageError, nearest
-from commgscan.vocabulary import (
+from commgscan.concepts.attributes import checked_table, folded
+from commgscan.concepts.vocabulary import (
     FILLERS,
     FORCE_VERBS,
     MAX_CLAUSES,
@@ -18,6 +17,7 @@ from commgscan.vocabulary import (
     spoken_order,
     with_task_words,
 )
+from commgscan.errors import UsageError, nearest
 
 ObjectWords = Mapping[str, tuple[str, ...]]
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from commgscan.vocabulary import FORCE_VERBS, VERBS, WEIGHTS, AnyConcept, concept_from, task_name, words_in
+from commgscan.concepts.vocabulary import FORCE_VERBS, VERBS, WEIGHTS, AnyConcept, concept_from, task_name, words_in
 
 MAX_CONCEPTS = 10_000_000
 MOST_LISTED = 1024  # A larger world is only ever sampled.

@@ -9,8 +9,8 @@ from numbers import Integral
 from reprlib import repr as brief
 from typing import Any
 
+from commgscan.concepts.vocabulary import FILLERS, RELATIVE_SIZES, TASK_ATTRIBUTES, VERBS, WEIGHTS, numbered_words
 from commgscan.errors import UsageError
-from commgscan.vocabulary import FILLERS, RELATIVE_SIZES, TASK_ATTRIBUTES, VERBS, WEIGHTS, numbered_words
 
 MAX_ATTRIBUTES, MAX_VALUES, MAX_WORD = 8, 1000, 40
 

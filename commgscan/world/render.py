@@ -8,7 +8,7 @@ from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
-from commgscan.vocabulary import COLORS, FACINGS, SHAPES, kind_in, spoken_order
+from commgscan.concepts.vocabulary import COLORS, FACINGS, SHAPES, kind_in, spoken_order
 from commgscan.world.state import COL_STEP, ROW_STEP
 
 CELL_PIXELS = 64

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from commgscan.concepts import ConceptSpace
+from commgscan.concepts.instructions import named_values
+from commgscan.concepts.space import ConceptSpace
+from commgscan.concepts.vocabulary import FORCE_VERBS, VERBS
 from commgscan.errors import UsageError
-from commgscan.instructions import named_values
-from commgscan.vocabulary import FORCE_VERBS, VERBS
 
 Pattern = dict[str, str]  # A word for each attribute that it names. The others may be anything.
 

@@ -1,0 +1,1 @@
+"""The PettingZoo envs that `commgscan.env` builds."""
