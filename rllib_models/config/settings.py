@@ -76,7 +76,8 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         return path and str(user_path(path, saved=True))
 
     def __hash__(self) -> int:
-        return hash(frozenset(item for item in self.flat().items() if not isinstance(item[1], dict | list)))
+        # Each batch looks its world up by this, so it must be quick, and leaves the tables to `==`.
+        return hash(tuple(value for value in self.__dict__.values() if not isinstance(value, dict)))
 
     def __getstate__(self) -> dict[str, Any]:
         if self.__dict__.keys() != type(self).model_fields.keys():  # Out of a checkpoint, and yet to be migrated.
@@ -131,7 +132,9 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         """A value by any of its names. A built-in option that the run lacks has its default, and any other is None."""
         path = self.full_name(name)
         if table_of(path):
-            return self._options(with_keys=True).get(path)
+            root, *term, key = path.split(".")
+            table = self.__dict__[root].get(".".join(term), {}) if root in TERMS else self.__dict__[root]
+            return table.get(key)
         if path in self.__dict__:
             return self.__dict__[path]
         return next((each[name].option.usual(self) for each in built_in_options().values() if name in each), None)
@@ -177,11 +180,9 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     def _is_off(self, kind: str, name: str, term: Term) -> bool:
         return is_standing(kind, name, term.use) and (not term.weight or (name == "sparsity" and not self.modular))
 
-    def _options(self, with_keys: bool = False) -> dict[str, Any]:
-        values = flattened({table: self.__dict__[table] for table in TABLES})
-        return {
-            path: each for path, each in values.items() if with_keys or key_of(path) not in KEYS.get(root_of(path), ())
-        }
+    def _options(self) -> list[str]:
+        paths = flattened({table: self.__dict__[table] for table in TABLES})
+        return [path for path in paths if key_of(path) not in KEYS.get(root_of(path), ())]
 
     @property
     def sub_policies(self) -> tuple[str, ...]:
