@@ -7,7 +7,7 @@ from commgscan.splits import split_of
 from rllib_models.config.components import TERMS
 from rllib_models.config.components.options import built_in_options
 from rllib_models.config.names import key_of, root_of, table_of
-from rllib_models.config.routing import is_bare, is_option, option_in
+from rllib_models.config.routing import is_bare, is_option, takes
 from rllib_models.config.settings import Part, Settings
 
 WHY_IDLE = "Paid to the speaker alone, or with λ1 = 0, λ2 is a constant that the baseline removes."
@@ -81,4 +81,4 @@ def why_lacking(name: str) -> str:
 
 def _reads(part: Part, name: str) -> bool:
     may_read_any = part.declared.reads is None and part.role not in TERMS
-    return may_read_any or option_in(part, name, or_built_in=False) is not None
+    return may_read_any or takes(part, name)

@@ -13,7 +13,7 @@ from rllib_models.config.components.options import REQUIRED, Derived, Option, sa
 from rllib_models.config.components.terms import KEYS
 from rllib_models.config.defaults import ANY, DERIVED, FOR, OWN, PRESET, WHEN, Defaults, defaults_for, labels_of
 from rllib_models.config.names import SHORT_NAMES, flattened, key_of, require_agreement, root_of, table_of
-from rllib_models.config.routing import is_bare, is_option, option_in, paths_of, unknown_option
+from rllib_models.config.routing import is_bare, is_option, option_in, paths_of, takes, unknown_option
 from rllib_models.config.settings import Part, Settings, with_checked_terms
 
 Values = Mapping[str, Any]
@@ -85,12 +85,10 @@ def pinned(values: Values, meant: Settings) -> dict[str, Any]:
 def completed(settings: Settings) -> Settings:
     """A saved run's settings as `resolve` would give them: with just the options that its components have."""
     values, parts = settings.flat(), {part.table: part for part in settings.parts(idle=True)}
-    had = {path: each for path, each in values.items() if not is_option(path) or _has(parts[table_of(path)], path)}
+    had = {
+        path: each for path, each in values.items() if not is_option(path) or takes(parts[table_of(path)], key_of(path))
+    }
     return unchecked(had)
-
-
-def _has(part: Part, path: str) -> bool:
-    return option_in(part, key_of(path), or_built_in=False) is not None
 
 
 def _paths_among(name: str, earlier: dict[str, Any], later: dict[str, Any]) -> list[str]:

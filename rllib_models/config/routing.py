@@ -60,6 +60,11 @@ def option_in(part: Part, name: str, or_built_in: bool) -> Option | None:
     return built_in.option if built_in and (part.role in ROLES or part.name in built_in.owners) else None
 
 
+def takes(part: Part, name: str) -> bool:
+    """Whether a part's own component can be given an option."""
+    return option_in(part, name, or_built_in=False) is not None
+
+
 def unknown_option(part: Part, name: str) -> UsageError:
     """The error for an option that a part cannot be given."""
     owner = getattr(part.component, "__name__", part.use)

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, TypeVar, cast, get_type_hints
 
 import tomli_w
 from pydantic import ConfigDict, TypeAdapter, ValidationError
-from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from commgscan.errors import UsageError
@@ -43,11 +42,6 @@ class Option:
     annotation: Any
     default: Any
     passed: bool = field(default=True, compare=False)
-
-    @property
-    def info(self) -> FieldInfo:
-        """Its help and its limits."""
-        return FieldInfo.from_annotation(self.annotation)
 
     @cached_property
     def saved_default(self) -> Any:
