@@ -30,6 +30,7 @@ ENV_VERSION = 0  # Rises whenever a change to scenes, rules or views could chang
 MAX_DISTRACTORS = 30
 # Under strict rules the objects fill a rectangle of one attribute's values by another's, at least two by two.
 STRICT_DISTRACTORS = (3, 5, 7, 8, 11, 15)
+MIRROR = "mirror"  # The validation that is the numeral split's mirror image, and so trains on its test task.
 _USUAL_WITHHELD = ("red square",)
 _USUAL_TASKS = {"visual": ("walk",), "numeral": FORCE_VERBS, "sequence": ("walk", *FORCE_VERBS)}
 
@@ -91,7 +92,9 @@ class WorldConfig(Config):
     validation_share: float = derived(
         "the share of the other kinds that validation withholds too (one kind; 0.1 with object_attributes)", ge=0, lt=1
     )
-    validation: bool = Field(False, description="hold out the validation concepts, and never score the test ones")
+    validation: Annotated[bool | Literal["mirror"], AnyCase] = Field(
+        False, description="hold out the validation concepts too, and score those; 'mirror' trains on numeral's test"
+    )
     concept_frequencies: Annotated[Literal["even", "zipf"], AnyCase] = Field(
         "even", description="how often training concepts are drawn: uniformly, or in proportion to 1/rank"
     )
@@ -138,6 +141,14 @@ class WorldConfig(Config):
             raise ValueError(f"give a whole number from 0, or {RUN_SEED!r}")
         return seed
 
+    @field_validator("validation", mode="wrap")
+    @classmethod
+    def _switch_or_mirror(cls, given: Any, handler: Any) -> Any:
+        try:
+            return handler(given)
+        except ValueError:
+            raise ValueError(f"give true, false or {MIRROR!r}") from None
+
     @field_validator("distractors", mode="before")
     @classmethod
     def _as_range(cls, value: Any) -> Any:
@@ -159,6 +170,8 @@ class WorldConfig(Config):
         self._resolve_attributes()
         if numeral and not (self.weights and set(FORCE_VERBS) <= set(self.tasks)):
             raise ValueError("The numeral split needs weights, and both push and pull among the tasks.")
+        if self.validation == MIRROR and not numeral:
+            raise ValueError(f"Only the numeral split has a mirror image. For the {self.split} split, give true.")
         self._check_room()
         self._check_extras()
         self._check_withheld()
@@ -299,6 +312,11 @@ class WorldConfig(Config):
         if patterns == _USUAL_WITHHELD and len({owners.get("red"), owners.get("square")} - {None}) < 2:
             patterns = (f"{first[0]} {second[1]}",)  # Where the red square would be.
         return Holdout(patterns, self.withheld_share, int(seed), self.validation_share, not self.object_attributes)
+
+    @property
+    def holdout_follows_seed(self) -> bool:
+        """Whether runs of other seeds train on the concepts that this one withholds."""
+        return bool(self.withheld_share) and self.withheld_seed == RUN_SEED
 
     @property
     def word_counts(self) -> list[int]:

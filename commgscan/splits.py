@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from commgscan.arrays import array_of, integers
-from commgscan.concepts.holdouts import holdouts
+from commgscan.concepts.holdouts import holdouts, spread_kinds
 from commgscan.concepts.instructions import describe_sequence
 from commgscan.concepts.vocabulary import MAX_CLAUSES, NO_CLAUSE, VERBS, WEIGHTS, AnyConcept, task_name
-from commgscan.config import WorldConfig, check_config
+from commgscan.config import MIRROR, WorldConfig, check_config
 from commgscan.errors import UsageError
 
 # The numbers of clauses that are trained on and scored, in a run for the test and in one for validation.
@@ -21,8 +21,8 @@ _CLAUSES = {False: ((1, 2, 3), (4, 5, 6)), True: ((1, 2), (3,))}
 class Split:
     """All concepts of a world. Everywhere else a concept is known by its id in `space`.
 
-    `train` and `test` are masks by id. With `config.validation`, `test` marks the validation concepts, so the real test
-    ones are never scored. Training concepts are drawn in proportion to `frequencies`.
+    `train` and `test` are masks by id. With `config.validation`, `test` marks the validation concepts, and the real
+    test ones are in neither. Training concepts are drawn in proportion to `frequencies`.
     """
 
     def __init__(self, config: WorldConfig) -> None:
@@ -148,10 +148,13 @@ class Split:
 
     def _divide(self) -> tuple[np.ndarray, np.ndarray]:
         config = self._config
+        if config.validation == MIRROR:
+            return ~self.of_task("push twice"), self.of_task("push twice")
         if config.split == "numeral":
-            test = self.of_task("push twice" if config.validation else "pull twice")
-            return ~test, test
-        withheld, validation = holdouts(self.space, config.holdout)
+            # Training needs push twice, or it would never have the word "twice". So only some objects go without.
+            withheld, validation = self.of_task("pull twice"), self.of_task("push twice") & spread_kinds(self.space)
+        else:
+            withheld, validation = holdouts(self.space, config.holdout)
         test = (validation if config.validation else withheld).copy()
         return ~(withheld | test), test
 
@@ -251,7 +254,7 @@ class SequenceSplit(Split):
         return ["1 clause", *(f"{length} clauses" for length in range(2, MAX_CLAUSES + 1))], np.arange(MAX_CLAUSES)
 
     def _divide(self) -> tuple[np.ndarray, np.ndarray]:
-        train, test = (np.isin(self.task_ids + 1, each) for each in _CLAUSES[self._config.validation])
+        train, test = (np.isin(self.task_ids + 1, each) for each in _CLAUSES[bool(self._config.validation)])
         return train, test
 
 

@@ -7,7 +7,6 @@ from rllib_models.storage.migrations import forward_moved_classes
 
 if TYPE_CHECKING:
     from rllib_models.config.components import declare
-    from rllib_models.config.resolve import resolve
     from rllib_models.learning.algorithms.base import Algorithm
     from rllib_models.learning.terms.batch import Batch
     from rllib_models.learning.trainer import Trainer
@@ -16,9 +15,10 @@ if TYPE_CHECKING:
     from rllib_models.rllib.old_stack.models import HierarchicalListenerModel, ListenerModel, SpeakerModel
     from rllib_models.runs.launcher import ray_session
     from rllib_models.runs.saving import save_run
+    from rllib_models.storage.borrowed import resolve
 
 _HOMES = {
-    "resolve": "config.resolve",
+    "resolve": "storage.borrowed",
     "declare": "config.components",
     "Algorithm": "learning.algorithms.base",
     "Batch": "learning.terms.batch",

@@ -13,11 +13,10 @@ from pydantic_core import to_jsonable_python
 from commgscan.errors import UsageError, warn
 from rllib_models.config.names import flattened
 from rllib_models.config.paths import user_path
-from rllib_models.config.resolve import resolve
 from rllib_models.errors import TrainingError
 from rllib_models.learning.setup_warnings import warn_of, warnings_of
 from rllib_models.storage import folders
-from rllib_models.storage.borrowed import with_sources
+from rllib_models.storage.borrowed import resolve
 from tuning.paper.challenge import challenge_arms
 from tuning.resuming import require_out_to_resume, resumable
 from tuning.search.plan import Plan, with_usual_task
@@ -44,7 +43,7 @@ def train(
 ) -> Path:
     """Train one run, and return its folder."""
     given = _output(out, resume)
-    checked = None if resume else with_sources(resolve(settings))
+    checked = None if resume else resolve(settings)
 
     from tuning.reports import terminal
 

@@ -1,4 +1,4 @@
-"""Which concepts the visual split withholds for its test, and which for validation: by patterns, or by a share."""
+"""Which concepts are withheld for the test, and which for validation: by patterns, or by a share."""
 
 import math
 from collections.abc import Iterator
@@ -31,6 +31,12 @@ def holdouts(space: ConceptSpace, holdout: Holdout) -> tuple[np.ndarray, np.ndar
     """Masks of the test and the validation concepts. The second is empty if nothing more can be spared."""
     test, validation = _by_share(space, holdout) if holdout.share else _by_patterns(space, holdout)
     return space.by_id(test), space.by_id(validation)
+
+
+def spread_kinds(space: ConceptSpace) -> np.ndarray:
+    """A mask of about a quarter of the kinds of object, along diagonals. The red square's place is among them."""
+    diagonals = np.asarray(sum(np.ix_(*map(np.arange, space.kind_shape))))
+    return space.by_id(_for_every_task(space, diagonals % 4 == 1))
 
 
 def _by_patterns(space: ConceptSpace, holdout: Holdout) -> tuple[np.ndarray, np.ndarray]:
@@ -104,5 +110,8 @@ def _by_share(space: ConceptSpace, holdout: Holdout) -> tuple[np.ndarray, np.nda
     roles[free[:count]] = 1
     roles[free[count : count + max(1, round(holdout.validation_share * (total - count)))]] = 2
     grid[np.ix_(*orders)] = roles.reshape(shape)
-    grid = grid.reshape(1, *shape, *[1] * (len(space.shape) - len(shape) - 1))
-    return grid == 1, grid == 2
+    return _for_every_task(space, grid == 1), _for_every_task(space, grid == 2)
+
+
+def _for_every_task(space: ConceptSpace, by_kind: np.ndarray) -> np.ndarray:
+    return by_kind.reshape(1, *by_kind.shape, *[1] * (len(space.shape) - by_kind.ndim - 1))

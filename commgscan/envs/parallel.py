@@ -48,6 +48,7 @@ class CommGscanEnv(ParallelEnv):
         self._channel = channel_of(config)
         self._counts = {} if config.observation == "objects" or config.force_in_view else _count_spaces(config)
         self._world: World | None = None
+        self._is_seeded = False
         self.observation_spaces: dict[str, spaces.Space] = {
             SPEAKER: _concept_space(config),
             LISTENER: spaces.Dict(
@@ -61,8 +62,12 @@ class CommGscanEnv(ParallelEnv):
 
     @cached_property
     def np_random(self) -> np.random.Generator:
-        """The source of scenes and channel noise. It is made on first use, so copies of a fresh env differ."""
+        """The source of scenes and channel noise. A copy of an env that was never given a seed makes its own."""
         return np.random.default_rng()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Vector envs are made of copies, which must not all draw the same scenes unless a seed asks for that.
+        return {name: each for name, each in vars(self).items() if self._is_seeded or name != "np_random"}
 
     def observation_space(self, agent: str) -> spaces.Space:
         """What an agent observes."""
@@ -79,7 +84,7 @@ class CommGscanEnv(ParallelEnv):
             raise UsageError(f"options must be a dictionary with an 'instruction' or a 'scene'; got {options!r}.")
         warn_of_unknown("option", options, ("instruction", "scene"))
         if seed is not None:
-            self.np_random = _seeded(seed)
+            self.np_random, self._is_seeded = _seeded(seed), True
         if "scene" in options and "instruction" in options:
             raise UsageError("Give an instruction or a scene, not both: a scene names its own verb and target.")
         if "scene" in options:

@@ -10,7 +10,7 @@ import numpy as np
 
 from commgscan.config import GameConfig
 from commgscan.errors import UsageError
-from rllib_models.analysis.evaluation import SCENE_STREAMS, episode_count, with_noise
+from rllib_models.analysis.evaluation import episode_count, scene_stream, with_noise
 from rllib_models.analysis.evidence import shuffled_success
 from rllib_models.learning.rollout.greedy import play_greedily
 from rllib_models.learning.rollout.sampling import draw_scenes
@@ -29,7 +29,7 @@ _LISTENERS_OWN = ("observation", "lights_out", "reveal_target")
 def cross_play(
     runs: Mapping[str, RunFolder], episodes: int | None = None, seed: int = 0, channel_noise: float | None = None
 ) -> dict[str, Any]:
-    """Success as [speaker][listener]. A run with itself gets the scenes, and so the figures, of its evaluation."""
+    """Success as [speaker][listener]. Each listener gets the scenes of its own evaluation, from every speaker."""
     count = episode_count(episodes)
     if not 2 <= len(runs) <= MAX_RUNS:
         raise UsageError(f"Cross-play takes 2 to {MAX_RUNS} different runs; got {len(runs)}.")
@@ -43,7 +43,9 @@ def cross_play(
         "success": np.transpose(success).tolist(),
         "zero_shot_success": np.transpose(zero_shot).tolist(),
         # What each listener manages with no shared language at all, which can be most of its success.
-        "shuffled_success": [shuffled_success(each, count, stream(seed, "cross-play")) for each in agents],
+        "shuffled_success": [
+            shuffled_success(each, count, stream(seed, "cross-play", each.settings.seed)) for each in agents
+        ],
         "weights_sha256": [each.weights_sha256() for each in agents],
         "zero_shot_seen_before": [seen_share(each.settings) for each in agents],
         "episodes": count,
@@ -52,7 +54,7 @@ def cross_play(
 
 
 def _column(speakers: list[Agents], listener: Agents, mask: str, count: int, seed: int) -> list[float]:
-    rng = stream(seed, SCENE_STREAMS[mask])
+    rng = scene_stream(listener.settings, seed, mask)
     ids, world = draw_scenes(listener, listener.split.weights(mask), count, rng)
 
     def rate(speaker: Agents) -> float:

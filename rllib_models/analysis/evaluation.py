@@ -10,7 +10,7 @@ from commgscan.scripted import floor
 from rllib_models.analysis import evidence
 from rllib_models.analysis.language import averaged, language_report
 from rllib_models.analysis.own_metrics import own_metrics
-from rllib_models.config.settings import restored
+from rllib_models.config.settings import Settings, restored
 from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.rollout.sampling import greedy_episodes
 from rllib_models.networks.agents import Agents
@@ -18,16 +18,16 @@ from rllib_models.networks.checks import warn_if_random
 from rllib_models.runtime.process import configure_process
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.borrowed import seen_share
+from rllib_models.storage.state import agents_state, load_agents_state
 
 EPISODES, MAX_EPISODES = 2048, 100_000
-# Export and cross-play draw from the same, so that their figures agree with these.
-SCENE_STREAMS = {"train": "evaluate train", "test": "evaluate held out"}
+_SCENE_STREAMS = {"train": "evaluate train", "test": "evaluate held out"}
 
 
 def evaluate_agents(
     agents: Agents, episodes_trained: int, seed: int = 0, episodes: int | None = None
 ) -> dict[str, Any]:
-    """Every rate is greedy, over so many fresh scenes that `seed` picks. Undefined metrics are None."""
+    """Every rate is greedy, over so many fresh scenes that `seed` and the run's pick. Undefined metrics are None."""
     settings, count = agents.settings, episode_count(episodes)
     configure_process(settings.threads)
     warn_if_random(agents)
@@ -46,6 +46,7 @@ def evaluate_agents(
         "episodes_trained": episodes_trained,
         "weights_sha256": agents.weights_sha256(),
         "evaluation_episodes": count,
+        "scene_seed": settings.seed,
         "channel_noise": settings.channel_noise,
         "zero_shot_split": "validation" if settings.validation else "test",
         **({"zero_shot_seen_before": share} if (share := seen_share(settings)) else {}),
@@ -66,6 +67,11 @@ def evaluate_agents(
     } | language_report(agents, rng)
 
 
+def scene_stream(settings: Settings, seed: int, subset: str) -> np.random.Generator:
+    """For "train" or "test". Runs of one seed share their scenes, so arms are paired and seeds are independent."""
+    return stream(seed, _SCENE_STREAMS[subset], settings.seed)
+
+
 def episode_count(episodes: int | None) -> int:
     """A user's number of episodes, checked, or the usual one."""
     if episodes is not None and not (isinstance(episodes, Integral) and 1 <= episodes <= MAX_EPISODES):
@@ -84,7 +90,7 @@ def in_other_world(agents: Agents, changes: dict[str, Any]) -> Agents:
         return agents
     other = Agents.build(restored(agents.settings.model_dump() | changes))
     try:
-        other.load_state_dict(agents.state_dict())
+        load_agents_state(other, agents_state(agents))
     except RuntimeError:
         raise UsageError(f"These agents do not fit a world with another {' or '.join(changes)}.") from None
     other.episodes_trained = agents.episodes_trained
@@ -94,18 +100,18 @@ def in_other_world(agents: Agents, changes: dict[str, Any]) -> Agents:
 def _play(agents: Agents, count: int, seed: int) -> tuple[dict[str, Any], Episodes, Episodes, np.random.Generator]:
     """One pair's rates, its training and withheld episodes, and the stream that the evidence goes on with."""
     trained, held_out = (
-        greedy_episodes(agents, agents.split.weights(subset), count, stream(seed, purpose))
-        for subset, purpose in SCENE_STREAMS.items()
+        greedy_episodes(agents, agents.split.weights(subset), count, scene_stream(agents.settings, seed, subset))
+        for subset in _SCENE_STREAMS
     )
-    rng = stream(seed, "evaluate")
+    rng = stream(seed, "evaluate", run_seed := agents.settings.seed)
     rates = {
         "train_success": float(trained.solved.mean()),
         "zero_shot_success": float(held_out.solved.mean()),
         "zero_shot_by_task": _by_task(agents, held_out, rng),
         "shuffled_success": evidence.shuffled_success(agents, count, rng),
-    } | own_metrics(agents, trained, stream(seed, "metrics"))
+    } | own_metrics(agents, trained, stream(seed, "metrics", run_seed))
     if agents.settings.concept_frequencies != "even":
-        alike = greedy_episodes(agents, agents.split.train, count, stream(seed, "evaluate alike"))
+        alike = greedy_episodes(agents, agents.split.train, count, stream(seed, "evaluate alike", run_seed))
         rates["train_success_alike"] = float(alike.solved.mean())
     if agents.settings.sequences:
         rates["zero_shot_shuffled_success"] = evidence.shuffled_success(agents, count, rng, "test")

@@ -21,8 +21,8 @@ FAILURES = ("timeout", "wrong_object", "wrong_verb", "wrong_force", "blocked")
 _DEPENDENCE_ROWS, _DEPENDENCE_MESSAGES = 1024, 32
 # Beyond this grid a scene can take thousands of tries, so none is made that is not needed.
 _CHEAP_GRID = 8
-# Swaps play many sets of episodes, and large pictures are slow to read.
-_LARGE_PICTURE_SWAPS = 512
+# Swaps play a set of episodes for each slot, and large pictures and wide signals are slow to read.
+_LARGE_PICTURE_SWAPS, _SWAPPED_NUMBERS = 512, 2**26
 
 
 def shuffled_success(agents: Agents, episodes: int, rng: np.random.Generator, subset: str = "train") -> float:
@@ -43,6 +43,7 @@ def slot_swaps(agents: Agents, episodes: int, rng: np.random.Generator) -> dict[
         return dict.fromkeys(agents.settings.attributes)
     if agents.settings.observation == "pixels" and agents.settings.grid_size > 2 * _CHEAP_GRID:
         episodes = min(episodes, _LARGE_PICTURE_SWAPS)
+    episodes = min(episodes, _SWAPPED_NUMBERS // (agents.settings.slots * agents.channel.signal_size))
     return {attribute: _swaps(agents, attribute, episodes, rng) for attribute in agents.settings.attributes}
 
 

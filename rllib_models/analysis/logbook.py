@@ -27,6 +27,7 @@ class Logbook:
         self.records: list[Record] = []
         self.pending: dict[str, list[float]] = {}  # Each update's metrics since the last record.
         self.latest: dict[str, Any] = {}  # The newest value of every metric, for those that not every update has.
+        self._scored: tuple[int, Record] = -1, {}
 
     def add(self, metrics: Metrics, episodes: int) -> Record | None:
         """Take the metrics of an update on so many episodes, and return a record if one is due."""
@@ -36,16 +37,21 @@ class Logbook:
         before = now - episodes
         due = now // settings.log_every > before // settings.log_every or before < settings.episodes <= now
         due |= settings.reset == "generations" and self.trainer.resets.due(self.trainer.updates, now)
-        if due or not self.latest:
-            scores = self._scores()
-            self.latest |= scores
         self.latest |= metrics
         if not due:
             return None
+        scores = self.renew()
         means = {name: fmean(values) for name, values in self.pending.items()}
         self.records.append({"episodes": now, "seconds": self.trainer.seconds} | scores | means)
         self.pending = {}
         return self.records[-1]
+
+    def renew(self) -> Record:
+        """Score the present weights, for `latest`, unless that is done."""
+        if self._scored[0] != self.trainer.episodes:
+            self._scored = self.trainer.episodes, self._scores()
+        self.latest |= self._scored[1]
+        return self._scored[1]
 
     def records_to_date(self) -> list[Record]:
         """The records, with a last one for the present weights if there is none."""
@@ -65,6 +71,7 @@ class Logbook:
         """The inverse of `state`."""
         self.trainer.load_state_dict({name: torch.tensor(array) for name, array in state[0].items()})
         vars(self).update(deepcopy(state[1]))
+        self._scored = -1, {}
 
     def _scores(self) -> Record:
         agents, settings = self.trainer.agents, self.trainer.settings

@@ -7,12 +7,11 @@ import numpy as np
 
 from commgscan.concepts.vocabulary import ACTIONS, words_in
 from commgscan.world.scenes import scene_of
-from rllib_models.analysis.evaluation import SCENE_STREAMS, episode_count
+from rllib_models.analysis.evaluation import episode_count, scene_stream
 from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.rollout.sampling import greedy_episodes
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.process import configure_process
-from rllib_models.runtime.streams import stream
 from rllib_models.storage.borrowed import seen_before
 
 
@@ -23,7 +22,9 @@ def transcripts(agents: Agents, episodes: int | None = None, seed: int = 0) -> I
     withheld = "validation" if agents.settings.validation else "test"
     for subset, mask, count in (("train", "train", total - total // 2), (withheld, "test", total // 2)):
         if count:
-            played = greedy_episodes(agents, agents.split.weights(mask), count, stream(seed, SCENE_STREAMS[mask]))
+            played = greedy_episodes(
+                agents, agents.split.weights(mask), count, scene_stream(agents.settings, seed, mask)
+            )
             yield from (record | {"subset": subset} for record in _records(agents, played))
 
 

@@ -22,7 +22,8 @@ class RunSettings(Config):
     grace_episodes: int = Field(80_000, ge=0, description="episodes before a search may stop a run early")
     workers: int = Field(0, ge=0, le=512, description="rollout workers; with 0 the learner's process samples")
     parallelism: Annotated[Literal["overlap", "gradients", "lockstep"], AnyCase] = derived(
-        "how workers share the work (gradients for REINFORCE with 1,024 batch_episodes or more; otherwise overlap)"
+        "how workers share the work (gradients for REINFORCE with 1,024 batch_episodes or more, unless a reward or a "
+        "loss is a class of your own; otherwise overlap)"
     )
     worker_resource: str = Field("", description="a custom Ray resource that a worker's node must have")
     worker_patience: float = Field(120, gt=0, description="seconds to wait when no worker is left")

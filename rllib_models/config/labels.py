@@ -7,7 +7,7 @@ from commgscan.config import PRESETS, WorldConfig
 from commgscan.errors import UsageError
 from rllib_models.config.defaults import FOR, METHODS
 from rllib_models.config.names import SHORT_NAMES, flattened, root_of
-from rllib_models.config.resolve import resolve
+from rllib_models.config.resolve import resolve_layers
 from rllib_models.config.settings import Settings
 
 LABELS: dict[str, Mapping[str, Mapping[str, Any]]] = {"preset": PRESETS, "method": METHODS}
@@ -39,9 +39,9 @@ def lookalike(settings: Settings, label: str, given: Set[str]) -> str | None:
 
 def _plain(settings: Settings, label: str, name: str) -> Settings:
     try:
-        return resolve({each: getattr(settings, each) for each in LABELS} | {label: name})
+        return resolve_layers({each: getattr(settings, each) for each in LABELS} | {label: name})
     except UsageError:  # Not every method runs on every preset.
-        return resolve({label: name})
+        return resolve_layers({label: name})
 
 
 def _traits(settings: Settings, names: set[str]) -> set[tuple[str, Any]]:

@@ -35,13 +35,13 @@ class _Given(NamedTuple):
     layer: str
 
 
-def resolve(*layers: Values, defaults: Defaults | None = None) -> Settings:
-    """Checked settings from a user's values, of which later layers win. Raises UsageError, naming the mistake."""
+def resolve_layers(*layers: Values, defaults: Defaults | None = None) -> Settings:
+    """Checked settings, with no folder read. `storage.borrowed.resolve` adds what a run takes from others."""
     return explained({f"layer {number}": layer for number, layer in enumerate(layers)}, defaults).settings
 
 
 def explained(layers: Mapping[str, Values], defaults: Defaults | None = None) -> Resolution:
-    """`resolve` for named layers. `defaults` stand in for today's."""
+    """`resolve_layers` for named layers. `defaults` stand in for today's."""
     resolution = _settled({name: flattened(layer) for name, layer in layers.items()}, defaults)
     check_together(resolution.settings)
     return resolution

@@ -1,7 +1,7 @@
 """The one settings model: it is the TOML file, the flags and the saved record of a run."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, get_args
 
 from pydantic import field_validator
 from pydantic_core import to_jsonable_python
@@ -61,7 +61,8 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     @field_validator("*", mode="before")
     @classmethod
     def _reject_booleans(cls, value: Any, info: Any) -> Any:
-        if isinstance(value, bool) and cls.model_fields[info.field_name].annotation is not bool:
+        kind = cls.model_fields[info.field_name].annotation
+        if isinstance(value, bool) and bool not in (kind, *get_args(kind)):
             raise ValueError("this setting does not take true or false")
         return value
 
@@ -103,7 +104,8 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         self._fill(discriminator="slot" if self.has_slot_for_each_attribute else "mlp")
         self._fill(anneal_episodes=self.episodes, speaker_rate=0.01)
         shares_gradients = self.algorithm_entry.joint_loss and self.batch_episodes >= _LARGE_BATCH
-        self._fill(parallelism="gradients" if shares_gradients else "overlap")
+        may_keep_state = self.own_classes("rewards") or self.own_classes("losses")
+        self._fill(parallelism="gradients" if shares_gradients and not may_keep_state else "overlap")
 
     def flat(self) -> dict[str, Any]:
         """Every value, by its full name."""
@@ -166,6 +168,12 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         entries = getattr(self, kind)
         terms = {name: term_of(kind, entries[name]) for name in (*STANDING_TERMS[kind], *entries) if name in entries}
         return {name: term for name, term in terms.items() if idle or not self._is_off(kind, name, term)}
+
+    def own_classes(self, kind: str) -> list[str]:
+        """The names of the user's terms of a kind that are classes, and so may keep state."""
+        own = {name: term.use for name, term in self.terms(kind).items() if is_import_path(term.use)}
+        classes = {name: each for name, use in own.items() if isinstance(each := self.component(kind, use), type)}
+        return [name for name, each in classes.items() if not each.__module__.startswith("rllib_models.")]
 
     def parts(self, idle: bool = False) -> list[Part]:
         """All of the run's components."""

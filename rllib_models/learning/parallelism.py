@@ -11,6 +11,7 @@ from rllib_models.learning.algorithms.base import BaseAlgorithm
 from rllib_models.learning.rollout.episodes import Episodes, joined
 from rllib_models.learning.rollout.sampling import SampleRequest
 from rllib_models.learning.rollout.summary import Summary, merged, summary_of
+from rllib_models.learning.shaping import add_learners_rewards
 from rllib_models.networks.agents import Weights
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.state import State, nested, part
@@ -57,7 +58,13 @@ class Lockstep(LocalUpdate):
 
     def update(self, request: SampleRequest, upcoming: SampleRequest | None, rng: np.random.Generator) -> Summary:
         """Wait for the workers' episodes, and learn from them."""
-        return self._learn(joined(self._start(request, self.agents.weights())()), request, rng)
+        return self._learn(self._finished(self._start(request, self.agents.weights()), request), request, rng)
+
+    def _finished(self, batch: Pending, request: SampleRequest) -> Episodes:
+        episodes = joined(batch())
+        if self.agents.learners_rewards:
+            add_learners_rewards(self.agents, episodes, request.streams(self.settings.seed)[1])
+        return episodes
 
     def _start(self, request: SampleRequest, weights: Weights) -> Pending:
         return self.pool.start(_play, request.shards(self.settings.workers), weights)
@@ -83,7 +90,7 @@ class Overlap(Lockstep):
             batch = batch or self._start(replace(request, concept_weights=concept_weights), weights)
             if upcoming:
                 self._ordered = {(upcoming.key, upcoming.episodes): self._start(upcoming, now[0])}
-            summary = self._learn(joined(batch()), request, rng)
+            summary = self._learn(self._finished(batch, request), request, rng)
         self._stale_weights = now
         return summary
 
@@ -117,7 +124,8 @@ PARALLELISMS: dict[str, type[LocalUpdate]] = {"lockstep": Lockstep, "overlap": O
 
 
 def _play(algorithm: BaseAlgorithm, source: Source, request: SampleRequest) -> Episodes:
-    with torch.no_grad(), algorithm.agents.paired(*request.pair), algorithm.agents.speaker_cached(*request.key):
+    agents = algorithm.agents
+    with torch.no_grad(), agents.as_worker(), agents.paired(*request.pair), agents.speaker_cached(*request.key):
         return source(request)
 
 

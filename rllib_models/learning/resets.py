@@ -59,6 +59,7 @@ class Resets:
     def _renew(self, role: str, member: torch.nn.Module) -> None:
         index = members_of(getattr(self.agents, role)).index(member)
         member.load_state_dict(build_member(self.settings, role, index, self.count).state_dict())
+        self.agents.kept.forget(list(member.modules()))
         for optimizer in self.optimizers:
             optimizer.forget(member.parameters())
 

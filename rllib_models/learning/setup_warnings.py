@@ -6,7 +6,7 @@ from contextlib import suppress
 from commgscan.errors import UsageError, warn
 from rllib_models.config.ignored import ignored, why_ignored
 from rllib_models.config.labels import is_resolved
-from rllib_models.config.resolve import resolve
+from rllib_models.config.resolve import resolve_layers
 from rllib_models.config.settings import Settings
 from rllib_models.storage.borrowed import seen_share, seen_text
 
@@ -38,7 +38,7 @@ def warn_of(settings: Settings, given: Collection[str] | None = None) -> None:
 
 def _changed(settings: Settings, names: Collection[str]) -> list[str]:
     with suppress(UsageError):
-        usual = resolve({name: value for name, value in settings.flat().items() if name not in names})
+        usual = resolve_layers({name: value for name, value in settings.flat().items() if name not in names})
         changed = (settings.short_name(name) for name in settings.differences(usual) if name in names)
         return [name for name in changed if settings.value(name) != usual.value(name)]
     return []

@@ -1,6 +1,8 @@
 """Adds the intrinsic rewards to finished episodes, and computes returns and advantages from the sum."""
 
+from collections.abc import Iterable
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import torch
@@ -18,10 +20,32 @@ _SURPLUS = {"both": 0, "speaker": 1, "listener": -1}
 @torch.inference_mode()
 def add_intrinsic_rewards(agents: Agents, episodes: Episodes, rng: np.random.Generator) -> None:
     """Set the listener's rewards, and those that the speaker alone is paid. `rng` draws the pseudo-messages."""
-    team, speaker = agents.settings.task_reward * episodes.listener.rewards, np.zeros(len(episodes), np.float32)
-    surplus = np.zeros_like(team)
-    for name, (term, function) in agents.rewards.items():
-        with agents.mode(rng):
+    team = agents.settings.task_reward * episodes.listener.rewards
+    paid = _paid(agents, episodes, rng, agents.rewards, team)
+    episodes.listener.rewards, episodes.speaker.rewards, episodes.speaker_surplus = paid
+
+
+@torch.inference_mode()
+def add_learners_rewards(agents: Agents, episodes: Episodes, rng: np.random.Generator) -> None:
+    """Add the rewards that workers left out to their episodes. Returns and advantages are linear in rewards."""
+    settings, speaker, listener = agents.settings, episodes.speaker, episodes.listener
+    nothing = np.zeros(len(episodes.last), np.float32)
+    team, own, surplus = _paid(agents, episodes, rng, agents.learners_rewards, nothing.copy())
+    gain = rewards.advantages(team, nothing, episodes.last, settings.gamma, settings.option("algorithm", "gae_lambda"))
+    listener.rewards, listener.returns = listener.rewards + team, listener.returns + gain
+    listener.advantages = listener.advantages + gain
+    gain = rewards.discounted_sums(team + surplus, episodes.last, settings.gamma)[episodes.first] + own
+    speaker.returns, speaker.advantages = speaker.returns + gain, speaker.advantages + gain
+
+
+def _paid(
+    agents: Agents, episodes: Episodes, rng: np.random.Generator, names: Iterable[str], team: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`team` with some terms added; what they pay the speaker at once; and what they pay it more than the team."""
+    speaker, surplus = np.zeros(len(episodes), np.float32), np.zeros_like(team)
+    for name in names:
+        term, function = agents.rewards[name]
+        with agents.mode(rng, crc32(name.encode())):
             earned = term.weight * _checked(function(Batch(agents, episodes, rng)), term.use, episodes)
         per_episode = earned.reshape(len(episodes), -1).sum(1) if len(earned) == len(episodes) else None
         if per_episode is not None and term.paid_to == "speaker":
@@ -36,8 +60,7 @@ def add_intrinsic_rewards(agents: Agents, episodes: Episodes, rng: np.random.Gen
         elif not (term.paid_to == "speaker" and agents.settings.credits_parts):
             earned = earned.sum(1, keepdims=True)
         episodes.term_rewards[name] = earned
-    episodes.speaker_surplus = surplus
-    episodes.listener.rewards, episodes.speaker.rewards = team, speaker
+    return team, speaker, surplus
 
 
 @torch.inference_mode()

@@ -29,7 +29,7 @@ from rllib_models.runtime.process import configure_process
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.borrowed import with_sources
 from rllib_models.storage.frozen import load_borrowed_weights
-from rllib_models.storage.state import State, nested, part
+from rllib_models.storage.state import State, agents_state, load_agents_state, nested, part
 
 _CURRICULUM_SCENES = 128
 _MAIN_RUN = 0  # The first counter of a batch's streams. The curriculum's single-task runs count from 1.
@@ -128,7 +128,7 @@ class Trainer:
             "curriculum.mean": curriculum.mean,
             "curriculum.progress": curriculum.progress,
         }
-        state = nested("agents", self.agents.state_dict()) | {name: torch.tensor(a) for name, a in arrays.items()}
+        state = agents_state(self.agents) | {name: torch.tensor(a) for name, a in arrays.items()}
         state |= self.algorithm.state_dict() | nested("adam.discriminator", buffer.optimizer.state_dict())
         state |= self.parallelism.state_dict() | self.resets.state_dict()
         return {name: tensor.to("cpu", copy=True) for name, tensor in state.items()}
@@ -136,7 +136,7 @@ class Trainer:
     def load_state_dict(self, state: State) -> None:
         """The inverse of `state_dict`."""
         buffer, curriculum = self.discriminator_trainer, self.curriculum
-        self.agents.load_state_dict(part("agents", state))
+        load_agents_state(self.agents, state)
         self.algorithm.load_state_dict(state)
         buffer.optimizer.load_state_dict(part("adam.discriminator", state))
         self.parallelism.load_state_dict(state)

@@ -18,18 +18,20 @@ from commgscan.errors import UsageError
 from commgscan.splits import split_of
 from rllib_models.config import plugins
 from rllib_models.config.components import TERMS
-from rllib_models.config.components.terms import Term
+from rllib_models.config.components.terms import Term, logged_name
 from rllib_models.config.settings import Settings
 from rllib_models.networks.building import build_critic, build_network, build_terms
 from rllib_models.networks.distributions import distribution_of
+from rllib_models.networks.kept_state import KeptState
 from rllib_models.networks.population import Population, sampled_pairs
-from rllib_models.runtime.streams import torch_stream
+from rllib_models.runtime.streams import global_streams
 
 Weights = dict[str, np.ndarray]
 Result = TypeVar("Result")
 
 _SPOKEN_AT_ONCE = 2048  # A pass on 100,000 sequences would take gigabytes.
 _ROLES = ("speaker", "listener", "discriminator")
+_DISCRIMINATOR, _KEPT = "discriminator/", "kept."
 _TABLE = ("table.outputs", "table.values")
 
 
@@ -46,6 +48,7 @@ class Agents(nn.Module):
 
     cached_table: tuple[Tensor, Tensor] | None = None
     episodes_trained = 0
+    unreadable_source = ""  # Why borrowed weights are still missing, until a checkpoint brings them.
 
     def __init__(
         self,
@@ -74,6 +77,9 @@ class Agents(nn.Module):
         self.terms = nn.ModuleDict(
             {f"of_{name}": each for name, each in built.items() if isinstance(each, nn.Module)}
         ).to(self.device)
+        self.kept = KeptState({"discriminator": discriminator} | {f"term/{name}": each for name, each in built.items()})
+        # A class may keep state, which must see every episode once and in order. So no worker calls it.
+        self.learners_rewards = [logged_name("rewards", name) for name in settings.own_classes("rewards")]
         self.autoregressive = settings.declared("speaker").autoregressive
         sizes = (getattr(module, "memory_size", None) for module in listener.modules())
         self.memory_size = (
@@ -105,7 +111,7 @@ class Agents(nn.Module):
             self.eval()
 
     def mode(self, rng: np.random.Generator | None, *counters: int, training: bool = False) -> AbstractContextManager:
-        """A block in torch's evaluation or training mode, with torch seeded by a generator's state and counters."""
+        """A block in torch's evaluation or training mode, with global generators seeded by `rng` and counters."""
         return self._in_mode(rng, counters, training) if self.has_user_code else nullcontext()
 
     @contextmanager
@@ -116,7 +122,7 @@ class Agents(nn.Module):
             self.cached_table = None
         self.train(training)
         try:
-            with torch_stream(self.settings.seed, "networks", state, *counters):
+            with global_streams(self.settings.seed, "networks", state, *counters):
                 yield
         finally:
             self.train(before)
@@ -205,6 +211,16 @@ class Agents(nn.Module):
             for group in groups:
                 group.playing = 0
 
+    @contextmanager
+    def as_worker(self) -> Iterator[None]:
+        """Leave `learners_rewards` out in a block."""
+        every = self.rewards
+        self.rewards = {name: each for name, each in every.items() if name not in self.learners_rewards}
+        try:
+            yield
+        finally:
+            self.rewards = every
+
     def scored_pairs(self) -> list[tuple[int, int]]:
         """The pairs of a population that its success is measured on."""
         return sampled_pairs(
@@ -258,14 +274,18 @@ class Agents(nn.Module):
             )[0]
 
     def weights(self) -> Weights:
-        """A copy of `state_dict` and of any cached table, as arrays that can travel between processes."""
+        """What a worker needs, as arrays: `state_dict`, any cached table, and what the discriminator keeps."""
         tensors = self.state_dict() | dict(zip(_TABLE, self.cached_table or (), strict=False))
-        return {name: tensor.numpy(force=True).copy() for name, tensor in tensors.items()}
+        kept = {_KEPT + name: array for name, array in self.kept.arrays(_DISCRIMINATOR).items()}
+        return {name: tensor.numpy(force=True).copy() for name, tensor in tensors.items()} | kept
 
     def load_weights(self, weights: Weights) -> None:
         """The inverse of `weights`, without the slow checks of `load_state_dict`."""
         for name, tensor in self.state_dict().items():
             tensor.copy_(torch.from_numpy(weights[name]))
+        if self.has_user_code:
+            kept = {name.removeprefix(_KEPT): array for name, array in weights.items() if name.startswith(_KEPT)}
+            self.kept.load(kept, _DISCRIMINATOR)
         outputs, values = _TABLE
         self.cached_table = (
             (self.tensor(weights[outputs]), self.tensor(weights[values])) if outputs in weights else None

@@ -16,7 +16,7 @@ from rllib_models.config.settings import Settings
 from rllib_models.networks.discriminators import Ensemble
 from rllib_models.networks.population import Population
 from rllib_models.networks.wrappers import WRAPPERS
-from rllib_models.runtime.streams import torch_stream
+from rllib_models.runtime.streams import global_streams
 
 Terms = dict[str, tuple[Term, Callable]]  # By the name under which each is logged.
 
@@ -33,7 +33,7 @@ def build_member(settings: Settings, role: str, *counters: int) -> nn.Module:
     name, kind, table = getattr(settings, role), settings.component(role), getattr(settings, f"{role}_options")
     if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
         raise UsageError(f"A plug-in {role} is a subclass of torch.nn.Module, and {name} is not.")
-    with torch_stream(settings.seed, role, *counters):
+    with global_streams(settings.seed, role, *counters):
         network = _fitted(partial(kind, **arguments_for(role, kind, table)), settings, role)
     if role == "speaker" and settings.tabulates_speaker:
         _keep_withheld_out_of_statistics(network, settings)
@@ -42,7 +42,7 @@ def build_member(settings: Settings, role: str, *counters: int) -> nn.Module:
 
 def build_critic(settings: Settings) -> nn.Module | None:
     """The network that the algorithm trains beside the agents, such as MAPPO's critic or QMIX's mixer."""
-    with torch_stream(settings.seed, "critic"):
+    with global_streams(settings.seed, "critic"):
         return _fitted(partial(kind), settings, "critic") if (kind := settings.algorithm_entry.critic) else None
 
 
@@ -54,7 +54,7 @@ def build_terms(settings: Settings, kind: str) -> Terms:
         if not callable(component):
             raise UsageError(f"{kind}.{name} must be a function or a class, and {term.use} is neither.")
         function = partial(component, **arguments_for(kind, component, term.options))
-        with torch_stream(settings.seed, f"{kind}.{name}"):
+        with global_streams(settings.seed, f"{kind}.{name}"):
             terms[logged_name(kind, name)] = term, function(settings) if isinstance(component, type) else function
     return terms
 

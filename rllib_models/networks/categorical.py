@@ -21,7 +21,7 @@ def softmax(logits: Tensor) -> Tensor:
 
 def certain(choices: Tensor, count: int) -> Tensor:
     """Logits that rule out all but each of `choices`, along a new last axis."""
-    return NEVER * (1.0 - nn.functional.one_hot(choices, count))
+    return NEVER * (1 - nn.functional.one_hot(choices, count).float())
 
 
 def chosen(values: Tensor, choices: Tensor) -> Tensor:

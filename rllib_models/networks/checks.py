@@ -48,7 +48,7 @@ def warn_if_random(agents: Agents) -> None:
     for role, outputs in first.items():
         if not torch.allclose(outputs[0], second[role][0], equal_nan=True):
             warn(
-                f"The {role} {getattr(agents.settings, role)} is random in evaluation mode. Torch is seeded there, "
+                f"The {role} {getattr(agents.settings, role)} is random in evaluation mode. It is seeded there, "
                 "so its figures repeat, but they are one draw of many."
             )
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from rllib_models.networks.population import sitting_out
 
+_WIDE = 1024
 _GAIN = 4.0  # Lets one layer's weights grow as fast as a product of two layers' does.
 
 
@@ -84,6 +85,9 @@ def is_exported() -> bool:
 
 def rows_last(tensor: Tensor) -> Tensor:
     """[row, item, feature] → [feature, item, row]."""
+    if tensor.shape[2] >= _WIDE and not is_exported():
+        # Torch transposes a matrix block by block. Element by element, each read of a wide row would miss the cache.
+        return tensor.transpose(0, 1).flatten(0, 1).T.contiguous().unflatten(1, (tensor.shape[1], -1))
     return tensor.permute(2, 1, 0).contiguous()
 
 

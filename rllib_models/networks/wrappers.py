@@ -13,6 +13,7 @@ from commgscan.concepts.vocabulary import MAX_CLAUSES, NO_CLAUSE
 from rllib_models.config.settings import Settings
 from rllib_models.networks.categorical import NEVER, certain
 from rllib_models.networks.distributions import distribution_of
+from rllib_models.networks.layers import is_exported
 from rllib_models.networks.listeners.pointer import PointerReader
 from rllib_models.networks.speakers.fixed import MuteSpeaker
 from rllib_models.networks.speakers.seq2seq import AttentionReader
@@ -34,8 +35,12 @@ class ClauseSpeaker(nn.Module):
         present = concepts[..., 0] != NO_CLAUSE
         if self.keeps_length_secret:
             present = torch.ones_like(present)
-        chunks = (each.unflatten(1, (MAX_CLAUSES, -1))[present].clamp(max=self.symbols - 1) for each in messages)
-        raw, values = self.clause(concepts[present], *chunks)
+        chunks = [each.unflatten(1, (MAX_CLAUSES, -1)).clamp(max=self.symbols - 1) for each in messages]
+        if is_exported():  # An exported LSTM cannot take a number of rows that depends on the data.
+            outputs = self.clause(*(each.flatten(0, 1) for each in (concepts.clamp(min=0), *chunks)))
+            raw, values = (each[present.flatten()] for each in outputs)
+        else:
+            raw, values = self.clause(*(each[present] for each in (concepts, *chunks)))
         symbols = nn.functional.pad(raw.unflatten(1, (-1, self.symbols)), (0, 1), value=NEVER)
         ends = certain(
             torch.full((*present.shape, symbols.shape[1]), self.symbols, device=raw.device), self.symbols + 1

@@ -11,15 +11,15 @@ from rllib_models.learning.rollout.summary import Summary, merged
 from rllib_models.learning.trainer import Trainer
 from rllib_models.networks.agents import Agents
 from rllib_models.rllib.results import custom_metrics
+from rllib_models.rllib.sources import load_borrowed_or_wait
 from rllib_models.runtime.streams import stream
-from rllib_models.storage.frozen import load_borrowed_weights
 
 
 class AuxiliaryTrainer:
     """PPO updates the agents. This keeps the rest of a `Trainer` going."""
 
     def __init__(self, agents: Agents) -> None:
-        load_borrowed_weights(agents)
+        load_borrowed_or_wait(agents)
         self.trainer = Trainer(agents)
         self.logbook = Logbook(self.trainer)
         self._played: list[Summary] = []  # Since the last report, like the losses.
@@ -50,5 +50,6 @@ class AuxiliaryTrainer:
         self._played, self._losses = [], []
         trainer.seconds += result["time_this_iter_s"]
         self.logbook.add(metrics, len(ids))
+        self.logbook.renew()
         result.setdefault("custom_metrics", {}).update(custom_metrics(self.logbook))
         result["done"] |= trainer.episodes >= trainer.settings.episodes

@@ -10,12 +10,11 @@ from ray.rllib.algorithms.ppo import PPO
 from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.core.rl_module import MultiRLModuleSpec, RLModuleSpec
 from ray.rllib.policy.policy import PolicySpec
-from ray.rllib.policy.sample_batch import DEFAULT_POLICY_ID
 from ray.rllib.utils import force_list, merge_dicts
 from ray.tune.search.sample import Domain
 
 from commgscan.env import LISTENER, SPEAKER
-from commgscan.errors import UsageError, warn
+from commgscan.errors import UsageError
 from rllib_models.config import plugins
 from rllib_models.config.components import TERMS
 from rllib_models.config.defaults import defaults_for
@@ -24,6 +23,7 @@ from rllib_models.config.paths import user_path
 from rllib_models.config.routing import require_known
 from rllib_models.config.settings import PATH_SETTINGS, Settings
 from rllib_models.learning.setup_warnings import warn_of
+from rllib_models.learning.terms.checks import require_saveable_state
 from rllib_models.rllib.new_stack.checks import checked_settings
 from rllib_models.rllib.new_stack.learner import IntrinsicLearner, ReportMetrics
 from rllib_models.rllib.new_stack.modules import MODULES
@@ -33,17 +33,19 @@ from rllib_models.rllib.old_stack.batched_sampler import make_ppo_sampler
 from rllib_models.rllib.old_stack.callback import IntrinsicRewards
 from rllib_models.rllib.old_stack.models import ListenerModel, SpeakerModel
 from rllib_models.rllib.old_stack.policies import with_settings
+from rllib_models.rllib.options import options_in, refuse_own_policies, refuse_replaced
 from rllib_models.rllib.settings import (
-    DEFAULTS_OF,
     PPO_NAMES,
     RLLIB_NAMES,
     SPEAKER_NAMES,
-    options_in,
     own_settings,
     ppo_settings,
     require_ppo,
 )
+from rllib_models.rllib.sources import DEFAULTS_OF, pin_sources
 from rllib_models.rllib.turn_env import TurnEnv
+from rllib_models.storage.borrowed import SOURCES
+from rllib_models.storage.frozen import frozen_weights
 from rllib_models.storage.state import State
 
 
@@ -62,6 +64,8 @@ def rllib_config(config: AlgorithmConfig | None = None, *, api_stack: str = "old
     if not any(map(names_component, flattened(settings))):  # A user's own component brings names of its own.
         for name in settings:
             require_known(name)
+    refuse_replaced(config, TurnEnv)
+    refuse_own_policies(config)
     values, options = _from_any_folder(settings), _agents_options(config)
     for name, theirs in (RLLIB_NAMES if own else PPO_NAMES).items():
         if name in values:
@@ -73,7 +77,10 @@ def rllib_config(config: AlgorithmConfig | None = None, *, api_stack: str = "old
     (_add_modules if new else _add_models)(config, options)
     if not _is_searched(config.to_dict()):
         # So that a mistake shows now, not at the build.
+        pin_sources(config)
         checked = (own_settings if own else checked_settings if new else ppo_settings)(config)
+        frozen_weights(checked)
+        require_saveable_state(checked)
         warn_of(checked, flattened(settings))
     return config
 
@@ -91,18 +98,20 @@ def build_algorithm(settings: Settings, frozen: State | None = None) -> CommAlgo
 
 
 def _add_game(config: AlgorithmConfig, env_config: dict[str, Any]) -> None:
-    config.environment(TurnEnv, env_config=env_config, normalize_actions=False, disable_env_checking=True)
+    config.environment(config.env or TurnEnv, env_config=env_config, normalize_actions=False, disable_env_checking=True)
     config.env_runners(batch_mode="complete_episodes")
-    labels: dict[str, Any] = {name: env_config[name] for name in ("preset", "method") if name in env_config}
-    defaults = {} if _is_searched(labels) or "settings" in env_config else defaults_for(labels).saved()
+    labels = {name: each for name, each in config.env_config.items() if name in ("preset", "method")}
+    unknown = _is_searched({name: each for name, each in config.env_config.items() if name in (*labels, *SOURCES)})
+    defaults = {} if unknown or "settings" in env_config else defaults_for(labels).saved()
     setattr(config, DEFAULTS_OF, json.dumps(defaults))  # As text, or Tune would log each value as a parameter.
 
 
 def _agents_options(config: AlgorithmConfig) -> dict[str, dict[str, Any]]:
     """What the user gave to each agent alone, in either stack's way."""
-    for name in set(config.policies) - {SPEAKER, LISTENER, DEFAULT_POLICY_ID}:
-        warn(f"The policy {name!r} in `policies` has no effect. The policies are {SPEAKER!r} and {LISTENER!r}.")
     by_module = config.algorithm_config_overrides_per_module
+    for name in by_module.keys() - {SPEAKER, LISTENER}:
+        raise UsageError(f"algorithm_config_overrides_per_module has {name!r}, which is neither of the two agents.")
+    config.algorithm_config_overrides_per_module = {}
     return {agent: options_in(config.policies, agent) | dict(by_module.get(agent, {})) for agent in (SPEAKER, LISTENER)}
 
 
@@ -111,7 +120,7 @@ def _add_models(config: AlgorithmConfig, options: dict[str, dict[str, Any]]) -> 
     if not isinstance(config.callbacks_class, type):
         raise UsageError("On the old API stack, callbacks_class is one class. Join yours, or pass api_stack='new'.")
     if config.enable_rl_module_and_learner:
-        config.env_runners(exploration_config={"type": "StochasticSampling"})
+        config.env_runners(exploration_config=config.exploration_config or {"type": "StochasticSampling"})
         config.enable_rl_module_and_learner = config.enable_env_runner_and_connector_v2 = False
     if config.algo_class is PPO and config.input_ == "sampler":  # A subclass may read more of a batch.
         config.offline_data(input_=make_ppo_sampler)
@@ -134,7 +143,6 @@ def _add_modules(config: AlgorithmConfig, options: dict[str, dict[str, Any]]) ->
         raise UsageError(
             "IntrinsicRewards needs api_stack='old'. On the new one, use `rewards` or a learner connector."
         )
-    by_module = {agent: {k: v for k, v in each.items() if k != "model"} for agent, each in options.items()}
     if config.rl_module_spec == config.get_default_rl_module_spec():  # Any other is kept, to be refused.
         specs = {agent: RLModuleSpec(module) for agent, module in MODULES.items()}
         config.rl_module(rl_module_spec=MultiRLModuleSpec(rl_module_specs=specs))
@@ -143,7 +151,7 @@ def _add_modules(config: AlgorithmConfig, options: dict[str, dict[str, Any]]) ->
         .multi_agent(
             policies=set(MODULES),
             policy_mapping_fn=_own_policy,
-            algorithm_config_overrides_per_module={agent: each for agent, each in by_module.items() if each},
+            algorithm_config_overrides_per_module={agent: each for agent, each in options.items() if each},
         )
         .env_runners(env_runner_cls=_joined(WholeEpisodeRunner, config.env_runner_cls or WholeEpisodeRunner))
         .learners(learner_class=_joined(IntrinsicLearner, config.learner_class))

@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 import numpy as np
+import tree
 from ray.rllib.utils import force_list
 
 from commgscan.config import GameConfig
@@ -24,6 +25,13 @@ from rllib_models.storage.borrowed import seen_share, seen_text
 
 SUBSET = "subset"  # The key of an evaluation's env_config.
 _AT_ONCE = 2048
+# What RLlib adds to an evaluation's results.
+_OF_RUNNERS = (
+    "num_healthy_workers",
+    "actor_manager_num_outstanding_async_reqs",
+    "num_remote_worker_restarts",
+    "num_env_runners_dropped_lifetime",
+)
 
 
 def subset_weights(settings: Settings, subset: str) -> np.ndarray:
@@ -33,7 +41,8 @@ def subset_weights(settings: Settings, subset: str) -> np.ndarray:
         return split.frequencies
     if subset not in ("validation", "test"):
         raise UsageError(f"An evaluation's subset is 'train', 'validation' or 'test'; got {subset!r}.")
-    mask = split_of(settings.model_copy(update={"validation": subset == "validation"})).test
+    validation = (settings.validation or True) if subset == "validation" else False
+    mask = split_of(settings.model_copy(update={"validation": validation})).test
     if (mask & split.train).any():
         raise UsageError(
             f"This run trains on its {subset} split. Give rllib_config validation={subset == 'validation'}."
@@ -41,22 +50,45 @@ def subset_weights(settings: Settings, subset: str) -> np.ndarray:
     return mask
 
 
+def has_stock_evaluation(config: Any) -> bool:
+    """Whether RLlib's own must run: for the user's function, or for runners that call the user's hooks."""
+    has_runners = config.evaluation_interval or config.evaluation_num_env_runners
+    calls_hooks = config.enable_env_runner_and_connector_v2 and has_runners and _episode_hooks(config)
+    return bool(config.custom_evaluation_function or calls_hooks)
+
+
 def take_over_evaluation(algorithm: Any, trainer: Trainer) -> None:
-    """Give an algorithm our `evaluate`, unless it has the user's own, or runners that must call their hooks."""
-    config, new = algorithm.config, algorithm.config.enable_env_runner_and_connector_v2
+    """Give an algorithm our `evaluate`, unless it needs RLlib's."""
+    config = algorithm.config
     if config.custom_evaluation_function:
         return
     evaluation = _Evaluation(algorithm, trainer)
-    hooks = [hook for each in force_list(config.callbacks_class) for hook in own_hooks(each, EPISODE_HOOKS)]
-    hooks += [hook for hook in EPISODE_HOOKS if getattr(config, f"callbacks_{hook}", None)]
-    if new and hooks and algorithm.eval_env_runner_group:
+    if has_stock_evaluation(config):
         return
+    given = config.evaluation_config or {}
+    for name in given.keys() - {"explore", "env_config"} if isinstance(given, dict) else ():
+        raise UsageError(f"An evaluation_config honours only explore and env_config. Leave {name} out.")
     algorithm.evaluate = evaluation
-    if hooks and config.evaluation_interval:
+    if (hooks := _episode_hooks(config)) and config.evaluation_interval:
         warn(f"{hooks[0]} is not called in evaluation, which plays its episodes all at once.")
-    for option in ("evaluation_num_env_runners", "evaluation_parallel_to_training"):
-        if config[option]:
-            warn(f"{option} has no effect: evaluation plays its episodes all at once, in the learner's process.")
+
+
+def blank_evaluation(algorithm: Any, result: dict[str, Any]) -> None:
+    """Give an iteration with no evaluation its keys, as nan. Tune takes a trial's columns from its first result."""
+    config = algorithm.config
+    if config.evaluation_interval and algorithm.iteration % config.evaluation_interval:
+        blank = tree.map_structure(lambda figure: math.nan, _results(1, 0, 1))
+        result["evaluation"] = blank | dict.fromkeys(_OF_RUNNERS if algorithm.eval_env_runner_group else (), math.nan)
+
+
+def _episode_hooks(config: Any) -> list[str]:
+    hooks = [hook for each in force_list(config.callbacks_class) for hook in own_hooks(each, EPISODE_HOOKS)]
+    return hooks + [hook for hook in EPISODE_HOOKS if getattr(config, f"callbacks_{hook}", None)]
+
+
+def _results(count: int, solved: int, turns: int) -> dict[str, Any]:
+    figures = env_runner_results(count, solved, turns) | {"success": solved / count, "num_env_steps_sampled": turns}
+    return {"env_runners": figures, "num_env_steps_sampled_this_iter": turns, "timesteps_this_iter": turns}
 
 
 class _Evaluation:
@@ -67,9 +99,14 @@ class _Evaluation:
         self.world = {name: value for name, value in changed.items() if name in GameConfig.model_fields}
         to_validation = self.world.pop("validation", None)
         self.subset = changed.get(SUBSET, "validation" if to_validation and settings.validation else "train")
-        subset_weights(in_other_world(trainer.agents, self.world).settings, self.subset)  # So that a mistake shows now.
+        scored = in_other_world(trainer.agents, self.world).settings
+        asked = subset_weights(scored, self.subset)  # So that a mistake shows now.
+        trained = trainer.agents.split.train
+        trained = trained if settings.sequences else scored.space.translated(trained, settings.space)
+        if self.subset != "train" and (asked & trained).any():
+            raise UsageError(f"This run trains on the {self.subset} concepts of the evaluation's env_config.")
         for name in changed.keys() - {SUBSET, *self.world} - ({"validation"} if self.subset == "validation" else set()):
-            warn(f"The evaluation's {name} has no effect. To choose its concepts, give its env_config a {SUBSET!r}.")
+            raise UsageError(f"An evaluation cannot change {name}. To choose its concepts, give it a {SUBSET!r}.")
         if self.subset != "train" and (share := seen_share(settings)):
             warn(seen_text(share))
 
@@ -78,11 +115,9 @@ class _Evaluation:
             parallel_train_future.result()  # The agents are the learner's own.
         algorithm = self.algorithm
         self._tell("on_evaluate_start")
-        count, solved, turns = self._play()
-        figures = env_runner_results(count, solved, turns) | {"success": solved / count, "num_env_steps_sampled": turns}
-        results = {"env_runners": figures, "num_env_steps_sampled_this_iter": turns, "timesteps_this_iter": turns}
+        results = _results(*self._play())
         if algorithm.config.enable_env_runner_and_connector_v2:  # There a result is compiled from the logger.
-            algorithm.metrics.log_dict(figures, key=("evaluation", "env_runners"), window=1)
+            algorithm.metrics.log_dict(results["env_runners"], key=("evaluation", "env_runners"), window=1)
         self._tell("on_evaluate_end", evaluation_metrics=results)
         return results
 

@@ -4,6 +4,9 @@ from typing import Any
 
 from ray.rllib.callbacks.callbacks import RLlibCallback
 
+from rllib_models.rllib.options import options_in
+
+_TURN_ENV = "rllib_models.rllib.turn_env"
 EPISODE_HOOKS = (
     "on_episode_created",
     "on_episode_start",
@@ -30,22 +33,28 @@ def own_hooks(callbacks: Any, hooks: tuple[str, ...]) -> list[str]:
     return [hook for hook in hooks if any(hook in vars(kind) for kind in own)]
 
 
+def has_turn_env(config: Any) -> bool:
+    """Whether a config has the env that `rllib_config` gives it, or a subclass."""
+    return any(kind.__module__ == _TURN_ENV for kind in getattr(config["env"], "__mro__", ()))
+
+
 def need_of_stock(config: Any) -> str | None:
     """What in a stock PPO's config needs RLlib's sampler."""
     if config["enable_rl_module_and_learner"]:
         return "the new API stack"
     if getattr(config["input"], "__name__", "") != "make_ppo_sampler":
         return "the config's input_"
-    if getattr(config["env"], "__module__", "") != "rllib_models.rllib.turn_env":
+    if getattr(config["env"], "__module__", "") != _TURN_ENV:
         return "the config's env"
     for hook in own_hooks(config["callbacks"], (*EPISODE_HOOKS, *_BATCH_HOOKS)):
         return f"the callback's {hook}"
-    for name in stock_options(config):
+    for name in _stock_options(config):
         return f"the option {name}"
     return "the option output" if config["output"] else None
 
 
-def stock_options(config: Any) -> list[str]:
+def _stock_options(config: Any) -> list[str]:
     """Those that a config sets, and that only RLlib's sampler honours."""
     changed = [name for name, values in _PLAIN.items() if config[name] not in values]
-    return [*changed, "custom_action_dist"] if config["model"].get("custom_action_dist") else changed
+    models = [config["model"], *(options_in(config["policies"], name).get("model", {}) for name in config["policies"])]
+    return [*changed, "custom_action_dist"] if any(each.get("custom_action_dist") for each in models) else changed

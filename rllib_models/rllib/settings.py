@@ -3,7 +3,6 @@
 `env_config` holds them by name, apart from those for which RLlib has a name of its own.
 """
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,16 +14,23 @@ from rllib_models.config.components.options import built_in_options
 from rllib_models.config.defaults import METHODS, Defaults, labels_of
 from rllib_models.config.fields import MAX_EPISODES, LearningSettings
 from rllib_models.config.names import flattened, root_of
-from rllib_models.config.resolve import resolve
+from rllib_models.config.resolve import resolve_layers
 from rllib_models.config.settings import Settings, restored
-from rllib_models.rllib.evaluation import SUBSET
-from rllib_models.rllib.options import check_options
-from rllib_models.rllib.sampler_choice import need_of_stock
+from rllib_models.rllib.evaluation import SUBSET, has_stock_evaluation
+from rllib_models.rllib.options import (
+    NEW_PPO,
+    OF_OWN_ENV,
+    OF_STOCK_EVALUATION,
+    OLD_PPO,
+    Route,
+    options_in,
+    refuse_unhonoured,
+)
+from rllib_models.rllib.sampler_choice import has_turn_env, need_of_stock
+from rllib_models.rllib.sources import DEFAULTS_OF
 from rllib_models.storage import migrations
-from rllib_models.storage.borrowed import with_sources
+from rllib_models.storage.borrowed import resolve
 
-# Where a config keeps the defaults that it was made with, so that its checkpoints never get others.
-DEFAULTS_OF = "commgscan_defaults"
 RLLIB_NAMES = {"seed": "seed", "workers": "num_env_runners"}
 PPO_NAMES = RLLIB_NAMES | {
     "stock_envs": "num_envs_per_env_runner",
@@ -52,7 +58,7 @@ def settings_in(env_config: Mapping[str, Any]) -> Settings:
     """Settings from their values by name, or a whole `Settings` under "settings"."""
     if "settings" in env_config and len(env_config) > 1:
         raise UsageError("env_config holds a whole `Settings`, so it cannot hold single ones beside it.")
-    return up_to_date(env_config["settings"]) if "settings" in env_config else resolve(env_config)
+    return up_to_date(env_config["settings"]) if "settings" in env_config else resolve_layers(env_config)
 
 
 def up_to_date(settings: Settings) -> Settings:
@@ -121,9 +127,22 @@ def check_ppo(config: Any, settings: Settings) -> None:
             f"RLlib's PPO has its own loss, and cannot add {what.get(name, f'that of {name!r}')}. "
             "Use method ippo, with no PPOConfig."
         )
-    check_options(config)
+    new = config.enable_rl_module_and_learner
+    if new and not config.explore:
+        raise UsageError("explore=False cannot train PPO on the new API stack. Give it to the evaluation_config.")
+    if not (config.input_ == "sampler" or getattr(config.input_, "__name__", "") == "make_ppo_sampler"):
+        raise UsageError("The intrinsic rewards are added as episodes are played, so PPO cannot take an input_.")
+    check_options(config, NEW_PPO if new else OLD_PPO, PPOConfig())
     if settings.in_population or settings.reset != "none":
         raise UsageError("Several speakers or listeners, and reset, need the project's algorithm: give no PPOConfig.")
+
+
+def check_options(config: Any, route: Route, usual: Any) -> None:
+    """Refuse each option that a route would not honour, unless an earlier release's checkpoint has brought it."""
+    if has_turn_env(config) and migrations.is_earlier(config.get(DEFAULTS_OF)):
+        return
+    route = route if has_turn_env(config) else route.also(OF_OWN_ENV)
+    refuse_unhonoured(config, route.also(OF_STOCK_EVALUATION) if has_stock_evaluation(config) else route, usual)
 
 
 def require_options(config: Any, needs: Mapping[str, Any], by: str) -> None:
@@ -146,13 +165,6 @@ def own_options(config: Any, agent: str) -> dict[str, Any]:
     return options_in(config["policies"], agent)
 
 
-def options_in(policies: Any, agent: str) -> dict[str, Any]:
-    """Those in a config's `policies`, which may be names, `PolicySpec`s or tuples."""
-    spec = policies.get(agent) if isinstance(policies, Mapping) else None
-    options = spec[3] if isinstance(spec, tuple | list) else getattr(spec, "config", None)
-    return dict(options or {})
-
-
 def _option(config: Any, agent: str, name: str) -> Any:
     """An option's value for an agent. Of a schedule, the first."""
     own = own_options(config, agent)
@@ -163,14 +175,11 @@ def _option(config: Any, agent: str, name: str) -> Any:
 
 
 def _resolved(config: Any, values: dict[str, Any]) -> Settings:
-    saved = config.get(DEFAULTS_OF)
-    if isinstance(saved, str) and saved.startswith("{"):
-        saved = json.loads(saved)
-    else:
-        values, saved = migrations.rllib_values(values, saved)
+    values, saved = migrations.rllib_values(values, config.get(DEFAULTS_OF))
     # Tune may vary the preset or the method, which then has today's defaults.
     defaults = Defaults(**saved) if saved and Defaults(**saved).suit(values) else None
-    return with_sources(resolve(values, defaults=defaults))
+    # Once its sources are pinned, no folder is read, so that a checkpoint restores whatever has become of them.
+    return (resolve_layers if "borrowed" in values else resolve)(values, defaults=defaults)
 
 
 def _env_config(config: Any) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from gymnasium import spaces
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
 from commgscan.env import LISTENER, SPEAKER, CommGscanEnv
+from rllib_models.config.settings import Settings
 from rllib_models.learning.rollout.columns import MESSAGE, OPTION, VIEW
 from rllib_models.learning.rollout.play import held_option
 from rllib_models.networks.listeners.attention import CHOOSING
@@ -22,7 +23,8 @@ class TurnEnv(MultiAgentEnv):
         super().__init__()
         settings = settings_in({name: value for name, value in config.items() if name != SUBSET})
         self.game = CommGscanEnv(settings)
-        self.game.concept_weights = subset_weights(settings, config.get(SUBSET, "train"))
+        self._subset = config.get(SUBSET, "train")
+        self.draw_as(settings)
         self.possible_agents = [SPEAKER, LISTENER]
         self.agents = [SPEAKER, LISTENER]
         self._to_choose_from = len(settings.sub_policies)
@@ -34,6 +36,10 @@ class TurnEnv(MultiAgentEnv):
         self.action_space = spaces.Dict(self.action_spaces)
         # The learner sends another for each batch, which follows from the run's seed.
         self.rng = np.random.default_rng([getattr(config, name, 0) for name in ("worker_index", "vector_index")])
+
+    def draw_as(self, settings: Settings) -> None:
+        """Take a run's holdout. It can follow from the seed or from a borrowed agent, which an env is not told."""
+        self.game.concept_weights = subset_weights(settings, self._subset)
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         """Start an episode. RLlib's own seeds overlap between runs, so they are ignored in favour of `rng`."""

@@ -18,9 +18,10 @@ from typing import Any
 
 import psutil
 import ray
-from ray.exceptions import AuthenticationError
+from ray.exceptions import AuthenticationError, RayError
 
 from commgscan.errors import UsageError
+from rllib_models.errors import RUNTIME_ENV_FAILED, TrainingError, runtime_env_text
 from rllib_models.runs import ray_internals
 from rllib_models.runs.addresses import FROM_OUTSIDE, WHICH_PORT, reach
 from rllib_models.runtime.cpus import cpu_allowance
@@ -40,9 +41,7 @@ _FEW_MEMORY_POOLS = {"MALLOC_ARENA_MAX": "2"}
 # Ray gives its workers the lowest priority, so on a busy machine a trial would take minutes to start.
 _FAIR = {"worker_niceness": 0}
 _PRIVATE_LABEL = "commgscan-private"
-_LONGEST_TEMP_PATH = 30  # A socket's path holds 103 bytes, and Ray adds about 70 to the temporary folder's.
-# Ray caches its token for the life of a process, so all of a process's sessions share one.
-_TOKEN = secrets.token_hex(32)
+_LONGEST_TEMP_PATH = 34  # A socket's path holds 103 bytes, and Ray adds up to 69 to its folder's.
 
 
 @contextmanager
@@ -63,6 +62,7 @@ def ray_session(
         if log:
             with writing(log):
                 stack.enter_context(stderr_to(log))
+        stack.enter_context(_short_setup_errors())
         if not ray.is_initialized():
             stack.enter_context(_embedded(cpus) if address in PRIVATE else _joined(str(address), code))
         yield
@@ -82,31 +82,54 @@ def loopback_only() -> Iterator[dict[str, str]]:
         yield {
             "HOME": home,
             "PYTHONUSERBASE": site.getuserbase(),
-            "RAY_AUTH_TOKEN": _TOKEN,
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
         }
 
 
 @contextmanager
+def own_token() -> Iterator[None]:
+    """A new secret token, without which nobody can join a Ray that a block starts, whatever the user's own mode is."""
+    variables = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32), "RAY_ENABLE_K8S_TOKEN_AUTH": "0"}
+    try:
+        with environment(variables):
+            ray_internals.reread_authentication()
+            yield
+    finally:
+        ray_internals.reread_authentication()
+
+
+@contextmanager
+def _short_setup_errors() -> Iterator[None]:
+    try:
+        yield
+    except RayError as error:
+        if RUNTIME_ENV_FAILED in str(error):
+            raise TrainingError(runtime_env_text(str(error))) from None
+        raise
+
+
+@contextmanager
 def _embedded(cpus: int | None) -> Iterator[None]:
-    earlier, session, failed = set(psutil.Process().children()), None, False
-    with loopback_only() as variables, _short_temp_path() as temp:
+    earlier, users_home = set(psutil.Process().children()), {"HOME": str(Path.home())}
+    with loopback_only() as variables, own_token(), _private_folder() as temp:
         try:
             # A scheduler signals all of a job's processes, and Ray's must last until this one has saved its work.
-            with stops_held(), environment(variables | _FEW_MEMORY_POOLS | {"RAY_TMPDIR": temp}):
-                session = _init(
+            with (
+                stops_held(),
+                environment(variables | _FEW_MEMORY_POOLS),
+                ray_internals.workers_environment(users_home),
+            ):
+                _init(
                     address="local",
                     num_cpus=cpus or cpu_allowance(),
                     labels={_PRIVATE_LABEL: "true"},
                     include_dashboard=False,
                     object_store_memory=_OBJECT_STORE_BYTES,
                     _system_config=_LEAN | _FAIR,
+                    _temp_dir=temp,
                 )
             yield
-        except Exception as error:
-            failed = not isinstance(error, UsageError)  # Ray's logs may say why, so they are kept.
-            raise
         finally:
             with stops_held(), ray_internals.prompt_shutdown():
                 started = _ray_processes(earlier)
@@ -118,10 +141,6 @@ def _embedded(cpus: int | None) -> Iterator[None]:
                 deadline = time.monotonic() + 1
                 while any(map(_lives, started)) and time.monotonic() < deadline:
                     time.sleep(0.01)
-                if session and not failed:
-                    shutil.rmtree(session, ignore_errors=True)
-                    if (latest := session.with_name("session_latest")).is_symlink() and not latest.exists():
-                        latest.unlink(missing_ok=True)
 
 
 def _lives(process: psutil.Process) -> bool:
@@ -132,19 +151,38 @@ def _lives(process: psutil.Process) -> bool:
 
 
 @contextmanager
-def _short_temp_path() -> Iterator[str]:
-    """The user's temporary folder, through a link if its own path would overflow those of Ray's sockets."""
-    folder = Path(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()).absolute()
+def _private_folder() -> Iterator[str]:
+    """One that only the user can read. It is removed, unless something crashed: Ray's logs may say why."""
+    parent, crashed = Path(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()).absolute(), False
+    with writing(parent):
+        parent.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix="ray-", dir=parent))
+    try:
+        (inner := folder / "ray").mkdir()  # Ray opens the folder that it is given to everyone.
+        with _short_path(inner) as path:
+            yield path
+    except Exception as error:
+        if crashed := not isinstance(error, UsageError):
+            error.add_note(f"Ray's logs are in {folder}")
+        raise
+    finally:
+        if not crashed:
+            with stops_held():
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _short_path(folder: Path) -> Iterator[str]:
+    """A folder, through a link if its own path would overflow those of Ray's sockets."""
     with ExitStack() as stack:
         if len(bytes(folder)) > _LONGEST_TEMP_PATH and os.name == "posix":
             try:
-                folder.mkdir(parents=True, exist_ok=True)
                 link = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")), "tmp")
                 link.symlink_to(folder)
             except OSError as error:
                 raise UsageError(
                     f"{folder} is too long a path for Ray's sockets, and no link to it can be made ({error}). "
-                    f"Set RAY_TMPDIR to a folder whose path has at most {_LONGEST_TEMP_PATH} characters."
+                    "Set RAY_TMPDIR to a folder with a short path."
                 ) from None
             folder = link
         yield str(folder)
@@ -167,6 +205,7 @@ def _joined(address: str, code: Sequence[str]) -> Iterator[None]:
             address = ray_internals.found_address() if address == "auto" else address
             if reach(address):
                 stack.enter_context(ray_internals.loopback_addresses())
+            ray_internals.reread_authentication()
             stack.callback(ray.shutdown)
             with ray_internals.few_join_attempts():
                 _init(address=address, runtime_env={"py_modules": list(dict.fromkeys([*_PACKAGES, *code]))})
@@ -183,8 +222,6 @@ def _joined(address: str, code: Sequence[str]) -> Iterator[None]:
         yield
 
 
-def _init(**options: Any) -> Path | None:
-    """Connect, and return the folder of a private session."""
+def _init(**options: Any) -> None:
     with ray_internals.plain_start():
-        context = ray.init(log_to_driver=False, configure_logging=False, **options)
-    return Path(context.address_info["session_dir"]) if options["address"] == "local" else None
+        ray.init(log_to_driver=False, configure_logging=False, **options)

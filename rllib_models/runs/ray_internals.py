@@ -1,11 +1,12 @@
 """The private names of Ray's that starting it and running trials need, where Ray has no option for the job."""
 
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 from ray._private import ray_constants, services, utils
+from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
 from rllib_models.runtime.process import environment
 
@@ -30,6 +31,23 @@ def plain_start() -> Iterator[None]:
         _replaced(utils, set_sigterm_handler=lambda handler: None),
     ):
         yield
+
+
+def reread_authentication() -> None:
+    """Have Ray read its mode and its token from the environment again. It keeps both for the life of a process."""
+    Config.initialize("")  # First, or a thread of the last session could look for a token that is no longer there.
+    AuthenticationTokenLoader.instance().reset_cache()
+
+
+def workers_environment(variables: Mapping[str, str]) -> AbstractContextManager[None]:
+    """Start the raylet, whose environment all workers inherit, with these variables."""
+    start = services.start_raylet
+
+    def start_with_variables(*arguments: Any, **options: Any) -> Any:
+        with environment(variables):
+            return start(*arguments, **options)
+
+    return _replaced(services, start_raylet=start_with_variables)
 
 
 def few_join_attempts() -> AbstractContextManager[None]:

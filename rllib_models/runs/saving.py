@@ -14,7 +14,7 @@ from rllib_models.learning.trainer import Trainer
 from rllib_models.networks.agents import Agents
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import KIND, RunFolder
-from rllib_models.storage.state import part
+from rllib_models.storage.state import load_agents_state
 
 
 def save_run(algorithm: Any, path: Path | str | None = None) -> Path:
@@ -27,7 +27,7 @@ def save_run(algorithm: Any, path: Path | str | None = None) -> Path:
     # Built as a reader of the folder will build them, so that what cannot be opened is never written.
     run, agents = RunFolder(user_path(path)), Agents.build(settings)
     try:
-        agents.load_state_dict(part("agents", state))
+        load_agents_state(agents, state)
     except RuntimeError:
         raise UsageError("These networks are not those that their settings name. Give yours as settings.") from None
     evaluation = evaluate_agents(agents, trainer.episodes)

@@ -17,6 +17,7 @@ from rllib_models.config.settings import Settings
 from rllib_models.errors import DivergedError, NoRoomError
 from rllib_models.learning.algorithms.base import algorithm_of
 from rllib_models.learning.rollout.sampling import SampleRequest, greedy_episodes
+from rllib_models.learning.terms.checks import require_saveable_state
 from rllib_models.learning.trainer import collect
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.checks import check_outputs, warn_if_random
@@ -78,5 +79,6 @@ def _rehearse(settings: Settings) -> None:
         warn_if_random(agents)
         with suppress(DivergedError):  # The run itself reports that, and a search goes on.
             algorithm_of(agents).learn(collect(agents, SampleRequest(_REHEARSAL_EPISODES, split.train)), 0, rng)
+        require_saveable_state(settings)
         if agents.metrics:
             own_metrics(agents, greedy_episodes(agents, split.train, _REHEARSAL_EPISODES, rng), rng)

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_STDERR = 2
+_STDERR, _OWNER_ONLY = 2, 0o600
 _terminals: list[int] = []  # Where standard error went before each `stderr_to` that is in force.
 
 
@@ -42,6 +42,7 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 def stderr_to(log: Path) -> Iterator[None]:
     """Append all that this process writes to standard error in a block, compiled code included, to a file."""
     sys.stderr.flush()
+    log.touch(_OWNER_ONLY)  # Short of memory, Ray writes the command lines of other processes there.
     with log.open("ab") as file, os.fdopen(os.dup(_STDERR), "wb") as original:
         os.dup2(file.fileno(), _STDERR)
         _terminals.append(original.fileno())

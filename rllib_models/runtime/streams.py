@@ -1,5 +1,6 @@
 """Random streams. Each follows from the seed, a purpose and counters, so none has state to save."""
 
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from zlib import crc32
@@ -23,10 +24,17 @@ def integer_seed(seed: int, purpose: str, *counters: int) -> int:
 
 
 @contextmanager
-def torch_stream(seed: int, purpose: str, *counters: int) -> Iterator[None]:
-    """Seed torch's global generators for a block, and put them back afterwards."""
+def global_streams(seed: int, purpose: str, *counters: int) -> Iterator[None]:
+    """Seed the global generators of torch, NumPy and Python for a block, and put them back afterwards."""
+    number, before = integer_seed(seed, purpose, *counters), (np.random.get_state(), random.getstate())
     gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
     with torch.random.fork_rng(devices=gpus):
         for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)):
-            generator.manual_seed(integer_seed(seed, purpose, *counters))
-        yield
+            generator.manual_seed(number)
+        np.random.seed(divmod(number, 2**32))
+        random.seed(number + 1)  # Both are Mersenne Twisters, and must not give the same draws.
+        try:
+            yield
+        finally:
+            np.random.set_state(before[0])
+            random.setstate(before[1])

@@ -1,4 +1,4 @@
-"""Agents that a run takes from other runs: which weights they have, and what they were trained on."""
+"""Agents that a run takes from other runs: which weights they have, what they were trained on, and their holdout."""
 
 import hashlib
 import json
@@ -15,12 +15,57 @@ from commgscan.config import WorldConfig
 from commgscan.errors import UsageError
 from commgscan.presets import RUN_SEED
 from commgscan.splits import split_of
+from rllib_models.config.defaults import Defaults, defaults_for
+from rllib_models.config.resolve import resolve_layers
 from rllib_models.config.settings import Settings
+from rllib_models.storage import migrations
+
+BORROWED = "borrowed agent"  # The layer of defaults that holds its holdout.
+SOURCES = ("init_from", "frozen_speaker", "frozen_listener")
 
 _ROLES = ("speaker", "listener")
+_HOLDOUT = ("withheld", "withheld_share", "withheld_seed", "validation_share")
 _LONGEST_CHAIN = 32
 # Such a folder is reported when it is opened.
 _UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError, SafetensorError)
+
+
+def resolve(*layers: Mapping[str, Any], defaults: Defaults | None = None) -> Settings:
+    """Checked settings from a user's values, of which later layers win. Raises UsageError, naming the mistake."""
+    return with_sources(resolve_layers(*layers, defaults=defaults or defaults_under(*layers)))
+
+
+def defaults_under(*layers: Mapping[str, Any]) -> Defaults:
+    """Today's defaults for a user's values. A borrowed agent's holdout replaces the preset's."""
+    given = {name: value for layer in layers for name, value in layer.items()}
+    defaults = defaults_for(given)
+    if "withheld" in given or not any(map(given.get, SOURCES)):
+        return defaults
+    settings = with_sources(resolve_layers(*layers, defaults=defaults))
+    if not (holdout := _borrowed_holdout(settings, given)):
+        return defaults
+    return defaults._replace(layers=defaults.layers | {BORROWED: holdout})
+
+
+def _borrowed_holdout(settings: Settings, given: Mapping[str, Any]) -> dict[str, Any]:
+    worlds = {}
+    for noted in settings.borrowed.values():
+        with suppress(*_UNREADABLE):
+            world = WorldConfig(**noted["worlds"][0])
+            if world.split == settings.split == "visual" and world.object_words == settings.object_words:
+                worlds[noted["folder"]] = world
+    holdouts = {}
+    for folder, world in worlds.items():
+        if world.withheld_share:
+            holdouts[folder] = world.model_dump(mode="json", include=set(_HOLDOUT) - {"withheld", *given})
+        elif "withheld_share" not in given:
+            holdouts[folder] = world.model_dump(mode="json", include={"withheld", "withheld_share"})
+    if len({json.dumps(each | {"validation_share": None}) for each in holdouts.values()}) > 1:
+        raise UsageError(
+            f"{' and '.join(holdouts)} withheld different concepts, so each was trained on some of the other's test. "
+            "Borrow from runs with one holdout, or give this run withheld, or withheld_share and withheld_seed."
+        )
+    return next(iter(holdouts.values()), {})
 
 
 def with_sources(settings: Settings) -> Settings:
@@ -84,7 +129,7 @@ def _digest(folder: str, role: str) -> str:
 
 
 def _worlds_of(folder: str, depth: int = _LONGEST_CHAIN) -> list[dict[str, Any]]:
-    saved = json.loads(Path(folder, "commgscan.json").read_bytes())["settings"]
+    saved = migrations.settings(json.loads(Path(folder, "commgscan.json").read_bytes())["settings"])
     own = {name: saved[name] for name in WorldConfig.model_fields if name in saved}
     if own.get("withheld_seed") == RUN_SEED:
         own["withheld_seed"] = saved["seed"]

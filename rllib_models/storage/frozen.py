@@ -53,10 +53,14 @@ def frozen_weights(settings: Settings) -> State | None:
 
 def load_borrowed_weights(agents: Agents, weights: State | None = None) -> None:
     """Load all of `frozen_weights`, and hold frozen agents still. `weights` stands in for reading their folders."""
-    settings = agents.settings
-    if weights := weights or frozen_weights(settings):
+    if weights := weights or frozen_weights(agents.settings):
         agents.load_state_dict(weights, strict=False)
-    frozen = {SPEAKER: settings.frozen_speaker, LISTENER: settings.frozen_listener}
+    freeze_borrowed(agents)
+
+
+def freeze_borrowed(agents: Agents) -> None:
+    """Hold a `frozen_speaker` and a `frozen_listener` still."""
+    frozen = {SPEAKER: agents.settings.frozen_speaker, LISTENER: agents.settings.frozen_listener}
     for name, parameter in agents.named_parameters():
         if frozen.get(owner_of(name)):
             parameter.requires_grad_(False)
@@ -69,7 +73,7 @@ def _forming_options(role: str, settings: Settings) -> list[str]:
 
 
 def _weights_of(role: str, folder: str, settings: Settings) -> State:
-    source, _ = RunFolder(folder).agents()
+    (source, _), trained = RunFolder(folder).agents(), RunFolder(folder).settings()
     source_settings = completed(source.settings)
     for name in (*_MUST_MATCH[role], *_forming_options(role, settings)):
         theirs, ours = (
@@ -84,7 +88,7 @@ def _weights_of(role: str, folder: str, settings: Settings) -> State:
                 name = settings.short_name(name)
             raise UsageError(f"{folder} has {name} = {theirs!r}, not {ours!r}. Give this run {remedy}.")
     only_speaks = role == SPEAKER and settings.frozen_speaker
-    if not only_speaks and source.settings.algorithm_entry.q_learning != settings.algorithm_entry.q_learning:
+    if not only_speaks and trained.algorithm_entry.q_learning != settings.algorithm_entry.q_learning:
         raise UsageError(
             f"{folder} learnt by {source.settings.algorithm}, whose outputs {settings.algorithm} would misread: "
             "one has action values, and the other a policy."
@@ -95,7 +99,7 @@ def _weights_of(role: str, folder: str, settings: Settings) -> State:
         source_settings.value(name) == settings.value(name)
         for name in ("discriminator", "discriminators", *_forming_options("discriminator", settings))
     )
-    if role == SPEAKER and not only_speaks and alike:
+    if role == SPEAKER and not only_speaks and alike and source.settings.discriminator == trained.discriminator:
         owners.add("discriminator")
     weights = {name: tensor for name, tensor in source.state_dict().items() if owner_of(name) in owners}
     wanted = {

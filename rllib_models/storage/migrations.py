@@ -103,7 +103,11 @@ def settings(saved: Mapping[str, Any]) -> Values:
     """All the settings of a run. An option that none of its components has is kept too, since a sweep may vary it."""
     if not _holds_all_of_format_1(saved):
         return dict(saved)
-    values = _tables()["added"] | dict(saved)
+    values = _mirrored(_tables()["added"] | dict(saved))
+    values["borrowed"] = {
+        role: noted | {"worlds": list(map(_mirrored, noted["worlds"]))}
+        for role, noted in values.get("borrowed", {}).items()
+    }
     values |= {name: each for name, each in _undeclared(values).items() if name not in ("speaker_reads", "attention")}
     new = {
         name: _moved(each) for name, each in json.loads(json.dumps(values)).items() if name not in (*_PATHS, *_REMOVED)
@@ -128,9 +132,16 @@ def unpickled(fields: Mapping[str, Any]) -> Values | None:
     return settings(fields) if _holds_all_of_format_1(fields) else None
 
 
+def is_earlier(mark: Any) -> bool:
+    """Whether an RLlib config with `mark` in the place of its defaults is from a checkpoint of an earlier release."""
+    return not (isinstance(mark, str) and mark.startswith("{"))
+
+
 def rllib_values(values: Values, mark: Any) -> tuple[Values, Values]:
     """A user's values and the defaults under them, for a config with `mark` in the place of its defaults."""
-    return _given(values), _defaults("0.3.0" if mark else "0.2.0", values)
+    if not is_earlier(mark):
+        return values, json.loads(mark)
+    return _given(_mirrored(values)), _defaults("0.3.0" if mark else "0.2.0", values)
 
 
 def settings_file(values: Values, text: str, path: Path, beside: Values | None) -> tuple[Values, Values | None]:
@@ -257,6 +268,8 @@ def _search(saved: Values) -> Values:
     else:
         defaults = _layers(release, _tables()["added"] | pinned, values)
     options["ranges"] = _given(options.get("ranges", {}))
+    if _is_numeral(values):
+        values = values | {"validation": "mirror"}
     return {"values": _given(values), "options": options, "defaults": defaults}
 
 
@@ -270,6 +283,15 @@ def _study(saved: Values) -> Values:
         renamed = {key: list(_given(dict.fromkeys(each, True))) for key, each in names.items()}
         arms[label] = arm | _run(arm) | renamed | {"tuning": tuning}
     return {"values": _given(saved["values"]), "arms": arms}
+
+
+def _is_numeral(values: Mapping[str, Any]) -> bool:
+    return str(values.get("split", values.get("preset"))).strip().lower().endswith("numeral")
+
+
+def _mirrored(values: Values) -> Values:
+    """In format 1, the numeral split's validation was its mirror image."""
+    return values | {"validation": "mirror"} if values.get("validation") and _is_numeral(values) else values
 
 
 def _given(values: Mapping[str, Any]) -> Values:

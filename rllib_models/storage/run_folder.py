@@ -7,13 +7,14 @@ from typing import Any
 from commgscan.errors import UsageError
 from rllib_models.config import plugins
 from rllib_models.config.defaults import FOR
+from rllib_models.config.missing import without_missing_plugins
 from rllib_models.config.names import flattened, names_component
 from rllib_models.config.paths import user_path
 from rllib_models.config.settings import Settings, restored
-from rllib_models.networks.agents import Agents
+from rllib_models.networks.agents import Agents, owner_of
 from rllib_models.storage import checkpoints, folders
 from rllib_models.storage.settings_file import RUN_SETTINGS, write_settings_file
-from rllib_models.storage.state import State, part
+from rllib_models.storage.state import State, load_agents_state, nested, part
 
 KIND = "run"
 # These say how long and where a run trains, not what it learns.
@@ -74,23 +75,26 @@ class RunFolder:
 
     def checkpoint(self) -> State:
         """The latest saved state of the run's `Trainer`."""
-        return self._opened()[1]
+        return self._opened(for_training=True)[1]
 
     def agents(self) -> tuple[Agents, int]:
-        """The latest saved agents, and how many episodes they have trained on."""
-        agents, state = self._opened()
+        """The latest saved agents, and their episodes of training. What only that needed may be out of reach."""
+        agents, state = self._opened(for_training=False)
         return agents, episodes_in(state)
 
-    def _opened(self) -> tuple[Agents, State]:
+    def _opened(self, for_training: bool) -> tuple[Agents, State]:
         settings = self.settings()
         state, sealed = checkpoints.read(self.checkpoint_file)
         # Plug-ins may have moved since.
         if sealed and (names := settings.differences(restored(sealed), (*CHANGEABLE_ON_RESUME, "plugin_folder"))):
             theirs, ours = restored(sealed).value(names[0]), settings.value(names[0])
             raise self.foreign_checkpoint(f"it has {settings.short_name(names[0])} = {theirs!r}, not {ours!r}")
-        agents = Agents.build(settings)
+        usable = settings if for_training else without_missing_plugins(settings)
+        agents = Agents.build(usable)
+        if usable is not settings:
+            state = _state_for(agents, state, settings)
         try:
-            agents.load_state_dict(part("agents", state))
+            load_agents_state(agents, state)
             agents.episodes_trained = episodes_in(state)
         except (RuntimeError, LookupError):
             raise self.foreign_checkpoint("its tensors do not fit") from None
@@ -117,6 +121,16 @@ class RunFolder:
     def rewind_records(self, episodes: int) -> None:
         """Drop the lines after a checkpoint, which resuming writes again."""
         folders.write_lines(self.metrics_file, [record for record in self.records() if record["episodes"] <= episodes])
+
+
+def _state_for(agents: Agents, state: State, saved: Settings) -> State:
+    """A checkpoint for agents that lack some of its parts, and have fresh stand-ins for others."""
+    replaced = {"critic": "algorithm", "discriminator": "discriminator"}
+    fresh = {owner for owner, role in replaced.items() if getattr(saved, role) != getattr(agents.settings, role)}
+    own, stored = agents.state_dict(), part("agents", state)
+    tensors = {name: each if owner_of(name) in fresh else stored.get(name) for name, each in own.items()}
+    others = {name: each for name, each in state.items() if not name.startswith("agents.")}
+    return others | nested("agents", {name: each for name, each in tensors.items() if each is not None})
 
 
 def saved_settings(folder: Path, values: Any) -> Settings:

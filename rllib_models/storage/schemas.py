@@ -166,7 +166,7 @@ class _Finalist(Schema):
 
     @model_validator(mode="after")
     def _scored(self) -> Self:
-        if self.status in ("finished", "stopped") and None in (self.score, self.collapsed):
+        if self.status in ("finished", "stopped") and (self.collapsed is None or "score" not in self.model_fields_set):
             raise ValueError(f"a {self.status} trial needs score and collapsed")
         return self
 

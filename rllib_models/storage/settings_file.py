@@ -11,7 +11,7 @@ from commgscan.errors import UsageError
 from rllib_models.config.defaults import Defaults
 from rllib_models.config.labels import LABELS, clashes, is_resolved, lookalike
 from rllib_models.config.names import SHORT_NAMES, flattened
-from rllib_models.config.resolve import merged, pinned, resolve, unchecked
+from rllib_models.config.resolve import merged, pinned, resolve_layers, unchecked
 from rllib_models.config.settings import Settings
 from rllib_models.storage import folders, migrations
 
@@ -56,12 +56,12 @@ class SettingsFile:
             self._check_label(label, values, flattened(flags))
         if not (self._defaults and (tuned_on := Defaults(**self._defaults)).suit(values)):
             return self.values
-        pins = pinned(values, resolve(values, defaults=tuned_on))
+        pins = pinned(values, resolve_layers(values, defaults=tuned_on))
         return self.values | {name: value for name, value in pins.items() if name not in values}
 
     def _check_label(self, label: str, values: Mapping[str, Any], flags: Mapping[str, Any]) -> None:
         formers = [self._origin.get(label), self.values.get(label)]
-        settings_of = unchecked if is_resolved(self.values) else resolve
+        settings_of = unchecked if is_resolved(self.values) else resolve_layers
         if is_resolved(self.values) and not self._origin:
             own = {SHORT_NAMES.get(name, name) for name in values.keys() - flags.keys()}
             formers.append(lookalike(settings_of(values), label, own))

@@ -3,10 +3,25 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
+import torch
 from torch import Tensor
+
+from rllib_models.networks.agents import Agents
 
 State = dict[str, Tensor]
 Value = TypeVar("Value")
+
+
+def agents_state(agents: Agents) -> State:
+    """The agents' part of a checkpoint: their weights, and what a user's components keep beside them."""
+    kept = {name: torch.from_numpy(array) for name, array in agents.kept.arrays().items()}
+    return nested("agents", agents.state_dict()) | nested("kept", kept)
+
+
+def load_agents_state(agents: Agents, state: State) -> None:
+    """The inverse of `agents_state`."""
+    agents.load_state_dict(part("agents", state))
+    agents.kept.load({name: tensor.numpy() for name, tensor in part("kept", state).items()})
 
 
 def nested(prefix: str, state: Mapping[str, Value]) -> dict[str, Value]:

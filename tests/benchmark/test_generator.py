@@ -96,7 +96,7 @@ def test_the_withheld_pair_still_occurs_as_a_distractor():
     assert ((things["color"] == 0) & (things["shape"] == 1))[:, 1:].any()
 
 
-@pytest.mark.parametrize(("validation", "held_out"), [(False, "pull twice"), (True, "push twice")])
+@pytest.mark.parametrize(("validation", "held_out"), [(False, "pull twice"), ("mirror", "push twice")])
 def test_the_numeral_split_and_its_mirror(validation, held_out):
     split = split_of(WorldConfig(split="numeral", validation=validation))
     assert set(split.tasks[split.test]) == {held_out}

@@ -129,3 +129,11 @@ def test_supersuits_black_death_can_take_its_empty_step():
         assert ended == {"speaker": True, "listener": True}
     with pytest.raises(UsageError, match="Call reset"):
         env.unwrapped.step({"listener": 0})
+
+
+@pytest.mark.parametrize(("seed", "scenes"), [(None, 6), (0, 1)])
+def test_copies_of_an_env_share_their_scenes_only_if_it_was_seeded(seed, scenes):
+    env = parallel_env()
+    env.reset(seed=seed)
+    copies = [pickle.loads(pickle.dumps(env)) for _ in range(6)]
+    assert len({each.reset()[0]["listener"]["grid"].tobytes() for each in copies}) == scenes

@@ -7,7 +7,7 @@ import pytest
 from helpers import ROOT, finished, numbers_in
 
 from commgscan.errors import UsageError
-from rllib_models.config.resolve import resolve
+from rllib_models import resolve
 from rllib_models.storage import folders
 from rllib_models.storage.settings_file import SettingsFile
 from tuning import api

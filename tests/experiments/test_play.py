@@ -8,8 +8,8 @@ from PIL import Image
 
 from commgscan.config import WorldConfig
 from commgscan.world.scenes import world_from_scene
+from rllib_models import resolve
 from rllib_models.analysis.glossary import gloss
-from rllib_models.config.resolve import resolve
 from rllib_models.networks.agents import Agents
 from tuning.play.driving import drive
 from tuning.play.session import Session

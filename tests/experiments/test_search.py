@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from commgscan.errors import UsageError
+from rllib_models import resolve
 from rllib_models.config.components.options import options_of
 from rllib_models.config.components.terms import STANDING_TERMS
 from rllib_models.config.defaults import PRESETS
-from rllib_models.config.resolve import resolve
 from rllib_models.runs.launcher import ray_session
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders

@@ -12,11 +12,12 @@ from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.policy.policy import PolicySpec
 
-from commgscan.errors import UsageError, UsageWarning
+from commgscan.errors import UsageError
 from rllib_models import rllib_config, save_run
 from rllib_models.learning.rollout.sampling import SampleRequest, sample_episodes
 from rllib_models.rllib.new_stack.learner import learner_of
-from rllib_models.rllib.old_stack.models import model_class
+from rllib_models.rllib.old_stack.export import export_onnx
+from rllib_models.rllib.old_stack.models import AgentModel, model_class
 from rllib_models.runs.saving import logbook_of
 from rllib_models.runtime.streams import stream
 from rllib_models.storage.run_folder import RunFolder
@@ -73,7 +74,7 @@ def test_evaluation_at_an_interval_takes_a_split_and_can_be_greedy(build, monkey
     config = config_of(kind, validation=True, method="perfect")
     algorithm = build(config.evaluation(evaluation_interval=2, evaluation_duration=50, evaluation_config=own))
     agents = logbook_of(algorithm).trainer.agents
-    assert "evaluation" not in algorithm.train()
+    assert np.isnan(algorithm.train()["evaluation"]["env_runners"]["num_episodes"])
     assert algorithm.train()["evaluation"]["env_runners"]["num_episodes"] == 50
     monkeypatch.setattr(
         agents, "greedy_messages", lambda ids, rng, own=agents.greedy_messages: asked.extend(ids) or own(ids, rng)
@@ -104,13 +105,6 @@ def test_the_new_stack_still_calls_episode_hooks_in_evaluation_and_one_env_keeps
     )
     found = algorithm.evaluate()["env_runners"]
     assert (found["num_episodes"], found["mine"], algorithm.eval_env_runner.num_envs) == (40, 7, 1)
-
-
-@pytest.mark.slow
-def test_an_evaluation_worker_is_not_waited_for(build):
-    with pytest.warns(UsageWarning, match="evaluation_num_env_runners has no effect"):
-        algorithm = build(config_of("old").evaluation(evaluation_interval=1, evaluation_num_env_runners=1))
-    assert algorithm.train()["evaluation"]["env_runners"]["num_episodes"] == 10
 
 
 @pytest.mark.parametrize("kind", ["old", "new"])
@@ -152,25 +146,6 @@ def test_a_schedule_of_rates_is_followed(build, kind):
     assert (rates_of(algorithm), logbook_of(algorithm).trainer.settings.learning_rate) == ([0.003] * 2, 0.003)
     algorithm.train(), algorithm.train()
     assert rates_of(algorithm) == [0.0001] * 2
-
-
-@pytest.mark.parametrize(
-    ("config", "name"),
-    [
-        (lambda: config_of("old", ppo(model={"fcnet_hiddens": [8]})), "model option fcnet_hiddens"),
-        (lambda: config_of("own").training(model={"vf_share_layers": False}), "model option vf_share_layers"),
-        (lambda: config_of("old", ppo().multi_agent(policies={"critic"})), "policy 'critic'"),
-        (
-            lambda: config_of("own").callbacks(type("Both", (config_of("own").callbacks_class, PerEpisode), {})),
-            "on_episode_end",
-        ),
-        (lambda: config_of("own").env_runners(explore=False), "explore"),
-        (lambda: config_of("own").evaluation(evaluation_config={"env_config": {"lambda1": 2}}), "evaluation's lambda1"),
-    ],
-)
-def test_an_option_that_ran_with_no_effect_gets_a_warning(build, config, name):
-    with pytest.warns(UsageWarning, match=f"{name}.* has no effect"):
-        build(config())
 
 
 @pytest.mark.parametrize(
@@ -228,19 +203,18 @@ def observations_of(trainer, key):
     return {"speaker": trainer.agents.split.rows(episodes.concept_ids), "listener": seen}, episodes
 
 
-@pytest.mark.parametrize(
-    "values",
-    [
-        {"preset": "visual"},
-        {"preset": "strict-visual", "method": "aligned"},
-        {"method": "concise"},
-        {"observation": "pixels", "channel": "continuous"},
-        {"preset": "strict-sequence"},
-        {"preset": "strict-sequence", "speaker": "seq2seq", "clause_reader": "attention"},
-        {"preset": "strict-sequence", "method": "general"},
-    ],
-    ids=str,
-)
+EXPORTED = [
+    {"preset": "visual"},
+    {"preset": "strict-visual", "method": "aligned"},
+    {"method": "concise"},
+    {"observation": "pixels", "channel": "continuous"},
+    {"preset": "strict-sequence"},
+    {"preset": "strict-sequence", "speaker": "seq2seq", "clause_reader": "attention"},
+    {"preset": "strict-sequence", "method": "general"},
+]
+
+
+@pytest.mark.parametrize("values", EXPORTED, ids=str)
 def test_a_traced_model_gives_the_same_outputs_on_other_inputs(values):
     trainer = trainer_of(**values)
     (example, _), (other, episodes) = (observations_of(trainer, key) for key in (0, 1))
@@ -250,6 +224,18 @@ def test_a_traced_model_gives_the_same_outputs_on_other_inputs(values):
         inputs = [torch.utils._pytree.tree_map(torch.from_numpy, each[agent]) for each in (example, other)]
         traced = torch.jit.trace(lambda seen, model=model: model.forward({"obs": seen}, [], None)[0], (inputs[0],))
         np.testing.assert_allclose(traced(inputs[1]), getattr(episodes, agent).outputs, atol=1e-4)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("values", [*EXPORTED, {"method": "perfect"}], ids=str)
+def test_an_onnx_file_gives_the_same_outputs_and_asks_only_for_what_it_reads(tmp_path, values):
+    trainer = trainer_of(**values)
+    agents, (seen, episodes) = AgentModel.build_agents(trainer.settings), observations_of(trainer, 1)
+    for agent, given in (("speaker", {"obs": seen["speaker"]}), ("listener", seen["listener"])):
+        export_onnx(agents.models[agent], agents, tmp_path, 18)
+        session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+        feed = {name: each for name, each in given.items() if name != "option" or trainer.settings.sub_policies}
+        np.testing.assert_allclose(session.run(["output"], feed)[0], getattr(episodes, agent).outputs, atol=1e-4)
 
 
 def test_an_exported_gru_speaker_and_recurrent_listener_carry_their_state(build, tmp_path):

@@ -9,7 +9,7 @@ from rllib_models.learning.algorithms.q_learning import Transitions, td_loss
 from rllib_models.learning.rollout.episodes import Decisions, Episodes
 from rllib_models.learning.rollout.sampling import success
 from rllib_models.networks.critics import MonotonicMixer
-from rllib_models.runtime.streams import stream, torch_stream
+from rllib_models.runtime.streams import global_streams, stream
 
 
 def two_episodes(method, **values):
@@ -77,7 +77,7 @@ def test_the_two_step_game(kind, known_return):
     payoffs = torch.tensor([[[0.0, 0], [0, 0]], [[7, 7], [7, 7]], [[0, 1], [1, 8]]])
     states, first, second = torch.cartesian_prod(torch.arange(3), torch.arange(2), torch.arange(2)).T
     one_hot = torch.eye(3)
-    with torch_stream(0, "two-step game"):
+    with global_streams(0, "two-step game"):
         table = torch.nn.Parameter(0.1 * torch.randn(3, 2, 2))  # [state, agent, action]
         mixer = MonotonicMixer(3, 16) if kind == "qmix" else lambda values, states: values.sum(-1)
     optimizer = torch.optim.Adam([table, *(mixer.parameters() if kind == "qmix" else ())], lr=0.02)

@@ -13,7 +13,7 @@ from rllib_models.learning.rollout.sampling import greedy_episodes, success
 from rllib_models.learning.terms.batch import LossBatch
 from rllib_models.learning.terms.communication import listening_loss, signalling_loss
 from rllib_models.networks.categorical import certain, gumbel_softmax
-from rllib_models.runtime.streams import stream, torch_stream
+from rllib_models.runtime.streams import global_streams, stream
 
 
 def test_the_signalling_loss_matches_a_worked_example():
@@ -57,7 +57,7 @@ def test_the_task_never_changes_an_autoencoders_speaker():
 
 def test_a_gumbel_softmax_given_its_choice_is_distributed_as_a_free_one():
     logits, rng = torch.tensor([0.6, 0.3, 0.1]).log().expand(40_000, 3), stream(0, "test")
-    with torch_stream(0, "test"):
+    with global_streams(0, "test"):
         free = torch.nn.functional.gumbel_softmax(logits, 0.7)
     given = gumbel_softmax(logits, drawn := free.argmax(1), 0.7, rng)
     assert torch.equal(given.argmax(1), drawn)
@@ -124,6 +124,8 @@ def test_influence_pays_the_listener_nothing():
         ({"method": "autoencoder", "channel": "continuous"}, "a discrete channel"),
         ({"method": "gumbel", "sampler": "stock"}, "only whole symbols"),
         ({"method": "vdn", "speaker_value": "no-op", "algorithm_options.td_lambda": 0.5}, "td_lambda above 0"),
+        ({"method": "ippo", "td_lambda": 0.5}, "td_lambda left out"),
+        ({"algorithm_options.td_lambda": 0.5}, "td_lambda left out"),
     ],
 )
 def test_a_method_names_what_it_needs(values, cause):

@@ -7,10 +7,10 @@ from helpers import scene, thing
 from commgscan.concepts.vocabulary import ACTIONS
 from commgscan.splits import Split
 from commgscan.world.scenes import concept_of, world_from_scene
+from rllib_models import resolve
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.evidence import failures
 from rllib_models.analysis.language import language_report, language_summary
-from rllib_models.config.resolve import resolve
 from rllib_models.learning.rollout.play import play
 from rllib_models.networks.agents import Agents
 

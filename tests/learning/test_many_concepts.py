@@ -59,16 +59,15 @@ def test_each_seed_has_its_own_holdout_unless_one_is_given():
 
 
 @pytest.mark.slow
-def test_seeds_with_their_own_holdouts_pool_as_one_arm_but_neither_cross_play_nor_lend_unmarked(
+def test_seeds_with_their_own_holdouts_pool_as_one_arm_and_lend_their_holdout_but_do_not_cross_play(
     ray_running, tmp_path, command
 ):
     runs = [api.train(tmp_path / str(seed), preset="strict-wide", seed=seed, episodes=256) for seed in (1, 2)]
     assert [arm.seeds for arm in Gathering(runs).arms.values()] == [2]
     status, _, errors = command("crossplay", *runs)
     assert (status, "one given withheld_seed" in errors) == (2, True)
-    shares = [
-        seen_share(resolve({"preset": "strict-wide", "seed": seed, "init_from": str(runs[0])})) for seed in (1, 2)
-    ]
+    pupil = {"preset": "strict-wide", "seed": 2, "init_from": str(runs[0])}
+    shares = [seen_share(resolve(pupil | own)) for own in ({}, {"withheld_seed": "seed"})]
     assert shares[0] == 0 < 0.3 < shares[1]
 
 

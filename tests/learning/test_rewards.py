@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from commgscan.errors import UsageError
-from rllib_models.config.resolve import resolve
+from rllib_models import resolve
 from rllib_models.learning import rewards
 from rllib_models.learning.algorithms.reinforce import Reinforce
 from rllib_models.learning.curriculum import Curriculum

@@ -9,7 +9,7 @@ from helpers import DATA, trainer_of
 from commgscan.errors import UsageError, UsageWarning
 from rllib_models import resolve, save_run
 from rllib_models.config.settings import restored
-from rllib_models.storage.borrowed import seen_share, with_sources
+from rllib_models.storage.borrowed import seen_share
 from rllib_models.storage.frozen import frozen_weights
 from tuning import api
 from tuning.reports.crossplay import crossplay_outcome, crossplay_tables
@@ -55,7 +55,7 @@ def test_a_score_on_what_a_borrowed_agent_trained_on_says_so_wherever_it_is_show
 def test_training_is_tracked_through_a_chain_of_runs(saved):
     second = saved("second", init_from=saved("first"), withheld="blue circle")
     # The second never trained on the blue circle, but the first did.
-    third = with_sources(resolve({"frozen_speaker": second, "withheld": "blue circle", "hidden_size": 8}))
+    third = resolve({"frozen_speaker": second, "withheld": "blue circle", "hidden_size": 8})
     assert seen_share(third) == 1
     unnoted = {name: value for name, value in third.model_dump().items() if name != "borrowed"}
     assert seen_share(restored(unnoted)) == 1
@@ -65,7 +65,7 @@ def test_training_is_tracked_through_a_chain_of_runs(saved):
 
 def test_a_borrowed_agent_is_known_by_its_weights(saved, tmp_path):
     values = {"frozen_speaker": saved("teacher"), "method": "simple"}
-    before, pupil = with_sources(resolve(values | {"hidden_size": 8})), saved("one", **values)
+    before, pupil = resolve(values | {"hidden_size": 8}), saved("one", **values)
     saved("teacher")
     assert len(Gathering([tmp_path / "one", tmp_path / saved("two", seed=1, **values)]).arms) == 1
     saved("teacher", seed=5)
@@ -75,7 +75,7 @@ def test_a_borrowed_agent_is_known_by_its_weights(saved, tmp_path):
     study = Study(DATA / "comparison-format-1")
     study.arms, study.results = {"arm": Arm(before, 1)}, lambda label: [{"status": "finished"}]
     with pytest.raises(UsageError, match="has been trained again"):
-        _merged(study, {"arm": Arm(with_sources(resolve(values | {"hidden_size": 8})), 2)})
+        _merged(study, {"arm": Arm(resolve(values | {"hidden_size": 8}), 2)})
 
 
 def test_cross_play_lists_a_run_once():

@@ -15,12 +15,12 @@ from helpers import assert_same_state, finished, with_workers
 from ray.cluster_utils import Cluster
 from ray.util import placement_group, placement_group_table
 
-from rllib_models.config.resolve import resolve
+from rllib_models import resolve
 from rllib_models.errors import NoWorkersError, WorkerError
 from rllib_models.rllib.config import build_algorithm
 from rllib_models.rllib.old_stack.models import agents_of
 from rllib_models.runs import room
-from rllib_models.runs.launcher import loopback_only, ray_session
+from rllib_models.runs.launcher import loopback_only, own_token, ray_session
 from rllib_models.runs.training import train
 from rllib_models.runtime.process import environment
 from rllib_models.storage.run_folder import RunFolder
@@ -36,7 +36,7 @@ SIGNED = {"rewards.own": "lab_plugins:signs_the_visitors_book"}
 
 @pytest.fixture(scope="module")
 def cluster():
-    with loopback_only() as variables, environment(variables):
+    with loopback_only() as variables, environment(variables), own_token():
         nodes = Cluster()
         try:
             nodes.add_node(num_cpus=1, include_dashboard=False)

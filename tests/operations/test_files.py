@@ -92,7 +92,7 @@ def test_a_folder_whose_name_is_not_utf_8(ray_running, command, tmp_path, monkey
 @pytest.mark.slow
 def test_a_clean_exit_removes_rays_session_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_TMPDIR", str(tmp_path))
-    listed = f"len(os.listdir({str(tmp_path / 'ray')!r}))"
-    script = f"import os, rllib_models\nwith rllib_models.ray_session(cpus=1): print({listed})"
+    listed = f"len(glob.glob({str(tmp_path / 'ray-*' / 'ray' / 'session_*')!r}))"
+    script = f"import glob, rllib_models\nwith rllib_models.ray_session(cpus=1): print({listed})"
     assert int(finished(program=["-c", script])) >= 2
-    assert list(tmp_path.glob("ray/session_*")) == []
+    assert list(tmp_path.iterdir()) == []

@@ -72,7 +72,7 @@ def test_a_run_with_a_worker_under_uv_and_a_long_tmpdir_stays_on_loopback_and_ca
     with launched("train", *flags, **uv) as process:
         wait_until(lambda: run.records() or process.poll() is not None)
         assert run.records(), process.communicate()
-        assert list(temp.glob("ray/session_2*/logs/raylet.out"))
+        assert list(temp.glob("ray-*/ray/session_2*/logs/raylet.out"))
         sockets = []
         for each in process.survivors():
             sockets += each.net_connections("tcp") if each.is_running() else []

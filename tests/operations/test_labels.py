@@ -7,8 +7,8 @@ from helpers import DATA
 
 from commgscan.config import PRESETS
 from commgscan.errors import UsageError
+from rllib_models import resolve
 from rllib_models.config.defaults import METHODS
-from rllib_models.config.resolve import resolve
 from rllib_models.runs.training import resumed_settings
 from rllib_models.storage.run_folder import RunFolder
 from rllib_models.storage.settings_file import SettingsFile, write_settings_file

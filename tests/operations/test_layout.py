@@ -5,7 +5,7 @@ import re
 import pytest
 from helpers import ROOT, finished
 
-from rllib_models.config.resolve import resolve
+from rllib_models import resolve
 from rllib_models.config.settings import Settings
 from rllib_models.rllib.config import build_algorithm
 from tuning.commands.setting_flags import option_fields

@@ -7,7 +7,7 @@ import socket
 import pytest
 from helpers import DATA, contents, numbers_in
 
-from rllib_models.config.resolve import resolve
+from rllib_models import resolve
 from rllib_models.storage.folders import read_toml
 
 

@@ -4,8 +4,8 @@ from functools import partial
 
 from commgscan.scripted import floor
 from rllib_models.analysis.evaluation import evaluate_agents
-from rllib_models.config.resolve import resolve
 from rllib_models.learning.trainer import Trainer
+from rllib_models.storage.borrowed import resolve
 from tuning.bench.timing import medians, seconds
 
 _VALUES = {"few": (7, 7, 7, 6), "many": (22, 22, 21, 20)}  # With five tasks: 10,290 and 1,016,400 concepts.

@@ -5,10 +5,10 @@ import time
 from statistics import median
 from typing import Any
 
-from rllib_models.config.resolve import resolve
 from rllib_models.learning.rollout.sampling import success
 from rllib_models.learning.trainer import Trainer
 from rllib_models.runtime.streams import stream
+from rllib_models.storage.borrowed import resolve
 
 THRESHOLD, _SCENES, _CHECKED_EVERY = 0.9, 512, 1024
 

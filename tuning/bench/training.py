@@ -13,10 +13,10 @@ from typing import Any
 import ray
 import torch
 
-from rllib_models.config.resolve import resolve
 from rllib_models.rllib.config import build_algorithm
 from rllib_models.rllib.old_stack.algorithm import CommAlgorithm
 from rllib_models.runs.launcher import ray_session
+from rllib_models.storage.borrowed import resolve
 from rllib_models.storage.state import State
 from tuning.bench.network_only import network_seconds
 from tuning.bench.timing import medians, seconds

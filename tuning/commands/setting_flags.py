@@ -58,7 +58,10 @@ def add_model(parser: ArgumentParser, model: type[BaseModel], without: tuple[str
     """One flag for each field. Values stay text, so flags and TOML get the same checks and the same messages."""
     fields = {name: field for name, field in own_fields(model).items() if name not in (*without, *TABLES, "borrowed")}
     group = parser.add_argument_group(model.__doc__)
-    return [_add_field(group, name, field, choices(name, field)) for name, field in fields.items()]
+    actions = [_add_field(group, name, field, choices(name, field)) for name, field in fields.items()]
+    for name in (name for name, field in fields.items() if bool in get_args(field.annotation)):
+        group.add_argument(_flag(f"no_{name}"), dest=name, action="store_false", default=SUPPRESS, help=SUPPRESS)
+    return actions
 
 
 def _add_field(group: Any, name: str, field: FieldInfo, names: tuple[str, ...] = ()) -> Action:
@@ -67,6 +70,8 @@ def _add_field(group: Any, name: str, field: FieldInfo, names: tuple[str, ...] =
     shape: dict[str, Any] = {"metavar": "N" if field.annotation in (int, float, int | str) else "NAME"}
     if field.annotation is bool:
         shape = {"action": BooleanOptionalAction}
+    elif bool in get_args(field.annotation):  # A switch that also takes a name.
+        shape = {"metavar": "NAME", "nargs": "?", "const": True}
     elif get_origin(field.annotation) is tuple:
         shape = {"metavar": "A[,B]", "nargs": "+"}
     elif get_origin(field.annotation) is dict:

@@ -8,7 +8,7 @@ from rllib_models.config.names import flattened
 from rllib_models.config.resolve import explained, merged
 from rllib_models.learning.setup_warnings import warn_of
 from rllib_models.storage import folders
-from rllib_models.storage.borrowed import with_sources
+from rllib_models.storage.borrowed import defaults_under, with_sources
 from tuning import api
 from tuning.commands import flags, setting_flags
 
@@ -45,7 +45,7 @@ def _show_settings(given: Namespace) -> None:
         raise UsageError("--dry-run describes a new run. A saved run's values are in its settings.toml.")
     file, of_flags = setting_flags.settings_file(given), setting_flags.flag_values(given)
     of_file = file.layer_under(of_flags) if file else {}
-    settings, layers = explained({"file": of_file, "flags": of_flags})
+    settings, layers = explained({"file": of_file, "flags": of_flags}, defaults_under(of_file, of_flags))
     warn_of(settings := with_sources(settings), merged(of_file, of_flags))
     values = flattened(settings.model_dump(mode="json"))
     if given.json:

@@ -20,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
     text = "values for a setting: LOW:HIGH, LOW:HIGH:log or A,B,C; repeat it for more settings"
     parser.add_argument("--range", action="append", default=[], metavar="NAME=RANGE", help=text)
     setting_flags.add_model(parser, SearchSettings)
-    setting_flags.add_settings(parser, without=("validation",))
+    setting_flags.add_settings(parser)
 
 
 def run(given: Namespace) -> None:

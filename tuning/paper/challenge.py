@@ -7,8 +7,8 @@ from commgscan.errors import UsageError, warn
 from rllib_models.config.defaults import METHODS
 from rllib_models.config.hints import hints_of, priors_of
 from rllib_models.config.names import root_of
-from rllib_models.config.resolve import resolve
 from rllib_models.config.settings import Settings
+from rllib_models.storage.borrowed import resolve
 from tuning.studies.design import Arm, Design
 
 TASKS = ("strict-numeral", "strict-wide", "strict-large", "strict-sequence")

@@ -10,7 +10,7 @@ from tuning.reports.run_tables import scored_count
 from tuning.reports.tables import Table
 from tuning.studies.design import Arm
 from tuning.studies.study import Scores
-from tuning.trials.estimates import RATE, mean_interval
+from tuning.trials.estimates import RATE, SCENES, Sample, mean_interval
 from tuning.trials.ledger import Result
 
 _SEPARATOR = "; "
@@ -54,7 +54,8 @@ def challenge_table(runs: list[Row]) -> Table:
     for task in TASKS:
         for entry in dict.fromkeys(run.entry for run in runs if run.task == task):
             seeds = [run for run in runs if (run.entry, run.task) == (entry, task)]
-            scores, areas = [run.zero_shot for run in seeds], [run.area for run in seeds]
+            # A row does not say whether its scenes were its own, so the interval allows for shared ones.
+            scores, areas = Sample((run.zero_shot for run in seeds), SCENES), [run.area for run in seeds]
             figures = [mean_interval(scores, RATE), min(scores), mean_interval(areas, RATE)]
             distinct, given = fmean(run.distinct_share for run in seeds), (seeds[0].hints, seeds[0].priors)
             rows.append([task, entry, len(seeds), *figures, distinct, *(each or "none" for each in given)])

@@ -78,6 +78,7 @@ def results_text(study: Study, folder: Path) -> str:
         overrides=study.manifest["values"],
         runs=len(results),
         failed=sum("evaluation" not in result for result in results),
+        shared_scenes=any("scene_seed" not in result["evaluation"] for result in results if "evaluation" in result),
         budgets=_budgets(study).markdown(),
         claims=claims_table(judged).markdown(),
         table_1=table_1(study, _TABLE_1_ROWS).markdown(),

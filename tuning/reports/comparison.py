@@ -10,6 +10,7 @@ from tuning.reports.tables import Table
 from tuning.studies.design import value_text
 from tuning.studies.study import Scores
 from tuning.trials import estimates
+from tuning.trials.failures import is_lost
 from tuning.trials.ledger import Result
 
 Names = Mapping[str, str]
@@ -18,10 +19,11 @@ MOST_TOGETHER = 40  # Arms in one plot, or in one table of each against each.
 
 
 def seeds_text(study: Scores, label: str) -> str:
-    """How many of an arm's runs have ended, failed or are still to run."""
-    results = study.results(label)
-    failed, missing = sum("evaluation" not in result for result in results), study.arms[label].seeds - len(results)
-    others = (f"{count} {state}" for state, count in (("failed", failed), ("to run", missing)) if count)
+    """How many of an arm's runs have ended, failed, were lost or are still to run."""
+    results, lost = study.results(label), len(study.lost(label))
+    failed, waiting = sum("evaluation" not in each for each in results), study.arms[label].seeds - len(results) - lost
+    counts = {"failed": failed, "missing": lost, "to run": waiting}
+    others = (f"{count} {state}" for state, count in counts.items() if count)
     return ", ".join([str(len(results)), *others])
 
 
@@ -65,20 +67,20 @@ def summary_table(study: Scores, names: Names, title: str = "Success and languag
 
 def comparison_tables(study: Scores, names: Names) -> list[Table]:
     """The summary, any ease of teaching, the robust statistics, the head-to-head table and any failed runs."""
+    failed = [
+        [name, result["settings"]["seed"], "missing" if is_lost(result) else result["status"], result["error"]]
+        for name, label in names.items()
+        for result in (*study.results(label), *study.lost(label))
+        if "evaluation" not in result
+    ]
     names = started(study, names)
     summary = summary_table(study, names)
     summary.note = (
         "Means over seeds at the final checkpoint, with Student's 95% intervals from 3 seeds up. "
-        "A failed run counts as 0 success. "
+        "A failed run counts as 0 success, and one that its machine lost is missing. "
         "A full protocol has a distinct message for every concept. Topsim leaves out seeds that have only one message."
     )
     summary.note = " ".join([summary.note, *study.caveats(names.values())])
-    failed = [
-        [name, result["settings"]["seed"], result["status"], result["error"]]
-        for name, label in names.items()
-        for result in study.results(label)
-        if "evaluation" not in result
-    ]
     failures = [Table("Failed runs", ["method", "seed", "status", "error"], failed)] if failed else []
     pupils = {name: label for name, label in names.items() if study.arms[label].settings.frozen_speaker}
     teaching = [_teaching(study, pupils)] if pupils else []
@@ -119,7 +121,8 @@ def seed_table(study: Scores) -> Table:
         for label, arm in study.arms.items()
         for result in study.results(label)
     ]
-    return Table("Every seed", ["method", "seed", "status", *keys, "episodes_to_threshold", *swept], rows)
+    figures = [f"figures.{key}" if key in swept else key for key in keys]
+    return Table("Every seed", ["method", "seed", "status", *figures, "episodes_to_threshold", *swept], rows)
 
 
 def episodes_needed(study: Scores, label: str) -> estimates.Estimate | None:

@@ -21,7 +21,7 @@ def comparison_outcome(study: Scores) -> str:
     """Who leads in zero-shot success, how a sweep moves it, or who teaches soonest; and any reason for doubt."""
     scores = {label: values for label in study.arms if (values := study.values(label, "zero_shot_success"))}
     if not scores:
-        return "No run has ended yet."
+        return " ".join(["No run has a score yet.", *unfinished_runs(study)])
     groups = _alike(study, scores)
     same = [
         " and ".join(f"“{label}”" for label in group) + " ended with the same weights: what differs had no effect."
@@ -119,8 +119,13 @@ def _trend(study: Scores) -> str | None:
 
 
 def unfinished_runs(study: Scores) -> list[str]:
-    """Sentences on the runs that have failed, or are still to run."""
+    """Sentences on the runs that have failed, were lost, or are still to run."""
     results = [result for label in study.arms for result in study.results(label)]
     total, failed = sum(arm.seeds for arm in study.arms.values()), sum("evaluation" not in each for each in results)
-    counts = {"Failed, and counted as 0 success": failed, "Still to run": total - len(results)}
+    lost = sum(len(study.lost(label)) for label in study.arms)
+    counts = {
+        "Failed, and counted as 0 success": failed,
+        "Missing, since their process was lost, until the command is run again": lost,
+        "Still to run": total - len(results) - lost,
+    }
     return [f"{state}: {count} of {total} runs." for state, count in counts.items() if count]

@@ -29,7 +29,7 @@ def response_lines(outcome: Mapping[str, Any]) -> list[str]:
         if name == "lambda3" and SPEAKER_ALONE in controls:
             lines.append(_speaker_alone_line(response, controls[SPEAKER_ALONE], bounds))
     if failed := outcome["failed_responses"]:
-        lines.append(f"{failed} of the runs behind these failed, and count as the worst score.")
+        lines.append(f"{failed} of the runs behind these failed or lack the figure, and count as the worst score.")
     return lines
 
 

@@ -10,9 +10,11 @@ from tuning.reports.response_lines import SYMBOLS, number, response_lines
 from tuning.reports.tables import Table, cell_text
 from tuning.search.exploration import OUTCOME_FILE, TRIALS_FILE, Trial, ranked
 from tuning.search.finalists import CENTRE
+from tuning.search.plan import TUNED_ON_TEST
 from tuning.search.responses import ENTROPY_HELD, LEAST_ENTROPY, SPEAKER_ALONE, Response
 from tuning.studies.design import USUAL_THRESHOLD
 from tuning.trials.estimates import Estimate
+from tuning.trials.failures import shareable
 
 _METRICS = ("score", "validation_success", "train_success", "topsim", "distinct_messages", "collapsed", "episodes")
 # The setting that each control belongs to, and its label.
@@ -57,10 +59,14 @@ def outcome_lines(path: Path) -> list[str]:
     lines = [f"Best: {name} ({point})." + (f" {_test_line(test)}" if test else "")]
     if test and test.get("seen_before"):
         lines.append(seen_text(test["seen_before"]))
+    if test and test.get("tuned_on"):
+        lines.append(TUNED_ON_TEST)
     if winner["status"] != "finished":
         lines.append("Every finalist failed on a fresh seed, so this one is best only by its first trial.")
     elif winner["collapsed"]:
         lines.append("Every language collapsed on fresh seeds, so the best is a poor one. Try more episodes.")
+    elif winner["score"] is None:
+        lines.append(f"No finalist has the figure {outcome['score']} on every seed, so none is better than another.")
     lines += [f"{name} was not tuned. {WHY_IDLE}" for name in idle if name not in outcome.get("responses", ())]
     lines += outcome.get("notes", ())
     if found := outcome.get("responses"):
@@ -99,7 +105,7 @@ def scores_figure(path: Path) -> Any:
     """Each setting's response; or until there are any, the trials' scores. None if no trial has one."""
     from tuning.reports import plots
 
-    scored, outcome = ranked(_trials(path)), _outcome(path) or {}
+    scored, outcome = [trial for trial in ranked(_trials(path)) if trial["score"] is not None], _outcome(path) or {}
     if outcome.get("responses"):
         return _responses_figure(outcome, scored)
     paid = folders.read_manifest(path, "search")["values"].get("coverage_to", "both")
@@ -164,7 +170,8 @@ def write_search_files(path: Path) -> None:
 
 
 def _trials(path: Path) -> list[Trial]:
-    return sorted(folders.read_lines(path / TRIALS_FILE), key=lambda trial: trial["number"])
+    trials = (trial | {"error": shareable(trial["error"])} for trial in folders.read_lines(path / TRIALS_FILE))
+    return sorted(trials, key=lambda trial: trial["number"])
 
 
 def _setting_names(trials: list[Trial]) -> list[str]:

@@ -12,6 +12,7 @@ from rllib_models.storage import folders
 from tuning.search.lambdas import Point
 from tuning.search.plan import Plan
 from tuning.search.scoring import FAILED, evaluated_key, judge, last_record
+from tuning.trials.failures import is_lost, shareable
 from tuning.trials.jobs import Job, Report
 from tuning.trials.ledger import curves_of
 
@@ -52,7 +53,9 @@ class Exploration:
         # A resumed search must not propose its first points again.
         seed = (self.plan.base.seed + len(self.trials)) % 2**32
         space = {name: allowed.distribution() for name, allowed in self.plan.ranges.items()}
-        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_PROPOSALS)
+        sampler = optuna.samplers.TPESampler(
+            seed=seed, n_startup_trials=_RANDOM_PROPOSALS, multivariate=True, constant_liar=True
+        )
         self._optuna = OptunaSearch(space, metric="objective", mode="max", sampler=sampler)
         for trial in self.trials.values():
             self._teach(trial)
@@ -132,13 +135,14 @@ class Exploration:
         return trial["objective"] < median(rivals) - STOPPING_MARGIN
 
     def _end(self, trial: Trial, status: str, error: str | None = None) -> None:
-        trial.update(status=status, error=error)
+        trial.update(status=status, error=shareable(error))
         if error:
             trial["objective"] = FAILED
         folders.append_line(self.file, trial)
         if trial["role"] == "optuna":
-            self._optuna.on_trial_complete(self._proposals[trial["number"]], trial)
-        else:
+            lost = is_lost(trial)  # Optuna must not learn to avoid its point.
+            self._optuna.on_trial_complete(self._proposals[trial["number"]], None if lost else trial, error=lost)
+        elif not is_lost(trial):
             self._teach(trial)
         self.watch(list(self.trials.values()))
 
@@ -153,7 +157,14 @@ def ranked(trials: Iterable[Trial]) -> list[Trial]:
     """The trials that have a score, the best first."""
     scored = [trial for trial in trials if trial["status"] in ("finished", "stopped")]
     return sorted(
-        scored, key=lambda each: (each["collapsed"], each["status"] == "stopped", -each["objective"], each["number"])
+        scored,
+        key=lambda each: (
+            each["collapsed"],
+            each["score"] is None,
+            each["status"] == "stopped",
+            -each["objective"],
+            each["number"],
+        ),
     )
 
 

@@ -28,15 +28,22 @@ def finalists_of(plan: Plan, trials: list[Trial]) -> list[Trial]:
 def reruns_of(plan: Plan, ledger: Ledger, finalists: Iterable[Trial]) -> list[dict[str, Any]]:
     """Their scores on the fresh seeds, the winner first. Which near tie leads is luck, so the centre wins any."""
     reruns = sorted((_rerun(plan, ledger, trial) for trial in finalists), key=lambda rerun: -rerun["objective"])
-    sound = [each for each in reruns if each["status"] == "finished" and not each["collapsed"]]
+    sound = [each for each in reruns if _is_sound(each)]
     near = [each for each in sound if each["role"] == CENTRE and not _clearly_better(plan, ledger, sound[0], each)]
     return near + [each for each in reruns if each not in near]
+
+
+def _is_sound(trial: Trial) -> bool:
+    return trial["status"] == "finished" and not trial["collapsed"] and trial["score"] is not None
 
 
 def _clearly_better(plan: Plan, ledger: Ledger, leader: Trial, other: Trial) -> bool:
     """By more than `GOOD`, and with an interval clear of 0 if there are seeds enough for one."""
     first, second = (
-        [score_of(last_record(ledger.results[run]), plan.search.score) for run in plan.runs(each["point"], "finalists")]
+        [
+            score_of(last_record(ledger.results[run]), plan.search.score) or 0.0
+            for run in plan.runs(each["point"], "finalists")
+        ]
         for each in (leader, other)
     )
     lead, low, _ = mean_interval([one - two for one, two in zip(first, second, strict=True)])
@@ -45,8 +52,10 @@ def _clearly_better(plan: Plan, ledger: Ledger, leader: Trial, other: Trial) -> 
 
 def _centre(plan: Plan, best: list[Trial]) -> list[Trial]:
     numeric = {name: each for name, each in plan.ranges.items() if isinstance(each, Interval)}
-    usable = [each for each in best if each["status"] == "finished" and not each["collapsed"]]
-    good = [each["point"] for each in usable if each["score"] >= best[0]["score"] - GOOD and plan.covers(each["point"])]
+    usable = list(filter(_is_sound, best))
+    good = [
+        each["point"] for each in usable if each["score"] >= usable[0]["score"] - GOOD and plan.covers(each["point"])
+    ]
     good = [point for point in good if all(point[name] == good[0][name] for name in plan.ranges.keys() - numeric)]
     if len(good) < _FEWEST_FOR_A_CENTRE:
         return []

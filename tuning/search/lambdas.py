@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from rllib_models.config.resolve import resolve
 from rllib_models.config.settings import Settings
+from rllib_models.storage.borrowed import resolve
 
 Point = dict[str, Any]
 

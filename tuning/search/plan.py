@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import Field
 
-from commgscan.config import Config
+from commgscan.config import MIRROR, Config
 from commgscan.errors import UsageError, validated
 from rllib_models.config.components import BUILT_IN
 from rllib_models.config.components.options import built_in_options
 from rllib_models.config.components.terms import KEYS
-from rllib_models.config.defaults import Defaults, defaults_for
+from rllib_models.config.defaults import Defaults
 from rllib_models.config.fields import AgentSettings
 from rllib_models.config.ignored import WHY_IDLE, why_ignored
 from rllib_models.config.names import SHORT_NAMES, flattened, require_agreement, root_of
@@ -22,7 +22,7 @@ from rllib_models.config.resolve import Resolution, explained
 from rllib_models.config.routing import require_known
 from rllib_models.config.settings import PATH_SETTINGS, Settings
 from rllib_models.learning.setup_warnings import warnings_of
-from rllib_models.storage.borrowed import with_sources
+from rllib_models.storage.borrowed import defaults_under, with_sources
 from tuning.search import lambdas
 from tuning.search.ranges import Choices, Interval, Range, read_range
 from tuning.search.scoring import checked_score
@@ -30,6 +30,7 @@ from tuning.search.scoring import checked_score
 MAX_TRIALS = 10_000
 # The task of a search that is given none. The language matters there, and some trials are still learning at the end.
 USUAL_TASK = {"preset": "visual", "episodes": 30_000}
+TUNED_ON_TEST = "This is not zero-shot: the trials that chose these settings trained on withheld concepts."
 _AREA_LINES = 10
 
 # Each stage trains on seeds of its own, counted on from the search's seed.
@@ -79,15 +80,19 @@ class Plan:
         if isinstance(ranges := options.get("ranges"), Mapping):
             options = {**options, "ranges": _by_short_names(flattened(ranges))}
         self.search, self.values = validated(SearchSettings, options), flattened(values)
-        self.defaults = dict(defaults_for(self.values).saved() if defaults is None else defaults)
+        self.defaults = dict(defaults_under(self.values).saved() if defaults is None else defaults)
         self.base = self.resolve()
+        if defaults is None and self.base.holdout_follows_seed:
+            # Each trial has a seed of its own, and would train on what the final runs are tested on.
+            self.values["withheld_seed"] = self.base.seed
+            self.base = self.resolve()
         self.values |= {name: each for name, each in self.base.saved_values(self.values).items() if each is not None}
         if any(map(is_import_path, map(str, self._choices()))) or self.base.plugins:
             # Kept with the search, so that it resumes and its best.toml trains from any folder.
             self.values.setdefault("plugin_folder", str(Path.cwd()))
         if self.base.borrowed:  # So that the search never goes on with other weights from the same folder.
             self.values["borrowed"] = self.base.borrowed
-        if self.base.validation:
+        if self.base.validation is True:
             raise UsageError("A search chooses the validation and the test split by itself; leave validation out.")
         self.search = self.search.model_copy(update={"score": checked_score(self.search.score, self.base)})
         if self.search.score == "area" and "log_every" not in self.values:
@@ -145,7 +150,8 @@ class Plan:
         count = dict(zip(_FIRST_SEED, counts, strict=True))[stage]
         first = self.base.seed + _FIRST_SEED[stage]
         seeds = range(first, first + count)
-        return tuple(self.resolve(point, {"validation": stage != "test", "seed": seed}) for seed in seeds)
+        validation = False if stage == "test" else self.base.validation or True
+        return tuple(self.resolve(point, {"validation": validation, "seed": seed}) for seed in seeds)
 
     def stage_sizes(self) -> dict[str, int]:
         """About how many runs each stage has."""
@@ -194,7 +200,11 @@ class Plan:
         allowed, checked, mistakes = read_range(name, given, float if kind is type(None) else kind), [], []
         for value in allowed.points(2):
             try:
-                checked.append(self.resolve({name: value}).value(name))
+                checked.append((settings := self.resolve({name: value})).value(name))
+                if settings.withheld_share and settings.object_words != self.base.object_words:
+                    raise UsageError(
+                        f"{name} changes which kinds a withheld_share draws. Run one search for each value."
+                    )
             except UsageError as error:
                 mistakes.append(str(error))
         if mistakes:
@@ -220,6 +230,11 @@ class Plan:
             raise UsageError(f"This grid has {size:,} points, and the limit is {MAX_TRIALS:,}. Lower --grid.")
         points = (self.settled(dict(zip(self.ranges, point, strict=True))) for point in product(*axes))
         return [("grid", point) for point in {tuple(point.values()): point for point in points}.values()]
+
+
+def trials_see_test(values: Mapping[str, Any], settings: Settings) -> bool:
+    """Whether the trials of a search with these `values` train on concepts that its final `settings` are tested on."""
+    return values.get("validation") == MIRROR or settings.holdout_follows_seed
 
 
 def declared_ranges(settings: Settings, built_in: bool) -> dict[str, Any]:

@@ -9,8 +9,9 @@ from rllib_models.config.components.terms import logged_name
 from rllib_models.config.settings import Settings
 
 # More than the whole range of any objective, so that no score makes up for a collapse.
-_PENALTY = 3.0
+_PENALTY = 4.0
 FAILED = -3 * _PENALTY
+_UNDEFINED = -2.0  # The objective of a setting whose figure is null: below that of any figure.
 GOOD = 0.05  # How far below the best a good setting's score may be.
 
 NAMED = ("area", "success", "topsim", "mix")
@@ -39,7 +40,7 @@ _OF_SYMBOLS = ("topsim", "mix", "topsim_hamming", "distinct_messages", *EVALUATE
 class Score(NamedTuple):
     """A setting's means over its seeds."""
 
-    score: float
+    score: float | None  # None if any seed lacks the figure.
     validation_success: float
     train_success: float
     topsim: float | None
@@ -74,18 +75,23 @@ def last_record(result: dict[str, Any]) -> dict[str, Any]:
     return {name: curve[-1] for name, curve in curves.items()} | {"area": fmean(curves["validation_success"])}
 
 
-def score_of(record: dict[str, Any], kind: str) -> float:
-    """One run's score. An undefined figure counts as 0, as topsim does with one message for everything."""
+def score_of(record: dict[str, Any], kind: str) -> float | None:
+    """One run's score, or None if its figure is null. Only in `mix` does a null topsim count as 0."""
     success, name = record["validation_success"], kind.removeprefix("-")
     derived = {"success": success, "mix": (success + (record.get("topsim") or 0.0)) / 2}
-    return (derived.get(name, record.get(name)) or 0.0) * (1 if name == kind else -1)
+    if (figure := derived.get(name, record.get(name))) is None:
+        return None
+    return figure if name == kind else -figure
 
 
 def judge(records: list[dict[str, Any]], settings: Settings, kind: str) -> Score:
     """`records` holds each seed's `last_record` so far."""
-    score = fmean(score_of(record, kind) for record in records)
+    defined = [each for record in records if (each := score_of(record, kind)) is not None]
+    score = fmean(defined) if len(defined) == len(records) else None
     success, trained = (fmean(record[key] for record in records) for key in ("validation_success", "train_success"))
-    ranked = score if kind in NAMED else score / (1 + abs(score))  # The others may have any size.
+    ranked = _UNDEFINED
+    if score is not None:
+        ranked = score if kind in NAMED else score / (1 + abs(score))  # The others may have any size.
     if not settings.symbolic:
         return Score(score, success, trained, None, None, False, ranked)
     topsim, distinct = (fmean(record[key] or 0.0 for record in records) for key in ("topsim", "distinct_messages"))

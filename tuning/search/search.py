@@ -8,22 +8,25 @@ from typing import Any
 
 from commgscan.config import WorldConfig
 from commgscan.errors import UsageError
+from commgscan.presets import RUN_SEED
 from rllib_models.config.defaults import METHOD, METHOD_ON_PRESET, OWN, PRESET
 from rllib_models.config.names import flattened, nested
 from rllib_models.config.resolve import merged
 from rllib_models.config.settings import Settings
+from rllib_models.errors import TrainingError
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
-from rllib_models.storage.borrowed import seen_share
+from rllib_models.storage.borrowed import BORROWED, seen_share
 from rllib_models.storage.run_folder import refuse_code_in_plan
 from rllib_models.storage.settings_file import BEST_SETTINGS, write_settings_file
 from tuning.search import responses
 from tuning.search.exploration import OUTCOME_FILE, Exploration, Trial
 from tuning.search.finalists import finalists_of, reruns_of
 from tuning.search.lambdas import Point
-from tuning.search.plan import Plan
+from tuning.search.plan import Plan, trials_see_test
 from tuning.search.scoring import evaluated_key, last_record, score_of
 from tuning.trials.estimates import RATE, bounds_of, mean_interval
+from tuning.trials.failures import is_lost
 from tuning.trials.jobs import Campaign
 from tuning.trials.ledger import Ledger
 from tuning.trials.stages import run_stages
@@ -39,6 +42,8 @@ def resumed_plan(path: Path, values: Mapping[str, Any], options: Mapping[str, An
     options = (
         saved.saved()["options"] | dict(options) | {"ranges": merged(saved.search.ranges, options.get("ranges", {}))}
     )
+    if str(values.get("withheld_seed")).strip().lower() == RUN_SEED:  # The saved plan has the number.
+        values = {name: value for name, value in values.items() if name != "withheld_seed"}
     asked = Plan(merged(saved.values, values), options, saved.defaults)
     before, now = (plan.base.flat() | dict(plan.search) | {"ranges": plan.ranges} for plan in (saved, asked))
     for name in before | now:
@@ -79,22 +84,26 @@ def _stages(plan: Plan, path: Path, watch_trials: Callable, watch_runs: Callable
 
     finalists = finalists_of(plan, list(exploration.trials.values()))
     scored = evaluated_key(plan.search.score)
-    yield ledger.backlog(
-        runs("finalists", (each["point"] for each in finalists)), partial(watch_runs, "finalists"), scored
-    )
+
+    def complete(stage: str, runs: list[Settings], scores_only: Iterable[Settings] = ()) -> Iterator[Campaign | None]:
+        yield ledger.backlog(runs, partial(watch_runs, stage), scored, set(scores_only))
+        # A verdict from the other runs would rest on fewer seeds for some settings than for others.
+        if lost := [result for run in dict.fromkeys(runs) if is_lost(result := ledger.results[run])]:
+            raise TrainingError(f"{len(lost)} of the runs for the {stage} are missing. {lost[0]['error']}")
+
+    yield from complete("finalists", runs("finalists", (each["point"] for each in finalists)))
     reruns = reruns_of(plan, ledger, finalists)
     best = reruns[0]["point"]
     _write_best(plan, best, path / BEST_SETTINGS)
     curves = responses.curves_of(plan, best) if plan.search.response_seeds else {}
     controls = responses.controls_of(plan, best, curves)
     varied = runs("responses", (point for curve in (curves | controls).values() for point in curve.values()))
-    last = [*runs("test", [best]), *varied]
-    yield ledger.backlog(last, partial(watch_runs, "responses and test"), scored, scores_only=set(varied))
+    yield from complete("responses and test", [*runs("test", [best]), *varied], scores_only=varied)
     if plan.search.refine:
         found = _responses(plan, ledger, varied, responses=curves)["responses"]
         curves = {name: responses.refined(plan, name, curve, found[name]["good"]) for name, curve in curves.items()}
         varied += runs("responses", (point for curve in curves.values() for point in curve.values()))
-        yield ledger.backlog(varied, partial(watch_runs, "range ends"), scored, scores_only=set(varied))
+        yield from complete("range ends", varied, scores_only=varied)
     outcome: dict[str, Any] = {
         "finalists": reruns,
         "winner": reruns[0],
@@ -117,8 +126,9 @@ def _responses(
     plan: Plan, ledger: Ledger, runs: list[Settings], **groups: dict[str, responses.Curve]
 ) -> dict[str, Any]:
     results = {run: ledger.results[run] for run in runs}
-    scores = {run: score_of(last_record(each), plan.search.score) for run, each in results.items() if "curves" in each}
-    worst = min([0.0, *scores.values()])  # What a failed run gets. It is never dropped.
+    ended = {run: score_of(last_record(each), plan.search.score) for run, each in results.items() if "curves" in each}
+    scores = {run: score for run, score in ended.items() if score is not None}
+    worst = min([0.0, *scores.values()])  # What a failed run or a null figure gets. It is never dropped.
 
     def scores_at(point: Point) -> list[float]:
         return [scores.get(run, worst) for run in plan.runs(point, "responses")]
@@ -133,11 +143,12 @@ def _responses(
 def _write_best(plan: Plan, point: dict[str, Any], file: Path) -> None:
     """It holds each value that the winner had, apart from its preset's world and what follows from the others."""
     best = {"preset": plan.base.preset, "method": plan.base.method} | merged(plan.values, point)
+    best.pop("validation", None)  # It says how trials validate, and the winner is for the test.
     settings, layers = plan.explained(point)
     values, spelt = flattened(settings.model_dump(mode="json")), set(map(settings.full_name, best))
     for name, layer in layers.items():
         is_world = name in WorldConfig.model_fields and layer in (OWN, PRESET)
-        if layer in (OWN, PRESET, METHOD, METHOD_ON_PRESET) and not (is_world or name in spelt):
+        if layer in (OWN, PRESET, METHOD, METHOD_ON_PRESET, BORROWED) and not (is_world or name in spelt):
             best[name] = values[name]
     notes = [f"{name} was not tuned: it has no effect here." for name in plan.idle(point)]
     write_settings_file(file, nested(best), notes)
@@ -152,7 +163,8 @@ def _test(plan: Plan, ledger: Ledger, point: dict[str, Any]) -> dict[str, Any] |
         {
             "zero_shot_success": scores,
             "failed": failed,
-            "seen_before": seen_share(plan.base),
+            "seen_before": seen_share(plan.runs(point, "test")[0]),
+            "tuned_on": trials_see_test(plan.values, plan.base),
             **mean_interval(scores, RATE)._asdict(),
         }
         if results

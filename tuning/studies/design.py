@@ -12,9 +12,9 @@ from commgscan.errors import UsageError, validated
 from rllib_models.config.defaults import METHODS
 from rllib_models.config.ignored import why_ignored
 from rllib_models.config.names import TABLES, flattened, root_of
-from rllib_models.config.resolve import merged, resolve
+from rllib_models.config.resolve import merged
 from rllib_models.config.settings import Settings
-from rllib_models.storage.borrowed import with_sources
+from rllib_models.storage.borrowed import resolve
 from tuning.search import lambdas
 from tuning.search.plan import Plan, declared_ranges
 
@@ -191,7 +191,7 @@ class Design(_Seeded):
 
     def _arm(self, name: str, own: dict[str, Any], point: dict[str, Any], seeds: int) -> Arm:
         try:
-            settings = with_sources(resolve(self.values, own, point))
+            settings = resolve(self.values, own, point)
         except UsageError as error:
             raise UsageError(f"In arm {name!r}: {error}") from None
         if both := [key for key in own if settings.full_name(key) in map(settings.full_name, point)]:

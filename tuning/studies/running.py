@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from commgscan.errors import UsageError
-from rllib_models.config.resolve import resolve
 from rllib_models.config.settings import Settings
 from rllib_models.runs.start import started_ray
 from rllib_models.storage import folders
+from rllib_models.storage.borrowed import resolve
 from rllib_models.storage.run_folder import refuse_code_in_plan, refuse_code_in_values
 from tuning.search.exploration import Exploration, Trial, ranked
 from tuning.search.plan import Plan
@@ -94,7 +94,7 @@ def _tuned(label: str, arm: Arm, plan: Plan, ledger: Ledger, watch: Callable) ->
     exploration = Exploration(plan, folder, watch_trials, partial(ledger.add, arm=f"{label} (tuning)"))
     yield exploration.campaign()
     best: Trial = next(iter(ranked(exploration.trials.values())), {"point": {}, "score": None})
-    settings = plan.resolve({"log_every": arm.settings.log_every}, best["point"])
+    settings = plan.resolve({"log_every": arm.settings.log_every, "validation": False}, best["point"])
     return arm._replace(settings=settings, tuning=(arm.tuning or {}) | {"best": best["point"], "score": best["score"]})
 
 

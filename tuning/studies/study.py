@@ -7,13 +7,15 @@ from typing import Any
 from rllib_models.storage import folders
 from rllib_models.storage.borrowed import seen_share, seen_text
 from rllib_models.storage.run_folder import RunFolder, saved_settings
+from tuning.search.plan import TUNED_ON_TEST, trials_see_test
 from tuning.studies.design import USUAL_THRESHOLD, Arm
-from tuning.trials.estimates import Estimate, bounds_of, mean_interval
+from tuning.trials.estimates import SCENES, Estimate, Sample, bounds_of, mean_interval
+from tuning.trials.failures import is_lost
 from tuning.trials.ledger import Ledger, Result
 
 COMPARISON, REPRODUCTION = "comparison", "reproduction"
 
-# A run that failed solves nothing; it is never dropped.
+# A run that failed by itself solves nothing; it is never dropped.
 _ZERO_IF_FAILED = ("train_success", "zero_shot_success", "shuffled_success", "zero_shot_by_task", "success_by_clauses")
 
 
@@ -26,6 +28,10 @@ class Scores:
     def results(self, label: str) -> list[Result]:
         """An arm's runs that have ended, well or badly."""
         raise NotImplementedError
+
+    def lost(self, label: str) -> list[Result]:
+        """An arm's runs that their machine lost. They are not among its `results`."""
+        return []
 
     def run_folders(self, label: str) -> list[RunFolder]:
         """The folders of an arm's finished runs, where they are at hand."""
@@ -43,8 +49,14 @@ class Scores:
 
     def caveats(self, labels: Iterable[str]) -> list[str]:
         """A sentence for each arm whose zero-shot success is not that."""
-        shares = {label: seen_share(self.arms[label].settings) for label in labels}
-        return [f"“{label}”: {seen_text(share)}" for label, share in shares.items() if share]
+        sentences = []
+        for label in labels:
+            arm = self.arms[label]
+            if share := seen_share(arm.settings):
+                sentences.append(f"“{label}”: {seen_text(share)}")
+            if arm.tuning and "best" in arm.tuning and trials_see_test(arm.tuning["values"], arm.settings):
+                sentences.append(f"“{label}”: {TUNED_ON_TEST}")
+        return sentences
 
     def reliability(self, scores: Sequence[float]) -> str:
         """The worst of some seeds' success rates, and how many reached the threshold."""
@@ -52,7 +64,7 @@ class Scores:
 
     def values(self, label: str, key: str, *inner: str) -> list[Any]:
         """One metric of the evaluation for each seed, where it is defined."""
-        found = []
+        found = Sample(scenes=_distinct_scenes(self.results(label)))
         for result in self.results(label):
             if "evaluation" not in result:
                 if key in _ZERO_IF_FAILED:
@@ -64,6 +76,14 @@ class Scores:
             if value is not None:
                 found.append(value)
         return found
+
+
+def _distinct_scenes(results: Iterable[Result]) -> int | None:
+    """Evaluations that name no `scene_seed` were all on the same scenes."""
+    evaluations = (result["evaluation"] for result in results if "evaluation" in result)
+    return (
+        sum({each.get("scene_seed"): each.get("evaluation_episodes", SCENES) for each in evaluations}.values()) or None
+    )
 
 
 class Study(Scores):
@@ -89,6 +109,14 @@ class Study(Scores):
 
     def results(self, label: str) -> list[Result]:
         """An arm's runs that have ended, well or badly."""
+        return [result for result in self.recorded(label) if not is_lost(result)]
+
+    def lost(self, label: str) -> list[Result]:
+        """An arm's runs that their machine lost. They are not among its `results`."""
+        return list(filter(is_lost, self.recorded(label)))
+
+    def recorded(self, label: str) -> list[Result]:
+        """All that the ledger has of an arm."""
         runs = self.arms[label].runs() if label in self.arms else []
         return [self.ledger.results[run] for run in runs if run in self.ledger.results]
 

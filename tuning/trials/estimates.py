@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -17,7 +17,15 @@ FEWEST_SEEDS = 3
 Bounds = tuple[float, float]
 RATE, SIGNED, POSITIVE, ANY = (0.0, 1.0), (-1.0, 1.0), (0.0, math.inf), (-math.inf, math.inf)
 _NORMAL = NormalDist().inv_cdf((1 + LEVEL) / 2)
-_SCENES = 2048  # Of each seed's rate.
+SCENES = 2048  # Of each seed's rate, unless a `Sample` says otherwise.
+
+
+class Sample(list):
+    """A figure for each seed, and how many distinct scenes lie behind them all."""
+
+    def __init__(self, values: Iterable = (), scenes: int | None = None) -> None:
+        super().__init__(values)
+        self.scenes = scenes
 
 
 class Estimate(NamedTuple):
@@ -64,7 +72,9 @@ def mean_interval(values: Sequence[float], bounds: Bounds = ANY) -> Estimate:
     """The mean over seeds, with Student's interval."""
     if len(values) < FEWEST_SEEDS:
         return Estimate(float(np.mean(values)), None, None)
-    return _bounded(_student(float(np.mean(values)), _variance_of_mean(values), len(values) - 1), bounds, len(values))
+    return _bounded(
+        _student(float(np.mean(values)), _variance_of_mean(values), len(values) - 1), bounds, _scenes(values)
+    )
 
 
 def interquartile_mean(values: Sequence[float], bounds: Bounds = ANY) -> Estimate:
@@ -74,7 +84,8 @@ def interquartile_mean(values: Sequence[float], bounds: Bounds = ANY) -> Estimat
     if len(kept) < FEWEST_SEEDS:
         return Estimate(float(kept.mean()), None, None)
     squares = len(values) * ordered.clip(kept[0], kept[-1]).var()
-    return _bounded(_student(kept.mean(), squares / (len(kept) * (len(kept) - 1)), len(kept) - 1), bounds, len(kept))
+    estimate = _student(kept.mean(), squares / (len(kept) * (len(kept) - 1)), len(kept) - 1)
+    return _bounded(estimate, bounds, min(_scenes(values), len(kept) * SCENES))
 
 
 def difference(first: Sequence[float], second: Sequence[float], bounds: Bounds = ANY) -> Estimate:
@@ -114,11 +125,14 @@ def gap_bounds(bounds: Bounds) -> Bounds:
     return bounds[0] - bounds[1], bounds[1] - bounds[0]
 
 
-def _bounded(estimate: Estimate, bounds: Bounds, seeds: int) -> Estimate:
+def _scenes(values: Sequence[float]) -> int:
+    return (values.scenes if isinstance(values, Sample) else None) or len(values) * SCENES
+
+
+def _bounded(estimate: Estimate, bounds: Bounds, scenes: int) -> Estimate:
     value, low, high = estimate
     if bounds == RATE and low is not None and high is not None and 0 <= value <= 1:
         # Seeds that agree exactly still leave the luck of their scenes, which Wilson's interval measures.
-        scenes = seeds * _SCENES
         share = _NORMAL**2 / scenes
         centre, reach = value + share / 2, math.sqrt(share * (value * (1 - value) + share / 4))
         estimate = Estimate(value, min(low, (centre - reach) / (1 + share)), max(high, (centre + reach) / (1 + share)))

@@ -11,6 +11,7 @@ from rllib_models.config.resolve import completed
 from rllib_models.config.settings import Settings, restored
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder
+from tuning.trials.failures import shareable
 from tuning.trials.jobs import Campaign, Job, Report
 
 # `status` is finished, diverged or crashed. A finished run has `curves`, by column, and an `evaluation`, unless it
@@ -28,7 +29,8 @@ class Ledger:
         self.file = path / "results.jsonl"
         self.arms: dict[Settings, str] = {}  # What to call each run that is added.
         self.results: dict[Settings, Result] = {
-            restored(result["settings"]): result for result in folders.read_lines(self.file)
+            restored(result["settings"]): result | {"error": shareable(result["error"])}
+            for result in folders.read_lines(self.file)
         }
         self._unclaimed = set(self.results)
 
@@ -74,7 +76,8 @@ class Ledger:
         self, settings: Settings, status: str, report: Report | None = None, error: str | None = None, arm: str = ""
     ) -> None:
         """Record a run that has ended, and write its folder if it finished."""
-        result: Result = {"settings": settings.model_dump(mode="json"), "status": status, "error": error}
+        result: Result = {"settings": settings.model_dump(mode="json"), "status": status}
+        result["error"] = shareable(error)
         result |= {"arm": arm or self.arms.get(settings, "")} | ((report and report.provenance) or {})
         if report and status == "finished":
             result["curves"] = _rounded(curves_of(report.records))

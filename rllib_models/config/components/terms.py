@@ -33,7 +33,7 @@ RESERVED = """
     distinct_messages episode_steps episodes episodes_trained evaluation_episodes generation language_sample
     length_frequency_correlation lexicon mean_message_length message_dependence method metrics optimal_message_length
     pair_success posdis preset sampled_success scripted_floor seconds shuffled_success slot_information slot_swaps
-    mix seed status zero_shot_seen_before counted_concepts distinct_share lexicon_by_value
+    mix scene_seed seed status zero_shot_seen_before counted_concepts distinct_share lexicon_by_value
     scripted_floor_without_holdout
     speaker_agreement success success_by_clauses task_reward topsim topsim_chance topsim_chance_95 topsim_hamming
     topsim_perfect train_attention train_failures train_success train_success_alike validation_success weights_sha256

@@ -12,15 +12,15 @@ from torch import Tensor
 
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError, warn
-from rllib_models.config.components import BUILT_IN
-from rllib_models.config.components.options import arguments_for, derived_by, inheritable
+from rllib_models.config.components import BUILT_IN, declare
+from rllib_models.config.components.options import arguments_for, derived_by, inheritable, options_of, takes_any_option
 from rllib_models.config.settings import Settings
 from rllib_models.errors import DivergedError
 from rllib_models.learning.adam import Adam
 from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.terms.batch import LossBatch
 from rllib_models.networks.agents import Agents
-from rllib_models.runtime.streams import torch_stream
+from rllib_models.runtime.streams import global_streams
 from rllib_models.storage.state import State, nested, part
 
 RATE_RANGES = {"learning_rate": "0.002:0.04:log", "speaker_rate": "0.0002:0.01:log"}
@@ -31,6 +31,13 @@ _TERMS = "terms"
 Gradients = list[np.ndarray | None]
 
 
+def _td_lambda_fits(settings: Settings) -> bool:
+    # Other options that the algorithm lacks get a warning. This one is too easily taken for gae_lambda.
+    has_it = "td_lambda" in options_of("algorithm", kind := settings.component("algorithm")) or takes_any_option(kind)
+    return has_it or "td_lambda" not in settings.algorithm_options
+
+
+@declare(needs={"td_lambda left out. It is for iql, vdn, qmix and maddpg; the others have gae_lambda": _td_lambda_fits})
 class BaseAlgorithm:
     """Updates both agents from batches of episodes. A subclass writes `loss` for one step a batch, or else `update`."""
 
@@ -176,7 +183,7 @@ def algorithm_of(agents: Agents) -> BaseAlgorithm:
     settings, kind = agents.settings, agents.settings.component("algorithm")
     if not (isinstance(kind, type) and issubclass(kind, BaseAlgorithm)):
         raise UsageError(f"An algorithm is a subclass of rllib_models.Algorithm, and {settings.algorithm} is not.")
-    with torch_stream(settings.seed, "algorithm") if agents.has_user_code else nullcontext():
+    with global_streams(settings.seed, "algorithm") if agents.has_user_code else nullcontext():
         return kind(agents, **arguments_for("algorithm", kind, settings.algorithm_options))
 
 

@@ -14,7 +14,7 @@ from rllib_models.networks.agents import Agents
 # In numbers that the listener's pass holds. A job that is not done at once goes in chunks.
 AT_ONCE, CHUNK = 2**27, 2**25
 # A play that could pass this many through the listener in all is worth checking for repeats.
-LONG_PLAY = 2**29
+LONG_PLAY = 2**27
 
 
 def play_greedily(

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from commgscan.world.layout import FORCE_FLAGS, TILE_PIXELS, layout_of
 from rllib_models.config.settings import Settings
 from rllib_models.networks.categorical import NEVER
-from rllib_models.networks.layers import Conv1x1, rows_last
+from rllib_models.networks.layers import Conv1x1, is_exported, rows_last
 
 _KEY_SIZE = 16
 _COSINE_GAIN, _TINY = torch.tensor(4.0), torch.tensor(1e-8)  # Torch would convert plain numbers at every call.
@@ -156,7 +156,8 @@ class PixelAttention(nn.Module):
         strips = view[:, : self.side * TILE_PIXELS].reshape(-1, self.side, TILE_PIXELS, self.side, 3 * TILE_PIXELS)
         # Only the drawn cells are gathered, since moving every pixel takes most of the time on a large grid.
         blank = strips.amax(1).amax(2)
-        light = strips.sum(2, dtype=torch.int16).sum(-1, dtype=torch.int32).flatten(1)
+        narrow = torch.int32 if is_exported() else torch.int16  # ONNX cannot sum the faster type.
+        light = strips.sum(2, dtype=narrow).sum(-1, dtype=torch.int32).flatten(1)
         amounts, numbers = (blank.sum((1, 2), dtype=torch.int32)[:, None] - light).topk(self.most_drawn)
         tiles = strips[torch.arange(strips.shape[0])[:, None], numbers // self.side, :, numbers % self.side]
         patches = self.patches((blank[:, None] - tiles).flatten(2).float()) * _PATCH_GAIN

@@ -7,25 +7,16 @@ from ray.rllib.algorithms.ppo import PPOConfig
 from commgscan.errors import UsageError
 from rllib_models.config.settings import Settings
 from rllib_models.rllib.new_stack.modules import MODULES
+from rllib_models.rllib.sampler_choice import has_turn_env
 from rllib_models.rllib.settings import check_ppo, ppo_settings, require_options
-
-_NEEDS = {
-    # The discriminator and the log live in one learner, on the CPU and in the algorithm's process.
-    "num_learners": 0,
-    "num_gpus_per_learner": 0,
-    "num_gpus_per_env_runner": 0,
-    "num_aggregator_actors_per_learner": 0,
-    # RLlib would ignore the first, and the rewards are worked out on arrays.
-    "use_gae": True,
-    "episodes_to_numpy": True,
-}
 
 
 def checked_settings(config: Any) -> Settings:
     """The settings of a config that `rllib_config` has put on the new API stack, or a UsageError."""
     settings = ppo_settings(config)
-    check_ppo(config, settings)
-    require_options(config, _NEEDS, "api_stack='new'")
+    require_options(config, {"use_gae": True}, "api_stack='new'")  # RLlib would ignore anything else.
+    if not has_turn_env(config):
+        raise UsageError("api_stack='new' needs the env that rllib_config gives it. Leave env out.")
     for role in MODULES:
         if getattr(settings, f"{role}_model"):
             raise UsageError(
@@ -36,4 +27,5 @@ def checked_settings(config: Any) -> Settings:
         raise UsageError("A run folder cannot hold your own rl_module_spec. Give rllib_config a plug-in agent instead.")
     if config.model_config != PPOConfig().model_config:
         raise UsageError("The modules do not read model_config. Give rllib_config settings such as hidden_size.")
+    check_ppo(config, settings)
     return settings

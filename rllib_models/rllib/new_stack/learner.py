@@ -5,24 +5,25 @@ from typing import Any
 from ray.rllib.algorithms.ppo.torch.ppo_torch_learner import PPOTorchLearner
 from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.utils import force_list
+from ray.rllib.utils.metrics import NUM_ENV_STEPS_SAMPLED_LIFETIME
 
 from commgscan.errors import UsageError
 from rllib_models.rllib.auxiliary_trainer import AuxiliaryTrainer
-from rllib_models.rllib.evaluation import take_over_evaluation
+from rllib_models.rllib.evaluation import blank_evaluation
+from rllib_models.rllib.methods import adapt
 from rllib_models.rllib.new_stack.checks import checked_settings
 from rllib_models.rllib.new_stack.connector import AddIntrinsicRewards, SortModules
 from rllib_models.rllib.new_stack.modules import agents_in
-from rllib_models.rllib.reuse import allow_reuse
 from rllib_models.rllib.settings import learning_agents
 
-_STATE = "commgscan"
+_STATE, _ADAPTED = "commgscan", "commgscan_ppo"
 
 
 class IntrinsicLearner(PPOTorchLearner):
     """Builds its modules from the settings that its config stands for. PPO's loss is untouched."""
 
     def __init__(self, *, config: Any, module_spec: Any, **kwargs: Any) -> None:
-        self.settings = checked_settings(config)
+        self.settings, self._timestep = checked_settings(config), 0
         if ReportMetrics not in force_list(config.callbacks_class):
             raise UsageError("Set your own callbacks before calling rllib_config, which adds one for the metrics.")
         for spec in module_spec.rl_module_specs.values():
@@ -53,19 +54,31 @@ class IntrinsicLearner(PPOTorchLearner):
         played, self.rewards.played = self.rewards.played, []
         if played:
             self.auxiliary.learn(played, self.config)
+        self._timestep = timesteps.get(NUM_ENV_STEPS_SAMPLED_LIFETIME, 0)
         super().after_gradient_based_update(timesteps=timesteps)
 
     def get_state(self, components: Any = None, **kwargs: Any) -> dict[str, Any]:
         """RLlib's state. The whole of it, as a checkpoint asks for, has the trainer's and the log's too."""
         state = super().get_state(components, **kwargs)
-        return state | ({_STATE: self.auxiliary.logbook.state()} if components is None else {})
+        if components is not None:
+            return state
+        # RLlib's own leaves out how far the schedules have come, and the KL coefficients that it has adapted.
+        kl = {module: float(each) for module, each in self.curr_kl_coeffs_per_module.items()}
+        return state | {_STATE: self.auxiliary.logbook.state(), _ADAPTED: {"timestep": int(self._timestep), "kl": kl}}
 
     def set_state(self, state: dict[str, Any]) -> None:
         """The inverse of `get_state`."""
         super().set_state(state)
+        if adapted := state.get(_ADAPTED):
+            self._timestep = adapted["timestep"]
+            for module in self.module.keys():  # noqa: SIM118 (It is no dictionary.)
+                self.entropy_coeff_schedulers_per_module[module].update(self._timestep)
+                first = self.config.get_config_for_module(module).kl_coeff
+                self.curr_kl_coeffs_per_module[module].data.fill_(adapted["kl"].get(module, first))
         for optimizer, schedule in self._optimizer_lr_schedules.items():  # A checkpoint brings its own rates.
-            self._set_optimizer_lr(optimizer, schedule.get_current_value())
+            self._set_optimizer_lr(optimizer, schedule.update(self._timestep))
         if _STATE in state:
+            self.auxiliary.trainer.agents.unreadable_source = ""
             self.auxiliary.logbook.restore(state[_STATE])
 
 
@@ -73,14 +86,14 @@ class ReportMetrics(RLlibCallback):
     """Adds the learner's metrics to each result, under `custom_metrics`."""
 
     def on_algorithm_init(self, *, algorithm: Any, **kwargs: Any) -> None:
-        """Give the algorithm an unbiased evaluation."""
-        take_over_evaluation(algorithm, learner_of(algorithm).auxiliary.trainer)
-        allow_reuse(algorithm)
+        """Give the algorithm an unbiased evaluation, among other methods."""
+        adapt(algorithm, learner_of(algorithm).auxiliary.trainer)
 
     def on_train_result(self, *, algorithm: Any, result: dict, **kwargs: Any) -> None:
         """Log the iteration."""
         learner_of(algorithm).auxiliary.report(result)
         result["sampler"] = "stock"
+        blank_evaluation(algorithm, result)
 
 
 def learner_of(algorithm: Any) -> Any:

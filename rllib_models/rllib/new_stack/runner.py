@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.core import COMPONENT_RL_MODULE
 from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 from ray.rllib.utils.metrics import WEIGHTS_SEQ_NO
@@ -17,14 +18,17 @@ class WholeEpisodeRunner(MultiAgentEnvRunner):
     def __init__(self, config: Any, **kwargs: Any) -> None:
         # The local runner is built before the learner, and its errors reach the user as they are.
         local = not (kwargs.get("worker_index") or config.in_evaluation)
-        self.settings = checked_settings(config) if local else ppo_settings(config)
+        # RLlib has changed this option for its local runner. The learner checks the user's own.
+        as_given = config.copy(copy_frozen=False).framework(tf_session_args=PPOConfig().tf_session_args)
+        self.settings = checked_settings(as_given) if local else ppo_settings(config)
         config = config.copy(copy_frozen=False).rl_module(model_config={"settings": self.settings})
-        if (
-            config.in_evaluation
-        ):  # Of several envs, the first episodes to end would be counted, and successes end first.
+        if config.in_evaluation:
+            # Of several envs, the first episodes to end would be counted, and successes end first.
             config.env_runners(num_envs_per_env_runner=1)
         super().__init__(config, **kwargs)
         self.episodes_to_numpy = False  # `sample` does it, to finished episodes alone.
+        for env in self.env.envs if self.env else ():
+            env.unwrapped.draw_as(self.settings)
         self._seed_envs(0)
 
     def sample(self, *, num_timesteps: int | None = None, num_episodes: int | None = None, **kwargs: Any) -> list:

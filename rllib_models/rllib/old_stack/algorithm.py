@@ -13,32 +13,27 @@ from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.evaluation.metrics import summarize_episodes
 from ray.tune import Trainable
 
-from commgscan.env import LISTENER, SPEAKER
-from commgscan.errors import UsageError, warn
+from commgscan.env import LISTENER
+from commgscan.errors import UsageError
 from rllib_models.analysis.logbook import Logbook, Record
+from rllib_models.config.settings import Settings
 from rllib_models.learning.trainer import Trainer
-from rllib_models.rllib.evaluation import take_over_evaluation
+from rllib_models.rllib.methods import adapt
 from rllib_models.rllib.old_stack.batched_sampler import make_batched_sampler
 from rllib_models.rllib.old_stack.models import agents_of
 from rllib_models.rllib.old_stack.policies import ActingPolicy
 from rllib_models.rllib.old_stack.workers import Workers, episodes_on, take_episode_metrics
-from rllib_models.rllib.options import check_options
+from rllib_models.rllib.options import OF_STOCK_SAMPLER, OWN, refuse_replaced
 from rllib_models.rllib.results import custom_metrics, env_runner_results
-from rllib_models.rllib.reuse import allow_reuse
-from rllib_models.rllib.sampler_choice import EPISODE_HOOKS, own_hooks, stock_options
-from rllib_models.rllib.settings import own_options, own_settings
-from rllib_models.storage.frozen import load_borrowed_weights
+from rllib_models.rllib.sampler_choice import EPISODE_HOOKS, has_turn_env, own_hooks
+from rllib_models.rllib.settings import check_options, own_settings, require_options
+from rllib_models.rllib.sources import DEFAULTS_OF, load_borrowed_or_wait, pin_sources
+from rllib_models.rllib.turn_env import TurnEnv
+from rllib_models.storage import migrations
 from rllib_models.storage.state import State
 
-# RLlib's options that this algorithm would ignore, and the setting that does each one's job.
-_REPLACED = {
-    "lr": "learning_rate",
-    "gamma": "gamma",
-    "train_batch_size": "batch_episodes",
-    "minibatch_size": "batch_episodes",
-    "num_epochs": "ppo_epochs",
-    "grad_clip": "learning_rate",
-}
+# Unset, so that to give one is noticed even at RLlib's default.
+_UNSET = ("lr", "gamma", "minibatch_size", "num_epochs", "grad_clip")
 _STEP_COUNTERS = [f"num_{unit}_steps_{use}" for unit in ("env", "agent") for use in ("sampled", "trained")]
 
 
@@ -52,26 +47,42 @@ class CommConfig(AlgorithmConfig):
         self.rollout_fragment_length = 1
         self.log_sys_usage = False
         self.frozen_weights: State | None = None  # For a process that cannot read them from their folder.
-        for name in _REPLACED.keys() - {"train_batch_size"}:
+        for name in _UNSET:
             setattr(self, name, None)
 
     def validate(self) -> None:
         """Check the settings, and set the options of RLlib's that follow from them."""
-        settings, usual = own_settings(self), CommConfig()
-        for option, setting in _REPLACED.items():
-            if self[option] != usual[option] and "settings" not in self.env_config:  # Only rllib_config takes options.
-                raise UsageError(f"This algorithm does not use {option}. Give rllib_config {setting} instead.")
+        pin_sources(self)
+        settings = own_settings(self)
         following: dict[str, Any] = {"input_": make_batched_sampler, "num_env_runners": settings.workers}
         if settings.sampler == "stock":
             following |= {"input_": "sampler", "num_envs_per_env_runner": settings.stock_envs}
         if settings.worker_resource:
-            following["custom_resources_per_env_runner"] = {settings.worker_resource: 0.001}
+            marked = self.custom_resources_per_env_runner | {settings.worker_resource: 0.001}
+            following["custom_resources_per_env_runner"] = marked
         if settings.device == "cuda":
             following["num_gpus"] = self.num_gpus or 1
+        if not self.in_evaluation:
+            self._check_options(settings, following)
         for option, value in following.items():
             if self[option] != value:
                 setattr(self, option, value)
         super().validate()
+
+    def _check_options(self, settings: Settings, following: dict[str, Any]) -> None:
+        stock = settings.sampler == "stock"
+        agreed = [name for name, value in following.items() if self[name] == value]
+        check_options(self, OWN.also(" ".join([*agreed, OF_STOCK_SAMPLER if stock else ""])), CommConfig())
+        if migrations.is_earlier(self.get(DEFAULTS_OF)) and has_turn_env(self):
+            return
+        require_options(self, {"batch_mode": "complete_episodes", "normalize_actions": False}, OWN.name)
+        refuse_replaced(self, TurnEnv)
+        if not stock and self.env is not TurnEnv:
+            raise UsageError("The batched sampler steps no env. For your own, give rllib_config sampler='stock'.")
+        for hook in () if stock else own_hooks(self.callbacks_class, EPISODE_HOOKS):
+            raise UsageError(f"The batched sampler never calls {hook}. Give rllib_config sampler='stock'.")
+        for hook in own_hooks(self.callbacks_class, ("on_learn_on_batch",)):
+            raise UsageError(f"{OWN.name} never calls {hook}. Use on_sample_end, or a loss term.")
 
 
 class CommAlgorithm(Algorithm):
@@ -105,17 +116,11 @@ class CommAlgorithm(Algorithm):
         pool = Workers(self.env_runner_group, self.settings.worker_patience) if self.settings.workers else None
         self.trainer = Trainer(self.agents, partial(episodes_on, self.env_runner, self.agents), pool)
         self.logbook = self.get_policy(LISTENER).logbook = Logbook(self.trainer)
-        load_borrowed_weights(self.agents, config.frozen_weights)
+        load_borrowed_or_wait(self.agents, config.frozen_weights)
         self._config_as_dict = self.config.to_dict()
-        take_over_evaluation(self, self.trainer)
-        allow_reuse(self)
-        check_options(self.config)
+        adapt(self, self.trainer)
+        self._is_watched = True  # Whether anything reads each iteration's result.
         self._hooks = own_hooks(self.config.callbacks_class, EPISODE_HOOKS)
-        for name in (*self._hooks, *stock_options(self.config)) if self.settings.sampler == "batched" else ():
-            warn(f"{name} has no effect with the batched sampler. Give rllib_config sampler='stock'.")
-        for agent in (SPEAKER, LISTENER):
-            for name in own_options(self.config, agent).keys() - {"model"}:
-                warn(f"The {agent}'s own {name} has no effect. Give rllib_config settings, such as speaker_rate.")
 
     @property
     def episodes(self) -> int:
@@ -140,6 +145,8 @@ class CommAlgorithm(Algorithm):
         # One agent acts at each step, and every step is trained on.
         for name in _STEP_COUNTERS:
             self._counters[name] += total["steps"]
+        if self._is_watched:
+            self.logbook.renew()
         custom = custom_metrics(self.logbook) | {"success": total["solved"] / total["episodes"]}
         runners = env_runner_results(total["episodes"], total["solved"], total["steps"])
         if self._hooks and self.settings.sampler == "stock":
@@ -173,7 +180,11 @@ class CommAlgorithm(Algorithm):
         """Train to the budget. Each iteration yields its line of the metrics file, or None if none is due."""
         while self.episodes < self.settings.episodes:
             logged = len(self.logbook.records)
-            self.train()
+            self._is_watched = False
+            try:
+                self.train()
+            finally:
+                self._is_watched = True
             yield self.logbook.records[-1] if len(self.logbook.records) > logged else None
 
     def tensors(self) -> State:

@@ -13,10 +13,12 @@ from rllib_models.learning.rollout import columns
 from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.rollout.summary import Summary, summary_of
 from rllib_models.learning.shaping import add_intrinsic_rewards, estimate_advantages
+from rllib_models.rllib.evaluation import blank_evaluation
 from rllib_models.rllib.observations import concepts_in, listener_parts
 from rllib_models.rllib.old_stack.models import ListenerModel, ModelAgents, agents_of, policy_with
 from rllib_models.rllib.old_stack.policies import ActingPolicy
 from rllib_models.rllib.old_stack.stock import StockTraining
+from rllib_models.runtime.streams import global_streams
 
 # Nothing collects from an evaluation's workers, so their record must not grow for ever.
 _MOST_PLAYED, _MOST_METRICS = 100_000, 16_384
@@ -32,6 +34,7 @@ class IntrinsicRewards(RLlibCallback):
         super().__init__()
         self.rng = np.random.default_rng(0)  # The learner sends a new one for each batch.
         self.played: deque[Summary] = deque(maxlen=_MOST_PLAYED)
+        self.rewarded: list[Episodes] | None = None  # On a PPO's remote worker, for rewards that keep state.
         self.episode_metrics: deque = deque(maxlen=_MOST_METRICS)
         self._agents: ModelAgents | None = None
         self._batches: Mapping | None = None
@@ -80,6 +83,7 @@ class IntrinsicRewards(RLlibCallback):
         """Under a stock algorithm, train the discriminator and add the metrics."""
         if self._stock:
             self._stock.finish_iteration(algorithm, result)
+        blank_evaluation(algorithm, result)
         super().on_train_result(algorithm=algorithm, result=result, **kwargs)
 
     def _reward(self, policies: Mapping, batches: Mapping) -> dict[str, dict[str, Any]]:
@@ -93,7 +97,13 @@ class IntrinsicRewards(RLlibCallback):
         rows[SPEAKER][columns.OBS] = concepts_in(rows[SPEAKER][columns.OBS], settings)
         rows[LISTENER][columns.OBS] = listener_parts(rows[LISTENER][columns.OBS], policy.model)
         episodes = columns.from_columns(rows, agents.split)
-        self.add_rewards(agents, episodes)
+        if type(self).add_rewards is IntrinsicRewards.add_rewards:
+            self.add_rewards(agents, episodes)
+        else:
+            with global_streams(settings.seed, "callback", int(self.rng.spawn(1)[0].integers(2**63))):
+                self.add_rewards(agents, episodes)
+        if self.rewarded is not None:
+            self.rewarded.append(episodes)
         if isinstance(policy, ActingPolicy):
             estimate_advantages(agents, episodes, settings.gamma, settings.option("algorithm", "gae_lambda"))
         else:

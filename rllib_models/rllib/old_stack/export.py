@@ -1,5 +1,6 @@
 """An agent's model as an ONNX file, with one named input for each part of its observation."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -7,10 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.env import SPEAKER
+from commgscan.errors import UsageError
 from rllib_models.learning.rollout.columns import ACTIONS, MESSAGE, OBS, OPTION, VIEW
 from rllib_models.learning.rollout.sampling import SampleRequest, sample_episodes
 from rllib_models.rllib.old_stack.models import AgentModel, ModelAgents
 from rllib_models.runtime.streams import stream
+
+_EXAMPLES, _LEAST_OPSET = 7, 18
 
 
 class _Exported(nn.Module):
@@ -33,21 +37,37 @@ class _Exported(nn.Module):
 
 def export_onnx(model: AgentModel, agents: ModelAgents, folder: Path, opset: int) -> None:
     """Write model.onnx. Its `output` is the model's, for any number of rows."""
-    played = sample_episodes(agents, SampleRequest(2, agents.split.train), stream(0, "export"))
+    if opset < _LEAST_OPSET:
+        raise UsageError(f"Torch exports ONNX from opset {_LEAST_OPSET}, so give onnx={_LEAST_OPSET} or more.")
+    if not find_spec("onnxscript"):
+        raise UsageError("Torch exports ONNX with the package onnxscript. Install it: pip install onnxscript.")
+    played = sample_episodes(agents, SampleRequest(_EXAMPLES, agents.split.train), stream(0, "export"))
     inputs, outputs = {OBS: agents.split.rows(played.concept_ids)}, ["output"]
     if model.role != SPEAKER:
         inputs = {VIEW: played.views, MESSAGE: played.row_signals}
         inputs |= {OPTION: played.options} if OPTION in model.space.spaces else {}
         if agents.memory_size:
             inputs["memory"], outputs = played.memories, [*outputs, "next_memory"]
-    folder.mkdir(parents=True, exist_ok=True)
-    torch.onnx.export(
+    program: Any = torch.onnx.export(
         _Exported(model, agents).eval(),
         tuple(map(agents.tensor, inputs.values())),
-        folder / "model.onnx",
-        input_names=list(inputs),
+        input_names=[f"{name}.input" for name in inputs],
         output_names=outputs,
-        dynamic_axes={name: {0: "rows"} for name in (*inputs, *outputs)},
+        dynamic_shapes=(tuple({0: "rows"} for _ in inputs),),
         opset_version=opset,
-        dynamo=False,
+        verbose=False,
     )
+    _name_inputs(program.model.graph, list(inputs))
+    folder.mkdir(parents=True, exist_ok=True)
+    program.save(folder / "model.onnx", external_data=False)
+
+
+def _name_inputs(graph: Any, names: list[str]) -> None:
+    """The exporter names a value after the call that made it, such as `view`, even if an input is to have that name."""
+    for value in (*graph.initializers.values(), *(value for node in graph.all_nodes() for value in node.outputs)):
+        if value.name in names:
+            value.name = f"{value.name}.result"
+    for value, name in zip(list(graph.inputs), names, strict=True):
+        value.name = name
+        if not value.uses() and len(graph.inputs) > 1:  # Or a runtime would ask for it.
+            graph.inputs.remove(value)

@@ -13,7 +13,6 @@ from commgscan.env import LISTENER, SPEAKER, view_space
 from commgscan.errors import UsageError
 from commgscan.splits import split_of
 from rllib_models.config import plugins
-from rllib_models.config.resolve import resolve
 from rllib_models.config.settings import Settings
 from rllib_models.learning.rollout.columns import ACTIONS, MESSAGE, OBS, OPTION
 from rllib_models.networks.agents import Agents
@@ -23,8 +22,8 @@ from rllib_models.networks.listeners.attention import CHOOSING
 from rllib_models.rllib.observations import speaker_outputs, view_key
 from rllib_models.rllib.settings import up_to_date
 from rllib_models.rllib.turn_env import TurnEnv
-from rllib_models.runtime.streams import torch_stream
-from rllib_models.storage.borrowed import with_sources
+from rllib_models.runtime.streams import global_streams
+from rllib_models.storage.borrowed import resolve
 
 
 class AgentModel(TorchModelV2, nn.Module):
@@ -47,7 +46,7 @@ class AgentModel(TorchModelV2, nn.Module):
         TorchModelV2.__init__(self, obs_space, action_space, num_outputs, model_config, name)
         nn.Module.__init__(self)
         self.space: Any = getattr(obs_space, "original_space", obs_space)
-        self.settings = up_to_date(settings) if settings else with_sources(resolve(self._implied_settings(), values))
+        self.settings = up_to_date(settings) if settings else resolve(self._implied_settings(), values)
         self.network = build_network(self.settings, self.role)
         self._values = torch.zeros(0)
 
@@ -73,7 +72,7 @@ class AgentModel(TorchModelV2, nn.Module):
         speaker_outputs = distribution.outputs(torch.zeros(1, distribution.raw_size)).shape[1]
         outputs = speaker_outputs if cls.role == SPEAKER else settings.action_count
         spaces = env.observation_spaces[cls.role], env.action_spaces[cls.role]
-        with torch_stream(settings.seed, f"{cls.role} model"):
+        with global_streams(settings.seed, f"{cls.role} model"):
             return cls(*spaces, outputs, {"_disable_preprocessor_api": True}, cls.role, settings=settings)
 
     def _implied_settings(self) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from ray.rllib.policy.sample_batch import SampleBatch
 from ray.rllib.policy.torch_policy_v2 import TorchPolicyV2
 from ray.rllib.policy.view_requirement import ViewRequirement
 
+from commgscan.env import SPEAKER
 from commgscan.errors import UsageError
 from rllib_models.analysis.logbook import Logbook
 from rllib_models.learning.rollout import columns
@@ -17,7 +18,7 @@ from rllib_models.rllib.old_stack.models import BUILT_IN_MODELS, ModelAgents, mo
 from rllib_models.rllib.options import refuse_wrappers
 from rllib_models.rllib.settings import own_settings, ppo_settings
 from rllib_models.runtime.process import configure_process
-from rllib_models.runtime.streams import torch_stream
+from rllib_models.runtime.streams import global_streams
 
 _STATE = "commgscan"
 
@@ -44,7 +45,7 @@ class SettingsPolicy(TorchPolicyV2):
             if isinstance(schedule := config.get(name), list | tuple):  # The new API stack's way to give one.
                 config = config | {name: schedule[0][1], f"{name}_schedule": schedule}
         configure_process(settings.threads)
-        with torch_stream(settings.seed, f"{getattr(kind, 'role', kind)} model"):
+        with global_streams(settings.seed, f"{getattr(kind, 'role', kind)} model"):
             super().__init__(observation_space, action_space, config | {"model": model})
 
     def export_model(self, export_dir: str, onnx: int | None = None) -> None:
@@ -58,6 +59,10 @@ class SettingsPolicy(TorchPolicyV2):
                 super().export_model(export_dir, onnx)
         finally:
             self.model.train(training)
+
+    def get_weights(self) -> dict[str, Any]:
+        """A copy. RLlib's own arrays share their memory with the model, and so go on learning."""
+        return {name: each.copy() for name, each in super().get_weights().items()}
 
     def get_state(self) -> dict[str, Any]:
         """RLlib's state, with the trainer's and the log's."""
@@ -73,6 +78,8 @@ class SettingsPolicy(TorchPolicyV2):
             for group in (group for optimizer in self._optimizers for group in optimizer.param_groups):
                 group["lr"] = self.cur_lr
             self.on_global_var_update({"timestep": self.global_timestep})  # A schedule goes on from there.
+        if self.agents:
+            self.agents.unreadable_source = ""
         if self.logbook and _STATE in state:
             self.logbook.restore(state[_STATE])
 
@@ -99,6 +106,27 @@ class ActingPolicy(SettingsPolicy):
         requirements.update({name: ViewRequirement() for name in (columns.VALUES, columns.OUTPUTS)})
         for name, requirement in requirements.items():
             requirement.used_for_compute_actions = name == columns.OBS
+
+    def compute_single_action(self, *arguments: Any, explore: bool | None = None, **options: Any) -> Any:
+        """RLlib's own, where its action distribution is the agent's."""
+        settings, role = self.model.settings, self.model.role
+        unlike = {
+            "has a memory": settings.declared(role).memory,
+            "says each symbol after the last": role == SPEAKER
+            and (settings.variable_length or settings.declared(role).autoregressive),
+            "explores by ε, not by its outputs": settings.algorithm_entry.q_learning
+            and (self.config["explore"] if explore is None else explore),
+        }
+        for reason in filter(unlike.get, unlike):
+            raise UsageError(
+                f"compute_single_action cannot act for a {role} that {reason}. Use tuning.api.play(algorithm, "
+                "instruction), or algorithm.agents.greedy_messages and .listen."
+            )
+        training = self.model.training
+        try:
+            return super().compute_single_action(*arguments, explore=explore, **options)
+        finally:
+            self.model.train(training)
 
     def optimizer(self) -> list:
         """None: the `Trainer` has them."""

@@ -23,7 +23,7 @@ from rllib_models.learning.rollout.sampling import SampleRequest
 from rllib_models.learning.shaping import estimate_advantages
 from rllib_models.networks.agents import Agents, Weights
 from rllib_models.rllib.old_stack.models import agents_of
-from rllib_models.runtime.streams import torch_stream
+from rllib_models.runtime.streams import global_streams
 
 _FEW = 2  # For more workers than this, one stored copy of the weights costs less than a copy in each call.
 _PROBE_SECONDS = 0.05
@@ -37,12 +37,17 @@ def sample_on(worker: Any, settings: Settings, request: SampleRequest) -> MultiA
         worker.input_reader.take(request, rng)
         # `worker.sample()` does the same, after a copy of the batch that takes a twentieth of an update's time.
         batch = worker.input_reader.next()
-        worker.callbacks.on_sample_end(worker=worker, samples=batch)
-        worker.output_writer.write(batch)
-        return batch
+    else:
+        batch = _stock_sample(worker, settings, request, rng)
+    worker.callbacks.on_sample_end(worker=worker, samples=batch)
+    worker.output_writer.write(batch)
+    return batch
+
+
+def _stock_sample(worker: Any, settings: Settings, request: SampleRequest, rng: np.random.Generator) -> MultiAgentBatch:
     for env in worker.foreach_env(lambda env: env):
         env.rng, env.game.concept_weights = rng, request.concept_weights
-    with torch_stream(settings.seed, "actions", *request.key):
+    with global_streams(settings.seed, "actions", *request.key):
         # In complete_episodes mode each call gives one episode.
         episodes = [worker.input_reader.next() for _ in range(request.episodes)]
     worker.callbacks.episode_metrics.extend(worker.get_metrics())  # Nothing else empties the sampler's queue of them.
