@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import torch
 
-from commgscan.errors import warn
+from commgscan.errors import UsageError
 from rllib_models.config.settings import Settings
 from rllib_models.errors import TrainingError
 from rllib_models.learning.adam import Adam
@@ -79,7 +79,7 @@ class Trainer:
     @algorithm.setter
     def algorithm(self, algorithm: BaseAlgorithm) -> None:
         if isinstance(self.parallelism, SharedGradients):
-            warn("Workers compute gradients with the algorithm in the settings. Give yours as the setting `algorithm`.")
+            raise UsageError("Workers compute gradients by the settings' algorithm. Give yours as `algorithm`.")
         self.parallelism.algorithm = algorithm
         self.resets.optimizers = self._optimizers()
 

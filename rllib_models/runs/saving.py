@@ -31,10 +31,9 @@ def save_run(algorithm: Any, path: Path | str | None = None) -> Path:
     except RuntimeError:
         raise UsageError("These networks are not those that their settings name. Give yours as settings.") from None
     evaluation = evaluate_agents(agents, trainer.episodes)
-    ours = bare or getattr(algorithm, "trainer", None) is trainer
     with folders.claimed(run.path, KIND, resume=False):
         records = logbook.records_to_date() if bare else logbook.records
-        run.write_whole(settings, state, records, evaluation, None if ours else f"RLlib's {type(algorithm).__name__}")
+        run.write_whole(settings, state, records, evaluation, None if bare else _trained_by(algorithm, trainer))
     return run.path
 
 
@@ -49,6 +48,17 @@ def logbook_of(algorithm: Any) -> Logbook:
     elif logbook := getattr(policy_with(algorithm.env_runner.policy_map, ListenerModel), "logbook", None):
         return logbook
     raise UsageError("This algorithm has no IntrinsicRewards callback or connector. Make its config with rllib_config.")
+
+
+def _trained_by(algorithm: Any, trainer: Trainer) -> str | None:
+    """What trained it, if a run folder cannot name that, and so could not resume it truly."""
+    from rllib_models.rllib.sampler_choice import own_hooks
+
+    if getattr(algorithm, "trainer", None) is not trainer:
+        return f"RLlib's {type(algorithm).__name__}"
+    callbacks = algorithm.config.callbacks_class
+    changes_rewards = own_hooks(callbacks, ("add_rewards", "on_postprocess_trajectory"))
+    return f"an algorithm with the callback {callbacks.__name__}" if changes_rewards else None
 
 
 def _as_trained(trainer: Trainer) -> Settings:

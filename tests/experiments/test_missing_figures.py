@@ -9,6 +9,7 @@ from rllib_models.analysis.evaluation import scene_stream
 from rllib_models.errors import TrainingError
 from rllib_models.storage import folders
 from tuning import api
+from tuning.reports.comparison import _full_protocol
 from tuning.search.exploration import ranked
 from tuning.search.scoring import judge
 from tuning.studies.study import Study
@@ -98,6 +99,11 @@ def test_a_null_figure_ranks_below_any_other(score, defined):
 def test_a_search_by_a_figure_that_is_always_null_says_so(made_up, tmp_path, command):
     status, output, _ = command("tune", "--score=-posdis", "--trials", 4, "--response-seeds", 0, "--out", tmp_path)
     assert (status, "No finalist has the figure" in output) == (0, True)
+
+
+def test_a_full_protocol_in_a_large_world_is_judged_on_all_that_was_counted():
+    sampled = {"concepts": 50_000, "language_sample": {"instructions": 512}, "distinct_messages": 512}
+    assert [_full_protocol({"evaluation": sampled | {"distinct_share": each}}) for each in (0.98, 1)] == [False, True]
 
 
 def test_each_seed_has_its_own_scenes_and_every_arm_the_same(tmp_path):

@@ -86,15 +86,17 @@ def test_the_intrinsic_rewards_enter_through_the_callback_and_nowhere_else(build
     assert train_through(build(**values)).agents.weights_sha256() != unrewarded
 
 
-def test_a_subclass_of_the_callback_adds_a_reward_of_its_own(build):
+def test_a_subclass_of_the_callback_adds_a_reward_of_its_own_and_no_command_resumes_without_it(build, tmp_path):
     class PaidByTheStep(IntrinsicRewards):
         def add_rewards(self, agents, episodes):
             super().add_rewards(agents, episodes)
             episodes.listener.rewards += 1
 
     config = rllib_config(method="simple", task_reward=0, gamma=1).callbacks(PaidByTheStep)
-    episodes = batch_of(build(config).trainer)
+    episodes = batch_of((algorithm := build(config)).trainer)
     assert episodes.speaker.returns.tolist() == np.bincount(episodes.episode).tolist()
+    with pytest.raises(UsageError, match="callback PaidByTheStep"):
+        api.train(save_run(algorithm, tmp_path), resume=True)
 
 
 @pytest.mark.parametrize("method", ["intrinsic", "qmix"])

@@ -249,6 +249,15 @@ def test_a_set_up_that_cannot_work_is_refused_when_it_is_built(build, config, ca
         build(config())
 
 
+def test_a_checkpoint_of_a_set_up_by_hand_has_the_discriminators_buffer(build, tmp_path):
+    trained, restored = build(by_hand()), build(by_hand())
+    trained.train()
+    trained.save(str(tmp_path))
+    restored.restore(str(tmp_path))
+    assert len(logbook_of(restored).trainer.discriminator_trainer.ids) > 0
+    assert_same_state(logbook_of(restored).trainer, logbook_of(trained).trainer)
+
+
 def test_an_env_that_trains_on_what_the_models_withhold_is_refused(build):
     with pytest.raises(UsageError, match="withhold"):
         build(by_hand(env={"subset": "test"})).train()

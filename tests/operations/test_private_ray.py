@@ -25,7 +25,8 @@ with ray_session(cpus=1, log=Path(sys.argv[1])):
         joined = subprocess.run([sys.executable, "-c", JOIN, address], env=variables, capture_output=True)
         found[name] = joined.returncode == 0
     found["home"] = ray.get(ray.remote(lambda: str(Path.home())).remote())
-    found["folder"] = Path(ray._private.worker.global_worker.node.get_session_dir_path()).resolve().parents[1].stat().st_mode
+    session = Path(ray._private.worker.global_worker.node.get_session_dir_path())
+    found["folder"] = session.resolve().parents[1].stat().st_mode
 changed = ("HOME", "RAY_AUTH_MODE", "RAY_AUTH_TOKEN")
 found["restored"] = all(os.environ.get(name) == before.get(name) for name in changed)
 print(json.dumps(found))

@@ -141,7 +141,10 @@ def _plain_mean(study: Scores, label: str, key: str) -> float | None:
 
 
 def _full_protocol(result: Result) -> bool:
-    return "evaluation" in result and result["evaluation"]["distinct_messages"] == scored_count(result["evaluation"])
+    if not (evaluation := result.get("evaluation")):
+        return False
+    # In a large world, only the share counts enough concepts to find two that have one message.
+    return evaluation["distinct_messages"] == scored_count(evaluation) and evaluation.get("distinct_share", 1) == 1
 
 
 def robust_table(study: Scores, names: Names) -> Table:

@@ -72,7 +72,8 @@ class CommConfig(AlgorithmConfig):
     def _check_options(self, settings: Settings, following: dict[str, Any]) -> None:
         stock = settings.sampler == "stock"
         agreed = [name for name, value in following.items() if self[name] == value]
-        check_options(self, OWN.also(" ".join([*agreed, OF_STOCK_SAMPLER if stock else ""])), CommConfig())
+        route = OWN.also(" ".join(["frozen_weights", *agreed]))
+        check_options(self, route.also(OF_STOCK_SAMPLER) if stock else route, CommConfig())
         if migrations.is_earlier(self.get(DEFAULTS_OF)) and has_turn_env(self):
             return
         require_options(self, {"batch_mode": "complete_episodes", "normalize_actions": False}, OWN.name)

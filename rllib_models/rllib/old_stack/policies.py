@@ -84,6 +84,22 @@ class SettingsPolicy(TorchPolicyV2):
             self.logbook.restore(state[_STATE])
 
 
+def checkpoint_with(policy: Any, logbook: Logbook) -> None:
+    """Have a learner's policy carry the trainer's state and the log, even if its class is RLlib's own."""
+    policy.logbook = logbook
+    if isinstance(policy, SettingsPolicy):
+        return
+    get_state, set_state = policy.get_state, policy.set_state
+
+    def restore(state: dict[str, Any]) -> None:
+        set_state(state)
+        logbook.trainer.agents.unreadable_source = ""
+        if _STATE in state:
+            logbook.restore(state[_STATE])
+
+    policy.get_state, policy.set_state = lambda: get_state() | {_STATE: logbook.state()}, restore
+
+
 @cache
 def with_settings(policy_class: type) -> type:
     """A policy class that is also a `SettingsPolicy`, with its loss untouched."""

@@ -14,7 +14,7 @@ from rllib_models.rllib.auxiliary_trainer import AuxiliaryTrainer
 from rllib_models.rllib.methods import adapt
 from rllib_models.rllib.old_stack.batched_sampler import PpoSampler, make_ppo_sampler
 from rllib_models.rllib.old_stack.models import ListenerModel, agents_of, policy_with
-from rllib_models.rllib.old_stack.policies import SettingsPolicy
+from rllib_models.rllib.old_stack.policies import SettingsPolicy, checkpoint_with
 from rllib_models.rllib.sampler_choice import need_of_stock
 from rllib_models.rllib.settings import PPO_NAMES, SPEAKER_NAMES, check_ppo, learning_agents, ppo_settings, require_ppo
 from rllib_models.rllib.turn_env import TurnEnv
@@ -40,7 +40,7 @@ class StockTraining:
         self.sampler = "batched" if isinstance(algorithm.env_runner.input_reader, PpoSampler) else "stock"
         if config.input_ is make_ppo_sampler and "sampler" not in config.env_config and (need := need_of_stock(config)):
             warn(f"RLlib's own sampler is in use, for {need}. It is far slower than the batched one.")
-        policy_with(policies, ListenerModel).logbook = self.auxiliary.logbook
+        checkpoint_with(policy_with(policies, ListenerModel), self.auxiliary.logbook)
         if len(learning := learning_agents(agents.settings)) < len(agents.models):
             asked = algorithm.env_runner.get_policies_to_train()
             algorithm.env_runner.set_is_policy_to_train(
