@@ -83,6 +83,7 @@ _DERIVED: Values = {"0.2.0": ("speaker_reads", "attention", "speaker_value", "pa
 _DERIVED["0.3.0"] = (*_DERIVED["0.2.0"], "validation_share")
 # What a search takes for the options that it did not save.
 _SEARCH_OPTIONS: Values = {"score": "success", "response_seeds": 0, "refine": False}
+_SEARCH_OPTIONS |= {"seeds": 2, "finalists": 3, "finalist_seeds": 3}
 
 
 def manifest(saved: Values) -> Values:
@@ -242,7 +243,9 @@ def _run(saved: Values) -> Values:
 
 
 def _trial(saved: Values) -> Values:
-    return {"point": _given(saved["point"])}
+    """Format 1 kept only the mean of a trial's seeds, which stands for one run."""
+    scores = [saved["score"]] if saved["status"] == "finished" else []
+    return {"point": _given(saved["point"]), "scores": saved.get("scores", scores), "idle": saved.get("idle", [])}
 
 
 def _outcome(saved: Values) -> Values:
@@ -253,7 +256,20 @@ def _outcome(saved: Values) -> Values:
         where = ", with coverage paid to both" if name in saved.get("idle", ()) else ""
         change = f"changes the score by {effect['value']:+z.3f}{interval}"
         notes.append(f"Against 0{where}, {name} = {effect['at']:.3g} {change}.")
-    return {"notes": notes} if notes else {}
+    if "no_verdict" in saved:
+        return {}
+    # Format 1 judged each value alone, by a rule that took noise for an effect. Only its figures stand.
+    responses = {name: each | {"label": name, "verdict": None} for name, each in saved.get("responses", {}).items()}
+    controls = {
+        name: each | {"label": name, "setting": name.partition("_")[0]}
+        for name, each in saved.get("controls", {}).items()
+    }
+    reason = "This search judged each value alone, and fitted no model." if responses else None
+    return (
+        {"idle": [], "failed_responses": 0}
+        | saved
+        | {"responses": responses, "controls": controls, "no_verdict": reason, "notes": notes}
+    )
 
 
 def _search(saved: Values) -> Values:

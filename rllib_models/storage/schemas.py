@@ -173,6 +173,7 @@ class _Finalist(Schema):
 
 class _Trial(_Finalist):
     rungs: dict[str, float]
+    scores: list[float | None]
     error: str | None
 
 
@@ -191,6 +192,8 @@ class _Response(Schema):
     high: list[float | None]
     good: list[Any] = Field(min_length=2, max_length=2)
     scores: list[list[float]]
+    label: str
+    verdict: Literal["matters", "no effect", "unclear"] | None = None
 
     @model_validator(mode="after")
     def _even(self) -> Self:

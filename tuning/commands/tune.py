@@ -30,10 +30,8 @@ def run(given: Namespace) -> None:
     options = _options(file.search if file and file.search is not None else {}, given)
     path = api.search(given.out, options=options, resume=given.resume, **flags.where(given), **values)
 
-    from tuning.reports import terminal
-    from tuning.reports.search_report import outcome_lines, search_tables
+    from tuning.reports.search_report import outcome_lines
 
-    terminal.show(search_tables(path))
     print(*outcome_lines(path), f"Wrote {path / 'best.toml'} and {path / 'report.html'}", sep="\n")
 
 

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -18,10 +18,12 @@ Band = tuple[Sequence[float], Sequence[Estimate]]
 
 
 class Response(NamedTuple):
-    """Scores against one setting. The first of `curves` is the one that `good` and `winner` belong to."""
+    """Scores against one setting: their estimates, single runs, and any `controls` by name."""
 
-    curves: Mapping[str, Mapping[Any, Estimate]]
-    good: Sequence[Any]
+    curve: Mapping[Any, Estimate]
+    runs: Sequence[tuple[Any, float]]
+    controls: Mapping[str, Mapping[Any, Estimate]]
+    good: Sequence[Any] | None
     winner: Any
 
 
@@ -33,6 +35,7 @@ class TrialMap(NamedTuple):
     winner: tuple[float, float]
 
 
+_ESTIMATE = "the mean, with its 95% interval"
 _WINNER = {"marker": "*", "s": 320, "facecolors": "none", "edgecolors": "black", "zorder": 5, "label": "the winner"}
 _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 _MARKERS = "os^Dv<>PX*"
@@ -96,20 +99,11 @@ def scatters(panels: Mapping[str, Mapping[str, Sequence[tuple[Any, float]]]], me
 
 
 def responses(panels: Mapping[str, Response], measure: str, trials: TrialMap | None) -> Figure:
-    """A panel for each setting, with its curves and its good range shaded, and a map of the trials."""
+    """A panel for each setting, with its curve, its runs and its good range shaded, and a map of the trials."""
     figure, axes = _panels(len(panels) + bool(trials), across=2 if len(panels) + bool(trials) == 4 else 3)
-    styles = _styles([name for panel in panels.values() for name in panel.curves])
+    styles = _styles([_ESTIMATE, *(name for panel in panels.values() for name in panel.controls)])
     for plot, (setting, panel) in zip(axes, panels.items(), strict=False):
-        xs = list(dict.fromkeys(x for points in panel.curves.values() for x in points))
-        if numeric := all(type(x) in (int, float) for x in xs):
-            _scale(plot, xs)
-            plot.axvspan(*panel.good, color="#dddddd", linewidth=0, label="within 0.05 of the best")
-        for name, points in panel.curves.items():
-            values, lows, highs = np.array(list(points.values()), dtype=float).T
-            look = styles[name] | {"linestyle": "-" if numeric else "", "capsize": 3, "markersize": 4, "label": name}
-            plot.errorbar([x if numeric else str(x) for x in points], values, [values - lows, highs - values], **look)
-        if (first := next(iter(panel.curves.values()))).get(panel.winner):
-            plot.scatter([panel.winner if numeric else str(panel.winner)], [first[panel.winner].value], **_WINNER)
+        _draw_response(plot, panel, styles)
         plot.set(xlabel=setting, ylabel=measure)
         if plot is not axes[0]:
             plot.sharey(axes[0])
@@ -123,6 +117,29 @@ def responses(panels: Mapping[str, Response], measure: str, trials: TrialMap | N
         axes[-1].set(xlabel=trials.axes[0], ylabel=trials.axes[1], title="trials")
         axes[-1].margins(0.08)
     return _with_legend(figure)
+
+
+def _draw_response(plot: Any, panel: Response, styles: Mapping[str, dict[str, str]]) -> None:
+    numeric = all(type(x) in (int, float) for x in panel.curve)
+    placed: Callable[[Any], Any] = float if numeric else str
+    bars = dict(panel.controls)
+    if numeric:
+        _scale(plot, list(panel.curve))
+        values, lows, highs = np.array(list(panel.curve.values()), dtype=float).T
+        plot.plot(list(panel.curve), values, color=styles[_ESTIMATE]["color"], label=_ESTIMATE)
+        plot.fill_between(list(panel.curve), lows, highs, color=styles[_ESTIMATE]["color"], alpha=0.2, linewidth=0)
+        if panel.good:
+            plot.axvspan(*panel.good, color="#e4e4e4", linewidth=0, zorder=0, label="within 0.05 of the best")
+    else:
+        bars = {_ESTIMATE: panel.curve} | bars
+        plot.margins(x=0.5)
+    for name, points in bars.items():
+        values, lows, highs = np.array(list(points.values()), dtype=float).T
+        look = styles[name] | {"linestyle": "", "capsize": 3, "markersize": 5, "label": name}
+        plot.errorbar(list(map(placed, points)), values, [values - lows, highs - values], **look)
+    plot.scatter([placed(x) for x, _ in panel.runs], [y for _, y in panel.runs], s=9, color="#444444", label="one run")
+    if panel.winner in panel.curve:
+        plot.scatter([placed(panel.winner)], [panel.curve[panel.winner].value], **_WINNER)
 
 
 def error_bars(panels: Mapping[str, Mapping[str, Mapping[Any, Estimate]]], setting: str) -> Figure:

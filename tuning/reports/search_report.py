@@ -3,26 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from rllib_models.config.ignored import WHY_IDLE
 from rllib_models.storage import folders
 from rllib_models.storage.borrowed import seen_text
-from tuning.reports.response_lines import SYMBOLS, number, response_lines
-from tuning.reports.tables import Table, cell_text
+from tuning.reports.response_lines import Response, number, response_lines
+from tuning.reports.tables import Table
 from tuning.search.exploration import OUTCOME_FILE, TRIALS_FILE, Trial, ranked
-from tuning.search.finalists import CENTRE
 from tuning.search.plan import TUNED_ON_TEST
-from tuning.search.responses import ENTROPY_HELD, LEAST_ENTROPY, SPEAKER_ALONE, Response
 from tuning.studies.design import USUAL_THRESHOLD
 from tuning.trials.estimates import Estimate
 from tuning.trials.failures import shareable
 
 _METRICS = ("score", "validation_success", "train_success", "topsim", "distinct_messages", "collapsed", "episodes")
-# The setting that each control belongs to, and its label.
-_CONTROLS = {
-    ENTROPY_HELD: ("lambda1", "λ1 with the winner's entropy bonus"),
-    LEAST_ENTROPY: ("lambda1", "λ1 with the entropy bonus of λ1 = 0"),
-    SPEAKER_ALONE: ("lambda3", "λ3 paid to the speaker alone"),
-}
 _SHORT = {"score": "score", "train_success": "train", "topsim": "topsim", "distinct_messages": "messages"}
 
 
@@ -49,14 +40,14 @@ def _outcome(path: Path) -> dict[str, Any] | None:
 
 
 def outcome_lines(path: Path) -> list[str]:
-    """Sentences that name the winner and give its test score."""
+    """The winner with its test score, and a line for each setting."""
     if not (outcome := _outcome(path)):
         return ["This search has not finished."]
     winner, test = outcome["winner"], outcome["test"]
-    idle = outcome.get("idle", ())
-    point = ", ".join(f"{name} = {cell_text(value)}" for name, value in winner["point"].items() if name not in idle)
-    name = "the centre of the good trials" if winner["role"] == CENTRE else f"trial {winner['number']}"
-    lines = [f"Best: {name} ({point})." + (f" {_test_line(test)}" if test else "")]
+    point = ", ".join(
+        f"{name} = {number(value)}" for name, value in winner["point"].items() if name not in outcome["idle"]
+    )
+    lines = [f"Best: {point}." + (f" {_test_line(test)}" if test else "")]
     if test and test.get("seen_before"):
         lines.append(seen_text(test["seen_before"]))
     if test and test.get("tuned_on"):
@@ -67,24 +58,29 @@ def outcome_lines(path: Path) -> list[str]:
         lines.append("Every language collapsed on fresh seeds, so the best is a poor one. Try more episodes.")
     elif winner["score"] is None:
         lines.append(f"No finalist has the figure {outcome['score']} on every seed, so none is better than another.")
-    lines += [f"{name} was not tuned. {WHY_IDLE}" for name in idle if name not in outcome.get("responses", ())]
-    lines += outcome.get("notes", ())
-    if found := outcome.get("responses"):
-        seeds = len(next(iter(found.values()))["scores"][0])
-        lines.append(f"Each setting alone, scored by {outcome['score']} on {seeds} further seeds, with 95% intervals:")
+    untuned = (name for name in outcome["idle"] if name not in outcome["responses"])
+    lines += [*(f"{name} was not tuned: it has no effect there." for name in untuned), *outcome.get("notes", ())]
+    if outcome["responses"]:
+        lines.append(f"Each setting alone, scored by {outcome['score']} on validation, with 95% intervals:")
         lines += response_lines(outcome)
     return lines
 
 
 def response_tables(path: Path) -> list[Table]:
     """The score at each value of each setting."""
-    outcome = _outcome(path) or {}
+    outcome = _outcome(path) or {"responses": {}, "controls": {}}
     rows = [
-        [_CONTROLS[name][1] if name in _CONTROLS else name, number(value), estimate]
-        for name, response in (outcome.get("responses", {}) | outcome.get("controls", {})).items()
-        for value, estimate in _estimates(response).items()
+        [response["label"], number(value), estimate, len(scores)]
+        for response in (outcome["responses"] | outcome["controls"]).values()
+        for (value, estimate), scores in zip(_estimates(response).items(), response["scores"], strict=True)
     ]
-    return [Table("Each setting alone", ["setting", "value", "score"], rows)] if rows else []
+    note = ""
+    if "noise" in outcome:
+        note = (
+            f"A setting's scores come from one model of {outcome['runs']} runs, which scatter about it by "
+            f"{outcome['noise']:.3f}. The last column counts the runs that were made for that value."
+        )
+    return [Table("Each setting alone", ["setting", "value", "score", "runs"], rows, note)] if rows else []
 
 
 def _estimates(response: Response) -> dict[Any, Estimate]:
@@ -108,13 +104,12 @@ def scores_figure(path: Path) -> Any:
     scored, outcome = [trial for trial in ranked(_trials(path)) if trial["score"] is not None], _outcome(path) or {}
     if outcome.get("responses"):
         return _responses_figure(outcome, scored)
-    paid = folders.read_manifest(path, "search")["values"].get("coverage_to", "both")
     panels = {
         name: {
             state: [
                 (trial["point"][name], trial["score"])
                 for trial in scored
-                if _state(trial) == state and name in trial["point"] and _acts(name, trial["point"], paid)
+                if _state(trial) == state and name in trial["point"] and name not in trial["idle"]
             ]
             for state in dict.fromkeys(map(_state, scored))
         }
@@ -123,29 +118,30 @@ def scores_figure(path: Path) -> Any:
     return plots.scatters(panels, "score on validation") if panels else None
 
 
-def _acts(name: str, point: dict[str, Any], paid: str) -> bool:
-    covered = point.get("lambda1", True)
-    return {"lambda2": covered and point.get("coverage_to", paid) == "both", "coverage_to": covered}.get(name, True)
-
-
 def _responses_figure(outcome: dict[str, Any], trials: list[Trial]) -> Any:
     from tuning.reports import plots
 
     found, winner, panels = outcome["responses"], outcome["winner"]["point"], {}
     for name, response in found.items():
-        curves = {"the others at their best": _estimates(response)}
-        for control, own in outcome["controls"].items():
-            curves |= {_CONTROLS[control][1]: _estimates(own)} if _CONTROLS[control][0] == name else {}
-        title = "λ2, with coverage paid to both" if name == "lambda2" else SYMBOLS.get(name, name)
-        panels[title] = plots.Response(curves, response["good"], None if name in outcome["idle"] else winner[name])
-    if "lambda2" in found:
-        panels.pop("coverage_to", None)  # λ2's line has its answer.
-    both, trial_map = ("lambda1", "lambda3"), None
-    if set(both) <= found.keys():
-        # Who is paid coverage changes the score more than either λ, and would pass for their effect.
-        alike = [trial for trial in trials if trial["point"].get("coverage_to") == winner.get("coverage_to")]
-        points = [(*(trial["point"][name] for name in both), trial["score"]) for trial in reversed(alike)]
-        trial_map = plots.TrialMap(("λ1", "λ3"), points, (winner["lambda1"], winner["lambda3"]))
+        runs = [
+            (value, score) for value, own in zip(response["values"], response["scores"], strict=True) for score in own
+        ]
+        controls = {each["label"]: _estimates(each) for each in outcome["controls"].values() if each["setting"] == name}
+        good = response["good"] if response["verdict"] else None
+        marked = None if name in outcome["idle"] else winner[name]
+        panels[response["label"]] = plots.Response(_estimates(response), runs, controls, good, marked)
+    numeric = [name for name in found if name not in outcome["idle"] and type(winner[name]) in (int, float)]
+    trial_map = None
+    if len(numeric) == 2:
+        # Trials that differ in another setting would pass its effect off as that of these two.
+        others = winner.keys() - {*numeric, *outcome["idle"]}
+        alike = [trial for trial in trials if all(trial["point"].get(name) == winner[name] for name in others)]
+        (across, up), points = numeric, [(each["point"], each["score"]) for each in reversed(alike)]
+        labels, placed = (
+            (found[across]["label"], found[up]["label"]),
+            [(at[across], at[up], score) for at, score in points],
+        )
+        trial_map = plots.TrialMap(labels, placed, (winner[across], winner[up])) if placed else None
     return plots.responses(panels, f"{outcome['score']} on validation", trial_map)
 
 

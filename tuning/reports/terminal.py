@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import takewhile
 from typing import Any
 
 import rich.table
@@ -20,7 +19,7 @@ from rich.text import Text
 from tuning.reports.tables import Table, cell_text
 from tuning.search.plan import Plan
 
-_PIPED_WIDTH = 200
+_PIPED_WIDTH, _PIPED_PARTS = 200, 6
 
 
 def show(tables: Iterable[Table]) -> None:
@@ -86,34 +85,37 @@ def runs_progress() -> Iterator[Callable[..., None]]:
 def search_progress(plan: Plan) -> Iterator[tuple[Callable, Callable]]:
     """A live table of the latest trials, and a bar for the whole search."""
     from tuning.reports.search_report import trials_table  # Imports torch, which `waiting` must not wait for.
+    from tuning.search.probes import expected_runs
 
     with _progress_console() as console:
-        progress = _progress(console)
-        sizes, done, task = plan.stage_sizes(), dict[str, float](), progress.add_task("search", total=None)
-        first, printed = list[float](), dict[str, int]()  # The time and the runs at the first result, after start-up.
+        progress, total = _progress(console), expected_runs(plan)
+        task, done = progress.add_task("search", total=total), dict[str, int]()
+        first, told = (
+            list[float](),
+            set[tuple[str, int]](),
+        )  # The time and the runs at the first result, after start-up.
 
-        def watch_stage(stage: str, ended: int, total: int) -> None:
-            sizes[stage] = sizes[stage] if stage == "trials" else total
-            done.update(
-                {each: sizes[each] for each in takewhile(stage.__ne__, sizes)} | {stage: sizes[stage] * ended / total}
-            )
-            runs, all_runs = sum(done.values()), sum(sizes.values())
-            progress.update(task, description=f"{stage}; runs in all", completed=runs, total=all_runs)
-            if not console.is_terminal and printed.get(stage) != ended:
-                printed[stage] = ended
-                if runs and not first:
-                    first.extend((time.monotonic(), runs))
-                left = (
-                    (time.monotonic() - first[0]) * (all_runs - runs) / (runs - first[1])
-                    if first and runs > first[1]
-                    else 0
+        def watch_stage(stage: str, ended: int, runs_in_stage: int) -> None:
+            done[stage] = ended
+            runs = sum(done.values())
+            left = max(total - runs, runs_in_stage - ended)
+            progress.update(task, description=f"{stage}; runs in all", completed=runs, total=runs + left)
+            if runs and not first:
+                first.extend((time.monotonic(), runs))
+            # A file gets a line as each stage begins, and no more than a few within a long one.
+            if not console.is_terminal and (mark := (stage, ended * _PIPED_PARTS // total)) not in told:
+                told.add(mark)
+                pace = (time.monotonic() - first[0]) / (runs - first[1]) if first and runs > first[1] else 0
+                console.print(
+                    f"{stage}: {ended}/{runs_in_stage} runs"
+                    + (f", about {pace * left / 60:.1f} min left" if pace else "")
                 )
-                console.print(f"{stage}: {ended}/{total}" + (f", about {left / 60:.1f} min left" if left else ""))
 
         with Live(progress, console=console, transient=True, redirect_stdout=False, redirect_stderr=False) as live:
 
             def watch_trials(trials: list[dict[str, Any]]) -> None:
-                watch_stage("trials", sum(trial["status"] != "running" for trial in trials), plan.trials)
+                ended, seeds = sum(trial["status"] != "running" for trial in trials), plan.search.seeds
+                watch_stage("trials", ended * seeds, plan.trials * seeds)
                 live.update(Group(_drawn(trials_table(trials[-max(console.height - 8, 4) :])), progress))
 
             yield watch_trials, watch_stage

@@ -1,1 +1,1 @@
-"""The λ search."""
+"""The search for good settings."""

@@ -9,14 +9,15 @@ from typing import Any, Self
 
 from commgscan.errors import UsageError
 from rllib_models.storage import folders
-from tuning.search.lambdas import Point
 from tuning.search.plan import Plan
-from tuning.search.scoring import FAILED, evaluated_key, judge, last_record
+from tuning.search.ranges import Point
+from tuning.search.scoring import FAILED, evaluated_key, judge, last_record, score_of
 from tuning.trials.failures import is_lost, shareable
 from tuning.trials.jobs import Job, Report
 from tuning.trials.ledger import curves_of
 
-# `status` is running, finished, stopped, diverged, crashed or invalid. The metrics are those of `Score`.
+# `status` is running, finished, stopped, diverged, crashed or invalid. The metrics are those of `Score`, and
+# `scores` has that of each seed that was trained to its end.
 Trial = dict[str, Any]
 
 TRIALS_FILE, OUTCOME_FILE = "trials.jsonl", "outcome.json"
@@ -69,6 +70,7 @@ class Exploration:
             listed = self.plan.listed
             role, point = listed[number] if number < len(listed) else ("optuna", self._proposal(number))
             trial = {"number": number, "role": role, "point": point, "status": "running", "episodes": 0, "rungs": {}}
+            trial |= {"scores": [], "idle": self.plan.idle(point)}
             self.trials[number] = trial
             try:
                 return Job(number, self.plan.runs(point, "trials"), False, scored=evaluated_key(self.plan.search.score))
@@ -89,6 +91,8 @@ class Exploration:
         records.setdefault(report.run, {})[record["episodes"]] = record  # A retried job reports its records again.
         seeds = [last_record({"curves": curves_of(list(records[run].values()))}) for run in range(report.run + 1)]
         trial.update(judge(seeds, settings, self.plan.search.score)._asdict())
+        whole = (each for each in seeds if each["episodes"] == settings.episodes)
+        trial["scores"] = [score_of(each, self.plan.search.score) for each in whole]
         trial["episodes"] = sum(each["episodes"] for each in seeds)
         trial["seconds"] = sum(each.get("seconds", 0) for each in seeds)
         run_ended = record["episodes"] == settings.episodes

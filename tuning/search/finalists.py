@@ -1,76 +1,64 @@
-"""A search's second stage: which settings are rerun on fresh seeds, and which of them wins."""
+"""Which settings are rerun on fresh seeds, and which of them wins. The model ranks them, since it has every run."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Any
 
-from commgscan.errors import UsageError
 from rllib_models.errors import TrainingError
 from tuning.search.exploration import Trial, ranked
+from tuning.search.model import ScoreModel
 from tuning.search.plan import Plan
-from tuning.search.ranges import Interval
-from tuning.search.scoring import FAILED, GOOD, judge, last_record, score_of
-from tuning.trials.estimates import mean_interval
-from tuning.trials.ledger import Ledger
+from tuning.search.responses import best_point
+from tuning.search.scoring import FAILED, GOOD, judge, last_record
+from tuning.trials.ledger import Result
 
-CENTRE = "centre"
-_FEWEST_FOR_A_CENTRE = 3
+MODELS_OWN = "model"  # The role of a point that no trial had.
 
 
-def finalists_of(plan: Plan, trials: list[Trial]) -> list[Trial]:
-    """The best trials. The centre of the good ones, if they have one, takes the last place."""
-    if not (best := ranked(trials)):
+def scored_trials(trials: Sequence[Trial]) -> list[Trial]:
+    """Those that have a score. A search with none cannot go on."""
+    if not (scored := ranked(trials)):
         raise TrainingError(f"No trial finished. The first one's error:\n{trials[0]['error']}")
-    centre = _centre(plan, best) if plan.search.refine and plan.search.finalists > 1 else []
-    return best[: plan.search.finalists - len(centre)] + centre
+    return scored
 
 
-def reruns_of(plan: Plan, ledger: Ledger, finalists: Iterable[Trial]) -> list[dict[str, Any]]:
-    """Their scores on the fresh seeds, the winner first. Which near tie leads is luck, so the centre wins any."""
-    reruns = sorted((_rerun(plan, ledger, trial) for trial in finalists), key=lambda rerun: -rerun["objective"])
-    sound = [each for each in reruns if _is_sound(each)]
-    near = [each for each in sound if each["role"] == CENTRE and not _clearly_better(plan, ledger, sound[0], each)]
-    return near + [each for each in reruns if each not in near]
+def by_model(model: ScoreModel, trials: Sequence[Trial]) -> list[Trial]:
+    """The best first. Whatever the model says, one that failed, collapsed or lacks its figure follows the others."""
+    assured = model.assured([trial["point"] for trial in trials])
+    keys = [(*_flaws(trial), -score) for trial, score in zip(trials, assured.tolist(), strict=True)]
+    return [trials[at] for at in sorted(range(len(trials)), key=keys.__getitem__)]
 
 
-def _is_sound(trial: Trial) -> bool:
-    return trial["status"] == "finished" and not trial["collapsed"] and trial["score"] is not None
+def finalists_of(plan: Plan, model: ScoreModel, trials: Sequence[Trial]) -> list[Trial]:
+    """The model's own best point, if the search may refine, and then the best trials."""
+    best = by_model(model, trials)
+    if plan.search.refine and plan.search.response_seeds and not any(_flaws(best[0])):
+        point = best_point(plan, model, best[0]["point"])
+        if all(point != trial["point"] for trial in best):
+            best.insert(0, {"number": plan.trials, "role": MODELS_OWN, "point": point})
+    return best[: plan.search.finalists]
 
 
-def _clearly_better(plan: Plan, ledger: Ledger, leader: Trial, other: Trial) -> bool:
-    """By more than `GOOD`, and with an interval clear of 0 if there are seeds enough for one."""
-    first, second = (
-        [
-            score_of(last_record(ledger.results[run]), plan.search.score) or 0.0
-            for run in plan.runs(each["point"], "finalists")
-        ]
-        for each in (leader, other)
-    )
-    lead, low, _ = mean_interval([one - two for one, two in zip(first, second, strict=True)])
-    return lead > GOOD and (low is None or low > 0)
+def winner_first(model: ScoreModel, reruns: Sequence[Trial]) -> list[Trial]:
+    """The model's own point lies amid the good values, so it wins unless another is expected to be well ahead."""
+    best = by_model(model, reruns)
+    means = model.predict([each["point"] for each in best]).mean
+    for at, each in enumerate(best):
+        if each["role"] == MODELS_OWN and _flaws(each) == _flaws(best[0]) and means[at] >= means[0] - GOOD / 2:
+            return [best.pop(at), *best]
+    return best
 
 
-def _centre(plan: Plan, best: list[Trial]) -> list[Trial]:
-    numeric = {name: each for name, each in plan.ranges.items() if isinstance(each, Interval)}
-    usable = list(filter(_is_sound, best))
-    good = [
-        each["point"] for each in usable if each["score"] >= usable[0]["score"] - GOOD and plan.covers(each["point"])
-    ]
-    good = [point for point in good if all(point[name] == good[0][name] for name in plan.ranges.keys() - numeric)]
-    if len(good) < _FEWEST_FOR_A_CENTRE:
-        return []
-    point = plan.settled(good[0] | {name: each.centre([at[name] for at in good]) for name, each in numeric.items()})
-    with suppress(UsageError):  # Values that are fine apart can clash.
-        plan.runs(point, "finalists")
-        return [] if point in good else [{"number": plan.trials, "role": CENTRE, "point": point}]
-    return []
-
-
-def _rerun(plan: Plan, ledger: Ledger, trial: Trial) -> dict[str, Any]:
-    runs = plan.runs(trial["point"], "finalists")
-    results = [ledger.results[run] for run in runs]
-    named = {key: trial[key] for key in ("number", "role", "point")}
+def rerun_of(plan: Plan, finalist: Trial, results: Sequence[Result]) -> dict[str, Any]:
+    """A finalist's own figures, on the fresh seeds."""
+    named = {key: finalist[key] for key in ("number", "role", "point")}
     if failed := [result for result in results if result["status"] != "finished"]:
         return named | {"status": failed[0]["status"], "error": failed[0]["error"], "objective": FAILED}
-    records = [last_record(result) for result in results]
-    return named | {"status": "finished"} | judge(records, runs[0], plan.search.score)._asdict()
+    settings = plan.runs(finalist["point"], "finalists")[0]
+    return (
+        named | {"status": "finished"} | judge(list(map(last_record, results)), settings, plan.search.score)._asdict()
+    )
+
+
+def _flaws(trial: Trial) -> tuple[bool, ...]:
+    failed = trial["status"] not in ("finished", "stopped")
+    return failed, bool(trial.get("collapsed")), trial.get("score") is None, trial["status"] == "stopped"

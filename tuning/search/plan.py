@@ -1,6 +1,7 @@
 """What a search will try, checked before Ray starts."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -15,7 +16,7 @@ from rllib_models.config.components.options import built_in_options
 from rllib_models.config.components.terms import KEYS
 from rllib_models.config.defaults import Defaults
 from rllib_models.config.fields import AgentSettings
-from rllib_models.config.ignored import WHY_IDLE, why_ignored
+from rllib_models.config.ignored import why_ignored
 from rllib_models.config.names import SHORT_NAMES, flattened, require_agreement, root_of
 from rllib_models.config.plugins import is_import_path
 from rllib_models.config.resolve import Resolution, explained
@@ -24,10 +25,10 @@ from rllib_models.config.settings import PATH_SETTINGS, Settings
 from rllib_models.learning.setup_warnings import warnings_of
 from rllib_models.storage.borrowed import defaults_under, with_sources
 from tuning.search import lambdas
-from tuning.search.ranges import Choices, Interval, Range, read_range
+from tuning.search.ranges import Choices, Point, Range, read_range
 from tuning.search.scoring import checked_score
 
-MAX_TRIALS = 10_000
+MAX_TRIALS, MOST_SEEDS = 10_000, 100
 # The task of a search that is given none. The language matters there, and some trials are still learning at the end.
 USUAL_TASK = {"preset": "visual", "episodes": 30_000}
 TUNED_ON_TEST = "This is not zero-shot: the trials that chose these settings trained on withheld concepts."
@@ -46,16 +47,16 @@ _NOT_SEARCHABLE = (
 class SearchSettings(Config):
     """Search"""
 
-    trials: int = Field(20, ge=1, le=MAX_TRIALS, description="settings to try, controls included")
-    seeds: int = Field(2, ge=1, le=100, description="seeds for each setting")
-    finalists: int = Field(3, ge=1, le=100, description="best settings to rerun on fresh seeds")
-    finalist_seeds: int = Field(5, ge=1, le=100, description="fresh seeds for each finalist")
+    trials: int = Field(12, ge=1, le=MAX_TRIALS, description="settings to try, controls included")
+    seeds: int = Field(1, ge=1, le=MOST_SEEDS, description="seeds for each trial")
+    finalists: int = Field(2, ge=1, le=100, description="best settings to rerun on fresh seeds")
+    finalist_seeds: int = Field(2, ge=1, le=MOST_SEEDS, description="fresh seeds for each finalist")
     test_seeds: int = Field(5, ge=0, le=100, description="seeds on which the winner is scored on the test split")
-    response_seeds: int = Field(5, ge=0, le=100, description="further seeds, on which each setting is varied alone")
-    response_points: int = Field(7, ge=2, le=100, description="values in each such curve, or half on a linear scale")
-    refine: bool = Field(
-        True, description="make the centre of the good trials a finalist, and try a value past each end of a good range"
+    response_seeds: int = Field(
+        5, ge=0, le=MOST_SEEDS, description="further seeds, on which each setting is varied alone"
     )
+    response_points: int = Field(7, ge=2, le=100, description="values first tried in each curve, or half if linear")
+    refine: bool = Field(True, description="try the doubtful values again, and make the model's best point a finalist")
     score: str = Field(
         "area", description="area (mean validation success over the run), success (final), topsim, mix, or any metric"
     )
@@ -101,15 +102,14 @@ class Plan:
         self.ranges = {name: self._checked(name, given) for name, given in self._asked_ranges(only_ranges).items()}
         if not self.ranges:
             raise UsageError(
-                f"Nothing to search: the λs of {self.base.method} are zero or fixed by your settings. "
+                f"Nothing to search: {self.base.method} has no intrinsic reward, or your settings fix its weights. "
                 "Name a range, as in --range learning_rate=0.001:0.02:log."
             )
-        lambda2_is_idle = "coverage_to" not in self.ranges and self.idle({"lambda1": 1})
-        if lambda2_is_idle and "lambda2" in self.search.ranges and defaults is None:
-            raise UsageError(f"lambda2 cannot be searched here. {WHY_IDLE}")
-        has_controls = self.ranges.keys() & lambdas.RANGES and not only_ranges
-        self.controls = lambdas.controls(self.base, self._defaults()) if has_controls else {}
-        self.listed = [("default", self._defaults())] if only_ranges else [*self.controls.items(), *self._listed()]
+        if defaults is None:
+            lambdas.refuse_idle_range(self.base, self.ranges, self.search.ranges)
+        self._resolved: dict[str, Settings] = {}
+        self.controls = {} if only_ranges else lambdas.controls(self.base, self._usual)
+        self.listed = [("default", dict(self._usual))] if only_ranges else [*self.controls.items(), *self._listed()]
         self.trials = len(self.listed) if self.search.grid else self.search.trials
         if self.trials < len(self.controls):
             raise UsageError(f"--trials counts the {len(self.controls)} controls, so it must be at least that.")
@@ -141,31 +141,31 @@ class Plan:
 
     def settled(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """A point with its idle settings at their defaults, so that no value is passed off as tuned."""
-        return dict(point) | self.base.saved_values(self.idle(point))
+        return dict(point) | {name: self._usual[name] for name in self.idle(point)}
 
-    def runs(self, point: Mapping[str, Any], stage: str) -> tuple[Settings, ...]:
+    def allows(self, point: Point) -> bool:
+        """Whether a point's values go together. Those that are fine apart can clash."""
+        try:
+            self.runs(point, "trials")
+        except UsageError:
+            return False
+        return True
+
+    def reads(self, name: str, point: Point) -> bool:
+        """Whether a run at a point reads a setting."""
+        return not why_ignored(self.runs(point, "trials")[0], name)
+
+    def first_seed(self, stage: str) -> int:
+        """That of a stage, from which its others count on."""
+        return self.base.seed + _FIRST_SEED[stage]
+
+    def runs(self, point: Point, stage: str) -> tuple[Settings, ...]:
         """One run for each of a stage's seeds. Only the last stage ever sees the test split."""
-        search = self.search
+        search, first = self.search, self.first_seed(stage)
         counts = (search.seeds, search.finalist_seeds, search.test_seeds, search.response_seeds)
         count = dict(zip(_FIRST_SEED, counts, strict=True))[stage]
-        first = self.base.seed + _FIRST_SEED[stage]
-        seeds = range(first, first + count)
-        validation = False if stage == "test" else self.base.validation or True
-        return tuple(self.resolve(point, {"validation": validation, "seed": seed}) for seed in seeds)
-
-    def stage_sizes(self) -> dict[str, int]:
-        """About how many runs each stage has."""
-        search = self.search
-        points = sum(
-            len(each.spread(search.response_points) if isinstance(each, Interval) else each.points(0))
-            for each in self.ranges.values()
-        )
-        return {
-            "trials": self.trials * search.seeds,
-            "finalists": min(self.trials, search.finalists) * search.finalist_seeds,
-            "responses and test": (points + 2 * len(self.controls)) * search.response_seeds + search.test_seeds,
-            "range ends": search.response_seeds * len(self.ranges) if search.refine else 0,
-        }
+        settings = self._at(point, False if stage == "test" else self.base.validation or True)
+        return tuple(settings.model_copy(update={"seed": seed}) for seed in range(first, first + count))
 
     def saved(self) -> dict[str, Any]:
         """The arguments that give this plan again, whatever the defaults become."""
@@ -187,8 +187,7 @@ class Plan:
         fixed = set(map(base.short_name, self.values))
         usual = {} if only_ranges else lambdas.usual_ranges(base) | declared_ranges(base, built_in=False)
         usual = {name: given for name, given in usual.items() if base.short_name(name) not in fixed}
-        if "lambda2" in usual | own:
-            usual |= lambdas.beside_lambda2(base, fixed, only_if_needed=only_ranges)
+        usual |= lambdas.companions(base, usual | own, fixed, only_if_needed=only_ranges)
         spelt = set(map(base.full_name, own))
         return {name: given for name, given in usual.items() if name in own or base.full_name(name) not in spelt} | own
 
@@ -217,14 +216,20 @@ class Plan:
         ranges = self.search.ranges.values()
         return [value for given in ranges for value in (given if isinstance(given, list) else given.split(","))]
 
-    def _defaults(self) -> dict[str, Any]:
+    @cached_property
+    def _usual(self) -> Point:
         return self.base.saved_values(self.ranges)
+
+    def _at(self, point: Point, validation: bool | str) -> Settings:
+        if (key := repr((point, validation))) not in self._resolved:
+            self._resolved[key] = self.resolve(point, {"validation": validation})
+        return self._resolved[key]
 
     def _listed(self) -> list[tuple[str, dict[str, Any]]]:
         """The points after the controls that are known beforehand. Optuna proposes the rest."""
         if not self.search.grid:
             room = self.search.trials > len(self.controls) + 1
-            return [("default", self._defaults())] if room and self.covers(self._defaults()) else []
+            return [("default", dict(self._usual))] if room and self.covers(self._usual) else []
         axes = [allowed.points(self.search.grid) for allowed in self.ranges.values()]
         if (size := prod(map(len, axes))) > MAX_TRIALS:
             raise UsageError(f"This grid has {size:,} points, and the limit is {MAX_TRIALS:,}. Lower --grid.")
@@ -249,7 +254,7 @@ def declared_ranges(settings: Settings, built_in: bool) -> dict[str, Any]:
 
 
 def _by_short_names(ranges: Mapping[str, Any]) -> dict[str, Any]:
-    """The controls and the reports know the λs by those."""
+    """The controls and the reports know a term's weight by that."""
     shorts = {path: short for short, path in SHORT_NAMES.items()}
     for path in ranges.keys() & shorts.keys():
         if shorts[path] in ranges:

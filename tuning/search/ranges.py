@@ -3,13 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, geometric_mean
 from typing import Any
 
 import numpy as np
 
 from commgscan.errors import UsageError
 from rllib_models.config.names import names_component
+
+Point = dict[str, Any]  # A value for each searched setting.
+
+_BEYOND = 0.2  # How far outside its range a value is placed at most, as 0 is on a log scale.
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,17 @@ class Interval:
         near = float(f"{value:.{digits}g}")
         return near if near in self and value not in (self.low, self.high) else value
 
-    def centre(self, values: Sequence[Any]) -> Any:
-        """The mean of some values, on this range's scale."""
-        return self.rounded(min(max((geometric_mean if self.log else fmean)(values), min(values)), max(values)))
+    def between(self, values: Sequence[Any], steps: int) -> list[Any]:
+        """Evenly spread `values`, with further ones that part each gap into so many steps."""
+        finer = self.points(steps * (len(values) - 1) + 1)
+        return sorted({*values, *(self.rounded(value, 2) for value in finer)})
+
+    def place(self, value: Any) -> list[float]:
+        """Where a value lies on this range's scale, from 0 at its low end to 1 at its high end."""
+        if value is None or (self.log and value <= 0):
+            return [-_BEYOND]
+        low, at, high = map(math.log if self.log else float, (self.low, value, self.high))
+        return [min(max((at - low) / (high - low), -_BEYOND), 1 + _BEYOND)]
 
     def distribution(self) -> Any:
         """The same range, for Optuna."""
@@ -69,6 +80,10 @@ class Choices:
     def rounded(self, value: Any) -> Any:
         """The choice itself."""
         return value
+
+    def place(self, value: Any) -> list[float]:
+        """One-hot, with any two choices as far apart as the ends of an interval."""
+        return [math.sqrt(0.5) * (value == each) for each in self.values]
 
     def distribution(self) -> Any:
         """The same choices, for Optuna."""

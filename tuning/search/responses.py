@@ -1,103 +1,165 @@
-"""How the score responds to each searched setting, with the others at the winner's values, on seeds of their own."""
+"""How the score responds to each setting alone: what the model says of its values, and the verdict on it."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from statistics import fmean
+import math
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
-from commgscan.errors import UsageError
-from rllib_models.config.ignored import why_ignored
-from tuning.search import lambdas
-from tuning.search.lambdas import Point
-from tuning.search.plan import Plan
-from tuning.search.ranges import Interval
-from tuning.search.scoring import GOOD
-from tuning.trials.estimates import Bounds, Estimate, gap_bounds, mean_interval
+import numpy as np
 
-Curve = dict[Any, Point]  # The point at which each value is tried.
+from tuning.search import lambdas
+from tuning.search.model import Observation, ScoreModel
+from tuning.search.plan import MOST_SEEDS, Plan
+from tuning.search.ranges import Interval, Point
+from tuning.search.scoring import GOOD
+from tuning.trials.estimates import FEWEST_SEEDS, Bounds, Estimate, bounds_of, gap_bounds, student_interval
+
 Response = dict[str, Any]
 
-PAID_TO = "rewards.influence.paid_to"
-# The names of the controls: curves that change one further setting.
-SPEAKER_ALONE, ENTROPY_HELD, LEAST_ENTROPY = "lambda3_to_speaker", "lambda1_entropy_held", "lambda1_least_entropy"
+MATTERS, NO_EFFECT, UNCLEAR = "matters", "no effect", "unclear"
+FALL_THAT_MATTERS = 2 * GOOD  # A setting has no effect once a fall of this size is ruled out.
+_LEAST_FALL = 1.5 * GOOD  # It matters only if its fall is estimated above this.
+_STEPS = 3  # A curve is read at so many values from one of `response_points` to the next.
+_PICKS = 2  # A curve's best and worst values are picked by the runs that compare them, so its fall counts as two.
+_PASSES = 2
 
 
-def curves_of(plan: Plan, winner: Point) -> dict[str, Curve]:
-    """Each searched setting's values, where it acts. One that acts nowhere near the winner is left out."""
-    curves = {}
-    for name, allowed in plan.ranges.items():
-        around = winner
-        if name in plan.idle(winner):
-            around = lambdas.where_lambda2_acts(plan.base, winner)
-        values = allowed.points(plan.search.response_points)
-        if isinstance(allowed, Interval):
-            also = {around[name], 0.0 if name in lambdas.SWITCHES else None} - {None}
-            values = sorted({*allowed.spread(plan.search.response_points), *also})
-        curve = _valid(plan, {value: plan.settled(around | {name: value}) for value in values})
-        acts = (not why_ignored(plan.resolve(point), name) for point in curve.values())
-        if len(curve) > 1 and any(acts):
-            curves[name] = curve
-    return curves
+class Curve:
+    """What a model says of one setting's values, with the others at a point."""
+
+    def __init__(self, plan: Plan, model: ScoreModel, name: str, around: Point, settings: int = 1) -> None:
+        """`settings` is how many are judged together."""
+        self.name, self.model, self.settings = name, model, settings
+        self.is_numeric = isinstance(plan.ranges[name], Interval)
+        points = points_along(plan, name, around)
+        self.values = [value for value, point in points.items() if self.is_numeric or plan.allows(point)]
+        self.points = [_with_woken_at_best(plan, model, name, points[value], around) for value in self.values]
+        self.prediction = model.predict(self.points)
+        self.best = int(self.prediction.mean.argmax())
+        self.gaps = self.prediction.mean[self.best] - self.prediction.mean
+        self.gap_deviations = np.sqrt(self.prediction.gap_variances(self.best))
+        self.worst = int(self.gaps.argmax())
+
+    @cached_property
+    def falls(self) -> list[Estimate]:
+        """How far each value's score lies below the best."""
+        pairs = zip(self.gaps, self.gap_deviations, strict=True)
+        return [student_interval(gap, deviation**2, self.model.freedom) for gap, deviation in pairs]
+
+    @cached_property
+    def fall(self) -> Estimate:
+        """That of the worst value. The intervals of all the settings hold together."""
+        gap, deviation = self.gaps[self.worst], self.gap_deviations[self.worst]
+        return student_interval(gap, deviation**2, self.model.freedom, among=_PICKS * self.settings)
+
+    @property
+    def greatest_fall(self) -> float:
+        """The most that any value's interval allows. One that is little tried may hide more than the worst has."""
+        return max(each.high or 0.0 for each in self.falls)
+
+    @property
+    def good(self) -> list[int]:
+        """The places of the values that are not both far and clearly below the best."""
+        return [at for at, fall in enumerate(self.falls) if fall.value <= GOOD or (fall.low or 0.0) <= 0]
+
+    @property
+    def verdict(self) -> str:
+        """Whether the setting matters."""
+        if (self.fall.low or 0.0) > 0 and self.fall.value > _LEAST_FALL:
+            return MATTERS
+        return NO_EFFECT if self.greatest_fall < FALL_THAT_MATTERS else UNCLEAR
+
+    def preferred(self) -> list[int]:
+        """The values' places, best first. Chance picks the highest of near ties, so the most central of them wins."""
+        assured, good = self.prediction.mean - self.prediction.deviation, self.good
+        is_near = assured >= assured.max() - GOOD / 2
+        middle = (good[0] + good[-1]) / 2
+
+        def rank(at: int) -> tuple[float, float]:
+            return (abs(at - middle) if self.is_numeric and is_near[at] else math.inf), -assured[at]
+
+        return sorted(range(len(self.values)), key=rank)
 
 
-def controls_of(plan: Plan, winner: Point, curves: Mapping[str, Curve]) -> dict[str, Curve]:
-    """The curves that tell λ1 from the entropy bonus that follows it, and λ3's effect on the listener from the rest."""
-    controls = {}
-    weight, entropy = map(plan.resolve(winner).value, ("lambda1", "speaker_entropy"))
-    if 0.0 in curves.get("lambda1", ()) and weight:
-        off = curves["lambda1"][0.0]
-        least = plan.resolve(off).value("speaker_entropy")
-        if not plan.fixes("speaker_entropy") and least != entropy:
-            controls[ENTROPY_HELD] = {0.0: off | {"speaker_entropy": entropy}}
-            controls[LEAST_ENTROPY] = {weight: winner | {"speaker_entropy": least}}
-    if "lambda3" in curves and not plan.fixes(PAID_TO):
-        upper = list(curves["lambda3"].items())[-3:]
-        controls[SPEAKER_ALONE] = _valid(plan, {value: point | {PAID_TO: "speaker"} for value, point in upper if value})
-    return {name: curve for name, curve in controls.items() if curve}
+def points_along(plan: Plan, name: str, around: Point, first_tried: bool = False) -> dict[Any, Point]:
+    """The point for each of a setting's values, where it acts: all that are read, or those that are tried first."""
+    allowed, around = plan.ranges[name], lambdas.where_it_acts(plan.base, name, around)
+    if isinstance(allowed, Interval):
+        values = allowed.spread(plan.search.response_points)
+        values = values if first_tried else [*allowed.between(values, _STEPS), around[name]]
+        values = sorted({*values, *lambdas.off_values(name)} - {None})
+    else:
+        values = allowed.points(0)
+    return {value: plan.settled(around | {name: value}) for value in values}
 
 
-def refined(plan: Plan, name: str, curve: Curve, good: Sequence[Any]) -> Curve:
-    """A curve with a further value halfway from each end of its good range to the poor value beyond it."""
-    allowed, values, more = plan.ranges[name], list(curve), {}
-    for end, step in zip(good, (-1, 1), strict=True):
-        beyond = values.index(end) + step
-        if isinstance(allowed, Interval) and 0 <= beyond < len(values) and end in allowed and values[beyond] in allowed:
-            halfway = allowed.rounded(allowed.centre([end, values[beyond]]), 2)
-            more[halfway] = plan.settled(curve[end] | {name: halfway})
-    return dict(sorted((_valid(plan, more) | curve).items())) if more else curve
+def varied_settings(plan: Plan, around: Point) -> list[str]:
+    """The searched settings that have two values or more, and an effect at some of them."""
+    names = []
+    for name in plan.ranges:
+        points = list(filter(plan.allows, points_along(plan, name, around, first_tried=True).values()))
+        if len(points) > 1 and any(plan.reads(name, point) for point in points):
+            names.append(name)
+    return names
 
 
-def response_of(curve: Curve, scores_at: Callable[[Point], list[float]], bounds: Bounds) -> Response:
-    """The scores of each value on the same seeds, their means with intervals, and the good range."""
-    scores = [scores_at(point) for point in curve.values()]
-    mean, low, high = map(list, zip(*(mean_interval(each, bounds) for each in scores), strict=True))
-    good = [value for value, own in zip(curve, mean, strict=True) if own >= max(mean) - GOOD]
-    return {
-        "values": list(curve),
-        "mean": mean,
-        "low": low,
-        "high": high,
-        "good": [good[0], good[-1]],
-        "scores": scores,
+def curves_through(plan: Plan, model: ScoreModel, point: Point) -> list[Curve]:
+    """That of each setting that can be varied there."""
+    names = varied_settings(plan, point)
+    return [Curve(plan, model, name, point, len(names)) for name in names]
+
+
+def best_point(plan: Plan, model: ScoreModel, start: Point, names: Sequence[str] | None = None) -> Point:
+    """Each setting at its preferred value, found by moving one at a time."""
+    point = start
+    for name in [*(varied_settings(plan, start) if names is None else names)] * _PASSES:
+        if name not in plan.idle(point):
+            curve = Curve(plan, model, name, point)
+            point = next(filter(plan.allows, (curve.points[at] for at in curve.preferred())), point)
+    return point
+
+
+def response_of(plan: Plan, curve: Curve, winner: Point, runs: Sequence[Observation], judged: bool) -> Response:
+    """A curve as a search's outcome holds it, with the scores of the runs that were made for it."""
+    name, values, bounds = curve.name, curve.values, bounds_of(plan.search.score)
+    pairs = zip(curve.prediction.mean, curve.prediction.deviation, strict=True)
+    means = [_shown(plan, student_interval(mean, spread**2, curve.model.freedom), bounds) for mean, spread in pairs]
+    own = [run for run in runs if run.varied == name and run.score is not None]
+    response = {
+        "label": lambdas.label(name, where=plan.idle(winner)),
+        "values": values,
+        "mean": [each.value for each in means],
+        "low": [each.low for each in means],
+        "high": [each.high for each in means],
+        "scores": [[run.score for run in own if run.point[name] == value] for value in values],
+        "good": [values[curve.good[0]], values[curve.good[-1]]],
+        "good_values": [values[at] for at in curve.good],
+        "worst": values[curve.worst],
+        "fall": _shown(plan, curve.fall, gap_bounds(bounds))._asdict(),
+        "verdict": curve.verdict if judged else None,
     }
+    if response["verdict"] == NO_EFFECT:
+        response["greatest_fall"] = curve.greatest_fall
+    if response["verdict"] == UNCLEAR:
+        response["seeds_needed"] = _seeds_needed(plan, curve)
+    return response
 
 
-def fall(better: Sequence[float], worse: Sequence[float], bounds: Bounds) -> Estimate:
-    """The mean by which the score falls, seed by seed, with Student's interval."""
-    return mean_interval([first - second for first, second in zip(better, worse, strict=True)]).within(
-        gap_bounds(bounds)
-    )
+def _with_woken_at_best(plan: Plan, model: ScoreModel, name: str, point: Point, around: Point) -> Point:
+    """A choice that brings another setting into play is judged with that one at its best."""
+    woken = [each for each in plan.idle(around) if each != name and each not in plan.idle(point)]
+    return point if isinstance(plan.ranges[name], Interval) else best_point(plan, model, point, woken)
 
 
-def best_of(response: Response) -> int:
-    """The place of the value with the highest mean."""
-    return max(range(len(response["values"])), key=lambda at: fmean(response["scores"][at]))
+def _shown(plan: Plan, estimate: Estimate, bounds: Bounds) -> Estimate:
+    value = min(max(estimate.value, bounds[0]), bounds[1])
+    if plan.search.response_seeds < FEWEST_SEEDS:
+        return Estimate(value, None, None)
+    return Estimate(value, min(estimate.low or 0.0, value), max(estimate.high or 0.0, value)).within(bounds)
 
 
-def _valid(plan: Plan, curve: Curve) -> Curve:
-    kept = {}
-    for value, point in curve.items():
-        with suppress(UsageError):  # Values that are fine apart can clash.
-            plan.runs(point, "trials")
-            kept[value] = point
-    return kept
+def _seeds_needed(plan: Plan, curve: Curve) -> int:
+    """An interval narrows with the root of the seeds, and must clear 0 or `FALL_THAT_MATTERS`, whichever is further."""
+    fall, seeds = curve.fall.value, plan.search.response_seeds
+    room = max(fall if fall > _LEAST_FALL else 0, FALL_THAT_MATTERS - fall)
+    return min(MOST_SEEDS, max(2 * seeds, math.ceil(seeds * (((curve.fall.high or 0.0) - fall) / room) ** 2)))

@@ -1,4 +1,4 @@
-"""How a setting is judged from its seeds. Shaped return plays no part, since the λs change it directly."""
+"""How a setting is judged from its seeds. Shaped return plays no part, since a reward's weight changes it directly."""
 
 from statistics import fmean
 from typing import Any, NamedTuple

@@ -20,6 +20,7 @@ from tuning.search.plan import Plan, declared_ranges
 
 USUAL_SEEDS, USUAL_THRESHOLD = 5, 0.9
 MAX_RUNS, MAX_NAME = 1000, 100
+_TRIAL_SEEDS = 2  # An arm's best trial is not rerun, so one seed would be too few.
 
 
 class Arm(NamedTuple):
@@ -161,7 +162,11 @@ class Design(_Seeded):
         }
         values = settings.saved_values(["preset", "method", *arm.chosen])
         try:
-            plan = Plan(values, options | {"trials": self.tune, "ranges": merged(ranges, own)}, only_ranges=True)
+            plan = Plan(
+                values,
+                {"seeds": _TRIAL_SEEDS} | options | {"trials": self.tune, "ranges": merged(ranges, own)},
+                only_ranges=True,
+            )
         except UsageError as error:
             raise UsageError(f"In arm {name!r}: {error}") from None
         return plan.saved()

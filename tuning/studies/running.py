@@ -133,10 +133,8 @@ def _changes(kept: Arm, arm: Arm) -> list[str]:
             return [f"another {role}: {old['folder']} has been trained again since"]
     then, now = (each.settings.saved_values(chosen) | _start(each, chosen) for each in (kept, arm))
     for values, each in ((then, kept), (now, arm)):
-        values |= {
-            "tune": each.trials,
-            "search": each.tuning and each.tuning["options"] | {"trials": None, "ranges": each.ranges},
-        }
+        options = each.tuning and {name: each.tuning["options"][name] for name in ("score", "seeds")}
+        values |= {"tune": each.trials, "search": options and options | {"ranges": each.ranges}}
     return [f"{key} = {then[key]!r}, not {now[key]!r}" for key in then if then[key] != now[key]]
 
 

@@ -68,12 +68,18 @@ def bounds_of(key: str) -> Bounds:
     return RATE if re.search("success|floor|area|share|by_task|dis$|agreement|independence", key) else POSITIVE
 
 
+def student_interval(value: float, variance: float, freedom: float, among: int = 1) -> Estimate:
+    """Student's interval. One `among` several is widened so that all of them hold together (Bonferroni)."""
+    reach = stats.t.ppf(1 - (1 - LEVEL) / (2 * among), freedom) * math.sqrt(variance)
+    return Estimate(float(value), float(value - reach), float(value + reach))
+
+
 def mean_interval(values: Sequence[float], bounds: Bounds = ANY) -> Estimate:
     """The mean over seeds, with Student's interval."""
     if len(values) < FEWEST_SEEDS:
         return Estimate(float(np.mean(values)), None, None)
     return _bounded(
-        _student(float(np.mean(values)), _variance_of_mean(values), len(values) - 1), bounds, _scenes(values)
+        student_interval(float(np.mean(values)), _variance_of_mean(values), len(values) - 1), bounds, _scenes(values)
     )
 
 
@@ -84,7 +90,7 @@ def interquartile_mean(values: Sequence[float], bounds: Bounds = ANY) -> Estimat
     if len(kept) < FEWEST_SEEDS:
         return Estimate(float(kept.mean()), None, None)
     squares = len(values) * ordered.clip(kept[0], kept[-1]).var()
-    estimate = _student(kept.mean(), squares / (len(kept) * (len(kept) - 1)), len(kept) - 1)
+    estimate = student_interval(kept.mean(), squares / (len(kept) * (len(kept) - 1)), len(kept) - 1)
     return _bounded(estimate, bounds, min(_scenes(values), len(kept) * SCENES))
 
 
@@ -95,7 +101,9 @@ def difference(first: Sequence[float], second: Sequence[float], bounds: Bounds =
         return Estimate(gap, None, None)
     variances = [_variance_of_mean(first), _variance_of_mean(second)]
     spread = sum(each**2 / (len(sample) - 1) for each, sample in zip(variances, (first, second), strict=True))
-    return _student(gap, sum(variances), sum(variances) ** 2 / spread if spread else 1).within(gap_bounds(bounds))
+    return student_interval(gap, sum(variances), sum(variances) ** 2 / spread if spread else 1).within(
+        gap_bounds(bounds)
+    )
 
 
 def chance_of_beating(first: Sequence[float], second: Sequence[float]) -> Estimate:
@@ -141,8 +149,3 @@ def _bounded(estimate: Estimate, bounds: Bounds, scenes: int) -> Estimate:
 
 def _variance_of_mean(values: Sequence[float]) -> float:
     return float(np.var(values, ddof=1)) / len(values)
-
-
-def _student(value: float, variance: float, freedom: float) -> Estimate:
-    reach = stats.t.ppf((1 + LEVEL) / 2, freedom) * math.sqrt(variance)
-    return Estimate(float(value), float(value - reach), float(value + reach))
