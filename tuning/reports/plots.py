@@ -129,7 +129,7 @@ def _draw_response(plot: Any, panel: Response, styles: Mapping[str, dict[str, st
         plot.plot(list(panel.curve), values, color=styles[_ESTIMATE]["color"], label=_ESTIMATE)
         plot.fill_between(list(panel.curve), lows, highs, color=styles[_ESTIMATE]["color"], alpha=0.2, linewidth=0)
         if panel.good:
-            plot.axvspan(*panel.good, color="#e4e4e4", linewidth=0, zorder=0, label="within 0.05 of the best")
+            plot.axvspan(*panel.good, color="#e4e4e4", linewidth=0, zorder=0, label="the good range")
     else:
         bars = {_ESTIMATE: panel.curve} | bars
         plot.margins(x=0.5)

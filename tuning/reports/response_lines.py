@@ -34,7 +34,7 @@ def _verdict(response: Response) -> str:
     numeric = type(values[0]) in (int, float)
     if not verdict:
         return f"no verdict. The highest mean is at {number(values[response['mean'].index(max(response['mean']))])}."
-    fall = f"At {number(response['worst'])} the score falls by {Estimate(**response['fall']).text('z.2f')}."
+    fall = f"At {_listed([response['worst']])} the score falls by {Estimate(**response['fall']).text('z.2f')}."
     if verdict == "no effect":
         span = f"from {number(values[0])} to {number(values[-1])}" if numeric else f"among {_listed(values)}"
         return f"no effect {span}. No value lowers the score by more than {response['greatest_fall']:.2f}."
@@ -56,5 +56,5 @@ def _verdict(response: Response) -> str:
 
 
 def _listed(values: list[Any]) -> str:
-    *first, last = map(number, values)
+    *first, last = (f"“{value}”" if isinstance(value, str) else number(value) for value in values)
     return f"{', '.join(first)} and {last}" if first else last

@@ -103,10 +103,10 @@ def varied_settings(plan: Plan, around: Point) -> list[str]:
     return names
 
 
-def curves_through(plan: Plan, model: ScoreModel, point: Point) -> list[Curve]:
-    """That of each setting that can be varied there."""
+def curves_through(plan: Plan, model: ScoreModel, point: Point, first_tried: Point) -> list[Curve]:
+    """That of each setting that can be varied. One that is idle at the point is read where it was tried."""
     names = varied_settings(plan, point)
-    return [Curve(plan, model, name, point, len(names)) for name in names]
+    return [Curve(plan, model, name, first_tried if name in plan.idle(point) else point, len(names)) for name in names]
 
 
 def best_point(plan: Plan, model: ScoreModel, start: Point, names: Sequence[str] | None = None) -> Point:
@@ -127,6 +127,7 @@ def response_of(plan: Plan, curve: Curve, winner: Point, runs: Sequence[Observat
     own = [run for run in runs if run.varied == name and run.score is not None]
     response = {
         "label": lambdas.label(name, where=plan.idle(winner)),
+        "others": {other: value for other, value in curve.points[curve.best].items() if other != name},
         "values": values,
         "mean": [each.value for each in means],
         "low": [each.low for each in means],

@@ -40,8 +40,9 @@ class Stages:
         yield self.exploration.campaign()
         trials = sorted(self.exploration.trials.values(), key=lambda trial: trial["number"])
         self.trials, self.observations = scored_trials(trials), self._of_trials(trials)
+        start = by_model(self._model(), self.trials)[0]["point"]
         if plan.search.response_seeds:
-            yield from self._vary_each_setting()
+            yield from self._vary_each_setting(start)
         finalists = finalists_of(plan, self._model(), self.trials)
         runs = [Run(each["point"], index) for each in finalists for index in range(plan.search.finalist_seeds)]
         yield from self._observe("finalists", "finalists", runs)
@@ -50,7 +51,7 @@ class Stages:
             model, [rerun_of(plan, each, self._results(each["point"], "finalists")) for each in finalists]
         )
         winner, reason = reruns[0]["point"], self._why_no_verdict(reruns)
-        curves = curves_through(plan, model, winner) if plan.search.response_seeds else []
+        curves = curves_through(plan, model, winner, start) if plan.search.response_seeds else []
         found = {each.name: response_of(plan, each, winner, self.observations, judged=not reason) for each in curves}
         contrasts = lambdas.contrasts(
             winner, {name: each["values"] for name, each in found.items()}, plan.resolve, plan.fixes
@@ -74,15 +75,14 @@ class Stages:
             "controls": {name: self._control(model, each) for name, each in contrasts.items()},
         }
 
-    def _vary_each_setting(self) -> Steps:
-        plan = self.plan
-        around = by_model(self._model(), self.trials)[0]["point"]
+    def _vary_each_setting(self, start: Point) -> Steps:
+        plan, around = self.plan, start
         runs = probes.first_runs(plan, around)
         yield from self._observe("each setting alone", "responses", runs)
         for number in range(1, 1 + probes.ROUNDS) if plan.search.refine else ():
             model = self._model()
             around = best_point(plan, model, around)
-            further = probes.further_runs(plan, curves_through(plan, model, around), runs)
+            further = probes.further_runs(plan, curves_through(plan, model, around, start), runs)
             yield from self._observe(f"doubtful values {number}", "responses", further)
             runs += further
 
