@@ -87,7 +87,8 @@ def made_up(monkeypatch):
                 for index, run in enumerate(job.runs):
                     trained.append(run)
                     score = helpers.made_up_score(run)
-                    record = {"episodes": run.episodes, "seconds": 1, "train_success": score, "topsim": 1}
+                    record = {"episodes": run.episodes, "seconds": 1, "topsim": 1}
+                    record["train_success"] = helpers.made_up_train_success(run)
                     record |= {"validation_success": score, "distinct_messages": 16, "mine": -100 * score}
                     scored = (evaluation | {"zero_shot_success": score}, {"none": 1}) if job.evaluate else ()
                     if campaign.receive(job, Report(index, [record], *scored)):

@@ -209,3 +209,7 @@ def made_up_score(run):
     return (
         (0.8 if 0.12 < run.lambda1 < 2 else 0.6 if run.lambda1 else 0.5) + 0.05 * (run.seed % 2) + rng.normal(0, 0.005)
     )
+
+
+def made_up_train_success(run):
+    return 1.0

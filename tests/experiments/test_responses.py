@@ -3,17 +3,41 @@
 import csv
 import re
 
+import numpy as np
 import pytest
-from helpers import DATA, made_up_score, numbers_in
+from helpers import DATA, ROOT, made_up_score, numbers_in
+from search_simulation import place, simulated, tally
 
 from commgscan.errors import UsageError
 from rllib_models.storage import folders
 from tuning import api
+from tuning.reports.response_lines import response_lines
 from tuning.reports.search_report import outcome_lines, scores_figure
+from tuning.search.finalists import by_model
 from tuning.search.plan import Plan, with_usual_task
+from tuning.search.stages import Stages
 from tuning.studies.design import Design
 from tuning.studies.request import read_design
 from tuning.studies.study import Study
+
+ON_A_GRID = {"grid": 2, "response_points": 3}
+_UNBROKEN = []
+
+
+@pytest.fixture
+def unbroken(made_up, tmp_path, monkeypatch):
+    """The outcome of a search on a grid, and how many runs it had."""
+    monkeypatch.setattr("tuning.api.report", lambda path: None)
+    monkeypatch.setattr("tuning.reports.search_report.write_search_files", lambda path: None)
+
+    def search():
+        if not _UNBROKEN:
+            path = api.search(tmp_path / "unbroken", options=ON_A_GRID, lambda2=1)
+            _UNBROKEN.extend((folders.read_json(path / "outcome.json"), len(made_up)))
+            made_up.clear()
+        return _UNBROKEN
+
+    return search
 
 
 def line_with(pattern, path):
@@ -27,70 +51,142 @@ def estimates_in(line):
     return [float(figure) for figure in re.findall(r"([-+]?\d\.\d+) [\[(]", line)]
 
 
-def test_the_good_range_is_found_and_a_setting_with_no_effect_is_called_that(made_up, tmp_path):
-    path = api.search(tmp_path)
+def test_the_good_range_is_found_and_a_setting_with_no_effect_is_called_that(made_up, tmp_path, command):
+    status, output, progress = command("tune", "--out", path := tmp_path)
+    assert (status, len(output.splitlines()), len(progress.splitlines()) < 15, len(made_up) < 80) == (0, 7, True, True)
     outcome = folders.read_json(path / "outcome.json")
-    responses = outcome["responses"]
-    low, high = responses["lambda1"]["good"]  # The winner's own value may lie a little beyond the evenly spread ones.
-    assert (0.12 < low <= 0.14, 1.4 <= high < 2, responses["lambda3"]["good"]) == (True, True, [0, 0.3])
-    assert {0.095, 2.0} & set(responses["lambda1"]["values"])  # Halfway to the poor values, on a log scale.
-    assert (outcome["winner"]["role"], 0.25 < outcome["winner"]["point"]["lambda1"] < 1) == ("centre", True)
-    assert responses["lambda1"]["mean"][0] == pytest.approx(0.52, abs=0.01)
+    responses, winner = outcome["responses"], outcome["winner"]
+    low, high = responses["lambda1"]["good"]
+    assert (0.08 < low < 0.25, 1 < high < 2.4, responses["lambda3"]["good"]) == (True, True, [0, 0.3])
+    assert (winner["role"], 0.25 < winner["point"]["lambda1"] < 1) == ("model", True)
+    assert [each["verdict"] for each in responses.values()] == ["matters", *["no effect"] * 3]
+    assert responses["lambda1"]["mean"][0] == pytest.approx(0.52, abs=0.03)
 
-    lambda1, lambda3 = line_with("^λ1", path), line_with("^λ3", path)
-    assert ("no effect" in lambda1, "no effect" in lambda3) == (False, True)
+    lambda1, lambda3 = line_with("^λ1: matters", path), line_with("^λ3: no effect", path)
     assert numbers_in(lambda1)[:3] == pytest.approx([low, high, 0], rel=0.01)
-    assert numbers_in(lambda1)[6] in (2, 3)  # The worst value above the range, after the fall at 0 and its interval.
-    assert estimates_in(lambda1) == pytest.approx([0.3, 0.2], abs=0.02)
-    assert numbers_in(lambda3)[:2] == [0, 0.3]
-    assert "no effect" in line_with("λ2", path)
-    # Without λ1 the score falls, and without the entropy bonus it does not.
-    assert estimates_in(line_with("entropy", path)) == pytest.approx([-0.3, 0], abs=0.005)
-    assert "not clearly" in line_with("λ3.*speaker alone", path)
+    # Without λ1 the score falls, whatever the entropy bonus is. Who is paid λ3 changes nothing.
+    assert estimates_in(lambda1) == pytest.approx([0.3, -0.3], abs=0.04)
+    assert (numbers_in(lambda3)[:2], estimates_in(lambda3)) == ([0, 0.3], pytest.approx([0], abs=0.02))
 
     table = api.load(path)
     seeds = table.groupby("arm").seed.unique().map(set)
     assert (len(seeds["responses"]), seeds["responses"] & (seeds["finalists"] | seeds["test"])) == (5, set())
     assert set(table[table.coverage_to == "speaker"].lambda2) == {3.87}  # It keeps its default where it cannot act.
     assert {run.seed for run in made_up if not run.validation} == seeds["test"]
-    labels = [each.get_xlabel() for each in scores_figure(path).axes[:4]]
-    assert ([label[:2] for label in labels], "both" in labels[1]) == (["λ1", "λ2", "λ3", "λ1"], True)
+    labels = [each.get_xlabel() for each in scores_figure(path).axes[:5]]
+    assert ([label[:2] for label in labels], "both" in labels[1]) == (["λ1", "λ2", "λ3", "co", "λ1"], True)
     assert b"/Type3" not in (path / "report" / "scores.pdf").read_bytes()
     points = [
         tuple(f"{value:.3g}" for value in (each["point"]["lambda1"], each["point"]["lambda3"]))
         for each in folders.read_lines(path / "trials.jsonl")
     ]
-    assert len(set(points)) == len(points) == 20
+    assert len(set(points)) == len(points) == 12
 
     made_up.clear()
     api.search(path, resume=True)
     assert (made_up, folders.read_json(path / "outcome.json")) == ([], outcome)
 
 
-def test_the_centre_of_the_good_trials_loses_if_it_lies_in_a_valley(made_up, tmp_path, monkeypatch):
+def test_simulated_searches_find_falls_and_not_noise():
+    """A small share of the searches behind the figures of docs/search.md."""
+    flat = tally("flat", range(6))
+    assert (flat["a flat setting matters"], flat["flat: no effect"] > flat["flat: unclear"]) == (0, True)
+    for shape in ("peak", "cliff"):
+        found = tally(shape, range(5))
+        assert min(found["the fall: matters"], found["the good range holds the best"]) >= 4
+        assert found["the fall: no effect"] == 0
+
+
+def test_an_unclear_setting_names_the_flag_that_narrows_its_interval():
+    def lambda1(**options):
+        outcome = simulated(lambda run: 0.7 - 0.07 * place(run, "lambda1"), 1, ranges={"lambda3": [0]}, **options)
+        return outcome["responses"]["lambda1"], response_lines(outcome)[0]
+
+    few, line = lambda1(response_seeds=3, refine=False)
+    assert (few["verdict"], line.endswith(f"--response-seeds {few['seeds_needed']}.")) == ("unclear", True)
+    more, _ = lambda1(response_seeds=few["seeds_needed"])
+    assert more["fall"]["high"] - more["fall"]["low"] < 0.8 * (few["fall"]["high"] - few["fall"]["low"])
+
+
+def test_an_idle_setting_is_judged_at_the_same_place_wherever_the_trials_end():
+    def truth(run):  # A large λ1 does best, but paid to both it leaves no score for λ2 to change.
+        if run["coverage_to"] == "speaker" or not run["lambda1"]:
+            return 0.3 + 0.5 * place(run, "lambda1")
+        return 0.06 * run["lambda2"] * (run["lambda1"] < 1)
+
+    outcome = simulated(truth, 0)
+    lambda2 = outcome["responses"]["lambda2"]
+    assert outcome["winner"]["point"]["lambda1"] > 1
+    assert (lambda2["others"]["lambda1"], lambda2["verdict"]) == (0.65, "matters")
+
+
+@pytest.mark.parametrize(("seeds", "trained", "reason"), [(1, 1.0, "too few seeds"), (5, 0.3, "no-message script")])
+def test_one_seed_gives_no_verdict_and_nor_do_agents_that_learnt_nothing(
+    made_up, tmp_path, monkeypatch, seeds, trained, reason
+):
+    monkeypatch.setattr("helpers.made_up_train_success", lambda run: trained)
+    path = api.search(tmp_path, options={"response_seeds": seeds, "trials": 4, "response_points": 2, "refine": False})
+    assert {each["verdict"] for each in folders.read_json(path / "outcome.json")["responses"].values()} == {None}
+    assert line_with(reason, path)
+    assert not re.search("matters|no effect|good", " ".join(outcome_lines(path)))
+
+
+def test_any_setting_is_searched_as_the_lambdas_are_and_a_valley_does_not_win(made_up, tmp_path, monkeypatch):
     monkeypatch.setattr("helpers.made_up_score", lambda run: 0.3 if 0.01 < run.learning_rate < 0.09 else 0.8)
-    options = {"ranges": {"learning_rate": "0.001:1:log"}, "grid": 4, "response_seeds": 0}
+    options = {"ranges": {"learning_rate": "0.001:1:log", "speaker": "lstm,mlp"}, "grid": 4}
     outcome = folders.read_json(api.search(tmp_path, options=options, method="simple") / "outcome.json")
-    assert [(each["role"], each["score"]) for each in outcome["finalists"]][1:] == [("grid", 0.8), ("centre", 0.3)]
-    assert outcome["finalists"][-1]["point"] == {"learning_rate": 0.0316}
+    assert (outcome["winner"]["score"], outcome["controls"]) == (0.8, {})
+    rate = outcome["responses"]["learning_rate"]
+    assert (rate["verdict"], 0.01 < rate["worst"] < 0.09, rate["worst"] in rate["good_values"]) == (
+        "matters",
+        True,
+        False,
+    )
+    assert outcome["responses"]["speaker"]["verdict"] == "no effect"
 
 
-@pytest.mark.parametrize(("luck", "role"), [(0.3, "centre"), (0.01, "grid")])
-def test_the_centre_wins_unless_another_finalist_is_clearly_better(made_up, tmp_path, monkeypatch, luck, role):
-    def score(run):  # The centre lies 0.1 lower, give or take each seed's luck.
-        return 0.5 + luck * (run.seed % 3 - 1) if 0.01 < run.learning_rate < 0.09 else 0.6
+def test_a_lucky_trial_does_not_win_and_a_stopped_run_is_no_evidence(tmp_path):
+    plan = Plan({"method": "simple"}, {"ranges": {"gamma": "0.1:0.9"}, "seeds": 2})
+    stages = Stages(plan, tmp_path, None, None)
+    trials = [
+        {"point": {"gamma": gamma}, "status": "finished", "objective": 0, "score": score, "scores": [score]}
+        for gamma, score in zip(
+            np.linspace(0.1, 0.9, 9), (0.4, 0.42, 0.75, 0.38, 0.4, 0.6, 0.7, 0.68, 0.7), strict=True
+        )
+    ]
+    stopped = {"point": {"gamma": 0.8}, "status": "stopped", "objective": 0, "score": 0.0, "scores": []}
+    stages.observations = stages._of_trials([*trials, stopped])
+    assert len(stages.observations) == len(trials)
+    assert by_model(stages._model(), [stopped, *trials])[0]["point"]["gamma"] > 0.65
 
-    monkeypatch.setattr("helpers.made_up_score", score)
-    options = {"ranges": {"learning_rate": "0.001:1:log"}, "grid": 4, "response_seeds": 0, "finalist_seeds": 3}
-    outcome = folders.read_json(api.search(tmp_path, options=options, method="simple") / "outcome.json")
-    assert outcome["winner"]["role"] == role
+
+@pytest.mark.parametrize("runs", [7, 14, 25, 28, 31, 34])
+def test_a_search_that_is_stopped_at_any_stage_ends_as_an_unbroken_one(made_up, tmp_path, monkeypatch, unbroken, runs):
+    def until_stopped(run, score=made_up_score):
+        if len(made_up) == runs:
+            raise KeyboardInterrupt
+        return score(run)
+
+    expected, count = unbroken()
+    monkeypatch.setattr("helpers.made_up_score", until_stopped)
+    with pytest.raises(KeyboardInterrupt):
+        api.search(tmp_path / "broken", options=ON_A_GRID, lambda2=1)
+    api.search(tmp_path / "broken", resume=True)
+    assert (folders.read_json(tmp_path / "broken" / "outcome.json"), len(made_up)) == (expected, count + 1)
 
 
-def test_a_best_value_at_the_edge_of_its_range_is_named_and_any_metric_can_be_the_score(made_up, tmp_path):
-    options = {"score": "-mine", "ranges": {"lambda1": "0.02:0.13"}, "trials": 6, "response_points": 3}
-    path = api.search(tmp_path, options=options, lambda2=1, lambda3=0.01, metrics={"mine": lambda batch: 0})
-    assert re.search("edge.*higher", line_with("^λ1", path))
-    assert max(folders.read_json(path / "outcome.json")["responses"]["lambda1"]["mean"]) == pytest.approx(82, abs=1)
+def test_only_one_file_of_the_search_knows_the_lambdas():
+    files = [*(ROOT / "tuning" / "search").glob("*.py"), *(ROOT / "tuning" / "reports").glob("*.py")]
+    knowing = [file.name for file in files if re.search(r"(lambda|λ)[123]|λs|coverage", file.read_text())]
+    assert knowing == ["lambdas.py"]
+
+
+def test_a_best_value_at_the_edge_of_its_range_is_named_and_any_metric_can_be_the_score(made_up, tmp_path, monkeypatch):
+    options = {"score": "-mine", "ranges": {"gamma": "0.1:0.9"}, "trials": 6}
+    monkeypatch.setattr("helpers.made_up_score", lambda run: run.gamma)
+    path = api.search(tmp_path, options=options, method="simple", metrics={"mine": lambda batch: 0})
+    assert re.search("edge.*higher", line_with("^gamma", path))
+    assert max(folders.read_json(path / "outcome.json")["responses"]["gamma"]["mean"]) == pytest.approx(90, abs=3)
     with pytest.raises(UsageError, match=r"'arae'.*mean 'area'"):
         Plan({}, {"score": "arae"})
 

@@ -42,7 +42,7 @@ def off_values(name: str) -> list[float]:
 
 def label(name: str, where: Collection[str] = ()) -> str:
     """What a report calls a setting. `where` lists those that were moved to where they act."""
-    return _SYMBOLS.get(name, name) + (", with coverage paid to both" if name in where else "")
+    return _SYMBOLS.get(name, name) + (", at the defaults with coverage paid to both" if name in where else "")
 
 
 def companions(base: Settings, searched: Collection[str], fixed: Collection[str], only_if_needed: bool) -> dict:

@@ -108,8 +108,8 @@ class Plan:
         if defaults is None:
             lambdas.refuse_idle_range(self.base, self.ranges, self.search.ranges)
         self._resolved: dict[str, Settings] = {}
-        self.controls = {} if only_ranges else lambdas.controls(self.base, self._usual)
-        self.listed = [("default", dict(self._usual))] if only_ranges else [*self.controls.items(), *self._listed()]
+        self.controls = {} if only_ranges else lambdas.controls(self.base, self.usual)
+        self.listed = [("default", dict(self.usual))] if only_ranges else [*self.controls.items(), *self._listed()]
         self.trials = len(self.listed) if self.search.grid else self.search.trials
         if self.trials < len(self.controls):
             raise UsageError(f"--trials counts the {len(self.controls)} controls, so it must be at least that.")
@@ -141,7 +141,7 @@ class Plan:
 
     def settled(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """A point with its idle settings at their defaults, so that no value is passed off as tuned."""
-        return dict(point) | {name: self._usual[name] for name in self.idle(point)}
+        return dict(point) | {name: self.usual[name] for name in self.idle(point)}
 
     def allows(self, point: Point) -> bool:
         """Whether a point's values go together. Those that are fine apart can clash."""
@@ -217,7 +217,8 @@ class Plan:
         return [value for given in ranges for value in (given if isinstance(given, list) else given.split(","))]
 
     @cached_property
-    def _usual(self) -> Point:
+    def usual(self) -> Point:
+        """The searched settings at their defaults."""
         return self.base.saved_values(self.ranges)
 
     def _at(self, point: Point, validation: bool | str) -> Settings:
@@ -229,7 +230,7 @@ class Plan:
         """The points after the controls that are known beforehand. Optuna proposes the rest."""
         if not self.search.grid:
             room = self.search.trials > len(self.controls) + 1
-            return [("default", dict(self._usual))] if room and self.covers(self._usual) else []
+            return [("default", dict(self.usual))] if room and self.covers(self.usual) else []
         axes = [allowed.points(self.search.grid) for allowed in self.ranges.values()]
         if (size := prod(map(len, axes))) > MAX_TRIALS:
             raise UsageError(f"This grid has {size:,} points, and the limit is {MAX_TRIALS:,}. Lower --grid.")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tuning.search.plan import Plan
 from tuning.search.ranges import Interval, Point
-from tuning.search.responses import Curve, points_along, varied_settings
+from tuning.search.responses import Curve, points_along, varied_around, varied_settings
 from tuning.search.scoring import GOOD
 
 ROUNDS = 3
@@ -48,7 +48,8 @@ def first_runs(plan: Plan, around: Point) -> list[Run]:
     """More at the ends of each range, where a fall is likeliest, than between them. The seeds take turns."""
     seeds, runs = plan.search.response_seeds, list[Run]()
     for name in varied_settings(plan, around):
-        points = list(filter(plan.allows, points_along(plan, name, around, first_tried=True).values()))
+        along = points_along(plan, name, varied_around(plan, name, around), first_tried=True)
+        points = list(filter(plan.allows, along.values()))
         for point in points:
             is_between = isinstance(plan.ranges[name], Interval) and point not in (points[0], points[-1])
             count = math.ceil(_SHARE_BETWEEN * seeds) if is_between else runs_at_an_end(plan)
@@ -56,9 +57,13 @@ def first_runs(plan: Plan, around: Point) -> list[Run]:
     return runs
 
 
-def further_runs(plan: Plan, curves: Sequence[Curve], earlier: Sequence[Run]) -> list[Run]:
-    """One round: the falls that are suspected but not settled, then the values that may be on either side of good."""
-    suspected = (place for curve in curves for place in _suspected(curve))
+def further_runs(plan: Plan, curves: Sequence[Curve], earlier: Sequence[Run], is_last: bool) -> list[Run]:
+    """One round: the falls that are suspected but not settled, then the values that may be on either side of good.
+
+    The last round is only for a search that still has such a fall.
+    """
+    if not (suspected := [place for curve in curves for place in _suspected(curve)]) and is_last:
+        return []
     doubtful = sorted((each for curve in curves for each in _doubtful(curve)), key=lambda each: -each[0])
     runs: list[Run] = []
     for curve, at in (*suspected, *(place for _, place in doubtful)):

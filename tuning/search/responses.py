@@ -103,10 +103,15 @@ def varied_settings(plan: Plan, around: Point) -> list[str]:
     return names
 
 
-def curves_through(plan: Plan, model: ScoreModel, point: Point, first_tried: Point) -> list[Curve]:
-    """That of each setting that can be varied. One that is idle at the point is read where it was tried."""
+def varied_around(plan: Plan, name: str, point: Point) -> Point:
+    """The point itself; or for a setting that is idle there, the defaults, so that all searches judge it alike."""
+    return plan.usual if name in plan.idle(point) else point
+
+
+def curves_through(plan: Plan, model: ScoreModel, point: Point) -> list[Curve]:
+    """That of each setting that can be varied."""
     names = varied_settings(plan, point)
-    return [Curve(plan, model, name, first_tried if name in plan.idle(point) else point, len(names)) for name in names]
+    return [Curve(plan, model, name, varied_around(plan, name, point), len(names)) for name in names]
 
 
 def best_point(plan: Plan, model: ScoreModel, start: Point, names: Sequence[str] | None = None) -> Point:

@@ -51,7 +51,7 @@ class Stages:
             model, [rerun_of(plan, each, self._results(each["point"], "finalists")) for each in finalists]
         )
         winner, reason = reruns[0]["point"], self._why_no_verdict(reruns)
-        curves = curves_through(plan, model, winner, start) if plan.search.response_seeds else []
+        curves = curves_through(plan, model, winner) if plan.search.response_seeds else []
         found = {each.name: response_of(plan, each, winner, self.observations, judged=not reason) for each in curves}
         contrasts = lambdas.contrasts(
             winner, {name: each["values"] for name, each in found.items()}, plan.resolve, plan.fixes
@@ -82,7 +82,7 @@ class Stages:
         for number in range(1, 1 + probes.ROUNDS) if plan.search.refine else ():
             model = self._model()
             around = best_point(plan, model, around)
-            further = probes.further_runs(plan, curves_through(plan, model, around, start), runs)
+            further = probes.further_runs(plan, curves_through(plan, model, around), runs, number == probes.ROUNDS)
             yield from self._observe(f"doubtful values {number}", "responses", further)
             runs += further
 
