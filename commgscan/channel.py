@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium import spaces
 
 from commgscan.arrays import array_of
-from commgscan.config import GameConfig
 from commgscan.errors import UsageError
+from commgscan.games.config import GameConfig
 
 
 class DiscreteChannel:

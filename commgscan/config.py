@@ -1,4 +1,4 @@
-"""What defines a world and its channel, checked once."""
+"""What defines a holdout and a grid, checked once."""
 
 import re
 from functools import lru_cache
@@ -6,12 +6,22 @@ from itertools import product
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 
 from commgscan.concepts.attributes import MAX_VALUES, AttributeTable, checked_table
 from commgscan.concepts.holdouts import Holdout, holdouts
 from commgscan.concepts.instructions import words_of
-from commgscan.concepts.space import MAX_CONCEPTS, MOST_LISTED, ConceptSpace
+from commgscan.concepts.product import MAX_CONCEPTS, MOST_LISTED
+from commgscan.concepts.space import ConceptSpace
 from commgscan.concepts.vocabulary import (
     COLORS,
     FORCE_VERBS,
@@ -23,7 +33,6 @@ from commgscan.concepts.vocabulary import (
     with_task_words,
 )
 from commgscan.errors import UsageError
-from commgscan.presets import PRESETS as PRESETS
 from commgscan.presets import RUN_SEED
 
 ENV_VERSION = 0  # Rises whenever a change to scenes, rules or views could change what is learnt.
@@ -39,12 +48,13 @@ def _as_name(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
+    """Text with commas as a list. Anything else stays as it is."""
     return [item for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
 AnyCase = BeforeValidator(_as_name)
-Names = Annotated[tuple[Annotated[str, AnyCase], ...], BeforeValidator(_as_list)]
+Names = Annotated[tuple[Annotated[str, AnyCase], ...], BeforeValidator(as_list)]
 
 
 @lru_cache(maxsize=64)
@@ -69,28 +79,23 @@ class Config(BaseModel):
 _space = lru_cache(maxsize=64)(ConceptSpace)  # So that what a space has cached is used again.
 
 
-class WorldConfig(Config):
-    """World"""
+class HoldoutConfig(Config):
+    """Holdout"""
 
-    usual_observation: ClassVar[str] = "grid"
-    draws_force: ClassVar[bool] = False  # Into the grid and the pixels. The PettingZoo env has an entry for it instead.
-
-    rules: Annotated[Literal["paper", "strict"], AnyCase] = Field("paper", description="the rule set")
-    split: Annotated[Literal["visual", "numeral", "sequence"], AnyCase] = Field(
-        "visual", description="what is kept from training"
+    withheld: Names = derived(
+        "patterns of words, such as 'push * square', that training never has (red square on the grid; otherwise none)"
     )
-    tasks: Names = derived(
-        "verbs, from walk, push, pull and pickup (walk; numeral: push and pull; sequence: all three)"
-    )
-    withheld: Names = Field(
-        _USUAL_WITHHELD, description="pairs, or patterns such as 'push * square', that the visual split never trains on"
-    )
-    withheld_share: float = Field(
-        0.0, ge=0, lt=1, description="withhold this share of the kinds of object instead, drawn at random"
+    withheld_share: float = derived(
+        "withhold this share of the kinds of object instead, drawn at random (0 on the grid, with withheld, and in a "
+        "game that has its own test or none; otherwise 0.1)",
+        ge=0,
+        lt=1,
     )
     withheld_seed: int | str = Field(0, description="the seed of that draw, or 'seed' for each run's own")
     validation_share: float = derived(
-        "the share of the other kinds that validation withholds too (one kind; 0.1 with object_attributes)", ge=0, lt=1
+        "the share of the other kinds that validation withholds too (0.1; one kind on a grid of colours and shapes)",
+        ge=0,
+        lt=1,
     )
     validation: Annotated[bool | Literal["mirror"], AnyCase] = Field(
         False, description="hold out the validation concepts too, and score those; 'mirror' trains on numeral's test"
@@ -99,39 +104,6 @@ class WorldConfig(Config):
         "even", description="how often training concepts are drawn: uniformly, or in proportion to 1/rank"
     )
     ranking_seed: int = Field(0, ge=0, lt=2**63, description="the seed of the concepts' ranks under zipf")
-    weights: bool = derived("whether objects can be heavy (yes on the numeral split and under strict rules)")
-    grid_size: int = Field(4, ge=2, le=32, description="cells along a side")
-    distractors: tuple[int, int] = derived("how many, or the fewest and the most (2; 3 under strict rules)")
-    max_steps: int = derived(
-        "listener steps for each clause (10; 14 under strict rules; doubled in a maze)", ge=1, le=200
-    )
-    reveal_target: bool = Field(False, description="mark the target's cell for the listener")
-    object_attributes: dict[str, Any] = Field(
-        AttributeTable(),
-        description="the objects' attributes, each with a count or its words: color=10 shape=cup,key",
-    )
-    colors: int = Field(PAPER_LOOKS, ge=2, le=MAX_VALUES, description="how many colours there are")
-    shapes: int = Field(PAPER_LOOKS, ge=2, le=MAX_VALUES, description="how many shapes there are")
-    relative_sizes: bool = Field(False, description="the target has a twin, and is called the small or the big one")
-    obstacles: int = Field(0, ge=0, description="cells that block the listener and objects")
-    maze: bool = Field(False, description="walls that leave one path between any two open cells")
-    observation: Annotated[Literal["grid", "objects", "pixels"], AnyCase] = derived(
-        "what the listener sees (objects in training; grid in the PettingZoo env)"
-    )
-    lights_out: float = Field(0.0, ge=0, le=1, description="share of episodes whose pixels are dimmed")
-
-    @field_validator("tasks")
-    @classmethod
-    def _known_verbs(cls, tasks: tuple[str, ...]) -> tuple[str, ...]:
-        named = {re.sub(r"[\W_]", "", task) for task in tasks}
-        if not named or not named <= set(VERBS):
-            raise ValueError(f"name one or more of {', '.join(VERBS)}")
-        return tuple(verb for verb in VERBS if verb in named)
-
-    @field_validator("object_attributes", mode="wrap")
-    @classmethod
-    def _checked_attributes(cls, given: Any, handler: Any) -> AttributeTable:
-        return checked_table(given)
 
     @field_validator("withheld_seed")
     @classmethod
@@ -149,12 +121,82 @@ class WorldConfig(Config):
         except ValueError:
             raise ValueError(f"give true, false or {MIRROR!r}") from None
 
-    @field_validator("distractors", mode="before")
-    @classmethod
-    def _as_range(cls, value: Any) -> Any:
-        bounds = _as_list(value)
-        bounds = list(bounds) if isinstance(bounds, list | tuple) else [bounds]
-        return bounds * 2 if len(bounds) == 1 else bounds
+    def holdout_values(self) -> dict[str, Any]:
+        """The fields of this class that have a value."""
+        return {name: value for name in HoldoutConfig.model_fields if (value := self.__dict__[name]) is not None}
+
+    @property
+    def holdout_seed(self) -> int:
+        """That of the draw. An env has no run, and takes 0 for its seed."""
+        return int(getattr(self, "seed", 0) if self.withheld_seed == RUN_SEED else self.withheld_seed)
+
+    @property
+    def holdout_follows_seed(self) -> bool:
+        """Whether runs of other seeds train on the concepts that this one withholds."""
+        return bool(self.withheld_share) and self.withheld_seed == RUN_SEED
+
+    @property
+    def zipf_seed(self) -> int | None:
+        """The seed of the concepts' ranks, unless they are drawn evenly."""
+        return self.ranking_seed if self.concept_frequencies == "zipf" else None
+
+    def subset_name(self, subset: str) -> str:
+        """What "train" or "test" stands for. With `validation`, that takes the place of the test."""
+        return "validation" if subset == "test" and self.validation else subset
+
+
+def _known_verbs(tasks: tuple[str, ...]) -> tuple[str, ...]:
+    named = {re.sub(r"[\W_]", "", task) for task in tasks}
+    if not named or not named <= set(VERBS):
+        raise ValueError(f"name one or more of {', '.join(VERBS)}")
+    return tuple(verb for verb in VERBS if verb in named)
+
+
+def _as_range(value: Any) -> Any:
+    bounds = as_list(value)
+    bounds = list(bounds) if isinstance(bounds, list | tuple) else [bounds]
+    return bounds * 2 if len(bounds) == 1 else bounds
+
+
+class GridOptions(Config):
+    """The options of the game `grid`."""
+
+    rules: Annotated[Literal["paper", "strict"], AnyCase] = Field("paper", description="the rule set")
+    split: Annotated[Literal["visual", "numeral", "sequence"], AnyCase] = Field(
+        "visual", description="what is kept from training"
+    )
+    tasks: Annotated[Names, AfterValidator(_known_verbs)] = derived(
+        "verbs, from walk, push, pull and pickup (walk; numeral: push and pull; sequence: all three)"
+    )
+    weights: bool = derived("whether objects can be heavy (yes on the numeral split and under strict rules)")
+    grid_size: int = Field(4, ge=2, le=32, description="cells along a side")
+    distractors: Annotated[tuple[int, int], BeforeValidator(_as_range)] = derived(
+        "how many, or the fewest and the most (2; 3 under strict rules)"
+    )
+    max_steps: int = derived(
+        "listener steps for each clause (10; 14 under strict rules; doubled in a maze)", ge=1, le=200
+    )
+    reveal_target: bool = Field(False, description="mark the target's cell for the listener")
+    object_attributes: Annotated[dict[str, Any], WrapValidator(lambda given, _: checked_table(given))] = Field(
+        AttributeTable(),
+        description="the objects' attributes, each with a count or its words: color=10 shape=cup,key",
+    )
+    colors: int = Field(PAPER_LOOKS, ge=2, le=MAX_VALUES, description="how many colours there are")
+    shapes: int = Field(PAPER_LOOKS, ge=2, le=MAX_VALUES, description="how many shapes there are")
+    relative_sizes: bool = Field(False, description="the target has a twin, and is called the small or the big one")
+    obstacles: int = Field(0, ge=0, description="cells that block the listener and objects")
+    maze: bool = Field(False, description="walls that leave one path between any two open cells")
+    observation: Annotated[Literal["grid", "objects", "pixels"], AnyCase] = derived(
+        "what the listener sees (objects in training; grid in the PettingZoo env)"
+    )
+    lights_out: float = Field(0.0, ge=0, le=1, description="share of episodes whose pixels are dimmed")
+
+
+class WorldConfig(GridOptions, HoldoutConfig):
+    """A grid, and what it keeps from training."""
+
+    usual_observation: ClassVar[str] = "grid"
+    draws_force: ClassVar[bool] = False  # Into the grid and the pixels. The PettingZoo env has an entry for it instead.
 
     @model_validator(mode="after")
     def _resolve_world(self) -> Self:
@@ -165,6 +207,8 @@ class WorldConfig(Config):
             distractors=(3, 3) if self.strict else (2, 2),
             max_steps=(14 if self.strict else 10) * (1 + self.maze),
             observation=self.usual_observation,
+            withheld=_USUAL_WITHHELD,
+            withheld_share=0.0,
             validation_share=0.1 if self.object_attributes else 0.0,
         )
         self._resolve_attributes()
@@ -247,12 +291,6 @@ class WorldConfig(Config):
         if self.max_steps < 1 + finish:
             raise ValueError(f"These tasks need max_steps of at least {1 + finish}; got {self.max_steps}.")
 
-    def world_only(self) -> "WorldConfig":
-        """Without the fields that subclasses add."""
-        return WorldConfig(
-            **self.model_dump(include=set(WorldConfig.model_fields)) | {"withheld_seed": self.holdout.seed}
-        )
-
     def of_one_clause(self) -> Self:
         """For sequences, the world of one clause. Any other world is its own."""
         return self.model_copy(update={"split": "visual"}) if self.sequences else self
@@ -305,18 +343,14 @@ class WorldConfig(Config):
 
     @property
     def holdout(self) -> Holdout:
-        """What the visual split withholds. An env has no run, and takes 0 for its seed."""
-        seed = getattr(self, "seed", 0) if self.withheld_seed == RUN_SEED else self.withheld_seed
+        """What the visual split withholds."""
         patterns, (first, second, *others) = self.withheld, self.object_words.values()
         owners = {word: index for index, words in enumerate((first, second, *others)) for word in words}
         if patterns == _USUAL_WITHHELD and len({owners.get("red"), owners.get("square")} - {None}) < 2:
             patterns = (f"{first[0]} {second[1]}",)  # Where the red square would be.
-        return Holdout(patterns, self.withheld_share, int(seed), self.validation_share, not self.object_attributes)
-
-    @property
-    def holdout_follows_seed(self) -> bool:
-        """Whether runs of other seeds train on the concepts that this one withholds."""
-        return bool(self.withheld_share) and self.withheld_seed == RUN_SEED
+        return Holdout(
+            patterns, self.withheld_share, self.holdout_seed, self.validation_share, not self.object_attributes
+        )
 
     @property
     def word_counts(self) -> list[int]:
@@ -347,41 +381,11 @@ class WorldConfig(Config):
     @property
     def attributes(self) -> tuple[str, ...]:
         """The attributes that vary between this world's concepts."""
-        weighted = self.weights and any(verb in FORCE_VERBS for verb in self.tasks)
-        varies = {"verb": len(self.tasks) > 1, "weight": weighted}
-        return tuple(name for name in self.words if varies.get(name, True))
+        return self.space.varying
 
 
-class GameConfig(WorldConfig):
-    """Channel"""
-
-    channel: Annotated[Literal["onehot", "binary", "continuous"], AnyCase] = Field(
-        "onehot", description="what a slot carries: a symbol, bits or real numbers"
-    )
-    slots: int = derived("slots in a message, for each clause (one for each attribute that varies)", ge=1, le=16)
-    slot_size: int = derived("symbols, bits or numbers in a slot (just enough for an attribute)", ge=1, le=1024)
-    variable_length: bool = derived("a further symbol ends the message, and slots is the longest (only for sequences)")
-    channel_noise: float = Field(
-        0.0, ge=0, le=1, description="chance that a symbol or bit arrives as a random one; for numbers, a deviation"
-    )
-
-    @model_validator(mode="after")
-    def _resolve_channel(self) -> Self:
-        bits = (self.most_values - 1).bit_length()
-        self._fill(slots=len(self.attributes), slot_size=self.most_values if self.channel == "onehot" else bits)
-        self._fill(variable_length=self.sequences)
-        if self.sequences and not (self.variable_length and self.channel == "onehot"):
-            raise ValueError("A sequence's message grows with it, so it needs the onehot channel and variable_length.")
-        if self.variable_length and self.channel != "onehot":
-            raise ValueError("variable_length adds an end symbol, so it needs the onehot channel.")
-        return self
-
-    def of_one_clause(self) -> Self:
-        """For sequences, the game that one clause and its chunk of the message make."""
-        return super().of_one_clause().model_copy(update={"variable_length": False}) if self.sequences else self
-
-
-def check_config(config: Any, kind: type[WorldConfig] = WorldConfig) -> None:
-    """Refuse a dictionary, or anything else, in the place of checked settings."""
-    if not isinstance(config, kind):
-        raise UsageError(f"config must be a commgscan.config.{kind.__name__}; got a {type(config).__name__}.")
+def world_of(config: Any) -> WorldConfig:
+    """Checked settings of a grid, or those within a run's. Refuses a dictionary, or anything else."""
+    if not isinstance(world := getattr(config, "world", config), WorldConfig):
+        raise UsageError(f"config must be a commgscan.config.WorldConfig; got a {type(config).__name__}.")
+    return world

@@ -13,12 +13,14 @@ import numpy as np
 from rapidfuzz.distance import Hamming, Levenshtein
 from rapidfuzz.process import cdist
 from scipy.optimize import linear_sum_assignment
-from scipy.stats import entropy
+from scipy.spatial.distance import pdist
+from scipy.stats import entropy, spearmanr
 
+from commgscan.arrays import array_of
 from commgscan.errors import UsageError
 from commgscan.language import Rows, read_language
 
-MAX_DISTINCT_ROWS = 10_000
+MAX_DISTINCT_ROWS, MAX_VECTORS = 10_000, 4096
 
 _DISTANCES: dict[str, Any] = {"edit": Levenshtein.distance, "hamming": Hamming.distance}
 
@@ -51,6 +53,24 @@ def topsim(
         np.add.at(pairs, (apart[row], unlike[row]), count * counts)
     pairs[0, 0] -= len(meanings)  # No row is paired with itself.
     return _spearman(pairs)
+
+
+def topsim_of_vectors(
+    vectors: Any, messages: Iterable, message_distance: str = "edit", *, padding: Hashable = None, end: Hashable = None
+) -> float:
+    """`topsim` for meanings that are arrays of numbers, such as observations, by their Euclidean distances."""
+    if message_distance not in _DISTANCES:
+        raise UsageError(f"message_distance must be 'edit' or 'hamming'; got {message_distance!r}.")
+    points = array_of(vectors, "vectors")
+    if points.dtype.kind not in "biuf" or points.ndim < 2 or len(points) > MAX_VECTORS or not np.isfinite(points).all():
+        raise UsageError(f"vectors must be up to {MAX_VECTORS:,} rows of finite numbers; got shape {points.shape}.")
+    _, utterances, _ = read_language([[0]] * len(points), messages, padding, end)
+    if len(points) < 2:
+        return float("nan")
+    # In single precision, so that distances which differ by rounding alone count as ties.
+    apart = pdist(points.reshape(len(points), -1).astype(float)).astype(np.float32)
+    unlike = _distances(utterances, message_distance)[np.triu_indices(len(points), 1)]
+    return float(spearmanr(apart, unlike).statistic) if np.ptp(apart) and np.ptp(unlike) else float("nan")
 
 
 def shuffled_topsims(concepts: Iterable, messages: Iterable, shuffles: int, rng: np.random.Generator) -> list[float]:

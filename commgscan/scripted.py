@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 
 from commgscan.concepts.vocabulary import VERBS
-from commgscan.config import WorldConfig
+from commgscan.config import WorldConfig, world_of
 from commgscan.errors import UsageError
 from commgscan.splits import split_of
 from commgscan.world.batch import World
@@ -27,6 +27,7 @@ def floor(
     """
     if not (isinstance(episodes, Integral) and episodes > 0):
         raise UsageError(f"episodes must be a whole number above 0; got {episodes!r}.")
+    config = world_of(config)
     rng, split = np.random.default_rng(seed), split_of(config)
     if subset not in ("train", "test")[: 1 + config.sequences]:
         raise UsageError(f"subset must be 'train', or for sequences 'test'; got {subset!r}.")

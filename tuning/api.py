@@ -112,7 +112,7 @@ def crossplay(
     return cross_play(named_runs(paths), episodes, seed, channel_noise)
 
 
-def play(run: Run, instruction: str, *, gif: Folder | None = None, seed: int = 0) -> "Episode":
+def play(run: Run, instruction: str = "", *, gif: Folder | None = None, seed: int = 0) -> "Episode":
     """One episode on a scene that matches an instruction, with its actions and what each symbol stands for."""
     agents, _ = trained_agents(run)
 

@@ -7,6 +7,7 @@ from typing import Any
 from rllib_models.analysis import crossplay
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.config.names import flattened
+from rllib_models.learning.rollout.scenes import scenes_for
 from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder
@@ -15,13 +16,14 @@ from tuning.paper.challenge_table import challenge_tables
 from tuning.paper.verdicts import claims_table, reproduction_outcome
 from tuning.reports import comparison, curves, outcomes, plots, search_report, sweeps
 from tuning.reports.crossplay import crossplay_blocks, crossplay_outcome
-from tuning.reports.episodes import gif, record_episode
+from tuning.reports.episodes import episodes_table, gif, record_episode
 from tuning.reports.pages import Block, Films, Plot, write_page
 from tuning.reports.run_tables import run_outcome, run_tables
 from tuning.reports.tables import Table
 from tuning.studies.gathering import Gathering, short_names
 from tuning.studies.study import COMPARISON, REPRODUCTION, Scores, Study
 from tuning.trials.estimates import SIGNED, Estimate, mean_interval
+from tuning.trials.measures import measures_of
 
 _EPISODES_SHOWN = 2
 _POSITIONS_SHOWN = 64  # A heat map of more cannot be read, and takes minutes to draw.
@@ -43,11 +45,14 @@ def _run(path: Path) -> Iterator[Block]:
     records, evaluation = run.records(), evaluate_agents(agents, episodes)
     yield run_outcome(evaluation)
     panels = {}
-    for key, title in (curves.MEASURES | {name: name for name in agents.settings.metrics}).items():
+    for key, title in (
+        curves.curve_titles(measures_of([evaluation])) | {name: name for name in agents.settings.metrics}
+    ).items():
         logged = [record for record in records if record.get(key) is not None]
         values = [Estimate(record[key], None, None) for record in logged]
         panels[title] = {agents.settings.method: ([record["episodes"] for record in logged], values)}
-    yield Plot("Learning curves", plots.curves(panels, curves.success_levels(evaluation["scripted_floor"])))
+    floor = evaluation["scripted_floor"]
+    yield Plot("Learning curves", plots.curves(panels, None if floor is None else curves.success_levels(floor)))
     yield from _generations({agents.settings.method: [run]})
     if rates := evaluation.get("success_by_clauses"):
         points = {int(count): Estimate(rate, None, None) for count, rate in rates.items()}
@@ -163,12 +168,16 @@ def _language_at_work(run: RunFolder, evaluation: dict[str, Any], whose: str) ->
         heat = plots.heat_map(information, positions, evaluation["attributes"], "mutual information, bits")
         yield Plot(f"Slots and attributes{whose}", heat)
     agents, _ = run.agents()
-    rng, films = stream(0, "report"), []
-    for name, among in (("training", agents.split.train), ("zero-shot", agents.split.test)):
-        for concept_id in agents.split.draw(among, _EPISODES_SHOWN, rng):
-            episode = record_episode(agents, concept_id, rng)
-            films.append((f"{name}, {'solved' if episode.solved else 'failed'}: {episode.instruction}", gif(episode)))
-    yield Films(f"Episodes{whose}", films)
+    rng, episodes = stream(0, "report"), []
+    subsets = {"train": "training"} | ({"test": "zero-shot"} if agents.settings.game_instance.has_holdout() else {})
+    for subset, name in subsets.items():
+        for concept_id in agents.split.draw(getattr(agents.split, subset), _EPISODES_SHOWN, rng):
+            episodes.append((name, record_episode(agents, scenes_for(agents, concept_id[None], rng, subset), rng)))
+    if all(episode.has_pictures for _, episode in episodes):
+        captions = (": ".join(filter(None, (f"{name}, {each.outcome}", each.instruction))) for name, each in episodes)
+        yield Films(f"Episodes{whose}", list(zip(captions, (gif(each) for _, each in episodes), strict=True)))
+    else:
+        yield episodes_table(f"Episodes{whose}", episodes)
 
 
 def _particulars(study: Scores) -> Iterator[Block]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from commgscan.concepts.instructions import named_values
+from commgscan.concepts.product import ProductSpace
 from commgscan.concepts.space import ConceptSpace
 from commgscan.concepts.vocabulary import FORCE_VERBS, VERBS
 from commgscan.errors import UsageError
@@ -29,14 +30,38 @@ class Holdout(NamedTuple):
 @lru_cache(maxsize=8)
 def holdouts(space: ConceptSpace, holdout: Holdout) -> tuple[np.ndarray, np.ndarray]:
     """Masks of the test and the validation concepts. The second is empty if nothing more can be spared."""
-    test, validation = _by_share(space, holdout) if holdout.share else _by_patterns(space, holdout)
+    if holdout.share:
+        return _by_share(space, holdout)
+    test, validation = _by_patterns(space, holdout)
     return space.by_id(test), space.by_id(validation)
+
+
+@lru_cache(maxsize=8)
+def plain_holdouts(space: ProductSpace, holdout: Holdout) -> tuple[np.ndarray, np.ndarray]:
+    """`holdouts` for any game. Beside patterns, validation is a share of the other concepts."""
+    if holdout.share:
+        return _by_share(space, holdout)
+    test = np.zeros(space.shape, bool)
+    for text in holdout.patterns:
+        if not (pattern := space.named_in(text)):
+            raise UsageError(f"withheld = {text!r} names no word of this game.")
+        test[space.fitting(pattern)] = True
+    rest = np.random.default_rng(holdout.seed).permutation(np.flatnonzero(~test))
+    needed = []
+    for words, values in zip(space.words.values(), space.rows(rest).T, strict=True):
+        seen, firsts = np.unique(values, return_index=True)
+        if unseen := np.delete(words, seen).tolist():
+            raise UsageError(f"withheld leaves {brief(unseen)} out of training altogether. Withhold less.")
+        needed += firsts.tolist()
+    validation = np.zeros(space.count, bool)
+    validation[np.delete(rest, needed)[: max(1, round(holdout.validation_share * len(rest)))]] = True
+    return space.by_id(test), validation
 
 
 def spread_kinds(space: ConceptSpace) -> np.ndarray:
     """A mask of about a quarter of the kinds of object, along diagonals. The red square's place is among them."""
     diagonals = np.asarray(sum(np.ix_(*map(np.arange, space.kind_shape))))
-    return space.by_id(_for_every_task(space, diagonals % 4 == 1))
+    return space.by_kind(diagonals % 4 == 1)
 
 
 def _by_patterns(space: ConceptSpace, holdout: Holdout) -> tuple[np.ndarray, np.ndarray]:
@@ -94,7 +119,7 @@ def _read(text: str, space: ConceptSpace, every: np.ndarray) -> Pattern:
     return pattern
 
 
-def _by_share(space: ConceptSpace, holdout: Holdout) -> tuple[np.ndarray, np.ndarray]:
+def _by_share(space: ProductSpace, holdout: Holdout) -> tuple[np.ndarray, np.ndarray]:
     """Kinds in a seeded order, cut at the share. The fewest kinds that hold every word are never withheld."""
     rng, shape = np.random.default_rng(holdout.seed), space.kind_shape
     orders, total = [rng.permutation(count) for count in shape], math.prod(shape)
@@ -110,8 +135,4 @@ def _by_share(space: ConceptSpace, holdout: Holdout) -> tuple[np.ndarray, np.nda
     roles[free[:count]] = 1
     roles[free[count : count + max(1, round(holdout.validation_share * (total - count)))]] = 2
     grid[np.ix_(*orders)] = roles.reshape(shape)
-    return _for_every_task(space, grid == 1), _for_every_task(space, grid == 2)
-
-
-def _for_every_task(space: ConceptSpace, by_kind: np.ndarray) -> np.ndarray:
-    return by_kind.reshape(1, *by_kind.shape, *[1] * (len(space.shape) - by_kind.ndim - 1))
+    return space.by_kind(grid == 1), space.by_kind(grid == 2)

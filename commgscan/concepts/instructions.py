@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from commgscan.concepts.attributes import checked_table, folded
+from commgscan.concepts.product import MAX_CHARACTERS
 from commgscan.concepts.vocabulary import (
     FILLERS,
     FORCE_VERBS,
@@ -20,8 +21,6 @@ from commgscan.concepts.vocabulary import (
 from commgscan.errors import UsageError, nearest
 
 ObjectWords = Mapping[str, tuple[str, ...]]
-
-MAX_CHARACTERS = 1000
 
 _ADVERBS = {"once": ("weight", "light"), "twice": ("weight", "heavy")}
 _PLAIN_WORD = r"[^\W_]+"

@@ -1,39 +1,21 @@
-"""A world's concepts, numbered by arithmetic, so that none needs to be listed."""
+"""The grid's concepts, in which only some verbs take a weight."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from commgscan.concepts.product import ProductSpace
 from commgscan.concepts.vocabulary import FORCE_VERBS, VERBS, WEIGHTS, AnyConcept, concept_from, task_name, words_in
-
-MAX_CONCEPTS = 10_000_000
-MOST_LISTED = 1024  # A larger world is only ever sampled.
-SAMPLED_CONCEPTS = 512  # For its language metrics, which compare all pairs.
 
 
 @dataclass(frozen=True)
-class ConceptSpace:
-    """A *row* has a word's index for each attribute, and an *id* counts the rows that exist, in their order.
+class ConceptSpace(ProductSpace):
+    """A *kind* is one value of each of the object's attributes."""
 
-    A *grid* is an array with an axis for each attribute. A *kind* is one value of each of the object's attributes.
-    """
-
-    columns: tuple[tuple[str, tuple[str, ...]], ...]  # Each attribute's name and words.
     verbs: tuple[str, ...]
     weights: bool
-
-    @cached_property
-    def words(self) -> Mapping[str, tuple[str, ...]]:
-        """The columns, by name."""
-        return dict(self.columns)
-
-    @cached_property
-    def shape(self) -> tuple[int, ...]:
-        """A grid's."""
-        return tuple(map(len, self.words.values()))
 
     @cached_property
     def kind_shape(self) -> tuple[int, ...]:
@@ -44,6 +26,12 @@ class ConceptSpace:
     def count(self) -> int:
         """How many concepts there are."""
         return math.prod(self.shape) // len(VERBS) // len(WEIGHTS) * int(self._weights.sum())
+
+    @cached_property
+    def varying(self) -> tuple[str, ...]:
+        """The attributes that differ between concepts."""
+        varies = {"verb": len(self.verbs) > 1, "weight": self._weights.max() > 1}
+        return tuple(name for name in self.words if varies.get(name, True))
 
     @property
     def tasks(self) -> list[str]:
@@ -87,6 +75,10 @@ class ConceptSpace:
         blocks = np.broadcast_to(grid, self.shape).reshape(self._blocks)
         return np.concatenate([blocks[verb, :, :count].ravel() for verb, count in enumerate(self._weights)])
 
+    def by_kind(self, kinds: np.ndarray) -> np.ndarray:
+        """The same for an array of `kind_shape`, whatever the task."""
+        return self.by_id(kinds.reshape(1, *kinds.shape, *[1] * (len(self.shape) - kinds.ndim - 1)))
+
     def grid(self, mask: np.ndarray | bool = True) -> np.ndarray:
         """The inverse of `by_id` for a mask, with False where there is no concept."""
         blocks, mask = np.zeros(self._blocks, bool), np.broadcast_to(mask, self.count)
@@ -94,21 +86,6 @@ class ConceptSpace:
             own = blocks[verb, :, : self._weights[verb]]
             own[:] = part.reshape(own.shape)
         return blocks.reshape(self.shape)
-
-    def translated(self, mask: np.ndarray, other: "ConceptSpace") -> np.ndarray:
-        """Which of these concepts are in another world's mask."""
-        if self.words.keys() != other.words.keys():
-            return np.zeros(self.count, bool)
-        grid = other.grid(mask).transpose([list(other.words).index(name) for name in self.words])
-        for axis, (name, words) in enumerate(self.columns):
-            places = {word: index for index, word in enumerate(other.words[name])}
-            grid = np.insert(grid, len(places), False, axis).take([places.get(word, -1) for word in words], axis)
-        return self.by_id(grid)
-
-    def fitting(self, pattern: Mapping[str, str]) -> tuple[slice, ...]:
-        """The index into a grid of all that has these words."""
-        places = {name: self.words[name].index(word) for name, word in pattern.items()}
-        return tuple(slice(places[name], places[name] + 1) if name in places else slice(None) for name in self.words)
 
     @cached_property
     def _weights(self) -> np.ndarray:

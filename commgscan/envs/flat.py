@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from commgscan.config import GameConfig
-from commgscan.envs.parallel import SPEAKER, CommGscanEnv, checked_choice
+from commgscan.envs.grid import CommGscanEnv
+from commgscan.envs.parallel import SPEAKER, GameEnv, checked_choice, vector_space
 from commgscan.errors import UsageError
+from commgscan.games.config import GameConfig
 
 MAX_MESSAGES = 2**24  # A policy needs one output for each.
 
 
-class FlatEnv(CommGscanEnv):
+class FlatEnv(GameEnv):
     """Observations are float32 vectors. The speaker's action is its message's number, first slot most significant."""
 
     def __init__(self, config: GameConfig, subset: str = "train", render_mode: str | None = None) -> None:
@@ -30,7 +31,7 @@ class FlatEnv(CommGscanEnv):
             )
         self.action_spaces[SPEAKER] = spaces.Discrete(self._messages)
         self._structured = self.observation_spaces
-        self.observation_spaces = {agent: _vector_space(space) for agent, space in self._structured.items()}
+        self.observation_spaces = {agent: vector_space(space) for agent, space in self._structured.items()}
 
     def _message(self, action: Any) -> np.ndarray:
         return np.array(np.unravel_index(checked_choice(action, self._messages, "A message"), self._choices))
@@ -42,6 +43,5 @@ class FlatEnv(CommGscanEnv):
         }
 
 
-def _vector_space(space: spaces.Space) -> spaces.Box:
-    flat: Any = spaces.flatten_space(space)
-    return spaces.Box(flat.low.astype(np.float32), flat.high.astype(np.float32))
+class FlatGridEnv(FlatEnv, CommGscanEnv):
+    """The same, with the grid's scenes."""

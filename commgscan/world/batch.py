@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from commgscan.config import WorldConfig, check_config
+from commgscan.config import WorldConfig, world_of
 from commgscan.errors import UsageError
 from commgscan.world import generator, rules, sequences, views
 from commgscan.world.checks import check_state, checked_actions, checked_rows
@@ -28,7 +28,7 @@ class World:
     further: np.ndarray = None  # type: ignore[assignment]  # Only objects with more than two attributes do.
 
     def __post_init__(self) -> None:
-        config = self.config
+        config = self.config = world_of(self.config)
         if self.clauses is None:
             self.clauses = blank_clauses(getattr(self.episodes, "size", 0), 0)
         if self.further is None:
@@ -41,7 +41,7 @@ class World:
     @classmethod
     def generate(cls, config: WorldConfig, concepts: ArrayLike, rng: np.random.Generator) -> Self:
         """One random solvable scene for each row of word indices in `concepts`; for sequences, each table of rows."""
-        check_config(config)
+        config = world_of(config)
         return cls(config, *(sequences if config.sequences else generator).generate(config, concepts, rng))
 
     @property

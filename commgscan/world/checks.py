@@ -6,10 +6,10 @@ import numpy as np
 
 from commgscan.arrays import array_of, integers
 from commgscan.compiled import compiled
+from commgscan.concepts.split import concepts_error
 from commgscan.concepts.vocabulary import FACINGS, MAX_CLAUSES, SIZES, VERBS, WEIGHTS
-from commgscan.config import WorldConfig, check_config
+from commgscan.config import WorldConfig
 from commgscan.errors import UsageError
-from commgscan.splits import concepts_error
 from commgscan.world.geometry import is_open, object_at
 from commgscan.world.layout import attribute_places
 from commgscan.world.state import ABSENT, CLAUSE, EPISODE, OBJECT, PICKUP_TASK, SOLVED, TIMED_OUT
@@ -49,13 +49,12 @@ def checked_concepts(concepts: Any, word_counts: np.ndarray, config: WorldConfig
     """Rows of word indices, each column below its entry of `word_counts`."""
     concepts = integers(concepts, "concepts")
     if concepts.shape[1:] != word_counts.shape or not _columns_below(concepts, word_counts):
-        raise concepts_error(concepts, config)
+        raise concepts_error(concepts, config.space)
     return concepts
 
 
 def check_state(config: WorldConfig, episodes: Any, objects: Any, walls: Any, clauses: Any, further: Any) -> None:
     """Refuse arrays that are not episodes of this world."""
-    check_config(config)
     for name, array, dtype, axes in (
         ("episodes", episodes, EPISODE, 1),
         ("objects", objects, OBJECT, 2),

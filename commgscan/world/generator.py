@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from commgscan.compiled import compiled
 from commgscan.concepts.vocabulary import SIZES, VERBS
-from commgscan.config import STRICT_DISTRACTORS, WorldConfig, check_config
+from commgscan.config import STRICT_DISTRACTORS, WorldConfig, world_of
 from commgscan.errors import UsageError
 from commgscan.world.chance import below
 from commgscan.world.checks import checked_concepts
@@ -48,7 +48,7 @@ class _Recipe(NamedTuple):
 
 def generate(config: WorldConfig, concepts: ArrayLike, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """The arrays of a `World`, for concepts given as rows of word indices. The target is object 0."""
-    check_config(config)
+    config = world_of(config)
     if not isinstance(rng, np.random.Generator):
         raise UsageError(f"rng must be a generator, such as numpy.random.default_rng(0); got {rng!r}.")
     word_counts, values, *prepared = _prepared(config)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from commgscan.concepts.vocabulary import FACINGS, SIZES
-from commgscan.config import WorldConfig
+from commgscan.config import WorldConfig, world_of
 
 MAX_WALL_REACH = 3
 FORCE_UNITS = 3
@@ -49,6 +49,7 @@ class Layout(NamedTuple):
 @lru_cache(maxsize=64)
 def layout_of(config: WorldConfig) -> Layout:
     """The layout of a world's views."""
+    config = world_of(config)
     reach = min(config.grid_size - 1, MAX_WALL_REACH) * config.walled
     first, second, *further = config.space.kind_shape
     looks = {"shape": first, "further": second, "size": sum(further), "mark": len(SIZES)}

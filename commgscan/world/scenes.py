@@ -18,7 +18,7 @@ from commgscan.concepts.vocabulary import (
     concept_from,
     kind_in,
 )
-from commgscan.config import AnyCase, WorldConfig, check_config
+from commgscan.config import AnyCase, WorldConfig, world_of
 from commgscan.errors import UsageError, nearest, validated, warn_of_unknown
 from commgscan.world.batch import World
 from commgscan.world.state import ABSENT, blank, blank_clauses, blank_further, set_kinds
@@ -81,7 +81,7 @@ class _SequenceScene(_Layout):
 
 def world_from_scene(config: WorldConfig, description: Any) -> World:
     """A world of one episode. Keys that have no effect get a warning."""
-    check_config(config)
+    config = world_of(config)
     if not config.sequences and isinstance(description, Mapping) and "clauses" in description:
         raise UsageError("The scene has clauses. Make the env with preset='strict-sequence'.")
     scene: Any = validated(_SequenceScene if config.sequences else _Scene, description)

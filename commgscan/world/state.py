@@ -12,7 +12,7 @@ OBJECT = np.dtype([(name, np.int16) for name in ("row", "col", "color", "shape",
 
 ABSENT = -1  # The row and col of an object that was picked up or only pads its array; a padding clause's verb.
 
-RUNNING, SOLVED, FAILED, TIMED_OUT = range(4)
+RUNNING, SOLVED, FAILED, TIMED_OUT = range(4)  # An episode's status, in any game.
 LEFT, RIGHT, FORWARD, BACKWARD, PUSH, PULL, PICKUP, DONE = range(8)
 WALK_TASK, PUSH_TASK, PULL_TASK, PICKUP_TASK = range(4)
 

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from commgscan.errors import UsageError
-from commgscan.scripted import floor
+from commgscan.splits import split_of
 from rllib_models.analysis import evidence
+from rllib_models.analysis.grid_evidence import grid_evidence
 from rllib_models.analysis.language import averaged, language_report
 from rllib_models.analysis.own_metrics import own_metrics
+from rllib_models.config.checks import MAX_BATCH_NUMBERS
 from rllib_models.config.settings import Settings, restored
 from rllib_models.learning.rollout.episodes import Episodes
-from rllib_models.learning.rollout.sampling import greedy_episodes
+from rllib_models.learning.rollout.sampling import greedy_episodes, scores_of
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.checks import warn_if_random
 from rllib_models.runtime.process import configure_process
@@ -28,18 +30,19 @@ def evaluate_agents(
     agents: Agents, episodes_trained: int, seed: int = 0, episodes: int | None = None
 ) -> dict[str, Any]:
     """Every rate is greedy, over so many fresh scenes that `seed` and the run's pick. Undefined metrics are None."""
-    settings, count = agents.settings, episode_count(episodes)
+    settings = agents.settings
+    count = episode_count(episodes, settings)
     configure_process(settings.threads)
     warn_if_random(agents)
     rates, trained, held_out, rng = _play(agents, count, seed)
     if settings.in_population:
         each = [rates, *agents.over_pairs(lambda: _play(agents, count, seed)[0], skip=1)]
-        scored = {pair: own["train_success"] for pair, own in zip(agents.scored_pairs(), each, strict=True)}
+        measure = "success" if settings.has_success else "return"
+        scored = {pair: own[f"train_{measure}"] for pair, own in zip(agents.scored_pairs(), each, strict=True)}
         by_pair = [
             [scored.get((row, column)) for column in range(settings.listeners)] for row in range(settings.speakers)
         ]
-        rates = averaged(each) | {"pair_success": by_pair}
-    floors = {"train": "scripted_floor"} | ({"test": "zero_shot_scripted_floor"} if settings.sequences else {})
+        rates = averaged(each) | {f"pair_{measure}": by_pair}
     return {
         "preset": settings.preset,
         "method": settings.method,
@@ -48,22 +51,13 @@ def evaluate_agents(
         "evaluation_episodes": count,
         "scene_seed": settings.seed,
         "channel_noise": settings.channel_noise,
-        "zero_shot_split": "validation" if settings.validation else "test",
+        "zero_shot_split": settings.subset_name("test") if held_out else None,
         **({"zero_shot_seen_before": share} if (share := seen_share(settings)) else {}),
         **rates,
         **({"metrics": list(agents.metrics)} if agents.metrics else {}),
-        **{name: floor(settings.world_only(), count, seed, subset) for subset, name in floors.items()},
-        **(
-            {"scripted_floor_without_holdout": floor(settings.world_only(), count, seed, knows_holdout=False)}
-            if settings.withheld_share
-            else {}
-        ),
+        **settings.game_instance.scripted_floors(settings.own_holdout(), count, seed),
         "message_dependence": evidence.message_dependence(agents, trained, rng),
-        "slot_swaps": evidence.slot_swaps(agents, min(count, EPISODES), rng),
-        "train_failures": evidence.failures(agents, trained),
-        "zero_shot_failures": evidence.failures(agents, held_out),
-        "train_attention": evidence.attention_on_target(agents, trained),
-        "zero_shot_attention": evidence.attention_on_target(agents, held_out),
+        **(grid_evidence(agents, trained, held_out, rng) if trained.start and held_out else {}),
     } | language_report(agents, rng)
 
 
@@ -72,11 +66,16 @@ def scene_stream(settings: Settings, seed: int, subset: str) -> np.random.Genera
     return stream(seed, _SCENE_STREAMS[subset], settings.seed)
 
 
-def episode_count(episodes: int | None) -> int:
-    """A user's number of episodes, checked, or the usual one."""
+def episode_count(episodes: int | None, settings: Settings) -> int:
+    """A user's number of episodes, checked, or the usual one. Off the grid every view is kept, which sets a limit."""
     if episodes is not None and not (isinstance(episodes, Integral) and 1 <= episodes <= MAX_EPISODES):
         raise UsageError(f"episodes must be a whole number from 1 to {MAX_EPISODES:,}; got {episodes!r}.")
-    return int(episodes or EPISODES)
+    room = MAX_BATCH_NUMBERS // (settings.episode_steps * settings.view_space.low.size)
+    if settings.on_grid:
+        return int(episodes or EPISODES)
+    if episodes and episodes > room:
+        raise UsageError(f"This game's views leave room for {room:,} episodes; got {episodes:,}.")
+    return int(episodes or min(EPISODES, room))
 
 
 def with_noise(agents: Agents, channel_noise: float | None) -> Agents:
@@ -88,7 +87,8 @@ def in_other_world(agents: Agents, changes: dict[str, Any]) -> Agents:
     """A copy of the agents under other settings of their world or channel, if there are any changes."""
     if not changes:
         return agents
-    other = Agents.build(restored(agents.settings.model_dump() | changes))
+    settings = agents.settings
+    other = Agents.build(restored(settings.flat() | {settings.full_name(name): each for name, each in changes.items()}))
     try:
         load_agents_state(other, agents_state(agents))
     except RuntimeError:
@@ -97,24 +97,34 @@ def in_other_world(agents: Agents, changes: dict[str, Any]) -> Agents:
     return other
 
 
-def _play(agents: Agents, count: int, seed: int) -> tuple[dict[str, Any], Episodes, Episodes, np.random.Generator]:
-    """One pair's rates, its training and withheld episodes, and the stream that the evidence goes on with."""
-    trained, held_out = (
-        greedy_episodes(agents, agents.split.weights(subset), count, scene_stream(agents.settings, seed, subset))
-        for subset in _SCENE_STREAMS
-    )
+def _play(
+    agents: Agents, count: int, seed: int
+) -> tuple[dict[str, Any], Episodes, Episodes | None, np.random.Generator]:
+    """One pair's rates, its training and any withheld episodes, and the stream that the evidence goes on with."""
+
+    def played(subset: str) -> Episodes:
+        weights, scenes = agents.split.weights(subset), scene_stream(agents.settings, seed, subset)
+        return greedy_episodes(agents, weights, count, scenes, subset)
+
+    trained, held_out = played("train"), played("test") if agents.settings.game_instance.has_holdout() else None
     rng = stream(seed, "evaluate", run_seed := agents.settings.seed)
     rates = {
-        "train_success": float(trained.solved.mean()),
-        "zero_shot_success": float(held_out.solved.mean()),
-        "zero_shot_by_task": _by_task(agents, held_out, rng),
-        "shuffled_success": evidence.shuffled_success(agents, count, rng),
+        **scores_of(agents, trained, "train"),
+        **(
+            scores_of(agents, held_out, "zero_shot")
+            if held_out
+            else {"zero_shot_success": None, "zero_shot_return": None}
+        ),
+        "zero_shot_by_task": _by_task(agents, held_out, rng) if held_out and agents.settings.on_grid else {},
+        **scores_of(agents, evidence.shuffled_episodes(agents, count, rng), "shuffled"),
     } | own_metrics(agents, trained, stream(seed, "metrics", run_seed))
-    if agents.settings.concept_frequencies != "even":
+    if agents.settings.concept_frequencies != "even" and agents.settings.has_success:
         alike = greedy_episodes(agents, agents.split.train, count, stream(seed, "evaluate alike", run_seed))
         rates["train_success_alike"] = float(alike.solved.mean())
     if agents.settings.sequences:
-        rates["zero_shot_shuffled_success"] = evidence.shuffled_success(agents, count, rng, "test")
+        rates["zero_shot_shuffled_success"] = float(
+            evidence.shuffled_episodes(agents, count, rng, "test").solved.mean()
+        )
         rates["success_by_clauses"] = _by_clauses(agents, min(count, EPISODES), rng)
     return rates, trained, held_out, rng
 
@@ -135,9 +145,9 @@ def _by_task(agents: Agents, held_out: Episodes, rng: np.random.Generator) -> di
 
 
 def _tasks(agents: Agents) -> dict[str, np.ndarray]:
-    split = agents.split
+    split, world = split_of(agents.settings), agents.settings.world
     tasks = {task: split.test & split.of_task(task) for task in split.tasks_in(split.test)}
-    if agents.settings.split == "numeral" and not agents.settings.object_attributes and not agents.settings.large:
+    if world.split == "numeral" and not world.object_attributes and not world.large:
         # The paper's Table 1 gives this one object's figure.
         tasks |= {f"{task} (red square)": among & (split.pairs == "red square") for task, among in tasks.items()}
     return tasks

@@ -26,7 +26,11 @@ def meanings(agents: Agents, message: list) -> list[Meaning]:
     """For each position, the word that its symbol there raises most above chance, among all concepts or a sample."""
     settings = agents.settings
     # Only a speaker that names each clause apart says the same of it in any company.
-    if not settings.symbolic or (speaker := settings.declared("speaker")).random or not speaker.chunked:
+    if (
+        not (settings.symbolic and settings.labelled)
+        or (speaker := settings.declared("speaker")).random
+        or not speaker.chunked
+    ):
         return []
     concepts, lexicon = words_and_messages(agents)
     words = [word for name in settings.attributes for word in settings.words[name]]

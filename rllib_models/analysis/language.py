@@ -11,10 +11,10 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from commgscan import metrics
-from commgscan.concepts.instructions import describe
-from commgscan.concepts.space import MOST_LISTED, SAMPLED_CONCEPTS
+from commgscan.concepts.product import MOST_LISTED, SAMPLED_CONCEPTS
+from commgscan.concepts.split import Split
 from commgscan.concepts.vocabulary import COLORS, NO_CLAUSE
-from commgscan.splits import Split, split_of
+from rllib_models.analysis import view_language
 from rllib_models.config.settings import Settings
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream
@@ -22,6 +22,7 @@ from rllib_models.runtime.streams import stream
 _PERMUTATIONS = 100
 SAMPLED_SEQUENCES = 256
 COUNTED_CONCEPTS = 50_000  # Merged messages only show in a sample that holds neighbouring concepts.
+MOST_IN_A_TABLE = 80  # Of a lexicon's concepts.
 _SUMMARY = ("topsim", "topsim_hamming", "distinct_messages")
 _DETAILS = ("topsim_chance", "topsim_chance_95", "slot_information", "collisions")
 _MEASURES = ("posdis", "bosdis", "context_independence", "conflict_count")
@@ -32,15 +33,22 @@ def language_summary(agents: Agents) -> dict[str, Any]:
     """The metrics that are logged in training. A continuous channel has no symbols, so they are None there."""
     if not agents.settings.symbolic:
         return dict.fromkeys(_SUMMARY)
-    return averaged(agents.over_pairs(lambda: _summary(*_language(agents)), every_listener=False))
+
+    def summary() -> dict[str, Any]:
+        if agents.sees_words:
+            return _summary(*_language(agents))
+        return _all_defined(view_language.summary_of(agents, view_language.sample_of(agents)))
+
+    return averaged(agents.over_pairs(summary, every_listener=False))
 
 
 def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
     """The lexicon, and every metric of it that `evaluate` gives. In a population, numbers are means over speakers."""
-    reports = agents.over_pairs(lambda: _report(agents, rng), every_listener=False)
+    report = _report if agents.sees_words else _report_on_views
+    reports = agents.over_pairs(lambda: report(agents, rng), every_listener=False)
     if len(reports) == 1:
         return reports[0]
-    lexicons = [report.pop("lexicon") for report in reports]
+    lexicons = [each.pop("lexicon") for each in reports]
     same = [ours[each] == theirs[each] for ours, theirs in combinations(lexicons, 2) for each in ours]
     return averaged(reports) | {"lexicon": lexicons[0], "speaker_agreement": fmean(same)}
 
@@ -61,52 +69,76 @@ def _report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
         "concepts": len(concepts),
         "attributes": list(settings.attributes),
         "lexicon": dict(zip(instructions, messages, strict=True)),
-        "topsim_perfect": metrics.topsim(concepts, concepts),
+        "topsim_perfect": _defined(metrics.topsim(concepts, concepts)),
     }
     if settings.sequences:
-        clauses = range(1, len(agents.split.clauses(scored[0])) + 1)
+        clauses = range(1, np.count_nonzero(scored[0] != NO_CLAUSE) + 1)
         report["attributes"] = [f"{name} {clause}" for clause in clauses for name in settings.attributes]
         report["language_sample"] = {"instructions": len(scored), "clauses": len(clauses)}
-        alone = map(describe, agents.split.concepts)
+        alone = map(agents.split.instruction, agents.split.single_ids)
         report["lexicon"] = dict(zip(alone, agents.channel.spoken(whole_lexicon(agents)), strict=True))
     if settings.large:
         report |= {"concepts": settings.space.count, "language_sample": {"instructions": len(scored), "clauses": 1}}
     if not agents.settings.symbolic:
         return report | dict.fromkeys(_SUMMARY + _MEASURES + _DETAILS + _LENGTHS)
+    collisions = _collisions(dict(zip(instructions, messages, strict=True)))
+    figures = _summary(concepts, messages) | _lengths(agents, messages, scored) | _counts(agents)
+    return report | figures | _measures(concepts, messages, rng) | {"collisions": collisions}
+
+
+def _report_on_views(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
+    settings, sample = agents.settings, view_language.sample_of(agents)
+    lexicon, concepts = view_language.lexicon_of(agents, sample), agents.split.rows(sample.concept_ids)
+    report = dict.fromkeys(_SUMMARY + _MEASURES + _DETAILS + _LENGTHS) | {
+        "concepts": len(lexicon),
+        "attributes": list(settings.attributes),
+        "lexicon": lexicon,
+        "topsim_perfect": _defined(metrics.topsim(concepts, concepts)) if settings.labelled else None,
+        "sampled_views": len(concepts),
+    }
+    if not settings.symbolic:
+        return report
+    messages = agents.channel.spoken(sample.messages)
+    report |= _all_defined(view_language.summary_of(agents, sample))
+    report |= {"collisions": _collisions(lexicon), "mean_message_length": fmean(map(len, messages))}
+    return report | (_measures(concepts, messages, rng) if settings.labelled else {})
+
+
+def _measures(concepts: np.ndarray, messages: list[list], rng: np.random.Generator) -> dict[str, Any]:
     chance = metrics.shuffled_topsims(concepts, messages, _PERMUTATIONS, rng)
     conflicts = metrics.conflict_count(concepts, messages)
+    return {
+        "posdis": _defined(metrics.posdis(concepts, messages)),
+        "bosdis": _defined(metrics.bosdis(concepts, messages)),
+        "context_independence": _defined(metrics.context_independence(concepts, messages)),
+        "conflict_count": None if math.isnan(conflicts) else int(conflicts),
+        "topsim_chance": _defined(np.mean(chance)),
+        "topsim_chance_95": _defined(np.percentile(chance, 95)),
+        "slot_information": metrics.slot_information(concepts, messages).tolist(),
+    }
+
+
+def _collisions(lexicon: dict[str, list]) -> list[list[str]]:
     meanings = defaultdict(list)
-    for instruction, message in zip(instructions, messages, strict=True):
+    for instruction, message in lexicon.items():
         meanings[tuple(message)].append(instruction)
-    return (
-        report
-        | _summary(concepts, messages)
-        | _lengths(agents, messages, scored)
-        | _counts(agents)
-        | {
-            "posdis": _defined(metrics.posdis(concepts, messages)),
-            "bosdis": _defined(metrics.bosdis(concepts, messages)),
-            "context_independence": _defined(metrics.context_independence(concepts, messages)),
-            "conflict_count": None if math.isnan(conflicts) else int(conflicts),
-            "topsim_chance": _defined(np.mean(chance)),
-            "topsim_chance_95": _defined(np.percentile(chance, 95)),
-            "slot_information": metrics.slot_information(concepts, messages).tolist(),
-            "collisions": [shared for shared in meanings.values() if len(shared) > 1],
-        }
-    )
+    return [shared for shared in meanings.values() if len(shared) > 1]
 
 
 @lru_cache(maxsize=16)
 def scored_concepts(settings: Settings, count: int = SAMPLED_CONCEPTS) -> np.ndarray:
     """The ids of the concepts that language metrics cover. Searches steer by them, so none may be a test concept."""
     if settings.sequences:
-        return _sampled_sequences(split_of(settings))
-    split = split_of(settings.model_copy(update={"validation": False}))
+        return _sampled_sequences(settings.concept_split)
+    split = settings.model_copy(update={"validation": False}).concept_split
     return split.sample(count if settings.large else MOST_LISTED, split.train if settings.validation else None)
 
 
 def words_and_messages(agents: Agents) -> tuple[np.ndarray, np.ndarray]:
     """The varying words of each concept as an instruction of its own, and its message. A large world is sampled."""
+    if not agents.sees_words:
+        sample = view_language.sample_of(agents)
+        return agents.split.rows(sample.concept_ids), sample.messages
     if agents.settings.large:
         ids = scored_concepts(agents.settings, COUNTED_CONCEPTS)
         return agents.words(ids).numpy(force=True), _said(agents, ids)
@@ -145,9 +177,13 @@ def _language(agents: Agents) -> tuple[np.ndarray, list[list]]:
 
 
 def _counts(agents: Agents) -> dict[str, Any]:
-    """The share of distinct messages, and which symbol goes with which value, in worlds beyond the paper's kind."""
+    """The share of distinct messages, and which symbol goes with which value, where a lexicon is too long to read."""
     settings = agents.settings
-    if not (settings.large or settings.object_attributes or settings.most_values > len(COLORS)):
+    if settings.on_grid:
+        is_long = settings.large or settings.world.object_attributes or settings.most_values > len(COLORS)
+    else:
+        is_long = settings.space.count > MOST_IN_A_TABLE
+    if not is_long:
         return {}
     words, messages = words_and_messages(agents)
     if not (settings.large or settings.sequences):
@@ -195,6 +231,10 @@ def _summary(concepts: np.ndarray, messages: list[list]) -> dict[str, Any]:
         "topsim_hamming": _defined(metrics.topsim(concepts, messages, message_distance="hamming")),
         "distinct_messages": len(set(map(tuple, messages))),
     }
+
+
+def _all_defined(figures: dict[str, Any]) -> dict[str, Any]:
+    return {name: _defined(each) if isinstance(each, float) else each for name, each in figures.items()}
 
 
 def _defined(value: Any) -> float | None:

@@ -7,16 +7,17 @@ from typing import Any
 
 import torch
 
+from rllib_models.analysis.evaluation import episode_count
 from rllib_models.analysis.language import averaged, language_summary
 from rllib_models.analysis.own_metrics import own_metrics
-from rllib_models.learning.rollout.sampling import greedy_episodes, success
+from rllib_models.learning.rollout.sampling import greedy_episodes, scores_of
 from rllib_models.learning.rollout.summary import Metrics
 from rllib_models.learning.trainer import Trainer
 from rllib_models.runtime.streams import stream
 
 Record = dict[str, Any]
 
-_SCENES, _FINAL_SCENES = 512, 2048
+_SCENES = 512  # Of each line but the last, which has as many as an evaluation.
 
 
 class Logbook:
@@ -76,11 +77,17 @@ class Logbook:
     def _scores(self) -> Record:
         agents, settings = self.trainer.agents, self.trainer.settings
         rng = stream(settings.seed, "log")
-        scenes = _FINAL_SCENES if self.trainer.episodes == settings.episodes else _SCENES
-        scores = {"train_success": success(agents, agents.split.frequencies, scenes, rng)}
+        scenes = episode_count(None, settings)
+        scenes = scenes if self.trainer.episodes == settings.episodes else min(scenes, _SCENES)
+
+        def scored(subset: str, name: str) -> Record:
+            play = partial(greedy_episodes, agents, agents.split.weights(subset), scenes, rng, subset)
+            return averaged(agents.over_pairs(lambda: scores_of(agents, play(), name)))
+
+        scores = scored("train", "train")
         # The test concepts are never scored while anything could still be steered by them.
         if settings.validation:
-            scores["validation_success"] = success(agents, agents.split.test, scenes, rng)
+            scores |= scored("test", "validation")
         if agents.metrics:
             play = partial(greedy_episodes, agents, agents.split.frequencies, scenes, rng)
             scores |= averaged(agents.over_pairs(lambda: own_metrics(agents, play(), rng)))

@@ -2,7 +2,6 @@
 
 from commgscan.channel import channel_of
 from commgscan.errors import UsageError
-from commgscan.world.layout import TILE_PIXELS, layout_of
 from rllib_models.config.components import TERMS
 from rllib_models.config.components.options import options_of
 from rllib_models.config.settings import Settings
@@ -17,7 +16,12 @@ def check_together(settings: Settings) -> None:
     for part in reversed(settings.parts()):  # A term's need is the more specific.
         for need, is_met in part.declared.needs.items():
             if not is_met(settings):
-                raise UsageError(f"The {part.name} {TERMS.get(part.role, part.role)} needs {need}.")
+                run = (
+                    ""
+                    if settings.on_grid
+                    else f"The method {settings.method} cannot run on {settings.game} like this. "
+                )
+                raise UsageError(f"{run}The {part.name} {TERMS.get(part.role, part.role)} needs {need}.")
     for check in (check_workers, _check_sampler, _check_agents, _check_resets, _check_batch_size):
         check(settings)
 
@@ -38,10 +42,9 @@ def _check_sampler(settings: Settings) -> None:
 
 
 def _check_agents(settings: Settings) -> None:
-    if settings.observation != "objects" and (
-        settings.sequences or settings.listener_options.get("attention") == "cosine"
-    ):
-        raise UsageError(f"Training on {settings.observation} needs single clauses, and attention = 'dot'.")
+    observation = settings.world.observation if settings.on_grid else "objects"
+    if observation != "objects" and (settings.sequences or settings.listener_options.get("attention") == "cosine"):
+        raise UsageError(f"Training on {observation} needs single clauses, and attention = 'dot'.")
     if settings.frozen_listener and not settings.speaker_learns:
         raise UsageError("With this speaker and frozen_listener, nobody learns. To score a pair, use crossplay.")
     for role, stateful in (("speaker", "autoregressive"), ("listener", "memory")):
@@ -63,15 +66,14 @@ def _check_resets(settings: Settings) -> None:
 def _check_batch_size(settings: Settings) -> None:
     signal = channel_of(settings).signal_size
     passes = 3 + (settings.value("pseudo_messages") if settings.value("lambda3") else 0)
-    view = (settings.distractors[1] + 1) * layout_of(settings).object_features
-    if settings.observation == "pixels":
-        view = 3 * (TILE_PIXELS * settings.grid_size) ** 2
-    if settings.observation == "grid":
-        view = (passes + 1) // 2 * settings.grid_size**2 * layout_of(settings).grid_channels
+    view = settings.view_space.low.size
+    if settings.on_grid and settings.world.observation == "grid":  # Attention holds each cell for each signal.
+        view *= (passes + 1) // 2
     width = 2 * view + passes * (signal + 4 * settings.hidden_size)
     if "replay_batches" in options_of("algorithm", settings.component("algorithm")):
         width += settings.option("algorithm", "replay_batches") * (view // 4 + signal)
-    numbers = settings.batch_episodes * settings.max_steps * min(settings.most_clauses, _TRAINED_CLAUSES) * width
+    steps = settings.episode_steps // settings.most_clauses * min(settings.most_clauses, _TRAINED_CLAUSES)
+    numbers = settings.batch_episodes * steps * width
     if numbers > MAX_BATCH_NUMBERS:
         raise UsageError(
             f"A batch could hold {numbers:,} numbers, and the limit is {MAX_BATCH_NUMBERS:,}. "

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from pydantic_core import to_jsonable_python
 
 from commgscan.errors import UsageError
+from commgscan.presets import preset_of
 from rllib_models.config.components import BUILT_IN, find
 from rllib_models.config.components.options import options_of
 from rllib_models.config.components.terms import STANDING_TERMS
@@ -55,7 +56,9 @@ def defaults_for(values: Mapping[str, Any]) -> Defaults:
 
 def labels_of(values: Mapping[str, Any]) -> tuple[str, str]:
     """The preset and the method that `values` name, or a UsageError."""
-    return _named(values, "preset", PRESETS), _named(values, "method", METHODS)
+    return _named({"preset": preset_of(values.get("game")), **values}, "preset", PRESETS), _named(
+        values, "method", METHODS
+    )
 
 
 def _named(values: Mapping[str, Any], key: str, known: Mapping[str, Any]) -> str:

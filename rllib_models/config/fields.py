@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from commgscan.config import AnyCase, Config, GameConfig, derived
+from commgscan.config import AnyCase, Config, derived
+from commgscan.games.config import GameConfig
 
 MAX_EPISODES = 10**10
 
@@ -12,7 +13,9 @@ MAX_EPISODES = 10**10
 class RunSettings(Config):
     """Run"""
 
-    preset: Annotated[str, AnyCase] = Field("walk", description="a named world")
+    preset: Annotated[str, AnyCase] = Field(
+        "walk", description="a named game and channel; with a game alone, that game's own, or else custom"
+    )
     method: Annotated[str, AnyCase] = Field("intrinsic", description="a named set of settings")
     seed: int = Field(0, ge=0, lt=2**63, description="the seed of every random stream")
     episodes: int = Field(
@@ -22,8 +25,8 @@ class RunSettings(Config):
     grace_episodes: int = Field(80_000, ge=0, description="episodes before a search may stop a run early")
     workers: int = Field(0, ge=0, le=512, description="rollout workers; with 0 the learner's process samples")
     parallelism: Annotated[Literal["overlap", "gradients", "lockstep"], AnyCase] = derived(
-        "how workers share the work (gradients for REINFORCE with 1,024 batch_episodes or more, unless a reward or a "
-        "loss is a class of your own; otherwise overlap)"
+        "how workers share the work (gradients for REINFORCE with 1,024 batch_episodes or more or on a PettingZoo "
+        "env, unless a reward or a loss is a class of your own; otherwise overlap)"
     )
     worker_resource: str = Field("", description="a custom Ray resource that a worker's node must have")
     worker_patience: float = Field(120, gt=0, description="seconds to wait when no worker is left")
@@ -35,12 +38,21 @@ class RunSettings(Config):
     threads: int = Field(1, ge=1, le=256, description="torch threads in each process")
 
 
-class AgentSettings(GameConfig):
+class GameSettings(GameConfig):
+    """Game"""
+
+    game: str = Field("grid", description="a plug-in as module:Class, or a built-in one")
+    game_options: dict[str, Any] = Field({}, description="the game's own keyword arguments")
+    data_sha256: dict[str, str] = Field({}, description="filled in: the digest of each of the game's data files")
+
+
+class AgentSettings(GameSettings):
     """Agents"""
 
-    speaker: str = Field("lstm", description="a plug-in as module:Class, or a built-in one")
+    speaker: str = derived("a plug-in as module:Class, or a built-in one (lstm; mlp if the game gives it a view)")
     listener: str = derived(
-        "a plug-in as module:Class, or a built-in one (single; sequence for one clause of variable_length)"
+        "a plug-in as module:Class, or a built-in one (on the grid single, or sequence for one clause of "
+        "variable_length; candidates if the view has a row for each action; otherwise mlp)"
     )
     speaker_options: dict[str, Any] = Field({}, description="the speaker's own keyword arguments")
     listener_options: dict[str, Any] = Field({}, description="the listener's own keyword arguments")
@@ -73,7 +85,8 @@ class RewardSettings(Config):
 
     task_reward: float = Field(1.0, ge=0, description="weight of the environment's reward")
     discriminator: str = derived(
-        "what guesses the concept (slot, if the channel has a one-hot slot for each attribute; otherwise mlp)"
+        "what guesses the concept (slot, if the channel has a one-hot slot for each attribute; decoder if there are no "
+        "attributes; otherwise mlp)"
     )
     discriminator_options: dict[str, Any] = Field({}, description="the discriminator's own keyword arguments")
     discriminators: int = Field(1, ge=1, le=16, description="mlp discriminators, whose losses are averaged")

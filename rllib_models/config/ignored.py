@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from commgscan.splits import split_of
 from rllib_models.config.components import TERMS
 from rllib_models.config.components.options import built_in_options
 from rllib_models.config.names import key_of, root_of, table_of
@@ -16,8 +15,16 @@ WHY_IDLE = "Paid to the speaker alone, or with λ1 = 0, λ2 is a constant that t
 _CONDITIONS: list[tuple[str, Callable[[Settings], Any], str]] = [
     ("parallelism worker_resource", lambda run: run.workers, "There are no workers."),
     ("stock_envs", lambda run: run.sampler == "stock", "Only the stock sampler reads it."),
-    ("withheld", lambda run: run.split == "visual", "Only the visual split withholds objects."),
-    ("withheld_seed validation_share", lambda run: run.withheld_share, "It goes with a withheld_share."),
+    (
+        "withheld",
+        lambda run: not run.on_grid or run.world.split == "visual",
+        "Only the visual split withholds objects.",
+    ),
+    (
+        "withheld_seed validation_share",
+        lambda run: run.withheld_share or (run.withheld and not run.on_grid),
+        "It goes with a withheld_share.",
+    ),
     ("ranking_seed", lambda run: run.concept_frequencies == "zipf", "It ranks concepts under zipf alone."),
     ("clause_reader", lambda run: run.sequences, "It is for sequences."),
     ("speaker_noise", lambda run: not run.symbolic, "Only continuous messages have it."),
@@ -26,17 +33,17 @@ _CONDITIONS: list[tuple[str, Callable[[Settings], Any], str]] = [
     ("speaker_rate speaker_entropy speaker_gradient", lambda run: run.speaker_learns, "The speaker does not learn."),
     ("listener_entropy", lambda run: not run.frozen_listener, "The listener is frozen."),
     ("scored_pairs", lambda run: run.in_population, "There is only one pair."),
-    ("sparsity", lambda run: run.modular, "Neither agent is modular or per-action."),
+    ("sparsity", lambda run: run.modular, "Neither agent is modular, per-action or bilinear."),
     ("lambda2", lambda run: run.value("lambda1") and run.value("coverage_to") == "both", WHY_IDLE),
     (
         "discriminator_rate",
         lambda run: not hasattr(run.component("discriminator"), "fit"),
         "This discriminator is refitted, and takes no steps of an optimiser.",
     ),
-    ("curriculum", lambda run: len(split_of(run).train_tasks) > 1, "There is only one task."),
+    ("curriculum", lambda run: len(run.concept_split.train_tasks) > 1, "There is only one task."),
     (
         "curriculum_period curriculum_floor curriculum_warmup",
-        lambda run: run.curriculum and len(split_of(run).train_tasks) > 1,
+        lambda run: run.curriculum and len(run.concept_split.train_tasks) > 1,
         "There is no curriculum: it is off, or there is only one task.",
     ),
     ("reset_period reset_share reset_staggered", lambda run: run.reset != "none", "There is no reset."),
@@ -80,5 +87,5 @@ def why_lacking(name: str) -> str:
 
 
 def _reads(part: Part, name: str) -> bool:
-    may_read_any = part.declared.reads is None and part.role not in TERMS
+    may_read_any = part.declared.reads is None and part.role not in ("game", *TERMS)
     return may_read_any or takes(part, name)

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Set
 from typing import Any
 
-from commgscan.config import PRESETS, WorldConfig
+from commgscan.config import HoldoutConfig
 from commgscan.errors import UsageError
+from commgscan.presets import CUSTOM, PRESETS
 from rllib_models.config.defaults import FOR, METHODS
 from rllib_models.config.names import SHORT_NAMES, flattened, root_of
 from rllib_models.config.resolve import resolve_layers
@@ -24,15 +25,22 @@ def clashes(settings: Settings, label: str, former: str) -> list[str]:
     unlike = set(own.differences(settings)) & own.flat().keys()
     names = [name for name in own.differences(other, LABELS) if name in unlike]
     # A preset names a world. Values that were tuned on one may be tried on another.
-    return [name for name in names if label == "method" or name in WorldConfig.model_fields]
+    return [name for name in names if label == "method" or is_of_world(name)]
+
+
+def is_of_world(name: str) -> bool:
+    """Whether a full name is that of the game, of one of its options or of its holdout."""
+    return root_of(name) in ("game", "game_options", *HoldoutConfig.model_fields)
 
 
 def lookalike(settings: Settings, label: str, given: Set[str]) -> str | None:
     """Another label that the `given` values follow, and their own never, wherever the two differ."""
     tables = ({name: each for name, each in table.items() if name != FOR} for table in LABELS[label].values())
-    names = {SHORT_NAMES.get(name, name) for table in tables for name in flattened(table)} & given
+    names = {SHORT_NAMES.get(name, name) for table in tables for name in flattened(table)}
+    names &= {*given, *map(settings.full_name, given)}
     found, own = _traits(settings, names), _traits(_plain(settings, label, getattr(settings, label)), names)
-    rivals = {name: _traits(_plain(settings, label, name), names) for name in LABELS[label]}
+    on_grid = (name for name, table in LABELS[label].items() if "game" not in table and name != CUSTOM)
+    rivals = {name: _traits(_plain(settings, label, name), names) for name in on_grid}
     fitting = [name for name, rival in rivals.items() if found & (rival - own) and not found & (own - rival)]
     return max(fitting, key=lambda name: len(found & rivals[name]), default=None)
 

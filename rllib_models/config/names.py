@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from commgscan.errors import UsageError
+from commgscan.games import CODE_OPTIONS
 from rllib_models.config import plugins
 from rllib_models.config.components import ROLES, TERMS
 
@@ -40,8 +41,9 @@ def key_of(path: str) -> str:
 
 
 def names_component(name: str) -> bool:
-    """Whether a setting's value is a component's name or path."""
-    return name in PLUGIN_SETTINGS or (root_of(name) in TERMS and name.endswith(".use"))
+    """Whether a setting's value is a component's name or path, or the path of code that a game calls."""
+    of_game = name.removeprefix("game_options.") in CODE_OPTIONS
+    return name in PLUGIN_SETTINGS or of_game or (root_of(name) in TERMS and name.endswith(".use"))
 
 
 def flattened(values: Mapping[str, Any]) -> dict[str, Any]:

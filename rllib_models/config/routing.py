@@ -29,7 +29,7 @@ def paths_of(name: str, settings: Settings) -> list[str]:
     """The full names that a bare one stands for. A built-in option that the run lacks is kept in its role's table."""
     having = [part for part in settings.parts(idle=True) if name in part.options]
     in_use = settings.parts()
-    having = [part for part in having if part in in_use] or having
+    having = [part for part in having if part.role == "game"] or [part for part in having if part in in_use] or having
     paths = [f"{part.table}.{name}" for part in having]
     if len(having) > 1 and not _share(name, having):
         raise UsageError(f"Several parts of this run have an option {name}. Give {' or '.join(paths)}.")

@@ -1,15 +1,18 @@
 """The one settings model: it is the TOML file, the flags and the saved record of a run."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, get_args
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from pydantic import field_validator
 from pydantic_core import to_jsonable_python
 
 from commgscan.errors import UsageError, validated
-from rllib_models.config.components import ROLES, TERMS, Declaration, checked_name, declaration_of, find
-from rllib_models.config.components.options import Option, built_in_options, options_of
+from commgscan.games import CODE_OPTIONS
+from rllib_models.config.components import BUILT_IN, ROLES, TERMS, Declaration, checked_name, declaration_of, find
+from rllib_models.config.components.options import Option, arguments_for, built_in_options, options_of
 from rllib_models.config.components.terms import KEYS, STANDING_TERMS, Term, checked_keys, is_standing, term_of
+from rllib_models.config.data_files import located
 from rllib_models.config.fields import AgentSettings, LearningSettings, ResetSettings, RewardSettings, RunSettings
 from rllib_models.config.names import (
     PLUGIN_SETTINGS,
@@ -22,6 +25,7 @@ from rllib_models.config.names import (
     table_of,
 )
 from rllib_models.config.paths import user_path
+from rllib_models.config.plugins import find as find_plugin
 from rllib_models.config.plugins import is_import_path, packed, unpack
 
 PATH_SETTINGS = ("init_from", "frozen_speaker", "frozen_listener", "plugin_folder")
@@ -54,9 +58,6 @@ class Part(NamedTuple):
 
 class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, RunSettings):
     """Everything about a run. `resolve` builds it from a user's values, and `restored` from a run's own."""
-
-    usual_observation: ClassVar[str] = "objects"
-    draws_force: ClassVar[bool] = True
 
     @field_validator("*", mode="before")
     @classmethod
@@ -97,13 +98,39 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
                 raise AttributeError(f"The run has no setting or option {name!r}.")
             return value
 
+    def _validated(self) -> None:
+        # Saved settings may come from anyone, so a game is only built when it is first asked something.
+        if self.game in BUILT_IN["game"]:
+            self.__dict__["game_options"] = self.game_class().saved_options(self.game_options)
+
+    def game_class(self) -> Any:
+        """The class that `game` names."""
+        return self.component("game")
+
+    def game_arguments(self) -> tuple[Mapping[str, Any], str]:
+        """Its options, with the code that they name, and with their data files where this process has them."""
+        arguments = arguments_for("game", self.game_class(), self.game_options)
+        for name, value in arguments.items():
+            if name in CODE_OPTIONS and isinstance(value, str) and is_import_path(value):
+                arguments[name] = find_plugin(value, self.plugin_folder)
+            elif isinstance(value, Path) and str(value) in self.data_sha256:
+                arguments[name] = located(value, self.data_sha256[str(value)])
+        return arguments, " ".join(self.data_sha256.values())
+
     def derive(self) -> None:
         """Fill in each setting that follows from others, as its help says."""
         self._fill(plugin_folder=str(user_path(".", saved=True)) if self.plugins else "")
-        self._fill(listener="sequence" if self.variable_length and not self.sequences else "single")
-        self._fill(discriminator="slot" if self.has_slot_for_each_attribute else "mlp")
-        self._fill(anneal_episodes=self.episodes, speaker_rate=0.01)
-        shares_gradients = self.algorithm_entry.joint_loss and self.batch_episodes >= _LARGE_BATCH
+        self.settle_game()
+        self._fill(speaker="lstm" if self.game_instance.speaker_space is None else "mlp")
+        if self.on_grid:
+            self._fill(listener="sequence" if self.variable_length and not self.sequences else "single")
+        self._fill(listener="candidates" if self.has_candidates else "mlp")
+        if not self.labelled:
+            self._fill(discriminator="decoder")
+        by_slot = self.has_slot_for_each_attribute and self.slots == len(self.attributes)
+        self._fill(discriminator="slot" if by_slot else "mlp", anneal_episodes=self.episodes, speaker_rate=0.01)
+        slow_to_play = self.batch_episodes >= _LARGE_BATCH or self.game_instance.most_episodes is not None
+        shares_gradients = self.algorithm_entry.joint_loss and slow_to_play
         may_keep_state = self.own_classes("rewards") or self.own_classes("losses")
         self._fill(parallelism="gradients" if shares_gradients and not may_keep_state else "overlap")
 
@@ -157,7 +184,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
 
     def component(self, role: str, name: str = "") -> Any:
         """The class or function in a role, or that a term uses."""
-        return find(role, name or getattr(self, role), self.plugin_folder)
+        return find(role, name or getattr(self, role), self.plugin_folder or "")
 
     def declared(self, role: str, name: str = "") -> Declaration:
         """What that component declares."""
@@ -204,9 +231,25 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
 
     @property
     def has_slot_for_each_attribute(self) -> bool:
-        """Whether a message, or a clause's chunk of it, is always one symbol for each attribute."""
+        """Whether a message, or a clause's chunk of it, always has a symbol for each attribute."""
         fixed = self.declared("speaker").chunked if self.sequences else not self.variable_length
-        return self.channel == "onehot" and fixed and self.slots == len(self.attributes)
+        return self.channel == "onehot" and fixed and self.slots >= len(self.attributes)
+
+    @property
+    def has_candidates(self) -> bool:
+        """Whether the listener's view has a row for each of its actions."""
+        return len(self.view_space.shape) > 1 and self.view_space.shape[0] == self.action_count
+
+    @property
+    def speaker_space(self) -> Any:
+        """Of what the speaker sees, unless that is the words."""
+        space = self.game_instance.speaker_space
+        return None if space is None or self.declared("speaker").told_words else space
+
+    @property
+    def has_success(self) -> bool:
+        """Whether the game's episodes can be solved. If not, a run is judged by its return."""
+        return self.game_instance.has_success
 
     @property
     def algorithm_entry(self) -> Declaration:
@@ -236,7 +279,13 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     @property
     def tabulates_speaker(self) -> bool:
         """Whether the speaker runs once for each concept, and not once for each episode."""
-        return not (self.sequences or self.large or self.declared("speaker").autoregressive)
+        listed = self.speaker_space is None and not (self.sequences or self.large)
+        return listed and not self.declared("speaker").autoregressive
+
+    @property
+    def records_solutions(self) -> bool:
+        """Whether any component uses the game's right actions."""
+        return any(part.declared.uses_solutions for part in self.parts())
 
     @property
     def trains_discriminator(self) -> bool:
@@ -257,6 +306,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     def plugins(self) -> list[str]:
         """The import paths of the user's own code that this run needs."""
         uses = [entry.get("use", "") for kind in TERMS for entry in getattr(self, kind).values()]
+        uses += [str(self.game_options.get(name)) for name in CODE_OPTIONS]
         return [
             path for path in (*(getattr(self, name) or "" for name in PLUGIN_SETTINGS), *uses) if is_import_path(path)
         ]
@@ -268,7 +318,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
 
     def channel_warning(self) -> str | None:
         """What to tell the user if the channel has fewer messages than there are concepts."""
-        if not self.symbolic or not self.speaker_learns:
+        if not (self.symbolic and self.speaker_learns):
             return None
         messages = self.full_messages
         if self.variable_length and not self.sequences:

@@ -28,21 +28,23 @@ class DiscriminatorTrainer:
     ) -> None:
         self.period, self.batch_size, self.buffer_size = discriminator_period, discriminator_batch, discriminator_buffer
         self.agents, self.in_use = agents, agents.settings.trains_discriminator
-        self.ids = np.zeros(0, np.int64)
+        self.subjects = np.zeros(0, np.int64)
+        if not agents.settings.labelled:
+            self.subjects = np.zeros((0, *agents.settings.speaker_space.shape), np.float32)
         self.signals = np.zeros((0, channel_of(agents.settings.of_one_clause()).signal_size), np.float32)
         self.optimizer = Adam(agents.discriminator.parameters(), discriminator_rate)
 
-    def remember(self, ids: np.ndarray, messages: np.ndarray) -> None:
+    def remember(self, subjects: np.ndarray, messages: np.ndarray) -> None:
         """Add pairs to the buffer, in place of its oldest."""
-        size, (ids, signals) = self.buffer_size, self.agents.clause_pairs(ids, messages)
-        self.ids = np.concatenate([self.ids, ids])[-size:]
+        size, (subjects, signals) = self.buffer_size, self.agents.clause_pairs(subjects, messages)
+        self.subjects = np.concatenate([self.subjects, subjects])[-size:]
         self.signals = np.concatenate([self.signals, signals])[-size:]
 
     def update(self, rng: np.random.Generator) -> float:
         """One step on a random batch from the buffer. Returns the mean loss before it."""
         agents = self.agents
-        picked = rng.integers(len(self.ids), size=self.batch_size)
-        signals, concepts = agents.tensor(self.signals[picked]), agents.words(self.ids[picked])
+        picked = rng.integers(len(self.subjects), size=self.batch_size)
+        signals, concepts = agents.tensor(self.signals[picked]), agents.guessed(self.subjects[picked])
         learn = getattr(type(agents.discriminator), "learn", Discriminator.learn)  # It may be a plain module.
         self.optimizer.zero_grad()  # A loss term may have used it.
         with agents.mode(rng, training=True):

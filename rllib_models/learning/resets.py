@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
 
+import numpy as np
 import torch
 
 from commgscan.env import LISTENER, SPEAKER
 from rllib_models.learning.adam import Adam
+from rllib_models.learning.rollout.scenes import draw_speaker_inputs
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.building import build_member
 from rllib_models.networks.population import members_of, playing
@@ -72,13 +74,15 @@ class Resets:
         teacher = deepcopy(agents) if steps > at_once else agents  # A copy, if it has more to say once it is replaced.
         optimizer = Adam(speaker.parameters(), settings.speaker_rate)
         for done in range(0, max(steps, 1), at_once):
-            ids = agents.split.draw(agents.split.frequencies, min(at_once, steps - done) * size, rng)
-            messages = teacher.greedy_messages(ids, rng) if len(ids) else ids
+            inputs = messages = np.zeros(0)
+            if steps:
+                _, inputs = draw_speaker_inputs(agents, min(at_once, steps - done) * size, rng)
+                messages = teacher.greedy_messages(inputs, rng)
             if not done:
                 self._renew(SPEAKER, speaker)
-            for batch in (slice(first, first + size) for first in range(0, len(ids), size)):
+            for batch in (slice(first, first + size) for first in range(0, len(inputs), size)):
                 with agents.mode(rng, batch.start, training=True):
-                    outputs, _ = agents.speaker_outputs(ids[batch], messages[batch])
+                    outputs, _ = agents.speaker_outputs(inputs[batch], messages[batch])
                 log_probs, _ = agents.distribution.log_prob_and_entropy(outputs, agents.tensor(messages[batch]))
                 log_probs.sum(1).mean().neg().backward()
                 optimizer.step()

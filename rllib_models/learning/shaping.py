@@ -11,6 +11,7 @@ from torch import Tensor
 from commgscan.errors import UsageError
 from rllib_models.learning import rewards
 from rllib_models.learning.rollout.episodes import Episodes
+from rllib_models.learning.rollout.scenes import draw_speaker_inputs
 from rllib_models.learning.terms.batch import Batch
 from rllib_models.networks.agents import Agents
 
@@ -68,7 +69,7 @@ def estimate_advantages(agents: Agents, episodes: Episodes, gamma: float, gae_la
     """Set both agents' returns and advantages. The speaker's return is the listener's, plus its own reward."""
     speaker, listener = episodes.speaker, episodes.listener
     if agents.critic and agents.settings.algorithm_entry.central_baseline:
-        concepts = agents.words(episodes.concept_ids[episodes.episode])
+        concepts = agents.told(episodes.speaker_inputs[episodes.episode])
         listener.values = agents.critic(agents.tensor(episodes.views), concepts).numpy(force=True)
         speaker.values = listener.values[episodes.first]
     listener.advantages = rewards.advantages(listener.rewards, listener.values, episodes.last, gamma, gae_lambda)
@@ -79,9 +80,9 @@ def estimate_advantages(agents: Agents, episodes: Episodes, gamma: float, gae_la
 
 
 def pseudo_signals(agents: Agents, episodes: int, count: int, rng: np.random.Generator) -> np.ndarray:
-    """What the speaker might have said of other training concepts: [episode, count, size]."""
-    ids = agents.split.draw(agents.split.frequencies, episodes * count, rng)
-    messages, *_ = agents.sample_messages(ids, rng)
+    """What the speaker might have said in other training episodes: [episode, count, size]."""
+    _, inputs = draw_speaker_inputs(agents, episodes * count, rng)
+    messages, *_ = agents.sample_messages(inputs, rng)
     return agents.channel.received(messages.reshape(episodes, -1, messages.shape[1]), rng)
 
 

@@ -23,7 +23,7 @@ from rllib_models.learning.rollout.summary import Metrics
 from rllib_models.learning.setup_warnings import warn_of
 from rllib_models.learning.shaping import add_intrinsic_rewards, estimate_advantages
 from rllib_models.networks.agents import Agents
-from rllib_models.networks.checks import warn_if_random
+from rllib_models.networks.checks import check_game, warn_if_random
 from rllib_models.runtime.devices import make_repeatable, require_device
 from rllib_models.runtime.process import configure_process
 from rllib_models.runtime.streams import stream
@@ -59,12 +59,14 @@ class Trainer:
         self.curriculum = Curriculum(len(agents.split.train_tasks), self.settings.curriculum_floor)
         self.episodes = self.updates = 0
         self.seconds = 0.0
+        self.latest_returns = np.zeros(0)  # Those of the last batch's episodes.
 
     @classmethod
     def build(cls, settings: Settings) -> Self:
         """A trainer of fresh agents that needs no Ray."""
         configure_process(settings.threads)
         require_device(settings.device)
+        check_game(settings)
         trainer = cls(Agents.build(with_sources(settings)).moved_to(settings.device))
         load_borrowed_weights(trainer.agents)
         warn_of(settings)
@@ -123,7 +125,7 @@ class Trainer:
         arrays = {
             "counters": np.array([self.episodes, self.updates]),
             "seconds": np.array(self.seconds),
-            "buffer.ids": buffer.ids,
+            "buffer.ids": buffer.subjects,
             "buffer.signals": buffer.signals,
             "curriculum.mean": curriculum.mean,
             "curriculum.progress": curriculum.progress,
@@ -143,7 +145,7 @@ class Trainer:
         self.resets.load_state_dict(state)
         self.episodes, self.updates = state["counters"].tolist()
         self.seconds = state["seconds"].item()
-        buffer.ids, buffer.signals = state["buffer.ids"].numpy(), state["buffer.signals"].numpy()
+        buffer.subjects, buffer.signals = state["buffer.ids"].numpy(), state["buffer.signals"].numpy()
         curriculum.mean, curriculum.progress = state["curriculum.mean"].numpy(), state["curriculum.progress"].numpy()
 
     def _optimizers(self) -> list[Adam]:
@@ -162,9 +164,10 @@ class Trainer:
         self.algorithm.anneal(request.annealed)
         upcoming = None if after == budget else request_after(after, self.updates + 1)
         with self.agents.paired(*request.pair):
-            concept_ids, messages, metrics = self.parallelism.update(request, upcoming, rng)
+            summary = self.parallelism.update(request, upcoming, rng)
+        metrics, self.latest_returns = summary.metrics, summary.task_returns
         if self.discriminator_trainer.in_use:
-            self.discriminator_trainer.remember(concept_ids, messages)
+            self.discriminator_trainer.remember(self.agents.subjects(summary), summary.messages)
             if self.updates % self.discriminator_trainer.period == 0:
                 metrics["discriminator_loss"] = self.discriminator_trainer.update(rng)
         self.episodes, self.updates = after, self.updates + 1

@@ -15,7 +15,6 @@ from commgscan.channel import VariableChannel
 from commgscan.concepts.vocabulary import NO_CLAUSE
 from commgscan.env import SPEAKER
 from commgscan.errors import UsageError
-from commgscan.splits import split_of
 from rllib_models.config import plugins
 from rllib_models.config.components import TERMS
 from rllib_models.config.components.terms import Term, logged_name
@@ -60,7 +59,8 @@ class Agents(nn.Module):
     ) -> None:
         super().__init__()
         self.settings = settings
-        self.split = split_of(settings)
+        self.split = settings.concept_split
+        self.sees_words, self.records_solutions = settings.speaker_space is None, settings.records_solutions
         self.distribution = distribution_of(settings)
         self.channel = self.distribution.channel
         self.speaker, self.listener, self.discriminator, self.critic = speaker, listener, discriminator, critic
@@ -141,25 +141,37 @@ class Agents(nn.Module):
         """What the networks are told of each instruction: the attributes that vary."""
         return self.tensor(self.split.rows(ids).take(self.split.varying_columns, axis=-1))
 
-    def speaker_outputs(self, ids: np.ndarray, messages: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
-        """The speaker's outputs and values for each instruction. An autoregressive one's follow from its `messages`."""
+    def told(self, inputs: np.ndarray) -> Tensor:
+        """What the speaker's network gets. *Inputs* are concepts' ids, or the speaker's views if the game has those."""
+        return self.words(inputs) if self.sees_words else self.tensor(inputs)
+
+    def subjects(self, episodes: Any) -> np.ndarray:
+        """What a discriminator must guess: the concepts' ids, or with no attributes the speaker's views."""
+        return episodes.concept_ids if self.settings.labelled else episodes.speaker_views
+
+    def guessed(self, subjects: np.ndarray) -> Tensor:
+        """`subjects` as a discriminator gets them."""
+        return self.words(subjects) if self.settings.labelled else self.tensor(subjects)
+
+    def speaker_outputs(self, inputs: np.ndarray, messages: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
+        """The speaker's outputs and values for each input. An autoregressive one's follow from its `messages`."""
         if not self._tabulated:
-            return self._speak(ids, messages)
+            return self._speak(inputs, messages)
         outputs, values = self.speaker_table()
-        rows = self.tensor(ids)
+        rows = self.tensor(inputs)
         return outputs.index_select(0, rows), values.index_select(0, rows)
 
     def sample_messages(
-        self, ids: np.ndarray, rng: np.random.Generator | None, pick: Any = None, at_once: int = 2**62
+        self, inputs: np.ndarray, rng: np.random.Generator | None, pick: Any = None, at_once: int = 2**62
     ) -> tuple[np.ndarray, ...]:
         """Messages, the outputs that they were picked from, and values. With no `rng`, the likeliest symbols."""
         pick, parts = (
             pick or self.distribution.pick,
-            [slice(first, first + at_once) for first in range(0, len(ids), at_once)],
+            [slice(first, first + at_once) for first in range(0, len(inputs), at_once)],
         )
 
         def outputs_after(said: np.ndarray | None) -> list[np.ndarray]:
-            spoken = (self.speaker_outputs(ids[part], None if said is None else said[part]) for part in parts)
+            spoken = (self.speaker_outputs(inputs[part], None if said is None else said[part]) for part in parts)
             return [torch.cat(each).numpy(force=True) for each in zip(*spoken, strict=True)]
 
         said, (outputs, values) = None, outputs_after(None)
@@ -172,7 +184,7 @@ class Agents(nn.Module):
         return pick(outputs, rng), outputs, values
 
     def clause_pairs(self, ids: np.ndarray, messages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What a discriminator reads: the id of each clause in turn, and the signal of its chunk of the message."""
+        """What a discriminator reads: `subjects` and their signals; of sequences, each clause's and its chunk's."""
         signals, channel = self.channel.signals(messages), self.channel
         if not (self.settings.sequences and isinstance(channel, VariableChannel)):
             return ids, signals
@@ -266,11 +278,11 @@ class Agents(nn.Module):
         networks = [self.speaker] if agent == SPEAKER else [self.listener, self.critic]
         return [weights for network in networks if network is not None for weights in network.parameters()]
 
-    def greedy_messages(self, ids: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def greedy_messages(self, inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The messages used in evaluation: the likeliest ones, except from the speaker whose point is to be random."""
         with torch.no_grad(), self.mode(rng):
             return self.sample_messages(
-                ids, rng if self.settings.declared("speaker").random else None, at_once=_SPOKEN_AT_ONCE
+                inputs, rng if self.settings.declared("speaker").random else None, at_once=_SPOKEN_AT_ONCE
             )[0]
 
     def weights(self) -> Weights:
@@ -299,8 +311,8 @@ class Agents(nn.Module):
                 digest.update(name.encode() + weights.numpy(force=True).tobytes())
         return digest.hexdigest()
 
-    def _speak(self, ids: np.ndarray, messages: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
-        raw, values = self.speaker(self.words(ids), *self.fed(len(ids), messages))
+    def _speak(self, inputs: np.ndarray, messages: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
+        raw, values = self.speaker(self.told(inputs), *self.fed(len(inputs), messages))
         return self.distribution.outputs(raw), values
 
     def _listen(self, *inputs: Tensor) -> Any:

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from commgscan.errors import UsageError
-from commgscan.splits import split_of
 from rllib_models.config.components.options import arguments_for
 from rllib_models.config.components.terms import Term, logged_name
 from rllib_models.config.settings import Settings
@@ -68,7 +67,7 @@ def _fitted(make: partial, settings: Settings, role: str) -> nn.Module:
 def _keep_withheld_out_of_statistics(speaker: nn.Module, settings: Settings) -> None:
     """A speaker runs on all concepts at once, so batch normalisation would learn from the withheld ones."""
     if any(isinstance(module, nn.modules.batchnorm._BatchNorm) for module in speaker.modules()):
-        train = split_of(settings).train
+        train = settings.concept_split.train
         rows = np.where(train, np.arange(len(train)), np.resize(np.flatnonzero(train), len(train)))
         speaker.register_forward_pre_hook(partial(_on_training_concepts, torch.from_numpy(rows)))
 

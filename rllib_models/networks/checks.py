@@ -1,5 +1,6 @@
-"""Checks on a user's own networks, on a few scenes."""
+"""Checks on a user's own game and networks, on a few scenes."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,20 @@ import torch
 from torch import Tensor
 
 from commgscan.errors import UsageError, warn
-from commgscan.world.batch import World
+from commgscan.games.trial import try_game
+from rllib_models.config.settings import Settings
 from rllib_models.networks.agents import Agents
+from rllib_models.runtime.streams import global_streams
 
 _ROWS, _SIGNALS = 5, 2
+
+
+def check_game(settings: Settings) -> None:
+    """Play a few episodes at random, if the game or anything that it calls is the user's."""
+    if settings.plugins:
+        try_game(
+            settings.referee, settings.concept_split, settings.subset_name("test"), partial(global_streams, 0, "trial")
+        )
 
 
 @torch.no_grad()
@@ -53,33 +64,39 @@ def warn_if_random(agents: Agents) -> None:
             )
 
 
-def _ids(agents: Agents) -> np.ndarray:
-    return agents.split.draw(agents.split.train, _ROWS, np.random.default_rng(0))
+def _examples(agents: Agents) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A few episodes' concepts, speaker's inputs and first views."""
+    rng, split, referee = np.random.default_rng(0), agents.split, agents.settings.referee
+    ids = split.ids(referee.reset(split.rows(split.draw(split.train, _ROWS, rng)), rng, "train"))
+    return ids, ids if agents.sees_words else referee.speaker_view(), referee.view(np.arange(_ROWS))
 
 
 def _outputs(agents: Agents) -> dict[str, list[Tensor]]:
-    ids, rng = _ids(agents), np.random.default_rng(0)
-    views = World.generate(agents.settings, agents.split.rows(ids), rng).view(slice(None))
+    ids, inputs, views = _examples(agents)
     signals = agents.channel.signals(
         np.ones((_ROWS, _SIGNALS, agents.channel.length), int) * (agents.settings.slot_size > 1)
     )
     outputs: dict[str, Any] = {
-        "speaker": agents.speaker(agents.words(ids), *agents.fed(_ROWS)),
+        "speaker": agents.speaker(agents.told(inputs), *agents.fed(_ROWS)),
         "listener": agents.listen(*map(agents.tensor, (views, signals, np.zeros(_ROWS, np.int64)))),
     }
     if agents.settings.trains_discriminator:
-        clauses, sent = agents.clause_pairs(ids, np.zeros((_ROWS, agents.channel.length), int))
-        outputs["discriminator"] = agents.discriminator(agents.tensor(sent[:_ROWS]), agents.words(clauses[:_ROWS]))
+        subjects, sent = agents.clause_pairs(
+            ids if agents.settings.labelled else inputs, np.zeros((_ROWS, agents.channel.length), int)
+        )
+        outputs["discriminator"] = agents.discriminator(agents.tensor(sent[:_ROWS]), agents.guessed(subjects[:_ROWS]))
     return {role: list(each) if isinstance(each, tuple | list) else [each] for role, each in outputs.items()}
 
 
 def _require_causal(agents: Agents) -> None:
-    ids, channel = _ids(agents), agents.channel
+    inputs, channel = _examples(agents)[1], agents.channel
 
     def logits(changed_from: int) -> Tensor:
         messages = np.tile(np.arange(channel.length) >= changed_from, (_ROWS, 1)).astype(np.int64)
         with agents.mode(None):
-            return agents.speaker_outputs(ids, messages)[0][:, : channel.signal_size].unflatten(1, (channel.length, -1))
+            return agents.speaker_outputs(inputs, messages)[0][:, : channel.signal_size].unflatten(
+                1, (channel.length, -1)
+            )
 
     plain = logits(channel.length)
     for position in range(channel.length):

@@ -1,6 +1,6 @@
-"""What the centralised baselines use in training only: networks that see the concept and the grid together.
+"""What the centralised baselines use in training only: networks that see what both agents see.
 
-Shapes: `view` is [row, object, feature] and `concepts` is [row, attribute].
+Shapes: `view` is [row, ...], and `concepts` is what the speaker's network gets, [row, ...].
 """
 
 import torch
@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from commgscan.channel import channel_of
 from rllib_models.config.settings import Settings
-from rllib_models.networks.layers import policy_head, rows_last
+from rllib_models.networks.inputs import Scaled, SpeakerInput
+from rllib_models.networks.layers import Conv1x1, policy_head, rows_last
 from rllib_models.networks.listeners.encoders import encoder_of
 
 _MIXING_SIZE = 16
@@ -16,19 +17,30 @@ _SYMBOL_SCALE = 0.1  # A symbol's value is fitted to a few noisy returns, so it 
 
 
 class StateEncoder(nn.Module):
-    """The listener's encoder, with the concept in place of the message: [size, 1, row]."""
+    """The listener's view, read with the speaker's input in place of the message: [size, 1, row]."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self.values = settings.most_values
-        attention = settings.listener_options.get("attention", "dot")
-        self.attention = encoder_of(settings, self.values * len(settings.attributes), attention)
+        self.words = SpeakerInput(settings)
+        if settings.on_grid:
+            self.attention = encoder_of(settings, self.words.size, settings.listener_options.get("attention", "dot"))
+        else:
+            self.attention = _JointLayer(settings, self.words.size)
         self.size = self.attention.size
 
     def forward(self, view: Tensor, concepts: Tensor) -> Tensor:
-        """What attention from the concept reads."""
-        words = nn.functional.one_hot(concepts, self.values).flatten(1).float()
-        return self.attention.read(view, rows_last(words[:, None]))
+        """What attention from the concept reads; off the grid, a hidden layer on both."""
+        return self.attention.read(view, rows_last(self.words(concepts)[:, None]))
+
+
+class _JointLayer(nn.Module):
+    def __init__(self, settings: Settings, input_size: int) -> None:
+        super().__init__()
+        self.scaled, self.size = Scaled(settings.view_space), settings.hidden_size
+        self.layer = Conv1x1(self.scaled.size + input_size, self.size)
+
+    def read(self, view: Tensor, inputs: Tensor) -> Tensor:
+        return self.layer(torch.cat([rows_last(self.scaled(view).flatten(1)[:, None]), inputs])).relu()
 
 
 class CentralCritic(nn.Module):
@@ -45,14 +57,14 @@ class CentralCritic(nn.Module):
 
 
 class ActionCritics(nn.Module):
-    """MADDPG's critic for each agent. Both see the concept and the grid, and the listener's also sees the message."""
+    """MADDPG's critic for each agent. Both see the concept and the view, and the listener's also sees the message."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         signal_size, width = channel_of(settings).signal_size, settings.hidden_size
         self.encoder = StateEncoder(settings)
         self.actions = policy_head(self.encoder.size + signal_size, width, settings.action_count)
-        self.symbols = nn.Linear(self.encoder.values * len(settings.attributes), signal_size)
+        self.symbols = nn.Linear(self.encoder.words.size, signal_size)
         self.scene = policy_head(self.encoder.size, width, choices=0)
         for weights in (*self.symbols.parameters(), *self.actions[-1].parameters()):
             nn.init.zeros_(weights)  # Random values would outweigh the first rewards, and the agents would follow them.
@@ -64,7 +76,7 @@ class ActionCritics(nn.Module):
 
     def of_symbols(self, concepts: Tensor) -> Tensor:
         """What each symbol adds to a message's value: [row, signal size]."""
-        return _SYMBOL_SCALE * self.symbols(nn.functional.one_hot(concepts, self.encoder.values).flatten(1).float())
+        return _SYMBOL_SCALE * self.symbols(self.encoder.words(concepts))
 
     def of_message(self, view: Tensor, concepts: Tensor, signals: Tensor) -> Tensor:
         """The value of a message in an episode's first state: [row]."""

@@ -1,6 +1,6 @@
 """Discriminators guess the concept from the signal. `forward` gives their loss on each ⟨signal, concept⟩ pair.
 
-Shapes: `signals` is [pair, size] and `concepts` is [pair, attribute].
+Shapes: `signals` is [pair, size] and `concepts` is [pair, attribute]; or with no attributes, the speaker's views.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from commgscan.channel import channel_of
 from rllib_models.config.components import (
     DISCRETE,
+    LABELS,
     LINEAR_READER,
     ONE_LENGTH,
     ONEHOT,
@@ -48,7 +49,7 @@ class Discriminator(nn.Module):
         return loss.item()
 
 
-@declare(reads=[])
+@declare(reads=[], needs=LABELS)
 class MlpDiscriminator(Discriminator):
     """q(c|m), read from the whole message. Its loss is the cross-entropy in nats, summed over attributes."""
 
@@ -67,7 +68,7 @@ class MlpDiscriminator(Discriminator):
         return -categorical.chosen(categorical.log_softmax(logits), concepts).sum(-1)
 
 
-@declare(reads=[], needs=DISCRETE | _REFITTED, priors=LINEAR_READER)
+@declare(reads=[], needs=LABELS | DISCRETE | _REFITTED, priors=LINEAR_READER)
 class YoungDiscriminator(Discriminator):
     """A linear probe on the whole message, refitted with one gradient step at each update.
 
@@ -104,7 +105,7 @@ class YoungDiscriminator(Discriminator):
         self.weights.copy_(self.rate * signals.T @ (words - self.shares) / len(words))
 
 
-@declare(reads=[], needs=DISCRETE | _REFITTED)
+@declare(reads=[], needs=LABELS | DISCRETE | _REFITTED)
 class MemoryDiscriminator(Discriminator):
     """A count-based posterior over concepts, from the latest pairs. Its loss is the other concepts' share of it.
 
@@ -145,6 +146,39 @@ class MemoryDiscriminator(Discriminator):
         return torch.stack([(each.long() * self.codes[: each.shape[1]]).sum(1) for each in rows])
 
 
+@declare(
+    reads=[],
+    needs={"a game with no attributes. Use discriminator mlp": lambda settings: not settings.labelled} | _ALONE,
+    defaults={"discriminator_rate": 0.01},
+)
+class DecoderDiscriminator(Discriminator):
+    """Reconstructs the speaker's view from the whole message. Its loss is the share of variance unexplained."""
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        size, hidden = settings.speaker_space.low.size, settings.hidden_size
+        self.layers = nn.Sequential(
+            nn.Linear(channel_of(settings).signal_size, hidden), nn.ReLU(), nn.Linear(hidden, size)
+        )
+        # Of the latest views that it has learnt from. With no variance yet, every message is as good as any other.
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("variance", torch.zeros(()))
+
+    def forward(self, signals: Tensor, views: Tensor) -> Tensor:
+        """The mean squared error, over the variance: [pair]."""
+        scale = self.variance.rsqrt().where(self.variance > 0, 0)
+        return (self.layers(signals.detach()) - (views.flatten(1) - self.mean) * scale).square().mean(1) * (scale > 0)
+
+    def learn(self, signals: Tensor, views: Tensor, step: Callable[[], None]) -> float:
+        """Take the views' scale from them, so that the loss does not depend on their units, and then one step."""
+        self.mean.copy_(views.flatten(1).mean(0))
+        self.variance.copy_((views.flatten(1) - self.mean).square().mean())
+        return super().learn(signals, views, step)
+
+
 class Ensemble(Group, Discriminator):
     """Several discriminators, which all learn by gradient descent, and all judge."""
 
@@ -153,7 +187,7 @@ class Ensemble(Group, Discriminator):
         return torch.stack([member(signals, concepts) for member in self.members]).mean(0)
 
 
-@declare(by_slot=True, reads=[], needs=ONE_LENGTH | _SLOTS | _ALONE, hints=SLOT_TIE)
+@declare(by_slot=True, reads=[], needs=LABELS | ONE_LENGTH | _SLOTS | _ALONE, hints=SLOT_TIE)
 class SlotDiscriminator(Discriminator):
     """Reads attribute i from slot i, by a table of logits. Its loss is the cross-entropy, summed over attributes.
 
@@ -163,19 +197,21 @@ class SlotDiscriminator(Discriminator):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self.table = nn.Parameter(torch.zeros(settings.slots, settings.slot_size, settings.most_values))
+        self.table = nn.Parameter(torch.zeros(len(settings.attributes), settings.slot_size, settings.most_values))
+        self.spare_slots = settings.slots - len(settings.attributes)
 
     def forward(self, signals: Tensor, concepts: Tensor) -> Tensor:
         """−log q(concept | signal): [pair]."""
         return self.by_slot(signals, concepts).sum(-1)
 
     def by_slot(self, signals: Tensor, concepts: Tensor) -> Tensor:
-        """−log q(attribute | its slot's symbol): [pair, slot]."""
+        """−log q(attribute | its slot's symbol): [pair, slot]. It is 0 for any slots after the last attribute's."""
         table: Tensor = self.table
         for _ in range(_BALANCING_ROUNDS):  # Sinkhorn's scaling, in logarithms.
             table = table.log_softmax(2).log_softmax(1)
-        guesses = torch.bmm(signals.detach().view(-1, *table.shape[:2]).transpose(0, 1), table.log_softmax(2))
-        return -categorical.chosen(guesses, concepts.T).T
+        symbols = signals.detach().unflatten(1, (-1, table.shape[1]))[:, : len(table)]
+        losses = -categorical.chosen(torch.bmm(symbols.transpose(0, 1), table.log_softmax(2)), concepts.T).T
+        return nn.functional.pad(losses, (0, self.spare_slots)) if self.spare_slots else losses
 
 
 @declare(reads=[], needs=ONEHOT | ONE_LENGTH | SLOT_FOR_EACH_VALUE | _REFITTED, hints=SLOT_TIE)

@@ -10,6 +10,7 @@ from commgscan.channel import channel_of
 from rllib_models.config.components import DISCRETE, declare
 from rllib_models.config.settings import Settings
 from rllib_models.networks.distributions import distribution_of
+from rllib_models.networks.inputs import SpeakerInput
 from rllib_models.networks.layers import logits_and_values, policy_head, rows_last
 from rllib_models.networks.listeners.attention import AttentionListener
 from rllib_models.networks.listeners.encoders import encoder_of
@@ -21,37 +22,37 @@ _MemorySize = Annotated[int, Field(ge=1, le=1024, description="numbers that are 
 
 @declare(reads=[], defaults={"speaker_rate": 0.02})
 class MlpSpeaker(nn.Module):
-    """Hidden layers on the concept's one-hot words, and a linear layer that gives the whole message."""
+    """Hidden layers on the one-hot words or the speaker's view, and a linear layer that gives the whole message."""
 
     def __init__(self, settings: Settings, layers: _Layers = 1) -> None:
         super().__init__()
-        self.values, hidden = settings.most_values, settings.hidden_size
-        sizes = [len(settings.attributes) * self.values, *[hidden] * (layers - 1)]
+        self.input, hidden = SpeakerInput(settings), settings.hidden_size
+        sizes = [self.input.size, *[hidden] * (layers - 1)]
         self.hidden = nn.Sequential(*(part for size in sizes for part in (nn.Linear(size, hidden), nn.ReLU())))
         self.message, self.value = nn.Linear(hidden, distribution_of(settings).raw_size), nn.Linear(hidden, 1)
 
     def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
         """Raw outputs [concept, signal size] and values [concept]."""
-        state = self.hidden(nn.functional.one_hot(concepts, self.values).flatten(1).float())
+        state = self.hidden(self.input(concepts))
         return self.message(state), self.value(state.detach()).squeeze(-1)
 
 
 @declare(autoregressive=True, needs=DISCRETE, reads=[])
 class GruSpeaker(nn.Module):
-    """The concept sets a GRU's first state, and each symbol that it has sampled is its next input."""
+    """What it sees sets a GRU's first state, and each symbol that it has sampled is its next input."""
 
     def __init__(self, settings: Settings, embedding_size: _EmbeddingSize = 16) -> None:
         super().__init__()
         channel: Any = channel_of(settings)
-        self.values, self.start, hidden = settings.most_values, channel.symbols, settings.hidden_size
-        self.encoder = nn.Linear(len(settings.attributes) * self.values, hidden)
+        self.input, self.start, hidden = SpeakerInput(settings), channel.symbols, settings.hidden_size
+        self.encoder = nn.Linear(self.input.size, hidden)
         self.embedding = nn.Embedding(channel.symbols + 1, embedding_size)
         self.gru = nn.GRU(embedding_size, hidden, batch_first=True)
         self.message, self.value = nn.Linear(hidden, channel.symbols), nn.Linear(hidden, 1)
 
     def forward(self, concepts: Tensor, messages: Tensor) -> tuple[Tensor, Tensor]:
         """Each position's logits, given the symbols of `messages` before it, and values."""
-        state = self.encoder(nn.functional.one_hot(concepts, self.values).flatten(1).float()).tanh()
+        state = self.encoder(self.input(concepts)).tanh()
         before = nn.functional.pad(messages[:, :-1], (1, 0), value=self.start)
         states, _ = self.gru(self.embedding(before), state[None])
         return self.message(states).flatten(1), self.value(state.detach()).squeeze(-1)

@@ -28,11 +28,12 @@ class AuxiliaryTrainer:
     def learn(self, played: Sequence[Summary], config: Any) -> None:
         """Count the episodes that PPO has just learnt from, and train the discriminator on them."""
         trainer, settings = self.trainer, self.trainer.settings
-        ids, messages, _ = summary = merged(played)
+        summary = merged(played)
+        ids = summary.concept_ids
         if ids.min() < 0 or not trainer.agents.split.train[ids].all():
             raise UsageError("The env trains on concepts that the models' settings withhold. Give both the same.")
         if trainer.discriminator_trainer.in_use:
-            trainer.discriminator_trainer.remember(ids, messages)
+            trainer.discriminator_trainer.remember(trainer.agents.subjects(summary), summary.messages)
             speaker_steps = config.num_epochs * math.ceil(len(ids) / (config.minibatch_size or len(ids)))
             steps = math.ceil(speaker_steps / trainer.discriminator_trainer.period)
             rng = stream(settings.seed, "learning", trainer.updates)
@@ -45,7 +46,7 @@ class AuxiliaryTrainer:
         """Log an iteration, and add its metrics to its result."""
         if not self._played:
             return
-        trainer, (ids, _, metrics) = self.trainer, merged(self._played)
+        trainer, (ids, *_, metrics) = self.trainer, merged(self._played)
         metrics |= {"discriminator_loss": fmean(self._losses)} if self._losses else {}
         self._played, self._losses = [], []
         trainer.seconds += result["time_this_iter_s"]

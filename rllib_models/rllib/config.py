@@ -24,6 +24,7 @@ from rllib_models.config.routing import require_known
 from rllib_models.config.settings import PATH_SETTINGS, Settings
 from rllib_models.learning.setup_warnings import warn_of
 from rllib_models.learning.terms.checks import require_saveable_state
+from rllib_models.networks.checks import check_game
 from rllib_models.rllib.new_stack.checks import checked_settings
 from rllib_models.rllib.new_stack.learner import IntrinsicLearner, ReportMetrics
 from rllib_models.rllib.new_stack.modules import MODULES
@@ -79,6 +80,7 @@ def rllib_config(config: AlgorithmConfig | None = None, *, api_stack: str = "old
         # So that a mistake shows now, not at the build.
         pin_sources(config)
         checked = (own_settings if own else checked_settings if new else ppo_settings)(config)
+        check_game(checked)
         frozen_weights(checked)
         require_saveable_state(checked)
         warn_of(checked, flattened(settings))
@@ -100,7 +102,7 @@ def build_algorithm(settings: Settings, frozen: State | None = None) -> CommAlgo
 def _add_game(config: AlgorithmConfig, env_config: dict[str, Any]) -> None:
     config.environment(config.env or TurnEnv, env_config=env_config, normalize_actions=False, disable_env_checking=True)
     config.env_runners(batch_mode="complete_episodes")
-    labels = {name: each for name, each in config.env_config.items() if name in ("preset", "method")}
+    labels = {name: each for name, each in config.env_config.items() if name in ("preset", "method", "game")}
     unknown = _is_searched({name: each for name, each in config.env_config.items() if name in (*labels, *SOURCES)})
     defaults = {} if unknown or "settings" in env_config else defaults_for(labels).saved()
     setattr(config, DEFAULTS_OF, json.dumps(defaults))  # As text, or Tune would log each value as a parameter.
@@ -170,7 +172,7 @@ def _from_any_folder(settings: dict[str, Any]) -> dict[str, Any]:
     """Tune runs each trial in a folder of its own."""
     values = dict(settings)
     for name, value in settings.items():
-        if root_of(name) in (*PLUGIN_SETTINGS, *TERMS):
+        if root_of(name) in (*PLUGIN_SETTINGS, *TERMS) or any(map(names_component, flattened({name: value}))):
             values[name] = tree.map_structure(_portable, value)
             values.setdefault("plugin_folder", str(Path.cwd()))
         if name in PATH_SETTINGS and value and not _is_searched(value):

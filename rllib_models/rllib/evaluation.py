@@ -11,10 +11,9 @@ import numpy as np
 import tree
 from ray.rllib.utils import force_list
 
-from commgscan.config import GameConfig
 from commgscan.errors import UsageError, warn
-from commgscan.splits import split_of
 from rllib_models.analysis.evaluation import EPISODES, in_other_world
+from rllib_models.config.names import flattened
 from rllib_models.config.settings import Settings
 from rllib_models.learning.rollout.sampling import SampleRequest, greedy_episodes, sample_episodes
 from rllib_models.learning.trainer import Trainer
@@ -36,14 +35,16 @@ _OF_RUNNERS = (
 
 def subset_weights(settings: Settings, subset: str) -> np.ndarray:
     """What the concepts of "train", "validation" or "test" are drawn in proportion to, if training left them alone."""
-    split = split_of(settings)
+    split = settings.concept_split
     if subset == "train":
         return split.frequencies
     if subset not in ("validation", "test"):
         raise UsageError(f"An evaluation's subset is 'train', 'validation' or 'test'; got {subset!r}.")
+    if not settings.game_instance.has_holdout():
+        raise UsageError(f"This game withholds nothing, so it has no {subset} subset.")
     validation = (settings.validation or True) if subset == "validation" else False
-    mask = split_of(settings.model_copy(update={"validation": validation})).test
-    if (mask & split.train).any():
+    mask = settings.model_copy(update={"validation": validation}).concept_split.test
+    if settings.game_instance.withholds_concepts() and (mask & split.train).any():
         raise UsageError(
             f"This run trains on its {subset} split. Give rllib_config validation={subset == 'validation'}."
         )
@@ -77,7 +78,7 @@ def blank_evaluation(algorithm: Any, result: dict[str, Any]) -> None:
     """Give an iteration with no evaluation its keys, as nan. Tune takes a trial's columns from its first result."""
     config = algorithm.config
     if config.evaluation_interval and algorithm.iteration % config.evaluation_interval:
-        blank = tree.map_structure(lambda figure: math.nan, _results(1, 0, 1))
+        blank = tree.map_structure(lambda figure: math.nan, _results(np.zeros(1), 0, 1))
         result["evaluation"] = blank | dict.fromkeys(_OF_RUNNERS if algorithm.eval_env_runner_group else (), math.nan)
 
 
@@ -86,24 +87,25 @@ def _episode_hooks(config: Any) -> list[str]:
     return hooks + [hook for hook in EPISODE_HOOKS if getattr(config, f"callbacks_{hook}", None)]
 
 
-def _results(count: int, solved: int, turns: int) -> dict[str, Any]:
-    figures = env_runner_results(count, solved, turns) | {"success": solved / count, "num_env_steps_sampled": turns}
+def _results(task_returns: np.ndarray, success: float, turns: int) -> dict[str, Any]:
+    figures = env_runner_results(task_returns, turns) | {"success": success, "num_env_steps_sampled": turns}
     return {"env_runners": figures, "num_env_steps_sampled_this_iter": turns, "timesteps_this_iter": turns}
 
 
 class _Evaluation:
     def __init__(self, algorithm: Any, trainer: Trainer) -> None:
         self.algorithm, self.trainer, settings = algorithm, trainer, trainer.settings
-        own, theirs = algorithm.config.env_config, algorithm.evaluation_config.env_config
+        own, theirs = flattened(algorithm.config.env_config), flattened(algorithm.evaluation_config.env_config)
         changed = {name: value for name, value in theirs.items() if own.get(name) != value}
-        self.world = {name: value for name, value in changed.items() if name in GameConfig.model_fields}
+        of_game = set(map(settings.full_name, settings.conditions())) - {"game"}
+        self.world = {name: value for name, value in changed.items() if settings.full_name(name) in of_game}
         to_validation = self.world.pop("validation", None)
         self.subset = changed.get(SUBSET, "validation" if to_validation and settings.validation else "train")
         scored = in_other_world(trainer.agents, self.world).settings
         asked = subset_weights(scored, self.subset)  # So that a mistake shows now.
         trained = trainer.agents.split.train
         trained = trained if settings.sequences else scored.space.translated(trained, settings.space)
-        if self.subset != "train" and (asked & trained).any():
+        if self.subset != "train" and settings.game_instance.withholds_concepts() and (asked & trained).any():
             raise UsageError(f"This run trains on the {self.subset} concepts of the evaluation's env_config.")
         for name in changed.keys() - {SUBSET, *self.world} - ({"validation"} if self.subset == "validation" else set()):
             raise UsageError(f"An evaluation cannot change {name}. To choose its concepts, give it a {SUBSET!r}.")
@@ -121,7 +123,7 @@ class _Evaluation:
         self._tell("on_evaluate_end", evaluation_metrics=results)
         return results
 
-    def _play(self) -> tuple[int, int, int]:
+    def _play(self) -> tuple[np.ndarray, float, int]:
         config, trainer = self.algorithm.config, self.trainer
         agents, rng = (
             in_other_world(trainer.agents, self.world),
@@ -130,19 +132,21 @@ class _Evaluation:
         weights = subset_weights(agents.settings, self.subset)
         wanted = EPISODES if config.evaluation_duration == "auto" else config.evaluation_duration
         by_steps = config.evaluation_duration_unit == "timesteps" and config.evaluation_duration != "auto"
-        longest, pairs = agents.settings.max_steps * agents.settings.most_clauses + 2, agents.scored_pairs()
+        longest, pairs = agents.settings.episode_steps + 2, agents.scored_pairs()
         count = solved = turns = batches = 0
+        returns = []
         while (missing := wanted - (turns if by_steps else count)) > 0:
             size = min(_AT_ONCE, math.ceil(missing / longest) if by_steps else missing, math.ceil(wanted / len(pairs)))
             with agents.paired(*pairs[batches % len(pairs)]):
                 if self.algorithm.evaluation_config.explore:
                     epsilon = agents.settings.epsilon(trainer.episodes)
-                    played = sample_episodes(agents, SampleRequest(size, weights, epsilon=epsilon), rng)
+                    played = sample_episodes(agents, SampleRequest(size, weights, epsilon=epsilon), rng, self.subset)
                 else:
-                    played = greedy_episodes(agents, weights, size, rng)
+                    played = greedy_episodes(agents, weights, size, rng, self.subset)
             count, solved, turns = count + size, solved + int(played.solved.sum()), turns + size + len(played.last)
+            returns.append(played.task_returns)
             batches += 1
-        return count, solved, turns
+        return np.concatenate(returns), solved / count if agents.settings.has_success else math.nan, turns
 
     def _tell(self, hook: str, **arguments: Any) -> None:
         algorithm = self.algorithm

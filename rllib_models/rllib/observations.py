@@ -1,5 +1,6 @@
 """Observations as the core reads them, whichever env made them and whether or not RLlib flattened them."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -8,11 +9,10 @@ import torch
 from ray.rllib.models.modelv2 import restore_original_dimensions
 from torch import Tensor
 
-from commgscan.config import WorldConfig
+from commgscan.concepts.split import Split
 from commgscan.errors import UsageError
-from commgscan.splits import Split, split_of
 from rllib_models.config.settings import Settings
-from rllib_models.learning.rollout.columns import MESSAGE, OPTION, VIEW
+from rllib_models.learning.rollout.columns import CONCEPT, MESSAGE, OPTION, SOLUTION, VIEW
 from rllib_models.networks.listeners.attention import CHOOSING
 
 _VIEW_KEYS = (VIEW, "objects", "grid", "pixels")
@@ -26,17 +26,26 @@ def view_key(space: Any) -> str:
     raise UsageError(f"A listener's model reads a listener's observations from commgscan's env; got {space}.")
 
 
-def concepts_in(observations: np.ndarray, world: WorldConfig) -> np.ndarray:
-    """The speaker's observations as word indices. RLlib's preprocessor makes each word one-hot."""
-    if observations.shape[-1] == len(world.words):
+def speaker_parts(observations: Any, settings: Settings) -> Any:
+    """The speaker's observations as word indices, which RLlib's preprocessor makes one-hot; or as views and ids."""
+    if isinstance(observations, Mapping):
+        return observations
+    if (space := settings.speaker_space) is not None:
+        if settings.labelled:
+            raise UsageError("This env does not tell the speaker's concept. Make your config with rllib_config.")
+        return {VIEW: observations.reshape(-1, *space.shape), CONCEPT: np.zeros(len(observations), np.int64)}
+    if observations.shape[-1] == len(settings.words):
         return observations.astype(np.int64, copy=False)
-    ends = np.cumsum([len(words) for words in world.words.values()])
+    ends = np.cumsum(settings.word_counts)
     return np.stack([word.argmax(1) for word in np.split(observations, ends[:-1], axis=1)], axis=1)
 
 
-def speaker_outputs(network: Any, observations: Tensor, settings: Settings, *said: Tensor) -> tuple[Tensor, Tensor]:
+def speaker_outputs(network: Any, observations: Any, settings: Settings, *said: Tensor) -> tuple[Tensor, Tensor]:
     """A speaker's raw outputs and values on its observations, in torch alone: a trace takes NumPy's for constants."""
-    counts, split = settings.word_counts, split_of(settings)
+    if (space := settings.speaker_space) is not None:
+        views = observations[VIEW] if isinstance(observations, Mapping) else observations
+        return network(views.reshape(-1, *space.shape).float(), *said)
+    counts, split = settings.word_counts, settings.concept_split
     if observations.shape[-1] != len(counts):
         observations = torch.stack([word.argmax(1) for word in observations.split(counts, dim=1)], dim=1)
     if not settings.tabulates_speaker:
@@ -60,4 +69,5 @@ def listener_parts(observations: Any, model: Any) -> dict[str, np.ndarray]:
         observations = restore_original_dimensions(observations, model.obs_space, "numpy")
     signals = observations[MESSAGE]
     options = observations[OPTION] if OPTION in observations else np.full(len(signals), CHOOSING)
-    return {VIEW: observations[model.view_key], MESSAGE: signals, OPTION: options}
+    solutions = {SOLUTION: observations[SOLUTION]} if SOLUTION in observations else {}
+    return {VIEW: observations[model.view_key], MESSAGE: signals, OPTION: options} | solutions

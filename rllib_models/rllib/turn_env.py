@@ -7,9 +7,11 @@ import numpy as np
 from gymnasium import spaces
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
-from commgscan.env import LISTENER, SPEAKER, CommGscanEnv
+from commgscan.env import LISTENER, SPEAKER, env_of
+from commgscan.envs.parallel import IS_SOLVED, ONLY
+from commgscan.world.state import RUNNING, SOLVED
 from rllib_models.config.settings import Settings
-from rllib_models.learning.rollout.columns import MESSAGE, OPTION, VIEW
+from rllib_models.learning.rollout.columns import CONCEPT, MESSAGE, OPTION, SOLUTION, VIEW
 from rllib_models.learning.rollout.play import held_option
 from rllib_models.networks.listeners.attention import CHOOSING
 from rllib_models.rllib.evaluation import SUBSET, subset_weights
@@ -22,15 +24,19 @@ class TurnEnv(MultiAgentEnv):
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
         settings = settings_in({name: value for name, value in config.items() if name != SUBSET})
-        self.game = CommGscanEnv(settings)
+        self.game = env_of(settings)
         self._subset = config.get(SUBSET, "train")
         self.draw_as(settings)
         self.possible_agents = [SPEAKER, LISTENER]
         self.agents = [SPEAKER, LISTENER]
         self._to_choose_from = len(settings.sub_policies)
-        option = spaces.Box(0, self._to_choose_from, (), np.int64)
-        listener = spaces.Dict(self._listener_parts(self.game.observation_space(LISTENER), option))
-        self.observation_spaces = {SPEAKER: self.game.observation_space(SPEAKER), LISTENER: listener}
+        self._has_view, self._shows_solution = settings.speaker_space is not None, settings.records_solutions
+        speaker = self.game.observation_space(SPEAKER)
+        if self._has_view:
+            speaker = spaces.Dict({VIEW: speaker, CONCEPT: _number_to(settings.space.count - 1)})
+        listener = self._listener_parts(self.game.observation_space(LISTENER), _number_to(self._to_choose_from))
+        listener |= {SOLUTION: _number_to(settings.action_count - 1)} if self._shows_solution else {}
+        self.observation_spaces = {SPEAKER: speaker, LISTENER: spaces.Dict(listener)}
         self.action_spaces = self.game.action_spaces
         self.observation_space = spaces.Dict(self.observation_spaces)
         self.action_space = spaces.Dict(self.action_spaces)
@@ -40,12 +46,14 @@ class TurnEnv(MultiAgentEnv):
     def draw_as(self, settings: Settings) -> None:
         """Take a run's holdout. It can follow from the seed or from a borrowed agent, which an env is not told."""
         self.game.concept_weights = subset_weights(settings, self._subset)
+        self.game.subset = self._subset
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         """Start an episode. RLlib's own seeds overlap between runs, so they are ignored in favour of `rng`."""
         self._seen, _ = self.game.reset(int(self.rng.integers(2**63)), options)
         self._option = np.array(CHOOSING)
-        return {SPEAKER: self._seen[SPEAKER]}, {}
+        self._return = 0.0
+        return {SPEAKER: self._speaker_parts()}, {}
 
     def step(self, actions: dict) -> tuple[dict, dict, dict, dict, dict]:
         """Take the message, the master's choice or the listener's action."""
@@ -55,17 +63,24 @@ class TurnEnv(MultiAgentEnv):
         else:
             self._seen, *results, _ = self.game.step(actions)
             reward, terminated, truncated = (result[LISTENER] for result in results)
-        seen = {LISTENER: self._listener_parts(self._seen[LISTENER], self._option)}
-        if terminated or truncated:
-            seen[SPEAKER] = self._seen[SPEAKER]
-        flagged = [*seen, "__all__"]
-        return (
-            seen,
-            dict.fromkeys(seen, reward),
-            dict.fromkeys(flagged, terminated),
-            dict.fromkeys(flagged, truncated),
-            {},
-        )
+        seen, rewards = {LISTENER: self._listener_parts(self._seen[LISTENER], self._option)}, {LISTENER: reward}
+        if self._shows_solution:
+            running = self.game.status == RUNNING
+            seen[LISTENER][SOLUTION] = np.array(self.game.referee.solution(ONLY)[0] if running else 0)
+        self._return += reward
+        if terminated or truncated:  # The speaker's one step stands for the whole episode.
+            seen[SPEAKER], rewards[SPEAKER] = self._speaker_parts(), self._return
+        flagged, infos = [*seen, "__all__"], {LISTENER: {IS_SOLVED: self.game.status == SOLVED}}
+        return seen, rewards, dict.fromkeys(flagged, terminated), dict.fromkeys(flagged, truncated), infos
+
+    def _speaker_parts(self) -> Any:
+        if not self._has_view:
+            return self._seen[SPEAKER]
+        return {VIEW: self._seen[SPEAKER], CONCEPT: np.array(self.game.config.space.ids(self.game.concept))}
 
     def _listener_parts(self, parts: Any, option: Any) -> dict[str, Any]:
-        return {VIEW: parts[self.game.config.observation], MESSAGE: parts[MESSAGE], OPTION: option}
+        return {VIEW: parts[self.game.view_key], MESSAGE: parts[MESSAGE], OPTION: option}
+
+
+def _number_to(highest: int) -> spaces.Box:
+    return spaces.Box(0, highest, (), np.int64)

@@ -7,12 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from commgscan.concepts.space import MOST_LISTED
+from commgscan.concepts.product import MOST_LISTED
 from commgscan.errors import UsageError
-from commgscan.splits import split_of
-from commgscan.world.batch import World
 from rllib_models.analysis.own_metrics import own_metrics
 from rllib_models.config import plugins
+from rllib_models.config.data_files import as_packages
 from rllib_models.config.settings import Settings
 from rllib_models.errors import DivergedError, NoRoomError
 from rllib_models.learning.algorithms.base import algorithm_of
@@ -20,7 +19,7 @@ from rllib_models.learning.rollout.sampling import SampleRequest, greedy_episode
 from rllib_models.learning.terms.checks import require_saveable_state
 from rllib_models.learning.trainer import collect
 from rllib_models.networks.agents import Agents
-from rllib_models.networks.checks import check_outputs, warn_if_random
+from rllib_models.networks.checks import check_game, check_outputs, warn_if_random
 from rllib_models.storage import folders
 from rllib_models.storage.frozen import frozen_weights
 
@@ -55,6 +54,10 @@ def started_ray(
             code = {
                 each for run in runs for name in run.plugins for each in plugins.code_to_ship(name, run.plugin_folder)
             }
+            if address not in launcher.PRIVATE:
+                code.update(
+                    stack.enter_context(as_packages({k: v for run in runs for k, v in run.data_sha256.items()}))
+                )
             stack.enter_context(launcher.ray_session(address, path / folders.RAY_LOG, cpus, sorted(code)))
             if launcher.is_private():
                 for settings in distinct:
@@ -71,8 +74,10 @@ def started_ray(
 
 def _rehearse(settings: Settings) -> None:
     """Some worlds have room for their objects but no scene that can be solved, and some plug-ins do not fit."""
-    rng, split = np.random.default_rng(0), split_of(settings)
-    World.generate(settings, split.rows(split.sample(MOST_LISTED)), rng)
+    rng, split = np.random.default_rng(0), settings.concept_split
+    if settings.on_grid:
+        settings.referee.reset(split.rows(split.sample(MOST_LISTED)), rng, "train")
+    check_game(settings)
     if settings.plugins:
         agents = Agents.build(settings)
         check_outputs(agents)

@@ -11,10 +11,11 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from commgscan.config import WorldConfig
+from commgscan.config import HoldoutConfig
 from commgscan.errors import UsageError
+from commgscan.games.config import GameConfig
 from commgscan.presets import RUN_SEED
-from commgscan.splits import split_of
+from rllib_models.config.components.options import arguments_for
 from rllib_models.config.defaults import Defaults, defaults_for
 from rllib_models.config.resolve import resolve_layers
 from rllib_models.config.settings import Settings
@@ -51,8 +52,8 @@ def _borrowed_holdout(settings: Settings, given: Mapping[str, Any]) -> dict[str,
     worlds = {}
     for noted in settings.borrowed.values():
         with suppress(*_UNREADABLE):
-            world = WorldConfig(**noted["worlds"][0])
-            if world.split == settings.split == "visual" and world.object_words == settings.object_words:
+            world = _like(settings, noted["worlds"][0])
+            if (kinds := _withheld_from(world)) and kinds == _withheld_from(settings):
                 worlds[noted["folder"]] = world
     holdouts = {}
     for folder, world in worlds.items():
@@ -66,6 +67,23 @@ def _borrowed_holdout(settings: Settings, given: Mapping[str, Any]) -> dict[str,
             "Borrow from runs with one holdout, or give this run withheld, or withheld_share and withheld_seed."
         )
     return next(iter(holdouts.values()), {})
+
+
+def _like(settings: Settings, noted: Mapping[str, Any]) -> GameConfig:
+    """A run's game, with the options and the holdout that were noted of another run."""
+    holdout = {name: value for name, value in noted.items() if name in HoldoutConfig.model_fields}
+    options = {name: value for name, value in noted.items() if name not in holdout}
+    kind = settings.game_class()
+    if not settings.game_instance.withholds_concepts():
+        raise UsageError("Nothing is withheld from this game, so nothing can have been seen.")
+    return GameConfig(game=kind, game_options=arguments_for("game", kind, options), **holdout)
+
+
+def _withheld_from(config: GameConfig) -> Mapping[str, tuple[str, ...]] | None:
+    """The attributes whose combinations `withheld` or `withheld_share` picks from, if either is read."""
+    if config.on_grid:
+        return config.world.object_words if config.world.split == "visual" else None
+    return config.words if config.withheld or config.withheld_share else None
 
 
 def with_sources(settings: Settings) -> Settings:
@@ -95,11 +113,11 @@ def _borrowed_now(settings: Settings) -> dict[str, Any]:
 
 def seen_before(settings: Settings) -> np.ndarray:
     """A mask, laid out as the split's `test`, of what a borrowed agent was trained on."""
-    split = split_of(settings)
+    split = settings.concept_split
     seen = np.zeros(len(split.test), bool)
     for world in _inherited_worlds(dict(settings), _LONGEST_CHAIN):
         with suppress(*_UNREADABLE):
-            theirs = split_of(WorldConfig(**world))
+            theirs = _like(settings, world).concept_split
             if settings.sequences:
                 seen |= theirs.train
             else:
@@ -109,7 +127,9 @@ def seen_before(settings: Settings) -> np.ndarray:
 
 def seen_share(settings: Settings) -> float:
     """The share of the withheld concepts that a borrowed agent was trained on."""
-    test = split_of(settings).test
+    if not (settings.borrowed or any(getattr(settings, name) for name in SOURCES)):  # Then no game need be built.
+        return 0.0
+    test = settings.concept_split.test
     return np.count_nonzero(seen_before(settings) & test) / np.count_nonzero(test)
 
 
@@ -130,7 +150,7 @@ def _digest(folder: str, role: str) -> str:
 
 def _worlds_of(folder: str, depth: int = _LONGEST_CHAIN) -> list[dict[str, Any]]:
     saved = migrations.settings(json.loads(Path(folder, "commgscan.json").read_bytes())["settings"])
-    own = {name: saved[name] for name in WorldConfig.model_fields if name in saved}
+    own = saved["game_options"] | {name: saved[name] for name in HoldoutConfig.model_fields if name in saved}
     if own.get("withheld_seed") == RUN_SEED:
         own["withheld_seed"] = saved["seed"]
     worlds = [own, *_inherited_worlds(saved, depth - 1)]

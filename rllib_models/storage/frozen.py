@@ -1,5 +1,7 @@
 """Weights that a run takes from other runs: a frozen agent's, or a warm start."""
 
+from typing import Any
+
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
 from rllib_models.config.components.options import options_of
@@ -11,9 +13,6 @@ from rllib_models.storage.run_folder import RunFolder
 from rllib_models.storage.state import State
 
 _BOTH = (
-    "colors",
-    "shapes",
-    "object_words",
     "sequences",
     "hidden_size",
     "channel",
@@ -30,8 +29,6 @@ _MUST_MATCH = {
         *_BOTH,
     ),
     LISTENER: (
-        "rules",
-        "observation",
         "listener",
         "listeners",
         "clause_reader",
@@ -39,6 +36,7 @@ _MUST_MATCH = {
         *_BOTH,
     ),
 }
+_OF_THE_GRID = {SPEAKER: ("colors", "shapes"), LISTENER: ("rules", "observation", "colors", "shapes")}
 
 
 def frozen_weights(settings: Settings) -> State | None:
@@ -72,19 +70,34 @@ def _forming_options(role: str, settings: Settings) -> list[str]:
     return [f"{role}_options.{name}" for name in names if name != "init_gain" and not name.startswith("discriminator_")]
 
 
+def _require_same_game(role: str, folder: str, source: Settings, settings: Settings) -> None:
+    def facts(run: Settings) -> dict[str, Any]:
+        if run.on_grid:  # The attributes are in order, since each is known by its place.
+            options = {name: run.value(name) for name in _OF_THE_GRID[role]}
+            return {"game": "grid"} | options | {"object_attributes": list(run.world.object_words.items())}
+        # Where a game keeps its own test apart, any of its options might move that.
+        own_test = (
+            run.game_options | {"data_sha256": run.data_sha256} if run.game_instance.holds_out == "episodes" else {}
+        )
+        return {"game": run.game_class().__name__, "attributes": list(run.words.items())} | own_test
+
+    theirs, ours = facts(source), facts(settings)
+    for name in (name for name in theirs if theirs[name] != ours.get(name)):
+        raise UsageError(f"{folder} has {name} = {theirs[name]!r}, not {ours.get(name)!r}. Give this run the same.")
+
+
 def _weights_of(role: str, folder: str, settings: Settings) -> State:
     (source, _), trained = RunFolder(folder).agents(), RunFolder(folder).settings()
     source_settings = completed(source.settings)
+    _require_same_game(role, folder, source_settings, settings)
     for name in (*_MUST_MATCH[role], *_forming_options(role, settings)):
         theirs, ours = (
             getattr(each, name) if name in _MUST_MATCH[role] else each.value(name)
             for each in (source_settings, settings)
         )
-        if name == "object_words":  # In order, since an attribute is known by its place.
-            name, theirs, ours = "object_attributes", list(theirs.items()), list(ours.items())
         if theirs != ours and not (name == role and source.settings.component(role) is settings.component(role)):
             remedy = f"preset = {source.settings.preset!r}" if name == "attributes" else "the same"
-            if name not in _MUST_MATCH[role] and name != "object_attributes":
+            if name not in _MUST_MATCH[role]:
                 name = settings.short_name(name)
             raise UsageError(f"{folder} has {name} = {theirs!r}, not {ours!r}. Give this run {remedy}.")
     only_speaks = role == SPEAKER and settings.frozen_speaker

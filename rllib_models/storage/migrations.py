@@ -52,6 +52,10 @@ MOVED = {
 }
 
 # Format 1 held every component's options among the settings.
+_OF_THE_GRID = (
+    *("rules", "split", "tasks", "weights", "grid_size", "distractors", "max_steps", "reveal_target"),
+    *("object_attributes", "colors", "shapes", "relative_sizes", "obstacles", "maze", "observation", "lights_out"),
+)
 _OPTIONS = {
     "speaker": ("speaker_reads",),
     "listener": ("attention", "init_gain", "sub_policies"),
@@ -113,6 +117,7 @@ def settings(saved: Mapping[str, Any]) -> Values:
     new = {
         name: _moved(each) for name, each in json.loads(json.dumps(values)).items() if name not in (*_PATHS, *_REMOVED)
     }
+    new["game_options"] = {name: new.pop(name) for name in _OF_THE_GRID if name in new}
     for name, path in _PATHS.items():
         root, *term, key = path.split(".")
         table = new.setdefault(root, {})
@@ -256,6 +261,8 @@ def _outcome(saved: Values) -> Values:
         where = ", with coverage paid to both" if name in saved.get("idle", ()) else ""
         change = f"changes the score by {effect['value']:+z.3f}{interval}"
         notes.append(f"Against 0{where}, {name} = {effect['at']:.3g} {change}.")
+    if test := saved["test"]:
+        saved["test"] = {"measure": "zero_shot_success"} | test
     if "no_verdict" in saved:
         return {}
     # Format 1 judged each value alone, by a rule that took noise for an effect. Only its figures stand.

@@ -109,16 +109,16 @@ class _Study(Schema):
 
 class _Record(Schema):
     episodes: int
-    train_success: float
+    train_success: float | None  # None in a game that cannot be solved.
     topsim: float | None
 
 
 class _Scores(Schema):
-    train_success: float
-    zero_shot_success: float
+    train_success: float | None
+    zero_shot_success: float | None
     zero_shot_by_task: dict[str, float]
-    shuffled_success: float
-    scripted_floor: float
+    shuffled_success: float | None
+    scripted_floor: float | None
     concepts: int
     distinct_messages: float | None  # A mean, in a population.
     topsim: float | None
@@ -129,7 +129,7 @@ class _Evaluation(_Scores):
     weights_sha256: str
     episodes_trained: int
     evaluation_episodes: int
-    zero_shot_split: str
+    zero_shot_split: str | None
     attributes: list[str]
     lexicon: dict[str, list[float]] = Field(min_length=1)
     slot_information: list[list[float]] | None
@@ -178,11 +178,20 @@ class _Trial(_Finalist):
 
 
 class _Test(Schema):
-    zero_shot_success: list[float]
+    model_config = ConfigDict(extra="allow")
+
+    measure: str  # The key that has each seed's score.
     failed: int
     value: float
     low: float | None
     high: float | None
+
+    @model_validator(mode="after")
+    def _scored(self) -> Self:
+        scores = (self.model_extra or {}).get(self.measure)
+        if not (isinstance(scores, list) and scores and all(type(each) in (int, float) for each in scores)):
+            raise ValueError(f"{self.measure} must be a list of numbers")
+        return self
 
 
 class _Response(Schema):

@@ -7,10 +7,11 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from commgscan.concepts.split import draw
 from commgscan.config import WorldConfig
 from commgscan.env import parallel_env
 from commgscan.errors import UsageError
-from commgscan.splits import draw, split_of
+from commgscan.splits import split_of
 from commgscan.world.batch import World
 from commgscan.world.state import RUNNING
 from tuning.bench.timing import medians, seconds

@@ -10,20 +10,37 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from commgscan.config import GameConfig, WorldConfig
+from commgscan.config import HoldoutConfig
 from commgscan.errors import UsageError
+from commgscan.games.config import ChannelConfig
 from rllib_models.config.components import BUILT_IN, TERMS, find
-from rllib_models.config.components.options import Derived, built_in_options, options_of
+from rllib_models.config.components.options import REQUIRED, Derived, built_in_options, options_of
 from rllib_models.config.components.terms import STANDING_TERMS
 from rllib_models.config.defaults import METHODS, PRESETS
-from rllib_models.config.fields import AgentSettings, LearningSettings, ResetSettings, RewardSettings, RunSettings
+from rllib_models.config.fields import (
+    AgentSettings,
+    GameSettings,
+    LearningSettings,
+    ResetSettings,
+    RewardSettings,
+    RunSettings,
+)
 from rllib_models.config.names import SHORT_NAMES, TABLES, require_agreement
 from rllib_models.config.paths import user_path
 from rllib_models.config.settings import Settings
 from rllib_models.storage.folders import parse_toml
 from rllib_models.storage.settings_file import SettingsFile
 
-SETTINGS_GROUPS = (RunSettings, WorldConfig, GameConfig, AgentSettings, RewardSettings, LearningSettings, ResetSettings)
+SETTINGS_GROUPS = (
+    RunSettings,
+    GameSettings,
+    HoldoutConfig,
+    ChannelConfig,
+    AgentSettings,
+    RewardSettings,
+    LearningSettings,
+    ResetSettings,
+)
 _USUAL_SETTINGS = ("preset", "method", "seed", "episodes", "workers")
 # These would be taken for the arguments of the same names in `tuning.api`.
 _NO_SETTINGS = {
@@ -56,7 +73,11 @@ def choices(name: str, field: Any) -> tuple[str, ...]:
 
 def add_model(parser: ArgumentParser, model: type[BaseModel], without: tuple[str, ...] = ()) -> list[Action]:
     """One flag for each field. Values stay text, so flags and TOML get the same checks and the same messages."""
-    fields = {name: field for name, field in own_fields(model).items() if name not in (*without, *TABLES, "borrowed")}
+    fields = {
+        name: field
+        for name, field in own_fields(model).items()
+        if name not in (*without, *TABLES, "borrowed", "data_sha256")
+    }
     group = parser.add_argument_group(model.__doc__)
     actions = [_add_field(group, name, field, choices(name, field)) for name, field in fields.items()]
     for name in (name for name, field in fields.items() if bool in get_args(field.annotation)):
@@ -120,7 +141,10 @@ class _FullHelp(Action):
         for title, fields in option_fields().items():
             group = parser.add_argument_group(f"Options of the {title}")
             for name, field in fields.items():
-                _add_field(group, name, field, choices(name, field))
+                if name in Settings.model_fields:  # A bare name would reach the setting.
+                    group.add_argument(f"--set game_options.{name}=", metavar="NAME", help=field.description)
+                else:
+                    _add_field(group, name, field, choices(name, field))
         parser.print_help()
         parser.exit()
 
@@ -145,7 +169,7 @@ def option_fields() -> dict[str, dict[str, FieldInfo]]:
             own = {use: options_of(role, find(role, use))[name] for use in owners}
             for option in own.values():  # One name may have other defaults in other components.
                 alike = ", ".join(use for use, each in own.items() if each == option)
-                default = None if isinstance(option.default, Derived) else option.default
+                default = None if isinstance(option.default, Derived) or option.default is REQUIRED else option.default
                 field = FieldInfo.from_annotated_attribute(option.annotation, default)
                 found.setdefault(f"{TERMS.get(role, role)} {alike}", {})[name] = field
     return found

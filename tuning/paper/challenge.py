@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
-from commgscan.config import GameConfig
+from commgscan.config import GridOptions
 from commgscan.errors import UsageError, warn
 from rllib_models.config.defaults import METHODS
+from rllib_models.config.fields import GameSettings
 from rllib_models.config.hints import hints_of, priors_of
-from rllib_models.config.names import root_of
+from rllib_models.config.names import flattened, root_of
 from rllib_models.config.settings import Settings
 from rllib_models.storage.borrowed import resolve
 from tuning.studies.design import Arm, Design
@@ -14,7 +15,7 @@ from tuning.studies.design import Arm, Design
 TASKS = ("strict-numeral", "strict-wide", "strict-large", "strict-sequence")
 BUDGET = {"episodes": 300_000, "log_every": 10_000}
 
-_OF_THE_TASK = {"preset", *BUDGET, *GameConfig.model_fields} - {"validation"}
+_OF_THE_TASK = {"preset", *BUDGET, *GameSettings.model_fields, *GridOptions.model_fields} - {"validation"}
 
 
 def challenge_arms(design: Design, parts: Iterable[str] | None, seeds: int | None) -> dict[str, Arm]:
@@ -54,7 +55,8 @@ def _on_each_task(design: Design, seeds: int | None) -> dict[str, Arm]:
 
 
 def _require_fixed_world(settings: Settings) -> None:
-    for name in sorted(METHODS[settings.method].keys() & GameConfig.model_fields.keys()):
+    own = map(settings.short_name, flattened(METHODS[settings.method]))
+    for name in sorted(set(own) & settings.conditions().keys()):
         raise UsageError(f"Each task fixes its world and its channel, but {settings.method} has its own {name}.")
 
 

@@ -6,32 +6,31 @@ from pathlib import Path
 
 import numpy as np
 
-from commgscan.concepts.instructions import describe
-from commgscan.env import clauses_in
 from commgscan.errors import UsageError
+from commgscan.games.tasks import start_on
 from commgscan.world import render
-from commgscan.world.batch import World
 from commgscan.world.scenes import scene_of
 from rllib_models.analysis.glossary import gloss
 from rllib_models.config.paths import user_path
+from rllib_models.learning.rollout.episodes import joined
 from rllib_models.learning.rollout.greedy import play_greedily
-from rllib_models.learning.rollout.sampling import draw_scenes
+from rllib_models.learning.rollout.scenes import NO_VIEWS, Scenes, batch_sizes, draw_scenes, scenes_for
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders
 from rllib_models.storage.borrowed import seen_before
 from tuning.play.driving import drive
 from tuning.reports import terminal
-from tuning.reports.episodes import Episode, gif, record_episode
+from tuning.reports.episodes import Episode, actions_text, gif, record_episode
 from tuning.reports.run_tables import message_text
 
 HELP = """Type one of:
-  an instruction   such as "{example}"; Enter alone repeats it on a new scene
+  an instruction   {example}
   say MESSAGE      send the listener your own message, on the same scene
   drive            take the listener's keys, and try to follow the speaker
   help, quit"""
 
-_MATCHING_SCENES = 256
+_MATCHING_SCENES, _MOST_FRAMES = 256, 40
 
 
 class Session:
@@ -44,6 +43,10 @@ class Session:
         first_withheld = np.arange(len(agents.split.test)) == agents.split.test.argmax()
         self.concept_id = agents.split.draw(first_withheld, 1, stream(seed, "example"))[0]
         self.scenes = 0
+        if agents.settings.game_instance.draws_own_tasks():  # It may never draw that one.
+            self.concept_id = draw_scenes(
+                agents, agents.split.train, 1, stream(seed, "example"), self._subset()
+            ).concept_ids[0]
 
     def prompt(self) -> None:
         """Answer lines until the user quits. A mistake is explained, and the prompt goes on."""
@@ -64,7 +67,8 @@ class Session:
         """Do what one typed line asks."""
         command, _, rest = " ".join(line.lower().split()).partition(" ")
         if command in ("help", "?"):
-            print(HELP.format(example=self._instruction))
+            example = f'such as "{self._instruction}"; Enter alone repeats it on a new scene'
+            print(HELP.format(example=example if self._instruction else "is drawn by the game when you press Enter"))
         elif command == "say":
             self._show(self._episode(self._message(rest)))
         elif command == "drive":
@@ -74,35 +78,49 @@ class Session:
 
     def record(self, instruction: str) -> Episode:
         """Play an instruction on a new scene."""
-        concept_id, split = self._concept_id(instruction), self.agents.split
-        World.generate(self.agents.settings, split.rows(concept_id[None]), stream(0, "play"))  # It may be refused.
+        if not self.agents.settings.labelled and instruction.strip():
+            raise UsageError("This game has no instructions, and draws its own tasks. Give none.")
+        try:
+            concept_id = self.agents.split.read(instruction)
+        except UsageError as error:
+            raise UsageError(f"{error} Try {self._instruction!r}.") from None
+        self._scene_for(concept_id, stream(0, "play"))  # It may be refused.
         self.concept_id, self.scenes = concept_id, self.scenes + 1
         return self._episode()
 
     def show(self, instruction: str) -> None:
-        """Play an instruction, and print the episode and how often it is solved."""
+        """Play an instruction, and print the episode and how the agents fare on others like it."""
         self._show(self.record(instruction))
-        agents, rng = self.agents, stream(self.seed, "matching scenes")
-        ids = self.concept_id[None].repeat(_MATCHING_SCENES, axis=0)
-        world = World.generate(agents.settings, agents.split.rows(ids), rng)
-        rate = play_greedily(agents, world, ids, agents.greedy_messages(ids, rng), rng).solved.mean()
-        print(f"The agents solve {rate:.0%} of {_MATCHING_SCENES} scenes that match this instruction.")
+        agents, rng, batches = self.agents, stream(self.seed, "matching scenes"), []
+        for size in batch_sizes(agents, _MATCHING_SCENES):
+            scenes = scenes_for(agents, self.concept_id[None].repeat(size, axis=0), rng, self._subset())
+            batches.append(play_greedily(agents, scenes, agents.greedy_messages(scenes.speaker_inputs, rng), rng))
+        played = joined(batches)
+        matching = (played.concept_ids == self.concept_id).reshape(len(played), -1).all(1)
+        if count := matching.sum():
+            scenes_text = f"{count} scenes" + (" that match this instruction" if self._instruction else "")
+            if agents.settings.has_success:
+                print(f"The agents solve {played.solved[matching].mean():.0%} of {scenes_text}.")
+            else:
+                print(f"The agents' mean return is {played.task_returns[matching].mean():.2f}, in {scenes_text}.")
 
     @property
     def _instruction(self) -> str:
         return self.agents.split.instruction(self.concept_id)
 
-    def _concept_id(self, instruction: str) -> np.ndarray:
-        settings, split = self.agents.settings, self.agents.split
-        clauses = clauses_in(instruction, settings)
-        if not (concept := next((each for each in clauses if each not in split.space), None)):
-            return split.id_of(clauses)
-        tasks = ", ".join(split.space.tasks)
-        sizes = "each object is called small or big" if settings.relative_sizes else "no object is called small or big"
-        raise UsageError(
-            f"This run has no concept for {describe(concept)!r}. Its tasks are: {tasks}; and {sizes}. "
-            f"Try {self._instruction!r}."
-        )
+    def _subset(self, concept_id: np.ndarray | None = None) -> str:
+        """That of a concept, by default the latest. A game with test episodes of its own is played on those."""
+        trained = self.agents.split.trains_on(self.concept_id if concept_id is None else concept_id)
+        return "train" if trained and self.agents.settings.game_instance.holds_out != "episodes" else "test"
+
+    def _scene_for(self, concept_id: np.ndarray, rng: np.random.Generator) -> Scenes:
+        agents, settings = self.agents, self.agents.settings
+        with agents.mode(rng):
+            start_on(
+                settings.referee, agents.split.rows(concept_id), rng, settings.subset_name(self._subset(concept_id))
+            )
+            views = NO_VIEWS if agents.sees_words else settings.referee.speaker_view()
+        return Scenes(settings.referee, concept_id[None], views)
 
     def _message(self, text: str) -> np.ndarray:
         number = float if self.agents.settings.channel == "continuous" else int
@@ -113,39 +131,51 @@ class Session:
         return self.agents.channel.checked(symbols)
 
     def _episode(self, message: np.ndarray | None = None) -> Episode:
-        episode = record_episode(self.agents, self.concept_id, stream(self.seed, "play", self.scenes), message)
+        rng = stream(self.seed, "play", self.scenes)
+        episode = record_episode(self.agents, self._scene_for(self.concept_id, rng), rng, message)
         if self.gif_file:
+            if not episode.has_pictures:
+                raise UsageError("This game has no pictures, so --gif has nothing to show. Leave it out.")
             folders.write_atomically(self.gif_file, gif(episode))
         return episode
 
     def _show(self, episode: Episode) -> None:
-        split, seen = self.agents.split, "never seen in training"
-        if split.trains_on(self.concept_id):
-            seen = "seen in training"
-        elif split.trains_on(self.concept_id, seen_before(self.agents.settings)):
-            seen = "withheld here, but seen in a borrowed agent's training"
-        if self.agents.settings.sequences:
-            seen = f"a length {seen}"
-        print(f"{episode.instruction} ({seen})")
+        print(f"{episode.instruction} ({self._novelty()})".lstrip())
         self._explain(episode.message, episode.moments[0].scene)
         frames = []
-        for step, (scene, attention) in enumerate(episode.moments):
-            looks = zip(scene["objects"], attention or (), strict=False)
+        for step, moment in enumerate(episode.moments if episode.grid_size else episode.moments[:_MOST_FRAMES]):
+            looks = zip((moment.scene or {}).get("objects", ()), moment.attention or (), strict=False)
             weights = [f"{render.symbol(thing)} attention {weight:.2f}" for thing, weight in looks]
-            frames.append("\n".join([f"step {step}", render.text(scene, episode.grid_size), *weights, ""]))
+            frames.append("\n".join([f"step {step}", moment.text, *weights, ""]))
         terminal.show_side_by_side(frames)
-        print("Solved." if episode.solved else "Failed.", *([f"Saved {self.gif_file}"] if self.gif_file else []))
+        if not episode.grid_size:
+            print(f"actions: {actions_text(episode)}")
+        print(f"{episode.outcome.capitalize()}.", *([f"Saved {self.gif_file}"] if self.gif_file else []))
 
-    def _explain(self, message: list, scene: dict) -> None:
+    def _novelty(self) -> str:
+        settings, split = self.agents.settings, self.agents.split
+        if not settings.game_instance.withholds_concepts():
+            return "an episode never seen in training" if settings.game_instance.has_holdout() else "a fresh episode"
+        seen = "never seen in training"
+        if split.trains_on(self.concept_id):
+            seen = "seen in training"
+        elif split.trains_on(self.concept_id, seen_before(settings)):
+            seen = "withheld here, but seen in a borrowed agent's training"
+        return f"a length {seen}" if settings.sequences else seen
+
+    def _explain(self, message: list, scene: dict | None) -> None:
         print(f"message: {message_text(message)}", *gloss(self.agents, message), sep="\n")
-        if self.agents.settings.relative_sizes:
+        if scene and self.agents.settings.world.relative_sizes:
             in_order = sorted(scene["objects"], key=lambda thing: (thing["row"], thing["col"]))
             print("sizes, in reading order:", *(f"{render.symbol(thing)} {thing['size']}" for thing in in_order))
 
     def _drive(self) -> None:
         self.scenes += 1
         agents, rng = self.agents, stream(self.seed, "drive", self.scenes)
-        ids, world = draw_scenes(agents, agents.split.train, 1, rng)
-        self._explain(agents.channel.spoken(agents.greedy_messages(ids, rng))[0], scene_of(world))
-        outcome = "Solved." if drive(world, input) else "Failed."
-        print(f"{outcome} The instruction was: {agents.split.instruction(ids[0])}")
+        scenes = draw_scenes(agents, agents.split.train, 1, rng)
+        message, start = agents.channel.spoken(agents.greedy_messages(scenes.speaker_inputs, rng))[0], scenes.start
+        self._explain(message, scene_of(start) if start else None)
+        solved, earned = drive(scenes.referee, int(start.step_limits[0]) if start else None, input)
+        outcome = ("Solved." if solved else "Failed.") if agents.settings.has_success else f"Return {earned:.2f}."
+        instruction = agents.split.instruction(scenes.concept_ids[0])
+        print(outcome, *([f"The instruction was: {instruction}"] if instruction else []))

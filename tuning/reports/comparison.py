@@ -38,14 +38,15 @@ def reliability_title(study: Scores) -> str:
 
 
 def summary_table(study: Scores, names: Names, title: str = "Success and language") -> Table:
-    """Each arm's mean success and language."""
+    """Each arm's mean success, or else return, and its language."""
+    measures = study.measures(names.values())
     rows = [
         [
             name,
             seeds_text(study, label),
-            *(study.mean(label, key) for key in ("train_success", "zero_shot_success")),
-            study.reliability(study.values(label, "zero_shot_success")),
-            _plain_mean(study, label, "shuffled_success"),
+            *(study.mean(label, key) for key in measures.columns),
+            (study.reliability if measures.is_success else min)(study.values(label, measures.main)),
+            _plain_mean(study, label, measures.shuffled),
             study.mean(label, "topsim_hamming"),
             f"{sum(map(_full_protocol, study.results(label)))}/{len(study.results(label))}",
             *(study.mean(label, key) for key in study.own_metrics),
@@ -55,9 +56,8 @@ def summary_table(study: Scores, names: Names, title: str = "Success and languag
     header = [
         "method",
         "seeds",
-        "training",
-        "zero-shot",
-        reliability_title(study),
+        *measures.columns.values(),
+        reliability_title(study) if measures.is_success else "worst seed",
         "shuffled",
         "Hamming topsim",
         "full protocol",
@@ -74,16 +74,17 @@ def comparison_tables(study: Scores, names: Names) -> list[Table]:
         if "evaluation" not in result
     ]
     names = started(study, names)
-    summary = summary_table(study, names)
+    summary, measures = summary_table(study, names), study.measures(names.values())
+    failure = "0 success" if measures.is_success else "the lowest return of any run"
     summary.note = (
         "Means over seeds at the final checkpoint, with Student's 95% intervals from 3 seeds up. "
-        "A failed run counts as 0 success, and one that its machine lost is missing. "
+        f"A failed run counts as {failure}, and one that its machine lost is missing. "
         "A full protocol has a distinct message for every concept. Topsim leaves out seeds that have only one message."
     )
     summary.note = " ".join([summary.note, *study.caveats(names.values())])
     failures = [Table("Failed runs", ["method", "seed", "status", "error"], failed)] if failed else []
     pupils = {name: label for name, label in names.items() if study.arms[label].settings.frozen_speaker}
-    teaching = [_teaching(study, pupils)] if pupils else []
+    teaching = [_teaching(study, pupils)] if pupils and measures.is_success else []
     pairs = [_head_to_head(study, names)] if 1 < len(names) <= MOST_TOGETHER else []
     return [summary, *teaching, robust_table(study, names), *pairs, *failures]
 
@@ -102,27 +103,21 @@ def tuning_tables(study: Scores) -> list[Table]:
 
 def seed_table(study: Scores) -> Table:
     """One row for each run."""
-    keys: tuple[str, ...] = (
-        "train_success",
-        "zero_shot_success",
-        "shuffled_success",
-        "topsim",
-        "topsim_hamming",
-        "distinct_messages",
-    )
-    keys += tuple(study.own_metrics)
+    measures = study.measures()
+    keys = [*measures.columns, measures.shuffled, "topsim", "topsim_hamming", "distinct_messages", *study.own_metrics]
+    timed = ["episodes_to_threshold"] if measures.is_success else []
     swept = list(dict.fromkeys(name for arm in study.arms.values() for name in arm.swept))
     rows = [
         [
             *(label, result["settings"]["seed"], result["status"], *map(result.get("evaluation", {}).get, keys)),
-            (_first_at(study.threshold, result) or [None])[0],
+            *(_first_at(study.threshold, result) or [None])[: len(timed)],
             *(value_text(arm.settings.value(name)) for name in swept),
         ]
         for label, arm in study.arms.items()
         for result in study.results(label)
     ]
     figures = [f"figures.{key}" if key in swept else key for key in keys]
-    return Table("Every seed", ["method", "seed", "status", *figures, "episodes_to_threshold", *swept], rows)
+    return Table("Every seed", ["method", "seed", "status", *figures, *timed, *swept], rows)
 
 
 def episodes_needed(study: Scores, label: str) -> estimates.Estimate | None:
@@ -149,23 +144,29 @@ def _full_protocol(result: Result) -> bool:
 
 def robust_table(study: Scores, names: Names) -> Table:
     """Each arm's interquartile means, and how soon it reached the target."""
-    rows = []
-    for name, label in names.items():
+    measures = study.measures(names.values())
+    header = ["method", *(f"{title} IQM" for title in measures.columns.values())]
+    rows: list[list] = [
+        [
+            name,
+            *(
+                estimates.interquartile_mean(study.values(label, key), estimates.bounds_of(key))
+                for key in measures.columns
+            ),
+        ]
+        for name, label in names.items()
+    ]
+    if not measures.is_success:
+        return Table("Interquartile means", header, rows, "IQM is the interquartile mean.")
+    for row, label in zip(rows, names.values(), strict=True):
         reached = [point for result in study.results(label) if (point := _first_at(study.threshold, result))]
         episodes, seconds = np.median(reached, axis=0) if reached else (None, None)
-        rows.append(
-            [
-                name,
-                *(
-                    estimates.interquartile_mean(study.values(label, key), estimates.RATE)
-                    for key in ("train_success", "zero_shot_success")
-                ),
-                f"{len(reached)}/{len(study.results(label))}",
-                episodes and round(episodes),
-                seconds and f"{seconds:.1f}",
-            ]
-        )
-    header = ["method", "training IQM", "zero-shot IQM", f"reached {study.threshold:g}", "episodes", "seconds"]
+        row += [
+            f"{len(reached)}/{len(study.results(label))}",
+            episodes and round(episodes),
+            seconds and f"{seconds:.1f}",
+        ]
+    header += [f"reached {study.threshold:g}", "episodes", "seconds"]
     note = (
         f"IQM is the interquartile mean. Episodes and seconds to {study.threshold:g} training success "
         "are medians over the seeds that got there."
@@ -191,11 +192,12 @@ def _teaching(study: Scores, names: Names) -> Table:
 def _first_at(threshold: float, result: Result) -> tuple[int, float] | None:
     curves = result.get("curves", {})
     points = zip(*(curves.get(key, ()) for key in ("episodes", "seconds", "train_success")), strict=True)
-    return next(((episodes, seconds) for episodes, seconds, success in points if success >= threshold), None)
+    return next(((episodes, seconds) for episodes, seconds, success in points if (success or 0) >= threshold), None)
 
 
 def _head_to_head(study: Scores, names: Names) -> Table:
-    scores = {name: study.values(label, "zero_shot_success") for name, label in names.items()}
+    measures = study.measures(names.values())
+    scores = {name: study.values(label, measures.main) for name, label in names.items()}
     rows = [
         [
             name,
@@ -203,5 +205,5 @@ def _head_to_head(study: Scores, names: Names) -> Table:
         ]
         for name in scores
     ]
-    note = "The chance that a seed of the row's method has higher zero-shot success than a seed of the column's."
+    note = f"The chance that a seed of the row's method has higher {measures.title} than a seed of the column's."
     return Table("Head to head", ["method", *scores], rows, note, ".2f")

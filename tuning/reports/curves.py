@@ -4,28 +4,31 @@ from collections.abc import Mapping
 from statistics import fmean
 from typing import Any
 
-from commgscan.config import WorldConfig
+from commgscan.games.config import ChannelConfig
 from tuning.reports import plots
 from tuning.reports.comparison import Names
 from tuning.studies.study import Scores
 from tuning.trials import estimates
 from tuning.trials.ledger import Result
+from tuning.trials.measures import Measures
 
 MEASURES = {"train_success": "success on training concepts", "topsim": "topsim"}
+_OF_RETURN = {"train_return": "return in training episodes", "topsim": "topsim"}
 
-_SCRIPT_DEPENDS_ON = WorldConfig.model_fields.keys() - {
-    "observation",
-    "lights_out",
-    "reveal_target",
-    "withheld",
-    "withheld_share",
-    "withheld_seed",
-    "validation",
+_SCRIPT_IGNORES = {
+    *("observation", "lights_out", "reveal_target", "withheld", "withheld_share", "withheld_seed", "validation"),
+    *ChannelConfig.model_fields,
 }
 
 
-def learning_curves(study: Scores, names: Names, measures: Mapping[str, str] = MEASURES) -> Any:
+def curve_titles(measures: Measures) -> dict[str, str]:
+    """The logged figures that a run's plot shows, each with its panel's title."""
+    return MEASURES if measures.is_success else _OF_RETURN
+
+
+def learning_curves(study: Scores, names: Names, measures: Mapping[str, str] | None = None) -> Any:
     """A panel for each measure, with each arm's mean and interval."""
+    measures = measures or curve_titles(study.measures(names.values()))
     panels = {
         title: {name: band for name, label in names.items() if (band := _band(study.results(label), key))}
         for key, title in {**measures, **{name: name for name in study.own_metrics}}.items()
@@ -33,7 +36,8 @@ def learning_curves(study: Scores, names: Names, measures: Mapping[str, str] = M
     floors = [floor for label in names.values() for floor in study.values(label, "scripted_floor")]
     # The script's success differs between worlds.
     worlds = {
-        tuple(getattr(study.arms[label].settings, each) for each in _SCRIPT_DEPENDS_ON) for label in names.values()
+        repr([item for item in study.arms[label].settings.conditions().items() if item[0] not in _SCRIPT_IGNORES])
+        for label in names.values()
     }
     return plots.curves(panels, success_levels(fmean(floors)) if floors and len(worlds) == 1 else None)
 

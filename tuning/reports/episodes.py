@@ -2,61 +2,105 @@
 
 import io
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from commgscan.concepts.instructions import describe
-from commgscan.concepts.vocabulary import ACTIONS
+from commgscan.games.referee import Referee
 from commgscan.world import render
 from commgscan.world.batch import World
 from commgscan.world.scenes import clauses_of, scene_of
-from rllib_models.analysis.evidence import attention_on_objects
 from rllib_models.analysis.glossary import Meaning, meanings
-from rllib_models.learning.rollout.play import play, replay
+from rllib_models.analysis.grid_evidence import attention_on_objects
+from rllib_models.analysis.transcripts import action_names
+from rllib_models.learning.rollout.play import ListenerStep, listen, play, replay
+from rllib_models.learning.rollout.scenes import Scenes
 from rllib_models.networks.agents import Agents
 from tuning.reports.run_tables import message_text
+from tuning.reports.tables import Table
 
 _CAPTION_PIXELS, _NARROWEST, _WIDEST = 58, 256, 640
 _FRAME_MILLISECONDS, _FONT_SIZE = 600, 13
+_MOST_ACTIONS = 40
 
 
 class Moment(NamedTuple):
-    """The scene before a step, or at the end."""
+    """What there is to see before a step; on the grid, at the end too."""
 
-    scene: dict[str, Any]
+    scene: dict[str, Any] | None  # On the grid.
     attention: list[float] | None  # For the scene's objects, in their order.
+    text: str
+    picture: np.ndarray | None = None  # Off the grid, if the game has any.
 
 
 class Episode(NamedTuple):
-    """One episode as it is shown, with its scenes as dictionaries."""
+    """One episode as it is shown. `solved` is None in a game that cannot be, and `grid_size` off the grid."""
 
     instruction: str
     message: list[Any]
     moments: list[Moment]
-    solved: bool
-    grid_size: int
-    actions: list[str]
+    solved: bool | None
+    grid_size: int | None
+    actions: list[Any]  # By name, or as numbers in a game that gives them none.
     meanings: list[Meaning]  # One for each symbol, unless the channel is continuous or the speaker random.
+    task_return: float
+
+    @property
+    def outcome(self) -> str:
+        """How it ended, in a word or two."""
+        return f"return {self.task_return:.2f}" if self.solved is None else "solved" if self.solved else "failed"
+
+    @property
+    def has_pictures(self) -> bool:
+        """Whether `gif` can show it."""
+        return all(moment.scene or moment.picture is not None for moment in self.moments)
 
 
 def record_episode(
-    agents: Agents, concept_id: Any, rng: np.random.Generator, message: np.ndarray | None = None
+    agents: Agents, scenes: Scenes, rng: np.random.Generator, message: np.ndarray | None = None
 ) -> Episode:
-    """A greedy episode on a fresh scene, with the speaker's own message unless one is given."""
-    ids = np.array([concept_id])
-    start = World.generate(agents.settings, agents.split.rows(ids), rng)
-    messages = agents.greedy_messages(ids, rng) if message is None else message[None]
-    played = play(agents, start, ids, messages, rng)
-    moments, actions = [], []
-    for world, _, (action,) in replay(played, bool(agents.settings.sub_policies)):
-        actions.append(ACTIONS[action])
-        moments.append(_moment(agents, world, played.signals))
-    moments.append(_moment(agents, world, played.signals))
-    instruction = agents.split.instruction(concept_id)
-    said, solved = agents.channel.spoken(messages)[0], bool(played.solved[0])
-    return Episode(instruction, said, moments, solved, agents.settings.grid_size, actions, meanings(agents, said))
+    """A batch of one, played greedily, with the speaker's own message unless one is given."""
+    settings, moments = agents.settings, []
+
+    def watched(referee: Referee, *inputs: np.ndarray) -> ListenerStep:
+        if not settings.on_grid:
+            moments.append(Moment(None, None, referee.game.scene_text(0), referee.picture(0)))
+        return listen(agents, referee, *inputs)
+
+    messages = agents.greedy_messages(scenes.speaker_inputs, rng) if message is None else message[None]
+    played = play(agents, scenes, messages, rng, listener=watched)
+    if played.start:
+        for world, *_ in replay(played, bool(settings.sub_policies)):
+            moments.append(_on_the_grid(agents, world, played.signals))
+        moments.append(_on_the_grid(agents, world, played.signals))
+    return Episode(
+        agents.split.instruction(scenes.concept_ids[0]),
+        said := agents.channel.spoken(messages)[0],
+        moments,
+        bool(played.solved[0]) if settings.has_success else None,
+        settings.world.grid_size if settings.on_grid else None,
+        action_names(agents, played.listener.actions),
+        meanings(agents, said),
+        float(played.task_returns[0]),
+    )
+
+
+def episodes_table(title: str, episodes: Sequence[tuple[str, Episode]]) -> Table:
+    """A row for each episode, after the name of its subset."""
+    rows = [
+        [name, each.instruction or None, message_text(each.message), actions_text(each), each.outcome]
+        for name, each in episodes
+    ]
+    return Table(title, ["on", "instruction", "message", "actions", "outcome"], rows)
+
+
+def actions_text(episode: Episode) -> str:
+    """Its actions; of a long episode, the first."""
+    more = len(episode.actions) - _MOST_ACTIONS
+    return " ".join(map(str, episode.actions[:_MOST_ACTIONS])) + (f" and {more:,} more" if more > 0 else "")
 
 
 def gif(episode: Episode) -> bytes:
@@ -68,21 +112,29 @@ def gif(episode: Episode) -> bytes:
     return file.getvalue()
 
 
-def _moment(agents: Agents, world: World, signals: np.ndarray) -> Moment:
+def _on_the_grid(agents: Agents, world: World, signals: np.ndarray) -> Moment:
     scene, weights = scene_of(world), attention_on_objects(agents, world, signals)
-    return Moment(scene, None if weights is None else weights[0, : len(scene["objects"])].tolist())
+    attention = None if weights is None else weights[0, : len(scene["objects"])].tolist()
+    return Moment(scene, attention, render.text(scene, world.config.grid_size))
 
 
 def _frame(episode: Episode, step: int) -> Image.Image:
-    grid = render.picture(episode.moments[step].scene, episode.grid_size, episode.moments[step].attention)
+    moment = episode.moments[step]
+    scene: Any = moment.scene or {}
+    if episode.grid_size:
+        grid = render.picture(scene, episode.grid_size, moment.attention)
+    else:
+        grid = Image.fromarray(np.asarray(moment.picture))
     grid = grid.reduce(math.ceil(grid.width / _WIDEST))
     font = render.font(_FONT_SIZE)
-    needed = _NARROWEST if "clauses" in episode.moments[0].scene else math.ceil(font.getlength(episode.instruction)) + 8
+    needed = _NARROWEST if "clauses" in scene else math.ceil(font.getlength(episode.instruction)) + 8
     frame = Image.new("RGB", (max(grid.width, _NARROWEST, needed), grid.height + _CAPTION_PIXELS), "white")
     frame.paste(grid, (0, _CAPTION_PIXELS))
-    ending = ("  solved" if episode.solved else "  failed") * (step == len(episode.moments) - 1)
+    ending = f"  {episode.outcome}" if step == len(episode.moments) - 1 else ""
+    if not episode.grid_size:  # There is no picture after the action.
+        ending = f"  action {episode.actions[step]}{ending}"
     message = "message " + message_text(episode.message)
-    instruction, scene = episode.instruction, episode.moments[step].scene
+    instruction = episode.instruction
     if "clauses" in scene:  # There is room for one.
         clauses = clauses_of(scene)
         present = min(scene["finished"], len(clauses) - 1)

@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from statistics import fmean
 from typing import Any
 
-from commgscan.config import GameConfig
-from rllib_models.config.settings import Settings
 from tuning.reports.comparison import episodes_needed
 from tuning.reports.sweeps import sweep_lines
 from tuning.reports.tables import Table
 from tuning.studies.design import value_text
 from tuning.studies.study import Scores
 from tuning.trials import estimates
+from tuning.trials.measures import Measures
 
 _BUDGET = "episodes"
 _LINES_TOLD = 3
@@ -19,7 +18,8 @@ _LINES_TOLD = 3
 
 def comparison_outcome(study: Scores) -> str:
     """Who leads in zero-shot success, how a sweep moves it, or who teaches soonest; and any reason for doubt."""
-    scores = {label: values for label in study.arms if (values := study.values(label, "zero_shot_success"))}
+    measures = study.measures()
+    scores = {label: values for label in study.arms if (values := study.values(label, measures.main))}
     if not scores:
         return " ".join(["No run has a score yet.", *unfinished_runs(study)])
     groups = _alike(study, scores)
@@ -29,7 +29,9 @@ def comparison_outcome(study: Scores) -> str:
         if len(group) > 1
     ]
     distinct = {group[0]: scores[group[0]] for group in groups}
-    ranked = [_easiest_taught(study) or _trend(study) or _lead(distinct)] if len(groups) > 1 or not same else []
+    ranked = (
+        [_easiest_taught(study) or _trend(study) or _lead(distinct, measures)] if len(groups) > 1 or not same else []
+    )
     sentences = [*ranked, *same, *study.caveats(scores), *unfinished_runs(study)]
     if unlike := unlike_conditions(study):
         names = unlike.header[1:]
@@ -46,20 +48,21 @@ def unlike_conditions(study: Scores) -> Table | None:
     arms = {label: arm for label, arm in study.arms.items() if study.results(label)}
     conditions: dict[str, dict[str, Any]] = {
         # A run that RLlib's own algorithm trained stops where its user says, whatever its settings do.
-        label: dict(arm.settings)
+        label: arm.settings.conditions()
         | {_BUDGET: max(study.values(label, "episodes_trained"), default=arm.settings.episodes)}
         for label, arm in arms.items()
     }
-    swept = [name for name in Settings.model_fields if all(name in arm.swept for arm in arms.values())]
+    sweeps = [set(arm.swept) for arm in arms.values()]
+    swept = sorted(set.intersection(*sweeps)) if sweeps else []
     at_one_point: dict[tuple, list[dict[str, Any]]] = {}
-    for own in conditions.values():
-        at_one_point.setdefault(tuple(own[name] for name in swept), []).append(own)
+    for label, own in conditions.items():
+        at_one_point.setdefault(tuple(value_text(arms[label].settings.value(name)) for name in swept), []).append(own)
     names = [
         name
-        for name in (*GameConfig.model_fields, _BUDGET)
-        if any(own[name] != group[0][name] for group in at_one_point.values() for own in group)
+        for name in dict.fromkeys(name for own in conditions.values() for name in own)
+        if any(own.get(name) != group[0].get(name) for group in at_one_point.values() for own in group)
     ]
-    rows = [[label, *(value_text(own[name]) for name in names)] for label, own in conditions.items()]
+    rows = [[label, *(value_text(own.get(name, "")) for name in names)] for label, own in conditions.items()]
     return Table("Where worlds or budgets differ", ["arm", *names], rows) if names else None
 
 
@@ -78,20 +81,20 @@ def _alike(study: Scores, labels: Iterable[str]) -> list[list[str]]:
     return [group for _, group in groups]
 
 
-def _lead(scores: dict[str, list[float]]) -> str:
+def _lead(scores: dict[str, list[float]], measures: Measures) -> str:
     best, *others = sorted(scores, key=lambda label: -fmean(scores[label]))
-    mean = estimates.mean_interval(scores[best], estimates.RATE)
+    mean = estimates.mean_interval(scores[best], bounds := estimates.bounds_of(measures.main))
     if not others:
-        return f"“{best}” has a zero-shot success of {mean}."
-    lead = estimates.difference(scores[best], scores[others[0]], estimates.RATE)
+        return f"“{best}” has a {measures.title} of {mean}."
+    lead = estimates.difference(scores[best], scores[others[0]], bounds)
     verdict = "with too few seeds for an interval"
     if lead.low is not None:
         verdict = "and its 95% interval excludes 0" if lead.low > 0 else "so these seeds do not tell the two apart"
-    return f"“{best}” has the highest zero-shot success, {mean}; its lead over “{others[0]}” is {lead}, {verdict}."
+    return f"“{best}” has the highest {measures.title}, {mean}; its lead over “{others[0]}” is {lead}, {verdict}."
 
 
 def _easiest_taught(study: Scores) -> str | None:
-    if not all(arm.settings.frozen_speaker for arm in study.arms.values()):
+    if not (all(arm.settings.frozen_speaker for arm in study.arms.values()) and study.measures().is_success):
         return None
     if not (needed := {label: mean for label in study.arms if (mean := episodes_needed(study, label))}):
         return f"In no arm did every listener reach {study.threshold:g} training success."
@@ -111,11 +114,10 @@ def _trend(study: Scores) -> str | None:
         return None
     if not all({low, high} <= labels.keys() for labels in lines.values()):
         return None
-    ends = {
-        line: [study.mean(labels[end], "zero_shot_success") for end in (low, high)] for line, labels in lines.items()
-    }
+    measures = study.measures()
+    ends = {line: [study.mean(labels[end], measures.main) for end in (low, high)] for line, labels in lines.items()}
     moves = ", and ".join(f"from {first} to {last} for “{line}”" for line, (first, last) in ends.items())
-    return f"As {setting} rises from {value_text(low)} to {value_text(high)}, zero-shot success goes {moves}."
+    return f"As {setting} rises from {value_text(low)} to {value_text(high)}, {measures.title} goes {moves}."
 
 
 def unfinished_runs(study: Scores) -> list[str]:
@@ -124,7 +126,7 @@ def unfinished_runs(study: Scores) -> list[str]:
     total, failed = sum(arm.seeds for arm in study.arms.values()), sum("evaluation" not in each for each in results)
     lost = sum(len(study.lost(label)) for label in study.arms)
     counts = {
-        "Failed, and counted as 0 success": failed,
+        f"Failed, and counted as {'0 success' if study.measures().is_success else 'the lowest return'}": failed,
         "Missing, since their process was lost, until the command is run again": lost,
         "Still to run": total - len(results) - lost,
     }

@@ -172,8 +172,9 @@ def error_bars(panels: Mapping[str, Mapping[str, Mapping[Any, Estimate]]], setti
 def heat_map(values: Sequence[Sequence[float]], rows: Sequence[str], columns: Sequence[str], measure: str) -> Figure:
     """A table of values as shaded cells."""
     figure, (plot,) = _panels(1)
-    top = max(float(np.max(values)), 1.0)
-    figure.colorbar(plot.pcolormesh(values, cmap="Blues", vmin=0, vmax=top), label=measure)
+    bottom = min(float(np.min(values)), 0.0)
+    top = float(np.max(values)) if bottom else max(float(np.max(values)), 1.0)
+    figure.colorbar(plot.pcolormesh(values, cmap="Blues", vmin=bottom, vmax=top), label=measure)
     # Room for every cell's figure, and for names of any length.
     names, slanted = _LETTER_INCHES * max(map(len, rows)), max(map(len, columns)) > 6
     needed = (_CELL_INCHES * len(columns) + names + 1.5, _CELL_INCHES / 2 * len(rows) + 1.5 + slanted * names * 0.7)
@@ -182,7 +183,7 @@ def heat_map(values: Sequence[Sequence[float]], rows: Sequence[str], columns: Se
     plot.set_yticks(np.arange(len(rows)) + 0.5, rows)
     plot.invert_yaxis()
     for (row, column), value in np.ndenumerate(values):
-        ink = "white" if value > top / 2 else "black"
+        ink = "white" if value > (bottom + top) / 2 else "black"
         plot.text(column + 0.5, row + 0.5, f"{value:.2f}", ha="center", va="center", color=ink)
     return figure
 

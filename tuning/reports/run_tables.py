@@ -7,6 +7,7 @@ from commgscan.concepts.vocabulary import COLORS, SHAPES
 from commgscan.errors import UsageError
 from rllib_models.storage.borrowed import seen_text
 from tuning.reports.tables import Table
+from tuning.trials.measures import measures_of
 
 Evaluation = dict[str, Any]
 
@@ -25,10 +26,15 @@ def run_tables(evaluation: Evaluation, evidence: bool) -> list[Table]:
 
 def run_outcome(evaluation: Evaluation) -> str:
     """What a run came to, in a sentence."""
-    text = (
-        "After {episodes_trained:,} episodes on {preset}, {method} solves {train_success:.1%} of training scenes "
-        "({shuffled_success:.1%} with messages shuffled) and {zero_shot_success:.1%} on the {zero_shot_split} split"
-    )
+    measures = measures_of([evaluation])
+    text = "After {episodes_trained:,} episodes on {preset}, {method} "
+    if measures.is_success:
+        text += "solves {train_success:.1%} of training scenes ({shuffled_success:.1%} with messages shuffled)"
+    else:
+        text += "has a return of {train_return:.2f} ({shuffled_return:.2f} with messages shuffled)"
+    if measures.has_holdout:
+        text += " and {zero_shot_success:.1%}" if measures.is_success else " and of {zero_shot_return:.2f}"
+        text += " on the {zero_shot_split} split"
     if evaluation["distinct_messages"] is not None:
         text += ", with {distinct_messages:g} distinct message" + ("s" if evaluation["distinct_messages"] > 1 else "")
         text += " for a sample of" if "language_sample" in evaluation else " for"
@@ -54,19 +60,26 @@ def _success(evaluation: Evaluation) -> Table:
     by_task = evaluation["zero_shot_by_task"]
     tasks = [task for task in by_task if "(" not in task]  # The others are one object's share of a task.
     alike, blind = evaluation.get("train_success_alike"), evaluation.get("scripted_floor_without_holdout")
-    rows = [
-        ["training concepts", evaluation["train_success"], "instructions that were trained on"],
-        *([] if alike is None else [["  each as often as any other", alike, "not at their frequencies"]]),
-        ["  with messages shuffled", evaluation["shuffled_success"], "what the listener manages on a wrong message"],
-        ["  a script with no message", evaluation["scripted_floor"], "it tries each likely object in turn"],
+    measures, floor, on_grid = measures_of([evaluation]), evaluation["scripted_floor"], "train_failures" in evaluation
+    # On the grid the two are the same.
+    kinds = [measures.kind, "return"] if measures.is_success and not on_grid else [measures.kind]
+
+    def figures(name: str) -> list[float]:
+        return [evaluation[f"{name}_{kind}"] for kind in kinds]
+
+    blanks = [None] * (len(kinds) - 1)
+    script = "it tries each likely object in turn" if on_grid else "what can be solved without listening"
+    rows: list[list] = [
+        ["training concepts", *figures("train"), "instructions that were trained on"],
+        *([] if alike is None else [["  each as often as any other", alike, *blanks, "not at their frequencies"]]),
+        ["  with messages shuffled", *figures("shuffled"), "what the listener manages on a wrong message"],
+        *([] if floor is None else [["  a script with no message", floor, *blanks, script]]),
         *([] if blind is None else [["  one that does not know the holdout", blind, "it rules out no object"]]),
-        [
-            f"zero-shot, {evaluation['zero_shot_split']} split",
-            evaluation["zero_shot_success"],
-            _seen(evaluation).strip() or "never trained on",
-        ],
-        *([f"  {task}", rate, ""] for task, rate in by_task.items() if [task] != tasks),
     ]
+    if measures.has_holdout:
+        meaning = _seen(evaluation).strip() or "never trained on"
+        rows.append([f"zero-shot, {evaluation['zero_shot_split']} split", *figures("zero_shot"), meaning])
+        rows += [[f"  {task}", rate, ""] for task, rate in by_task.items() if [task] != tasks]
     if by_clauses := evaluation.get("success_by_clauses"):
         rows += [
             ["  with messages shuffled", evaluation["zero_shot_shuffled_success"], ""],
@@ -76,13 +89,13 @@ def _success(evaluation: Evaluation) -> Table:
     note = "Greedy, on {evaluation_episodes:,} scenes each, after {episodes_trained:,} episodes.".format(**evaluation)
     if noise := evaluation.get("channel_noise"):
         note += f" The channel's noise is {noise:g}."
-    if "pair_success" in evaluation:
-        pairs = [rate is not None for row in evaluation["pair_success"] for rate in row]
+    if by_pair := evaluation.get(f"pair_{measures.kind}"):
+        pairs = [rate is not None for row in by_pair for rate in row]
         note += f" Rates are means over {sum(pairs)} of the population's {len(pairs)} pairs."
         note += " The lexicon and the evidence are the first pair's."
-    if evaluation["scripted_floor"] > _HIGH_SCRIPT_SUCCESS:
+    if (floor or 0) > _HIGH_SCRIPT_SUCCESS:
         note += " The script scores so high that success says little: go by the lexicon and the shuffled rate."
-    return Table("Success", ["on", "success", "meaning"], rows, note)
+    return Table(measures.kind.capitalize(), ["on", *kinds, "meaning"], rows, note)
 
 
 def _language(evaluation: Evaluation) -> Table:
@@ -112,9 +125,14 @@ def _language(evaluation: Evaluation) -> Table:
         }
     header = ["measure", "value", "meaning"]
     known = [[name, evaluation[key], meaning] for key, (name, meaning) in rows.items() if key in evaluation]
+    if not evaluation["attributes"]:  # Most measures need them.
+        known = [row for row in known if row[1] is not None]
     sample = evaluation.get("language_sample")
     length = f" of {sample['clauses']} clauses" if sample and sample["clauses"] > 1 else ""
     note = f"On a seeded sample of {sample['instructions']} instructions{length}." if sample else ""
+    if views := evaluation.get("sampled_views"):
+        by = "each concept has its commonest message" if evaluation["attributes"] else "topsim goes by their distances"
+        note = f"On the speaker's views in {views} training episodes; {by}."
     return Table("Language", header, known, note)
 
 
@@ -126,7 +144,7 @@ def _lexicon(evaluation: Evaluation) -> Table:
         return Table("Lexicon", header, cells, f"{note} that value's messages, in {evaluation['counted_concepts']:,}.")
     try:
         return _lexicon_by_shape(evaluation)
-    except UsageError:  # Real numbers, for words that are not the built-in ones.
+    except UsageError:  # Its words are not the grid's built-in ones.
         listed = [[text, message_text(message)] for text, message in evaluation["lexicon"].items()]
         return Table("Lexicon", ["instruction", "message"], listed[:_MOST_LISTED], f"Of {len(listed)} instructions.")
 
@@ -143,7 +161,7 @@ def _lexicon_by_shape(evaluation: Evaluation) -> Table:
 
 
 def _swaps(evaluation: Evaluation) -> Table | None:
-    rows = [[attribute, *rates] for attribute, rates in evaluation["slot_swaps"].items() if rates]
+    rows = [[attribute, *rates] for attribute, rates in evaluation.get("slot_swaps", {}).items() if rates]
     if not rows:
         return None
     header = ["wrong attribute", "none", *(f"slot {slot}" for slot in range(1, len(rows[0]) - 1))]
@@ -159,7 +177,9 @@ def _information(evaluation: Evaluation) -> Table | None:
     return Table("Mutual information", ["position", *evaluation["attributes"]], rows, "In bits.")
 
 
-def _failures(evaluation: Evaluation) -> Table:
+def _failures(evaluation: Evaluation) -> Table | None:
+    if "train_failures" not in evaluation:
+        return None
     trained, held_out = evaluation["train_failures"], evaluation["zero_shot_failures"]
     rows = [[kind.replace("_", " "), trained[kind], held_out[kind]] for kind in trained]
     return Table("Failures", ["kind", "training", "zero-shot"], rows, "As shares of all episodes.")

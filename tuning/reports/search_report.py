@@ -90,11 +90,13 @@ def _estimates(response: Response) -> dict[Any, Estimate]:
 
 def _test_line(test: dict[str, Any]) -> str:
     interval = "" if test["low"] is None else f", 95% interval {test['low']:.3f} to {test['high']:.3f}"
-    failed = f" ({test['failed']} failed and count as 0)" if test["failed"] else ""
-    seeds = f"{len(test['zero_shot_success'])} seed" + ("s" if len(test["zero_shot_success"]) > 1 else "")
-    reached = sum(score >= USUAL_THRESHOLD for score in test["zero_shot_success"])
-    worst = f"The worst has {min(test['zero_shot_success']):.3f}, and {reached} reached {USUAL_THRESHOLD}."
-    return f"Zero-shot success on the test split: {test['value']:.3f}{interval}, over {seeds}{failed}. {worst}"
+    scores, is_rate = test[key := test["measure"]], key.endswith("success")
+    failed = f" ({test['failed']} failed and count as {0 if is_rate else 'the worst'})" if test["failed"] else ""
+    seeds = f"{len(scores)} seed" + ("s" if len(scores) > 1 else "")
+    reached = f", and {sum(score >= USUAL_THRESHOLD for score in scores)} reached {USUAL_THRESHOLD}" if is_rate else ""
+    kind = key.rpartition("_")[2]
+    title = f"Zero-shot {kind} on the test split" if key.startswith("zero_shot") else f"Its {kind} on fresh seeds"
+    return f"{title}: {test['value']:.3f}{interval}, over {seeds}{failed}. The worst has {min(scores):.3f}{reached}."
 
 
 def scores_figure(path: Path) -> Any:

@@ -8,13 +8,7 @@ from tuning.studies.design import setting_text, value_text
 from tuning.studies.study import Scores
 from tuning.trials.estimates import Estimate
 
-_MEASURES = {
-    "train_success": "success on training concepts",
-    "zero_shot_success": "zero-shot success",
-    "shuffled_success": "success with messages shuffled",
-    "topsim_hamming": "Hamming topsim",
-    "distinct_messages": "distinct messages",
-}
+_OF_LANGUAGE = {"topsim_hamming": "Hamming topsim", "distinct_messages": "distinct messages"}
 
 
 def sweep_lines(study: Scores) -> dict[str, dict[str, dict[Any, str]]]:
@@ -31,11 +25,15 @@ def sweep_lines(study: Scores) -> dict[str, dict[str, dict[Any, str]]]:
 
 def sweep_plots(study: Scores) -> Iterator[tuple[str, Any]]:
     """A titled figure for each swept setting, with a panel for each measure."""
+    measures = study.measures()
+    titles = {measures.train: f"{measures.kind} on training concepts"}
+    titles |= {measures.main: measures.title} if measures.has_holdout else {}
+    titles |= {measures.shuffled: f"{measures.kind} with messages shuffled"} | _OF_LANGUAGE
     for setting, lines in sweep_lines(study).items():
         panels: dict[str, dict[str, dict[Any, Estimate]]] = {}
         for line, labels in list(lines.items())[: comparison.MOST_TOGETHER]:
             for value, label in labels.items():
-                means = {title: study.mean(label, key) for key, title in _MEASURES.items()}
+                means = {title: study.mean(label, key) for key, title in titles.items()}
                 means |= {name: study.mean(label, name) for name in study.own_metrics}
                 means[f"episodes to {study.threshold:g} success"] = comparison.episodes_needed(study, label)
                 for title, mean in means.items():

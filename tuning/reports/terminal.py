@@ -60,7 +60,8 @@ def training_progress(episodes: int) -> Iterator[tuple[Callable[[int, Any], None
         def watch(done: int, record: Any) -> None:
             progress.update(task, completed=done)
             if record:
-                text = f"success {cell_text(record['train_success'])}  topsim {cell_text(record['topsim'])}"
+                kind = "return" if record["train_success"] is None else "success"
+                text = f"{kind} {cell_text(record[f'train_{kind}'])}  topsim {cell_text(record['topsim'])}"
                 progress.update(task, description=text)
                 if not console.is_terminal:
                     console.print(f"{done:,}/{episodes:,} episodes  {text}")

@@ -39,7 +39,7 @@ _FIRST_SEED = {"trials": 1000, "finalists": 2000, "test": 3000, "responses": 400
 # Varying these would change what is scored, or what a trial asks of Ray.
 _NOT_SEARCHABLE = (
     *("preset", "method", "seed", "validation", "split", "withheld", "withheld_share", "withheld_seed"),
-    *("validation_share", "object_attributes"),
+    *("validation_share", "object_attributes", "game", "rare", "data", "label_columns", "test_share", "split_seed"),
     *("workers", "parallelism", "worker_resource", "device", "log_every", "grace_episodes", *PATH_SETTINGS),
 )
 
@@ -93,10 +93,12 @@ class Plan:
             self.values.setdefault("plugin_folder", str(Path.cwd()))
         if self.base.borrowed:  # So that the search never goes on with other weights from the same folder.
             self.values["borrowed"] = self.base.borrowed
+        if self.base.data_sha256:  # Or with other data, or from another folder with another file of the same name.
+            self.values["data_sha256"] = self.base.data_sha256
         if self.base.validation is True:
             raise UsageError("A search chooses the validation and the test split by itself; leave validation out.")
         self.search = self.search.model_copy(update={"score": checked_score(self.search.score, self.base)})
-        if self.search.score == "area" and "log_every" not in self.values:
+        if self.search.score.endswith("area") and "log_every" not in self.values:
             self.values["log_every"] = max(1, self.base.episodes // _AREA_LINES)
             self.base = self.resolve()
         self.ranges = {name: self._checked(name, given) for name, given in self._asked_ranges(only_ranges).items()}
@@ -193,14 +195,14 @@ class Plan:
 
     def _checked(self, name: str, given: str | list[Any]) -> Range:
         require_known(name, self.base)
-        if name in _NOT_SEARCHABLE:
+        if name in _NOT_SEARCHABLE or name.removeprefix("game_options.") in _NOT_SEARCHABLE:
             raise UsageError(f"{name} cannot join a search. Run one search for each value.")
         kind = type(self.base.value(name))
         allowed, checked, mistakes = read_range(name, given, float if kind is type(None) else kind), [], []
         for value in allowed.points(2):
             try:
                 checked.append((settings := self.resolve({name: value})).value(name))
-                if settings.withheld_share and settings.object_words != self.base.object_words:
+                if settings.withheld_share and _kinds(settings) != _kinds(self.base):
                     raise UsageError(
                         f"{name} changes which kinds a withheld_share draws. Run one search for each value."
                     )
@@ -238,6 +240,11 @@ class Plan:
         return [("grid", point) for point in {tuple(point.values()): point for point in points}.values()]
 
 
+def _kinds(settings: Settings) -> Any:
+    """The attributes that a withheld_share is drawn over."""
+    return settings.world.object_words if settings.on_grid else settings.words
+
+
 def trials_see_test(values: Mapping[str, Any], settings: Settings) -> bool:
     """Whether the trials of a search with these `values` train on concepts that its final `settings` are tested on."""
     return values.get("validation") == MIRROR or settings.holdout_follows_seed
@@ -267,7 +274,7 @@ def with_usual_task(values: Mapping[str, Any], options: Mapping[str, Any]) -> di
     """`values`, on the usual task unless they describe a world, a channel or agents, which may need another."""
     ranges = options.get("ranges")
     named = set(map(root_of, [*values, *(ranges if isinstance(ranges, Mapping) else ())]))
-    of_agents = [option for role in ("speaker", "listener") for option in built_in_options()[role]]
+    of_agents = [option for role in ("game", "speaker", "listener") for option in built_in_options()[role]]
     if named & {"preset", *AgentSettings.model_fields, *of_agents} - {"hidden_size"}:
         return dict(values)
     return ({"preset": USUAL_TASK["preset"]} if "method" in named else USUAL_TASK) | dict(values)

@@ -3,7 +3,7 @@
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from commgscan.concepts.space import SAMPLED_CONCEPTS
+from commgscan.concepts.product import SAMPLED_CONCEPTS
 from commgscan.errors import UsageError, nearest
 from rllib_models.config.components.terms import logged_name
 from rllib_models.config.settings import Settings
@@ -15,7 +15,11 @@ _UNDEFINED = -2.0  # The objective of a setting whose figure is null: below that
 GOOD = 0.05  # How far below the best a good setting's score may be.
 
 NAMED = ("area", "success", "topsim", "mix")
+_OF_RETURN = {"area": "return_area", "return": "validation_return", "zero_shot_return": "validation_return"}
 _LOGGED = (
+    "return_area",
+    "train_return",
+    "validation_return",
     "train_success",
     "validation_success",
     "topsim_hamming",
@@ -27,6 +31,7 @@ _LOGGED = (
 EVALUATED = (
     "shuffled_success",
     "message_dependence",
+    "shuffled_return",
     "posdis",
     "bosdis",
     "context_independence",
@@ -34,15 +39,15 @@ EVALUATED = (
     "mean_message_length",
     "length_frequency_correlation",
 )
-_OF_SYMBOLS = ("topsim", "mix", "topsim_hamming", "distinct_messages", *EVALUATED[2:])
+_OF_SYMBOLS = ("topsim", "mix", "topsim_hamming", "distinct_messages", *EVALUATED[3:])
 
 
 class Score(NamedTuple):
     """A setting's means over its seeds."""
 
     score: float | None  # None if any seed lacks the figure.
-    validation_success: float
-    train_success: float
+    validation_success: float | None  # None in a game that cannot be solved.
+    train_success: float | None
     topsim: float | None
     distinct_messages: float | None
     collapsed: bool
@@ -57,6 +62,9 @@ def checked_score(score: str, settings: Settings) -> str:
         known.append("discriminator_loss")
     sign, name = "-" if score.strip().startswith("-") else "", score.strip().removeprefix("-")
     name = name if name in known else {"zero_shot_success": "success"}.get(name.lower(), name.lower())
+    name = _OF_RETURN.get(name, name) if name != "area" or not settings.has_success else name
+    if not settings.has_success and (name == "mix" or name.endswith("success")) and name not in terms:
+        raise UsageError(f"This game's episodes are never solved, so it has no {name}. Use --score area, or return.")
     if name not in known:
         raise UsageError(f"These runs have no figure {name!r} to score. {nearest(name, known, 'score')}")
     if name in _OF_SYMBOLS and not settings.symbolic:
@@ -70,15 +78,20 @@ def evaluated_key(kind: str) -> str:
 
 
 def last_record(result: dict[str, Any]) -> dict[str, Any]:
-    """A run's last line of metrics, from its curves, with the `area` under those of its validation success."""
+    """A run's last line of metrics, from its curves, with the areas under its validation success and return."""
     curves = result["curves"]
-    return {name: curve[-1] for name, curve in curves.items()} | {"area": fmean(curves["validation_success"])}
+    areas = {"area": curves["validation_success"], "return_area": curves.get("validation_return", [None])}
+    return {name: curve[-1] for name, curve in curves.items()} | {name: _mean(each) for name, each in areas.items()}
+
+
+def _mean(figures: list[float | None]) -> float | None:
+    return None if None in figures else fmean(figures)  # type: ignore[arg-type]
 
 
 def score_of(record: dict[str, Any], kind: str) -> float | None:
     """One run's score, or None if its figure is null. Only in `mix` does a null topsim count as 0."""
     success, name = record["validation_success"], kind.removeprefix("-")
-    derived = {"success": success, "mix": (success + (record.get("topsim") or 0.0)) / 2}
+    derived = {"success": success, "mix": ((success or 0.0) + (record.get("topsim") or 0.0)) / 2}
     if (figure := derived.get(name, record.get(name))) is None:
         return None
     return figure if name == kind else -figure
@@ -88,7 +101,7 @@ def judge(records: list[dict[str, Any]], settings: Settings, kind: str) -> Score
     """`records` holds each seed's `last_record` so far."""
     defined = [each for record in records if (each := score_of(record, kind)) is not None]
     score = fmean(defined) if len(defined) == len(records) else None
-    success, trained = (fmean(record[key] for record in records) for key in ("validation_success", "train_success"))
+    success, trained = (_mean([record[key] for record in records]) for key in ("validation_success", "train_success"))
     ranked = _UNDEFINED
     if score is not None:
         ranked = score if kind in NAMED else score / (1 + abs(score))  # The others may have any size.

@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from commgscan.config import WorldConfig
 from commgscan.errors import UsageError
 from commgscan.presets import RUN_SEED
 from rllib_models.config.defaults import METHOD, METHOD_ON_PRESET, OWN, PRESET
+from rllib_models.config.labels import is_of_world
 from rllib_models.config.names import flattened, nested
 from rllib_models.config.resolve import merged
 from rllib_models.runs.start import started_ray
@@ -85,7 +85,7 @@ def _write_best(plan: Plan, point: dict[str, Any], file: Path) -> None:
     settings, layers = plan.explained(point)
     values, spelt = flattened(settings.model_dump(mode="json")), set(map(settings.full_name, best))
     for name, layer in layers.items():
-        is_world = name in WorldConfig.model_fields and layer in (OWN, PRESET)
+        is_world = is_of_world(name) and layer in (OWN, PRESET)
         if layer in (OWN, PRESET, METHOD, METHOD_ON_PRESET, BORROWED) and not (is_world or name in spelt):
             best[name] = values[name]
     notes = [f"{name} was not tuned: it has no effect here." for name in plan.idle(point)]

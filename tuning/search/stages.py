@@ -17,10 +17,11 @@ from tuning.search.probes import Run
 from tuning.search.ranges import Choices, Point
 from tuning.search.responses import best_point, curves_through, response_of
 from tuning.search.scoring import evaluated_key, last_record, score_of
-from tuning.trials.estimates import FEWEST_SEEDS, RATE, bounds_of, mean_interval
+from tuning.trials.estimates import FEWEST_SEEDS, bounds_of, mean_interval
 from tuning.trials.failures import is_lost
 from tuning.trials.jobs import Campaign
 from tuning.trials.ledger import Ledger, Result
+from tuning.trials.measures import measures_of, worst_return
 
 Steps = Generator[Campaign | None, None, Any]
 
@@ -133,14 +134,19 @@ class Stages:
 
     def _why_no_verdict(self, reruns: Sequence[Trial]) -> str | None:
         results = (result for each in reruns for result in self._results(each["point"], "finalists"))
-        floors = [each["evaluation"]["scripted_floor"] for each in results if "evaluation" in each]
-        best = max(each.get("train_success", 0.0) for each in (*self.trials, *reruns))
-        if not floors:
+        if not (evaluations := [each["evaluation"] for each in results if "evaluation" in each]):
             return "No finalist finished."
-        if best <= floors[0]:
+        best = max(each.get("train_success") or 0.0 for each in (*self.trials, *reruns))
+        if (floor := evaluations[0]["scripted_floor"]) is None:
+            measures = measures_of(evaluations)
+            if all(each[measures.train] <= each[measures.shuffled] for each in evaluations):
+                return (
+                    "No finalist does better with its own messages than with shuffled ones. Train for more --episodes."
+                )
+        elif best <= floor:
             return (
                 f"No trial beat the no-message script: the best has a training success of {best:.3f}, and the script "
-                f"{floors[0]:.3f}. Train for more --episodes."
+                f"{floor:.3f}. Train for more --episodes."
             )
         if self.plan.search.response_seeds < FEWEST_SEEDS:
             return f"There are too few seeds. Give --response-seeds {FEWEST_SEEDS} or more."
@@ -174,12 +180,15 @@ class Stages:
     def _test(self, winner: Point) -> dict[str, Any] | None:
         if not (results := self._results(winner, "test")):
             return None
-        # A failed run solves nothing, and is not dropped.
-        scores = [result["evaluation"]["zero_shot_success"] if "evaluation" in result else 0.0 for result in results]
+        evaluations = [result["evaluation"] for result in results if "evaluation" in result]
+        key = (measures := measures_of(evaluations)).main
+        failed = 0.0 if measures.is_success else worst_return(evaluations)  # A failed run is not dropped.
+        scores = [result["evaluation"][key] if "evaluation" in result else failed for result in results]
         return {
-            "zero_shot_success": scores,
+            "measure": key,
+            key: scores,
             "failed": sum("evaluation" not in result for result in results),
             "seen_before": seen_share(self.plan.runs(winner, "test")[0]),
             "tuned_on": trials_see_test(self.plan.values, self.plan.base),
-            **mean_interval(scores, RATE)._asdict(),
+            **mean_interval(scores, bounds_of(key))._asdict(),
         }

@@ -20,6 +20,7 @@ from tuning.search.plan import Plan, declared_ranges
 
 USUAL_SEEDS, USUAL_THRESHOLD = 5, 0.9
 MAX_RUNS, MAX_NAME = 1000, 100
+_DICTIONARIES = ("object_attributes", "env_options", "borrowed", "data_sha256")  # Values that are not tables of values.
 _TRIAL_SEEDS = 2  # An arm's best trial is not rerun, so one seed would be too few.
 
 
@@ -68,7 +69,7 @@ class _Seeded(Config):
         own = cls.model_fields.keys() - {"values"}
         rest = flattened({name: value for name, value in values.items() if name not in own})
         for name, value in rest.items():
-            if isinstance(value, Mapping) and root_of(name) not in (*TABLES, "object_attributes", "borrowed"):
+            if isinstance(value, Mapping) and root_of(name) not in (*TABLES, *_DICTIONARIES):
                 raise UsageError(
                     f"{name!r} is a table, but a comparison has only [arms.NAME] and [sweep]. "
                     'Put a name with dots in quotes, as in [arms."noise 0.1"].'

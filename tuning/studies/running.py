@@ -131,6 +131,9 @@ def _changes(kept: Arm, arm: Arm) -> list[str]:
             "weights"
         ]:
             return [f"another {role}: {old['folder']} has been trained again since"]
+    for file, noted in kept.settings.data_sha256.items():
+        if arm.settings.data_sha256.get(file, noted) != noted:
+            return [f"other data: {file} has changed since"]
     then, now = (each.settings.saved_values(chosen) | _start(each, chosen) for each in (kept, arm))
     for values, each in ((then, kept), (now, arm)):
         options = each.tuning and {name: each.tuning["options"][name] for name in ("score", "seeds")}

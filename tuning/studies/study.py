@@ -1,6 +1,6 @@
 """A study is named arms, each trained on several seeds. This module reads their results."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,13 @@ from tuning.studies.design import USUAL_THRESHOLD, Arm
 from tuning.trials.estimates import SCENES, Estimate, Sample, bounds_of, mean_interval
 from tuning.trials.failures import is_lost
 from tuning.trials.ledger import Ledger, Result
+from tuning.trials.measures import Measures, measures_of, worst_return
 
 COMPARISON, REPRODUCTION = "comparison", "reproduction"
 
 # A run that failed by itself solves nothing; it is never dropped.
 _ZERO_IF_FAILED = ("train_success", "zero_shot_success", "shuffled_success", "zero_shot_by_task", "success_by_clauses")
+_WORST_IF_FAILED = ("train_return", "zero_shot_return", "shuffled_return")
 
 
 class Scores:
@@ -41,6 +43,13 @@ class Scores:
     def own_metrics(self) -> list[str]:
         """The names of the user's own metrics, in any arm."""
         return list(dict.fromkeys(name for arm in self.arms.values() for name in arm.settings.metrics))
+
+    def measures(self, labels: Iterable[str] | None = None) -> Measures:
+        """What some arms, or all, are judged by."""
+        return measures_of(self._evaluations(self.arms if labels is None else labels))
+
+    def _evaluations(self, labels: Iterable[str]) -> Iterator[dict[str, Any]]:
+        return (result["evaluation"] for label in labels for result in self.results(label) if "evaluation" in result)
 
     def mean(self, label: str, key: str) -> Estimate | None:
         """An arm's mean of one metric, or None if no seed has it."""
@@ -69,6 +78,8 @@ class Scores:
             if "evaluation" not in result:
                 if key in _ZERO_IF_FAILED:
                     found.append(0.0)
+                elif key in _WORST_IF_FAILED:
+                    found.append(worst_return(self._evaluations(self.arms)))
                 continue
             value = result["evaluation"].get(key)
             for name in inner:

@@ -61,7 +61,7 @@ class Estimate(NamedTuple):
 
 def bounds_of(key: str) -> Bounds:
     """The range of a figure of the log or of the evaluation. That of a user's own is not known."""
-    if key not in RESERVED.split():
+    if key not in RESERVED.split() or "return" in key:
         return ANY
     if key.startswith("topsim") or key in ("length_frequency_correlation", "mix"):
         return SIGNED

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from commgscan.errors import UsageError, nearest
+from commgscan.games import BUILT_IN_GAMES
 from rllib_models.config import plugins
 
 Component = TypeVar("Component")
@@ -11,8 +12,9 @@ Needs = dict[str, Callable[[Any], Any]]  # What is needed, in words, and the tes
 
 _NONE: dict[str, Any] = {}
 
-# A name is short for a path within this package.
+# A name is short for an import path. Those of all but the games lie within this package.
 BUILT_IN: dict[str, dict[str, str]] = {
+    "game": BUILT_IN_GAMES,
     "speaker": {
         "lstm": "networks.speakers:LstmSpeaker",
         "modular": "networks.speakers:ModularSpeaker",
@@ -31,6 +33,9 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "sequence": "networks.listeners:SequenceListener",
         "recurrent": "networks.standard:RecurrentListener",
         "per-action": "networks.listeners:PerActionListener",
+        "mlp": "networks.listeners:MlpListener",
+        "candidates": "networks.listeners:CandidatesListener",
+        "bilinear": "networks.listeners:BilinearListener",
     },
     "discriminator": {
         "slot": "networks.discriminators:SlotDiscriminator",
@@ -38,6 +43,7 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "matching": "networks.discriminators:MatchingDiscriminator",
         "young": "networks.discriminators:YoungDiscriminator",
         "memory": "networks.discriminators:MemoryDiscriminator",
+        "decoder": "networks.discriminators:DecoderDiscriminator",
     },
     "algorithm": {
         "reinforce": "learning.algorithms.reinforce:Reinforce",
@@ -62,10 +68,11 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "probe": "learning.terms.structure:Probe",
         "marginal_entropy": "learning.terms.structure:marginal_entropy",
         "attention_entropy": "learning.terms.structure:attention_entropy",
+        "imitation": "learning.terms.imitation:imitation",
     },
     "metrics": {},
 }
-ROLES = ("speaker", "listener", "discriminator", "algorithm")  # A run has one of each,
+ROLES = ("game", "speaker", "listener", "discriminator", "algorithm")  # A run has one of each,
 TERMS = {"rewards": "reward", "losses": "loss", "metrics": "metric"}  # and any number of these.
 # What trains any component in a role. Its options join that component's own.
 TRAINERS = {"discriminator": "learning.discriminator_trainer:DiscriminatorTrainer"}
@@ -74,12 +81,15 @@ ONEHOT: Needs = {"the onehot channel": lambda settings: settings.channel == "one
 NO_BITS: Needs = {"the onehot channel, not bits": lambda settings: settings.channel != "binary"}
 BATCHED: Needs = {"the project's batched sampler, not RLlib's": lambda settings: settings.sampler != "stock"}
 DISCRETE: Needs = {"a discrete channel": lambda settings: settings.symbolic}
-OBJECTS: Needs = {"observation 'objects'": lambda settings: settings.observation == "objects"}
+GRID: Needs = {"the grid": lambda settings: settings.on_grid}
+OBJECTS: Needs = GRID | {"observation 'objects'": lambda settings: settings.world.observation == "objects"}
+LABELS: Needs = {"concepts that have attributes": lambda settings: settings.labelled}
+WORDS: Needs = {"a game whose speaker sees the concept's words": lambda settings: settings.speaker_space is None}
 SINGLE_CLAUSES: Needs = {"single clauses": lambda settings: not settings.sequences}
 ONE_LENGTH: Needs = {
     "messages of one length: leave variable_length out": lambda settings: not settings.of_one_clause().variable_length
 }
-SLOT_FOR_EACH_VALUE: Needs = {
+SLOT_FOR_EACH_VALUE: Needs = LABELS | {
     "a onehot channel with a slot for each attribute, and a symbol for each value": lambda settings: (
         settings.slots >= len(settings.attributes) and settings.slot_size >= settings.most_values
     )
@@ -112,6 +122,7 @@ class Declaration(NamedTuple):
     priors: Needs = _NONE  # and what else in it favours a positional code.
     sparse: bool = False  # A network with `Sparse` layers, which the sparsity loss covers.
     fixed: bool = False  # A speaker that learns nothing.
+    told_words: bool = False  # A speaker that gets the concept's words, even where the game gives it a view.
     random: bool = False  # A speaker whose messages are sampled in evaluation too.
     autoregressive: bool = False  # A speaker that is fed its own symbols.
     chunked: bool = True  # A speaker that gives each clause its own chunk of the message.
@@ -123,6 +134,7 @@ class Declaration(NamedTuple):
     critic: Any = None  # The class of a network that an algorithm trains beside the agents.
     central_baseline: bool = False  # That critic's values replace the agents' own.
     uses_discriminator: bool = False  # A term for which the discriminator must be trained.
+    uses_solutions: bool = False  # A term for which the game's right actions must be recorded.
 
 
 UNDECLARED = Declaration()
@@ -167,5 +179,6 @@ def checked_name(role: str, name: str) -> str:
 
 def find(role: str, name: str, folder: str = "") -> Any:
     """The class or function that a built-in name or an import path stands for."""
-    known = BUILT_IN[role]
-    return plugins.load(f"rllib_models.{known[name]}", "") if name in known else plugins.find(name, folder)
+    if name not in BUILT_IN[role]:
+        return plugins.find(name, folder)
+    return plugins.load(BUILT_IN[role][name] if role == "game" else f"rllib_models.{BUILT_IN[role][name]}", "")

@@ -164,7 +164,8 @@ def _options_of(role: str, component: Any) -> dict[str, Option]:
     passed_on = True  # Until a constructor with no `**keywords`, an argument reaches the next parent's.
     for depth, constructor in enumerate(_constructors(component)):
         if passed_on or hasattr(constructor, "inheritable"):
-            for name, option in _own_options(constructor, skipped=2).items():
+            # A game's constructor alone is given no settings.
+            for name, option in _own_options(constructor, skipped=1 if role == "game" else 2).items():
                 if depth == 0 or option.default is not REQUIRED:
                     options.setdefault(name, Option(option.annotation, option.default, passed_on))
         passed_on = passed_on and takes_any_option(constructor)

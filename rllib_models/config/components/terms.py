@@ -39,6 +39,8 @@ RESERVED = """
     topsim_perfect train_attention train_failures train_success train_success_alike validation_success weights_sha256
     zero_shot_attention zero_shot_by_task zero_shot_failures zero_shot_scripted_floor zero_shot_shuffled_success
     zero_shot_split zero_shot_success
+    pair_return return return_area sampled_return sampled_views shuffled_return train_return
+    validation_return zero_shot_return
 """
 
 

@@ -32,7 +32,7 @@ class Maddpg(Replay, WithEntropyBonus):
         """The losses of both critics and both agents, on a replayed batch."""
         agents, target = self.agents, self.target
         assert isinstance(agents.critic, ActionCritics) and target.critic
-        concepts = agents.words(episodes.concept_ids[episodes.episode])
+        concepts = agents.told(episodes.speaker_inputs[episodes.episode])
         state = agents.tensor(episodes.views), concepts, agents.tensor(episodes.row_signals)
         values = agents.critic(*state)
         with torch.no_grad():
@@ -47,6 +47,8 @@ class Maddpg(Replay, WithEntropyBonus):
         first = [each[episodes.first] for each in state]
         said = agents.critic.of_message(*first)
         loss = loss + torch.nn.functional.huber_loss(said, agents.tensor(episodes.speaker.returns))
-        logits = agents.distribution.logits(agents.speaker_outputs(episodes.concept_ids, episodes.speaker.actions)[0])
+        logits = agents.distribution.logits(
+            agents.speaker_outputs(episodes.speaker_inputs, episodes.speaker.actions)[0]
+        )
         symbols = agents.critic.of_symbols(first[1]).view_as(logits)
         return loss + actor_loss(logits, symbols, self.entropy_weights[SPEAKER], rng)

@@ -1,4 +1,4 @@
-"""MAPPO (Yu et al., 2022): PPO with a critic that sees the concept and the grid."""
+"""MAPPO (Yu et al., 2022): PPO with a critic that sees what both agents see."""
 
 from torch import Tensor
 
@@ -16,5 +16,5 @@ class Mappo(Ppo):
         """The listener's logits, with the critic's values in place of its own."""
         agents = self.agents
         assert agents.critic
-        concepts = agents.words(episodes.concept_ids[episodes.episode])
+        concepts = agents.told(episodes.speaker_inputs[episodes.episode])
         return super().listen(episodes)[0], agents.critic(agents.tensor(episodes.views), concepts)

@@ -59,7 +59,7 @@ class Ppo(Algorithm):
         return logits[:, 0], values[:, 0]
 
     def _speak(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
-        return self.agents.speaker_outputs(episodes.concept_ids, episodes.speaker.actions)
+        return self.agents.speaker_outputs(episodes.speaker_inputs, episodes.speaker.actions)
 
     def _update_agent(self, agent: str, decisions: Decisions, episodes: Episodes, forward: Callable) -> None:
         raw = decisions.advantages

@@ -55,7 +55,7 @@ class QLearning(Replay):
 
     def message_values(self, agents: Agents, episodes: Episodes) -> Tensor:
         """The mean of each sent message's symbols' values."""
-        outputs, _ = agents.speaker_outputs(episodes.concept_ids, episodes.speaker.actions)
+        outputs, _ = agents.speaker_outputs(episodes.speaker_inputs, episodes.speaker.actions)
         messages = agents.tensor(episodes.speaker.actions)
         said = categorical.chosen(outputs.unflatten(-1, (messages.shape[1], -1)), messages)
         return said.mean(-1) if self.settings.speaker_learns else torch.zeros_like(said[:, 0])

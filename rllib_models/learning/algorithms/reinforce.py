@@ -91,7 +91,7 @@ class Reinforce(Algorithm):
     def _speaker_loss(self, episodes: Episodes, through: Tensor | None, rng: np.random.Generator) -> Tensor:
         agents, settings, speaker = self.agents, self.settings, episodes.speaker
         (outputs, values), messages = (
-            agents.speaker_outputs(episodes.concept_ids, speaker.actions),
+            agents.speaker_outputs(episodes.speaker_inputs, speaker.actions),
             agents.tensor(speaker.actions),
         )
         log_probs, entropy = agents.distribution.log_prob_and_entropy(outputs, messages)

@@ -50,7 +50,7 @@ class Vdn(QLearning):
         if self.speaker_value == "no-op":
             return self._with_no_ops(episodes)
         agents, own = self.agents, self.action_values(episodes)
-        concepts = agents.words(episodes.concept_ids[episodes.episode])
+        concepts = agents.told(episodes.speaker_inputs[episodes.episode])
         state = agents.tensor(episodes.views), concepts, agents.tensor(episodes.row_signals)
         values = self.mix(agents, torch.stack([own.said[episodes.episode], own.acted], -1), *state)
         with torch.no_grad():
@@ -62,15 +62,15 @@ class Vdn(QLearning):
     def _with_no_ops(self, episodes: Episodes) -> Transitions:
         """Speaking is a step of its own. On the other's turn an agent has a no-op, valued by its baseline."""
         agents, first, own = self.agents, episodes.first, self.action_values(episodes)
-        ids = episodes.concept_ids[episodes.episode]
+        inputs = episodes.speaker_inputs[episodes.episode]
         views, signals, options = map(agents.tensor, (episodes.views, episodes.row_signals, episodes.options))
-        concepts, silence = agents.words(ids), torch.zeros_like(signals[first])
+        concepts, silence = agents.told(inputs), torch.zeros_like(signals[first])
         listener_waits = agents.listen(views[first], silence[:, None], options[first])[1][:, 0]
-        speaker_waits = agents.speaker_outputs(ids)[1]
+        speaker_waits = agents.speaker_outputs(inputs)[1]
         each = torch.stack([torch.cat([own.said, speaker_waits]), torch.cat([listener_waits, own.acted])], -1)
         states = map(torch.cat, ([views[first], views], [concepts[first], concepts], [silence, signals]))
         values = self.mix(agents, each, *states)
         with torch.no_grad():
-            each_best = torch.stack([self.target.speaker_outputs(ids)[1], own.best], -1)
+            each_best = torch.stack([self.target.speaker_outputs(inputs)[1], own.best], -1)
             best = self.mix(self.target, each_best, views, concepts, signals)
         return self.team_rows(episodes, values, best, np.zeros(len(episodes), np.float32), speaker_ended=False)

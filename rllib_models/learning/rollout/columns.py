@@ -5,13 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from commgscan.concepts.split import Split
 from commgscan.env import LISTENER, SPEAKER
-from commgscan.splits import Split
+from commgscan.envs.parallel import IS_SOLVED
 from commgscan.world.state import FAILED, RUNNING, SOLVED, TIMED_OUT
 from rllib_models.learning.rollout.episodes import Decisions, Episodes
+from rllib_models.learning.rollout.scenes import NO_VIEWS
 
 OBS = "obs"
-VIEW, MESSAGE, OPTION = "view", "message", "option"  # Within the listener's observation.
+VIEW, MESSAGE, OPTION = "view", "message", "option"  # Within the listener's observation,
+SOLUTION = "solution"  # and beside them, for a loss alone, the right action.
+CONCEPT = "concept"  # Beside a speaker's own view, for the rewards alone, the concept's id.
 ACTIONS = "actions"
 OUTPUTS = "action_dist_inputs"
 VALUES = "vf_preds"
@@ -34,13 +38,15 @@ _DECISIONS = {
 def to_columns(episodes: Episodes, split: Split) -> dict[str, dict[str, Any]]:
     """Each agent's columns, without those that are yet to be filled."""
     timed_out = episodes.statuses == TIMED_OUT
+    solutions = {SOLUTION: episodes.solutions} if len(episodes.solutions) else {}
     columns: dict[str, dict[str, Any]] = {
-        SPEAKER: {OBS: split.rows(episodes.concept_ids)},
+        SPEAKER: {OBS: speaker_observations(episodes.concept_ids, episodes.speaker_views, split)},
         LISTENER: {
-            OBS: {VIEW: episodes.views, MESSAGE: episodes.row_signals, OPTION: episodes.options},
+            OBS: {VIEW: episodes.views, MESSAGE: episodes.row_signals, OPTION: episodes.options} | solutions,
             TERMINATED: episodes.last & ~timed_out,
             TRUNCATED: timed_out,
             TASK: episodes.task_reward,
+            IS_SOLVED: episodes.statuses == SOLVED,
         },
     }
     for agent, decisions in ((SPEAKER, episodes.speaker), (LISTENER, episodes.listener)):
@@ -50,20 +56,33 @@ def to_columns(episodes: Episodes, split: Split) -> dict[str, dict[str, Any]]:
     return {agent: {name: each for name, each in own.items() if len(each)} for agent, own in columns.items()}
 
 
+def speaker_observations(ids: np.ndarray, views: np.ndarray, split: Split) -> Any:
+    """The concepts' words; or if the speaker has views, those."""
+    return {VIEW: views, CONCEPT: ids} if len(views) else split.rows(ids)
+
+
 def from_columns(columns: Mapping[str, Mapping[str, Any]], split: Split) -> Episodes:
-    """The inverse of `to_columns`. With no column for the task reward, the listener's rewards stand for it."""
+    """The inverse of `to_columns`. With no column for the task reward, the listener's rewards stand for it.
+
+    With none that says what was solved, a last reward above 0 does.
+    """
     speaker, listener = columns[SPEAKER], columns[LISTENER]
-    seen, solved = listener[OBS], listener[TASK if TASK in listener else REWARDS] > 0
+    told, seen, task_reward = speaker[OBS], listener[OBS], listener[TASK if TASK in listener else REWARDS]
+    solved = listener.get(IS_SOLVED, task_reward > 0)
+    has_view = isinstance(told, Mapping)
     statuses = np.where(listener[TERMINATED], np.where(solved, SOLVED, FAILED), RUNNING)
     statuses[listener[TRUNCATED]] = TIMED_OUT
     return Episodes(
-        split.ids(speaker[OBS]),
+        told[CONCEPT].astype(np.int64) if has_view else split.ids(told),
         seen[MESSAGE][statuses != RUNNING],
         seen[VIEW],
         seen[OPTION],
         statuses,
+        np.array(task_reward, np.float32),
         _decisions(speaker),
         _decisions(listener),
+        speaker_views=told[VIEW] if has_view else NO_VIEWS,
+        solutions=seen[SOLUTION].astype(np.int64) if SOLUTION in seen else np.zeros(0, np.int64),
         term_rewards={name: own[name] for own in (listener, speaker) for name in own if _is_term(name)},
     )
 

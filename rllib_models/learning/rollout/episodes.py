@@ -31,12 +31,15 @@ class Episodes:
 
     concept_ids: np.ndarray  # [episode]; for sequences [episode, clause], filled up with -1.
     signals: np.ndarray  # [episode, size]; the message as it arrived.
-    views: np.ndarray  # [row, ...]; empty rows after `play_greedily`.
+    views: np.ndarray  # [row, ...]; empty rows after `play_greedily` on the grid.
     options: np.ndarray  # [row]; the sub-policy that was running.
     statuses: np.ndarray  # [row]; the episode's, after the action.
+    task_reward: np.ndarray  # [row]; the game's own.
     speaker: Decisions
     listener: Decisions
-    start: World | None = None  # The scenes, where the episodes are to be replayed.
+    start: World | None = None  # The scenes of the grid, where the episodes are to be replayed.
+    speaker_views: np.ndarray = field(default_factory=_unfilled)  # [episode, ...], if it does not see the words.
+    solutions: np.ndarray = field(default_factory=_unfilled)  # [row]; the right action, if a term uses that.
     memories: np.ndarray = field(default_factory=_unfilled)  # [row, size]; a recurrent listener's, before it acted.
     # [row]; what the speaker is paid there beyond the listener's reward, if a term pays only one of them.
     speaker_surplus: np.ndarray = field(default_factory=_unfilled)
@@ -67,9 +70,14 @@ class Episodes:
         return self.signals.take(self.episode, axis=0)
 
     @property
-    def task_reward(self) -> np.ndarray:
-        """[row]: the environment's reward."""
-        return (self.statuses == SOLVED).astype(np.float32)
+    def speaker_inputs(self) -> np.ndarray:
+        """[episode, ...]: what `Agents` takes to speak of each."""
+        return self.speaker_views if len(self.speaker_views) else self.concept_ids
+
+    @property
+    def task_returns(self) -> np.ndarray:
+        """[episode]: the sum of its task rewards, undiscounted."""
+        return np.bincount(self.episode, self.task_reward, len(self))
 
     @property
     def solved(self) -> np.ndarray:

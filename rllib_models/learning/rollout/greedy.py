@@ -1,14 +1,16 @@
-"""Greedy play in bounded memory, on worlds of any size. It keeps no views, since a replay gives them again."""
+"""Greedy play in bounded memory. On the grid it keeps no views, since a replay gives them again."""
 
 from functools import partial
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
+from commgscan.games.referee import Referee
 from commgscan.world.batch import World
 from commgscan.world.layout import FORCE_UNITS
 from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.rollout.play import Listener, ListenerStep, listen, play
+from rllib_models.learning.rollout.scenes import Scenes
 from rllib_models.networks.agents import Agents
 
 # In numbers that the listener's pass holds. A job that is not done at once goes in chunks.
@@ -17,21 +19,19 @@ AT_ONCE, CHUNK = 2**27, 2**25
 LONG_PLAY = 2**27
 
 
-def play_greedily(
-    agents: Agents, start: World, concept_ids: np.ndarray, messages: np.ndarray, rng: np.random.Generator
-) -> Episodes:
-    """As `play` with no exploration, except that the `views` of the result have no features."""
-    settings, numbers = agents.settings, row_numbers(agents, start)
+def play_greedily(agents: Agents, scenes: Scenes, messages: np.ndarray, rng: np.random.Generator) -> Episodes:
+    """As `play` with no exploration, except that on the grid the `views` of the result have no features."""
+    numbers, start = row_numbers(agents), scenes.start
     listener: Listener = partial(_listen_in_chunks, agents, numbers)
     repeats_itself = not (agents.has_user_code or agents.memory_size)  # A user's own listener may be random.
-    if repeats_itself and len(start) * (steps := int(start.step_limits.max())) * numbers > LONG_PLAY:
-        listener = partial(_Recall(len(start), steps + 1, settings.action_count).listen, listener)
-    return play(agents, start, concept_ids, messages, rng, listener=listener)
+    if start and repeats_itself and len(start) * (steps := int(start.step_limits.max())) * numbers > LONG_PLAY:
+        listener = partial(_Recall(len(start), steps + 1, agents.settings.action_count).listen, listener)
+    return play(agents, scenes, messages, rng, listener=listener)
 
 
-def row_numbers(agents: Agents, world: World, signals: int = 1) -> int:
+def row_numbers(agents: Agents, signals: int = 1) -> int:
     """About how many numbers the listener holds for one view and so many signals."""
-    view = world.view(slice(1)).size
+    view = agents.settings.view_space.low.size
     return (3 + signals) * view + 4 * signals * (agents.settings.hidden_size + agents.channel.signal_size)
 
 
@@ -42,11 +42,14 @@ def chunks(rows: int, numbers: int) -> list[slice]:
 
 
 def _listen_in_chunks(
-    agents: Agents, numbers: int, world: World, live: np.ndarray, *inputs: np.ndarray
+    agents: Agents, numbers: int, referee: Referee, live: np.ndarray, *inputs: np.ndarray
 ) -> ListenerStep:
-    outputs = [listen(agents, world, live[chunk], *inputs)[1:] for chunk in chunks(len(live), numbers)]
-    logits, values = map(np.concatenate, zip(*outputs, strict=True))
-    return np.empty((len(live), 0)), logits, values
+    steps = []
+    for chunk in chunks(len(live), numbers):
+        views, logits, values = listen(agents, referee, live[chunk], *inputs)
+        steps.append((np.empty((len(views), 0)) if referee.game.on_grid else views, logits, values))
+    views, logits, values = map(np.concatenate, zip(*steps, strict=True))
+    return views, logits, values
 
 
 class _Recall:
@@ -61,17 +64,17 @@ class _Recall:
     def listen(
         self,
         afresh: Listener,
-        world: World,
+        referee: Referee,
         live: np.ndarray,
         signals: np.ndarray,
         options: np.ndarray,
         memory: np.ndarray,
     ) -> ListenerStep:
         now, self.turn = self.turn, self.turn + 1
-        self.states[live, now] = states = _fingerprints(world, options)[live]
+        self.states[live, now] = states = _fingerprints(referee.game.world, options)[live]  # type: ignore[attr-defined]
         first_seen = (self.states[live, : now + 1] == states[:, None]).argmax(axis=1)
         if len(new := live[first_seen == now]):
-            _, self.logits[new, now], self.values[new, now] = afresh(world, new, signals, options, memory)
+            _, self.logits[new, now], self.values[new, now] = afresh(referee, new, signals, options, memory)
         return np.empty((len(live), 0)), self.logits[live, first_seen], self.values[live, first_seen]
 
 

@@ -6,15 +6,17 @@ from functools import partial
 import numpy as np
 import torch
 
+from commgscan.games.referee import Referee
 from commgscan.world.batch import World
 from commgscan.world.state import RUNNING
 from rllib_models.learning.rollout.episodes import Decisions, Episodes
+from rllib_models.learning.rollout.scenes import Scenes
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.listeners.attention import CHOOSING
 
 Chooser = Callable[[np.ndarray], np.ndarray]
 ListenerStep = tuple[np.ndarray, np.ndarray, np.ndarray]  # Views, logits and values.
-Listener = Callable[[World, np.ndarray, np.ndarray, np.ndarray, np.ndarray], ListenerStep]
+Listener = Callable[[Referee, np.ndarray, np.ndarray, np.ndarray, np.ndarray], ListenerStep]
 
 
 def greedy(logits: np.ndarray) -> np.ndarray:
@@ -28,10 +30,10 @@ def held_option(choices: np.ndarray, count: int, rng: np.random.Generator) -> np
 
 
 def listen(
-    agents: Agents, world: World, live: np.ndarray, signals: np.ndarray, options: np.ndarray, memory: np.ndarray
+    agents: Agents, referee: Referee, live: np.ndarray, signals: np.ndarray, options: np.ndarray, memory: np.ndarray
 ) -> ListenerStep:
     """What the listener sees in the `live` episodes, and its outputs. The rest cover all, and `memory` is updated."""
-    views = world.view(live)
+    views = referee.view(live)
     inputs = (views, signals[live, None], options[live], *([memory[live, None]] if agents.memory_size else ()))
     logits, values, *remembered = (each.numpy(force=True)[:, 0] for each in agents.listen(*map(agents.tensor, inputs)))
     if remembered:
@@ -42,47 +44,67 @@ def listen(
 @torch.inference_mode()
 def play(
     agents: Agents,
-    start: World,
-    concept_ids: np.ndarray,
+    scenes: Scenes,
     messages: np.ndarray,
     rng: np.random.Generator,
     choose: Chooser = greedy,
     listener: Listener | None = None,
     signals: np.ndarray | None = None,
 ) -> Episodes:
-    """Send `messages`, and finish every episode of a copy of `start`. `choose` turns outputs into actions.
+    """Send `messages`, and finish every episode. `choose` turns outputs into actions.
 
     `listener` stands in for `listen`, and `signals` for what the channel delivers.
     """
-    listener = listener or partial(listen, agents)
-    world, signals = start.copy(), agents.channel.received(messages, rng) if signals is None else signals
-    memory = np.zeros((len(world), agents.memory_size), np.float32)
-    live = np.arange(len(world))
-    options = np.full(len(world), CHOOSING)
+    listener, referee, count = listener or partial(listen, agents), scenes.referee, len(messages)
+    signals = agents.channel.received(messages, rng) if signals is None else signals
+    memory = np.zeros((count, agents.memory_size), np.float32)
+    live = np.arange(count)
+    options = np.full(count, CHOOSING)
     to_choose_from = len(agents.settings.sub_policies)
     turns: list[tuple[np.ndarray, ...]] = []
     while len(live):
         option, remembered = options[live], memory[live]
         with agents.mode(rng, len(turns)):
-            views, logits, values = listener(world, live, signals, options, memory)
-        actions = choose(logits)
-        if to_choose_from and not turns:
-            options = held_option(actions, to_choose_from, rng)
-            statuses = np.full(len(live), RUNNING, np.int8)
-        else:
-            statuses = world.step(live, actions)
-        turns.append((live, views, option, statuses, remembered, actions, logits, values))
+            views, logits, values = listener(referee, live, signals, options, memory)
+            actions = choose(logits)
+            solutions = referee.solution(live) if agents.records_solutions else actions
+            if to_choose_from and not turns:
+                options = held_option(actions, to_choose_from, rng)
+                rewards, statuses = np.zeros(count, np.float32), np.full(count, RUNNING, np.int8)
+            else:
+                rewards, statuses = referee.step(live, actions)
+        turns.append((live, views, option, statuses, rewards, solutions, remembered, actions, logits, values))
         live = live[statuses == RUNNING]
     episode, *columns = (np.concatenate(column) for column in zip(*turns, strict=True))
     by_episode = episode.argsort(kind="stable")
-    views, options, statuses, memories, *decisions = (column.take(by_episode, axis=0) for column in columns)
+    views, options, statuses, rewards, solutions, memories, *decisions = (
+        column.take(by_episode, axis=0) for column in columns
+    )
     return Episodes(
-        concept_ids, signals, views, options, statuses, Decisions(messages), Decisions(*decisions), start, memories
+        scenes.concept_ids,
+        signals,
+        views,
+        options,
+        statuses,
+        rewards,
+        Decisions(messages),
+        Decisions(*decisions),
+        scenes.start,
+        scenes.speaker_views,
+        solutions if agents.records_solutions else solutions[:0],
+        memories,
     )
 
 
+def views_at(agents: Agents, episodes: Episodes, rows: np.ndarray) -> Callable[[slice], np.ndarray]:
+    """What the listener saw at slices of `rows`. Greedy play on the grid keeps no views, so there they are replayed."""
+    if episodes.views.size:
+        return lambda part: episodes.views[rows[part]]
+    return worlds_at(episodes, rows, bool(agents.settings.sub_policies)).view
+
+
 def replay(episodes: Episodes, has_master: bool) -> Iterator[tuple[World, np.ndarray, np.ndarray]]:
-    """The world before each step, with the episodes still running and their actions. The step follows each yield."""
+    """The grid before each step, with the episodes still running and their actions. The step follows each yield."""
     assert episodes.start
     world = episodes.start.copy()
     lengths = np.bincount(episodes.episode)
@@ -95,7 +117,7 @@ def replay(episodes: Episodes, has_master: bool) -> Iterator[tuple[World, np.nda
 
 
 def worlds_at(episodes: Episodes, rows: np.ndarray, has_master: bool) -> World:
-    """The state in which each of `rows` was decided, as a world with an episode for each."""
+    """The state of the grid in which each of `rows` was decided, as a world with an episode for each."""
     assert episodes.start
     world, first = episodes.start.copy(episodes.episode[rows]), episodes.first[episodes.episode[rows]]
     for now in range(has_master, (rows - first).max()):

@@ -1,5 +1,6 @@
 """Episodes on fresh scenes: exploring ones for training, and greedy ones for every success rate."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
@@ -7,10 +8,10 @@ from statistics import fmean
 import numpy as np
 import torch
 
-from commgscan.world.batch import World
-from rllib_models.learning.rollout.episodes import Decisions, Episodes
+from rllib_models.learning.rollout.episodes import Decisions, Episodes, joined
 from rllib_models.learning.rollout.greedy import play_greedily
 from rllib_models.learning.rollout.play import play
+from rllib_models.learning.rollout.scenes import Scenes, batch_sizes, draw_scenes
 from rllib_models.networks import categorical
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream
@@ -38,16 +39,17 @@ class SampleRequest:
         return stream(seed, "episodes", *self.key), stream(seed, "pseudo-messages", *self.key)
 
 
-def draw_scenes(agents: Agents, among: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, World]:
-    """The ids of instructions drawn in proportion to `among`, and a scene for each."""
-    ids = agents.split.draw(among, count, rng)
-    return ids, World.generate(agents.settings, agents.split.rows(ids), rng)
-
-
 @torch.inference_mode()
-def sample_episodes(agents: Agents, request: SampleRequest, rng: np.random.Generator) -> Episodes:
+def sample_episodes(
+    agents: Agents, request: SampleRequest, rng: np.random.Generator, subset: str = "train"
+) -> Episodes:
     """Episodes in which both agents explore, with the task reward only."""
-    ids, world = draw_scenes(agents, request.concept_weights, request.episodes, rng)
+    sizes = batch_sizes(agents, request.episodes)
+    drawn = (draw_scenes(agents, request.concept_weights, size, rng, subset) for size in sizes)
+    return joined([_explored(agents, scenes, request, rng) for scenes in drawn])
+
+
+def _explored(agents: Agents, scenes: Scenes, request: SampleRequest, rng: np.random.Generator) -> Episodes:
     if request.epsilon is None:
         choose = partial(categorical.sample, rng=rng)
     else:
@@ -55,25 +57,39 @@ def sample_episodes(agents: Agents, request: SampleRequest, rng: np.random.Gener
     explores = request.epsilon is not None and agents.settings.speaker_learns
 
     def explore(outputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return choose(outputs.reshape(len(ids), agents.channel.length, -1), rng=rng)
+        return choose(outputs.reshape(len(outputs), agents.channel.length, -1), rng=rng)
 
     with agents.mode(rng):
-        messages, outputs, values = agents.sample_messages(ids, rng, explore if explores else None)
+        messages, outputs, values = agents.sample_messages(scenes.speaker_inputs, rng, explore if explores else None)
     signals = agents.channel.received(messages, rng)
     if agents.settings.soft_messages:
         soft = agents.distribution.softened(*map(agents.tensor, (outputs, messages, signals)), rng)  # type: ignore[union-attr, call-arg, arg-type]
         signals = soft.numpy(force=True)
-    episodes = play(agents, world, ids, messages, rng, choose, signals=signals)
-    episodes.speaker, episodes.listener.rewards = Decisions(messages, outputs, values), episodes.task_reward
+    episodes = play(agents, scenes, messages, rng, choose, signals=signals)
+    episodes.speaker, episodes.listener.rewards = Decisions(messages, outputs, values), episodes.task_reward.copy()
     return episodes
 
 
-def greedy_episodes(agents: Agents, among: np.ndarray, count: int, rng: np.random.Generator) -> Episodes:
-    """Episodes with no exploration, and with no views kept, for concepts drawn in proportion to `among`."""
-    ids, world = draw_scenes(agents, among, count, rng)
-    return play_greedily(agents, world, ids, agents.greedy_messages(ids, rng), rng)
+def greedy_episodes(
+    agents: Agents,
+    among: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
+    subset: str = "train",
+    speak: Callable[[np.ndarray, np.random.Generator], np.ndarray] | None = None,
+) -> Episodes:
+    """Episodes with no exploration, for concepts drawn in proportion to `among`. `speak` stands in for the speaker."""
+    speak = speak or agents.greedy_messages
+    drawn = (draw_scenes(agents, among, size, rng, subset) for size in batch_sizes(agents, count))
+    return joined([play_greedily(agents, scenes, speak(scenes.speaker_inputs, rng), rng) for scenes in drawn])
+
+
+def scores_of(agents: Agents, played: Episodes, name: str) -> dict[str, float | None]:
+    """NAME_success, which is None in a game that cannot be solved, and NAME_return."""
+    solved = float(played.solved.mean()) if agents.settings.has_success else None
+    return {f"{name}_success": solved, f"{name}_return": float(played.task_returns.mean())}
 
 
 def success(agents: Agents, among: np.ndarray, count: int, rng: np.random.Generator) -> float:
-    """The share of greedy episodes that are solved, as a mean over a population's pairs."""
+    """The share of greedy training episodes that are solved, as a mean over a population's pairs."""
     return fmean(agents.over_pairs(lambda: greedy_episodes(agents, among, count, rng).solved.mean()))

@@ -16,25 +16,31 @@ class Summary(NamedTuple):
     """Episodes without their steps: the discriminator's pairs, and means for the log."""
 
     concept_ids: np.ndarray
+    speaker_views: np.ndarray
     messages: np.ndarray
+    task_returns: np.ndarray
     metrics: Metrics
 
 
 def summary_of(episodes: Episodes, settings: Settings, losses: Metrics | None = None) -> Summary:
     """The summary of a batch, with the values of any loss terms on it."""
+    returns = episodes.task_returns
     sums = {
-        "sampled_success": episodes.solved.sum(),
+        **({"sampled_success": episodes.solved.sum()} if settings.has_success else {}),
+        "sampled_return": returns.sum(),
         "episode_steps": len(episodes.last) - (len(episodes) if settings.sub_policies else 0),
         "coverage_reward": 0,
         "influence_reward": 0,
     } | {name: earned.sum() for name, earned in episodes.term_rewards.items()}
     means = {name: float(total) / len(episodes) for name, total in sums.items()}
-    return Summary(episodes.concept_ids, episodes.speaker.actions, means | (losses or {}))
+    return Summary(
+        episodes.concept_ids, episodes.speaker_views, episodes.speaker.actions, returns, means | (losses or {})
+    )
 
 
 def merged(summaries: Sequence[Summary]) -> Summary:
     """The summary of several batches together."""
-    ids, messages, metrics = zip(*summaries, strict=True)
+    ids, views, messages, returns, metrics = zip(*summaries, strict=True)
     sizes = [len(each) for each in ids]
     means = {name: fmean([each[name] for each in metrics], sizes) for name in metrics[0]}
-    return Summary(np.concatenate(ids), np.concatenate(messages), means)
+    return Summary(np.concatenate(ids), np.concatenate(views), np.concatenate(messages), np.concatenate(returns), means)

@@ -8,22 +8,16 @@ import numpy as np
 from torch import Tensor
 
 from rllib_models.learning.rollout.episodes import Episodes
-from rllib_models.learning.rollout.play import worlds_at
+from rllib_models.learning.rollout.play import views_at
 from rllib_models.networks.agents import Agents
-
-
-def _views(agents: Agents, episodes: Episodes) -> np.ndarray:
-    if episodes.views.size:
-        return episodes.views
-    rows = np.arange(len(episodes.views))  # Greedy play keeps none.
-    return worlds_at(episodes, rows, bool(agents.settings.sub_policies)).view(rows)
-
 
 _FIELDS: dict[str, Callable[[Agents, Episodes], np.ndarray]] = {
     "concepts": lambda agents, episodes: agents.words(episodes.concept_ids).numpy(force=True),
     "messages": lambda agents, episodes: episodes.speaker.actions,
     "episode": lambda agents, episodes: episodes.episode,
-    "views": _views,
+    "speaker_views": lambda agents, episodes: episodes.speaker_views,
+    "views": lambda agents, episodes: views_at(agents, episodes, np.arange(len(episodes.views)))(slice(None)),
+    "solutions": lambda agents, episodes: episodes.solutions,
     "logits": lambda agents, episodes: episodes.listener.outputs,
     "actions": lambda agents, episodes: episodes.listener.actions,
     "task_reward": lambda agents, episodes: episodes.task_reward,
@@ -57,7 +51,7 @@ class LossBatch(Batch):
     @cached_property
     def message_logits(self) -> Tensor:
         """[episode, position, symbol], given the symbols before each position. Of numbers, their means."""
-        outputs, _ = self.agents.speaker_outputs(self.episodes.concept_ids, self.episodes.speaker.actions)
+        outputs, _ = self.agents.speaker_outputs(self.episodes.speaker_inputs, self.episodes.speaker.actions)
         return self.agents.distribution.logits(outputs, self.messages)
 
     def _converted(self, array: np.ndarray) -> Any:

@@ -15,6 +15,7 @@ from rllib_models.learning import shaping
 from rllib_models.learning.terms.batch import LossBatch
 from rllib_models.learning.terms.intrinsic import PSEUDO_MESSAGES, PseudoMessages
 from rllib_models.networks import categorical
+from rllib_models.networks.inputs import SpeakerInput
 
 _MOST_MESSAGES = 4096
 _SYMBOLS = DISCRETE | ONE_LENGTH | SINGLE_CLAUSES
@@ -67,11 +68,14 @@ class Reconstruction(nn.Module):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.values, width = settings.most_values, settings.hidden_size
-        size, words = channel_of(settings).signal_size, len(settings.attributes) * self.values
+        self.input = SpeakerInput(settings)
+        size, words = channel_of(settings).signal_size, self.input.size
         self.decoder = nn.Sequential(nn.Linear(size, width), nn.ReLU(), nn.Linear(width, words))
 
     def forward(self, batch: LossBatch) -> Tensor:
-        """The decoder's mean cross-entropy on an attribute. Its gradient passes straight through the symbols."""
+        """Its mean cross-entropy on an attribute, or its squared error on a view, straight through the symbols."""
         drawn = categorical.straight_through(batch.message_logits, batch.messages)
-        guesses = self.decoder(drawn.flatten(1)).view(-1, self.values)
-        return nn.functional.cross_entropy(guesses, batch.concepts.flatten())
+        guesses = self.decoder(drawn.flatten(1))
+        if self.input.view:
+            return nn.functional.mse_loss(guesses, self.input(batch.speaker_views))
+        return nn.functional.cross_entropy(guesses.view(-1, self.values), batch.concepts.flatten())

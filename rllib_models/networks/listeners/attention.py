@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from commgscan.channel import channel_of
 from commgscan.config import AnyCase, Names
-from rllib_models.config.components import ADDITIVE_ATTENTION, declare
+from rllib_models.config.components import ADDITIVE_ATTENTION, GRID, declare
 from rllib_models.config.components.options import derived_by, inheritable
 from rllib_models.config.settings import Settings
 from rllib_models.networks.categorical import NEVER
@@ -37,16 +37,20 @@ _SubPolicies = Annotated[
         description="names for the master's choices (push and pull; pickup if it is a task; walk under strict rules)",
     ),
 ]
-_READS_WALLS = {"objects or pixels, to read walls": lambda each: not (each.walled and each.observation == "grid")}
+_READS_WALLS = GRID | {
+    "objects or pixels, to read walls": lambda each: not (each.world.walled and each.world.observation == "grid")
+}
 
 
 def _usual_attention(settings: Settings) -> str:
-    return "cosine" if settings.observation == "objects" else "dot"
+    return "cosine" if settings.on_grid and settings.world.observation == "objects" else "dot"
 
 
 def _usual_sub_policies(settings: Settings) -> tuple[str, ...]:
     """The paper's names. Nothing ties one to its verb: the master learns their uses."""
-    wanted = {"push": True, "pull": True, "pickup": "pickup" in settings.tasks, "walk": settings.strict}
+    if not settings.on_grid:
+        return ()
+    wanted = {"push": True, "pull": True, "pickup": "pickup" in settings.world.tasks, "walk": settings.world.strict}
     return tuple(name for name, is_wanted in wanted.items() if is_wanted)
 
 

@@ -28,10 +28,10 @@ class ObjectAttention(nn.Module):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self.layout = layout = layout_of(settings)
-        self.content_size = 96 if settings.walled else 32
+        self.layout = layout = layout_of(settings.world)
+        self.content_size = 96 if settings.world.walled else 32
         scale = torch.ones(layout.object_features, 1, 1, 1)
-        scale[layout.distance : layout.blocked] = 1 / (settings.grid_size - 1)
+        scale[layout.distance : layout.blocked] = 1 / (settings.world.grid_size - 1)
         scale[layout.walls : layout.force_direction] = _WALL_GAIN
         self.register_buffer("scale", scale, persistent=False)
 
@@ -98,7 +98,7 @@ class BirdsEyeAttention(nn.Module):
 
     def __init__(self, settings: Settings, signal_size: int) -> None:
         super().__init__()
-        layout, side = layout_of(settings), settings.grid_size
+        layout, side = layout_of(settings.world), settings.world.grid_size
         self.facings = slice(layout.listener, layout.wall)
         self.keys = Conv1x1(layout.grid_channels, _KEY_SIZE)
         self.query = Conv1x1(signal_size, _KEY_SIZE)
@@ -107,8 +107,8 @@ class BirdsEyeAttention(nn.Module):
             self.keys.weight[0, layout.size : layout.mark] = self.query.bias[0] = _FIRST_PULL
         places = torch.stack(torch.unravel_index(torch.arange(side**2), (side, side))) - (side - 1) / 2
         self.register_buffer("coordinates", torch.cat([torch.ones(1, side**2), places]), persistent=False)
-        self.layout, self.side, self.strict = layout, side, settings.strict
-        self.size = 2 + 1 + 4 * 3 + (FORCE_FLAGS + _SIDES) * settings.strict + signal_size  # See `read`.
+        self.layout, self.side, self.strict = layout, side, settings.world.strict
+        self.size = 2 + 1 + 4 * 3 + (FORCE_FLAGS + _SIDES) * settings.world.strict + signal_size  # See `read`.
 
     def forward(self, view: Tensor, signals: Tensor) -> tuple[Tensor, Tensor]:
         """The cells as [channel, cell, row], and their weights."""
@@ -143,13 +143,17 @@ class PixelAttention(nn.Module):
 
     def __init__(self, settings: Settings, signal_size: int) -> None:
         super().__init__()
-        self.side, self.strict = settings.grid_size, settings.strict
-        self.most_drawn = self.side**2 if settings.walled else settings.distractors[1] + 2  # Objects and listener.
+        self.side, self.strict = settings.world.grid_size, settings.world.strict
+        self.most_drawn = (
+            self.side**2 if settings.world.walled else settings.world.distractors[1] + 2
+        )  # Objects and listener.
         pixels = 3 * TILE_PIXELS**2
         self.patches = nn.Sequential(nn.LayerNorm(pixels, elementwise_affine=False), nn.Linear(pixels, _PATCH_SIZE))
         self.query = Conv1x1(signal_size, _PATCH_SIZE)
         self.anchor = Conv1x1(_PATCH_SIZE, 1 + _POSES)
-        self.size = 4 * _POSES + _POSES + 4 + (1 + FORCE_FLAGS + _SIDES) * settings.strict + signal_size  # See `read`.
+        self.size = (
+            4 * _POSES + _POSES + 4 + (1 + FORCE_FLAGS + _SIDES) * settings.world.strict + signal_size
+        )  # See `read`.
 
     def forward(self, view: Tensor, signals: Tensor) -> tuple[Tensor, Tensor]:
         """The cells are [feature, cell, 1, row]: an embedding, a mask to add to scores, and the cell's number."""
@@ -201,7 +205,7 @@ _ENCODERS = {
 
 def encoder_of(settings: Settings, signal_size: int, attention: str) -> Any:
     """The one that fits a run's observation, with "cosine" or "dot" attention."""
-    return _ENCODERS[settings.observation, attention](settings, signal_size)
+    return _ENCODERS[settings.world.observation, attention](settings, signal_size)
 
 
 def _neighbours(taken: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from commgscan.concepts.vocabulary import SIZES
 from commgscan.world.layout import FORCE_UNITS
 from rllib_models.config.components import (
     ADDITIVE_ATTENTION,
+    GRID,
     NO_BITS,
     OBJECTS,
     ONE_LENGTH,
@@ -40,7 +41,7 @@ class AttributeAttention(ObjectAttention):
         self.color, self.shape = _reader(settings, first), _reader(settings, second)
         self.further = nn.ModuleList(_reader(settings, values) for values in further)
         self.salience = Conv1x1(self.layout.object_features, 1)
-        self.size = _reader(settings, len(SIZES)) if settings.relative_sizes else None
+        self.size = _reader(settings, len(SIZES)) if settings.world.relative_sizes else None
 
     def scores(self, cells: Tensor, signals: Tensor) -> Tensor:
         """How well each object's looks match what the readers ask for."""
@@ -51,7 +52,7 @@ class AttributeAttention(ObjectAttention):
 @declare(
     sparse=True,
     reads=[],
-    needs=NO_BITS | ONE_LENGTH | OBJECTS | ONEHOT,
+    needs=GRID | NO_BITS | ONE_LENGTH | OBJECTS | ONEHOT,
     hints=TYPED_MODULES,
     priors=ADDITIVE_ATTENTION,
 )
@@ -61,7 +62,7 @@ class ModularListener(nn.Module):
     @inheritable("listener")
     def __init__(self, settings: Settings, init_gain: InitGain = INIT_GAIN) -> None:
         super().__init__()
-        self.strict = settings.strict
+        self.strict = settings.world.strict
         self.attention = AttributeAttention(settings)
         size = self.attention.content_size
         self.place = slice(self.attention.layout.here, self.attention.layout.force_direction)

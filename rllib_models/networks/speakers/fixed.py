@@ -35,7 +35,7 @@ class FixedSpeaker(nn.Module):
         return logits, logits.new_zeros(concepts.shape[0])
 
 
-@declare(needs=SLOT_FOR_EACH_VALUE, hints=SLOT_TIE)
+@declare(needs=SLOT_FOR_EACH_VALUE, told_words=True, hints=SLOT_TIE)
 class PerfectSpeaker(FixedSpeaker):
     """Learns nothing, and sends all of the concept's attributes."""
 
@@ -45,7 +45,7 @@ class MuteSpeaker(FixedSpeaker):
 
     def forward(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
         """The perfect message for a concept with no attributes."""
-        return super().forward(concepts[:, :0])
+        return super().forward(concepts.flatten(1)[:, :0].long())
 
 
 @declare(random=True)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from commgscan.config import AnyCase
 from rllib_models.config.components import (
     ADDITIVE_SPEAKER,
+    WORDS,
     declare,
 )
 from rllib_models.config.components.options import inheritable
@@ -31,7 +32,7 @@ def _lstm_rate(settings: Settings) -> float:
     return 0.0001 if settings.algorithm_entry.q_learning else 0.001  # Q-regression needs a lower one.
 
 
-@declare(reads=[], defaults={"speaker_rate": _lstm_rate}, hints={ADDITIVE_SPEAKER: _reads_all})
+@declare(reads=[], needs=WORDS, defaults={"speaker_rate": _lstm_rate}, hints={ADDITIVE_SPEAKER: _reads_all})
 class LstmSpeaker(nn.Module):
     """The paper's speaker: an LSTM reads the concept, and a linear layer gives the whole message."""
 

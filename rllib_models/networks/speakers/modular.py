@@ -7,6 +7,7 @@ from commgscan.channel import channel_of
 from rllib_models.config.components import (
     ADDITIVE_SPEAKER,
     ONE_LENGTH,
+    WORDS,
     always,
     declare,
 )
@@ -14,7 +15,7 @@ from rllib_models.config.settings import Settings
 from rllib_models.networks.layers import SparseReader
 
 
-@declare(sparse=True, reads=[], needs=ONE_LENGTH, hints={ADDITIVE_SPEAKER: always})
+@declare(sparse=True, reads=[], needs=WORDS | ONE_LENGTH, hints={ADDITIVE_SPEAKER: always})
 class ModularSpeaker(nn.Module):
     """Each slot is a linear read of the concept, which learns to keep to the attributes that it needs."""
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from commgscan.channel import channel_of
 from commgscan.concepts.vocabulary import NO_CLAUSE
-from rllib_models.config.components import DISCRETE, always, declare
+from rllib_models.config.components import DISCRETE, WORDS, always, declare
 from rllib_models.config.settings import Settings
 from rllib_models.networks.categorical import NEVER
 
@@ -28,7 +28,7 @@ def tokens_of(concepts: Tensor, values: int) -> Tensor:
 @declare(
     chunked=False,
     reads=[],
-    needs=DISCRETE,
+    needs=WORDS | DISCRETE,
     defaults={"speaker_rate": 0.012},
     priors={"a speaker whose positions share their weights": always},
 )

@@ -7,8 +7,9 @@ import numpy as np
 import tree
 from ray.rllib.connectors.connector_v2 import ConnectorV2
 
+from commgscan.concepts.split import Split
 from commgscan.env import LISTENER, SPEAKER
-from commgscan.splits import Split
+from commgscan.envs.parallel import IS_SOLVED
 from rllib_models.learning.rollout import columns
 from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.rollout.summary import Summary, summary_of
@@ -75,4 +76,5 @@ def _columns(episode: Any) -> dict[str, Any]:
         columns.VALUES: np.zeros(count, np.float32),
         columns.TERMINATED: last & episode.is_terminated,
         columns.TRUNCATED: last & episode.is_truncated,
+        IS_SOLVED: last & bool(episode.get_infos(-1).get(IS_SOLVED)),
     }

@@ -13,7 +13,6 @@ from torch import Tensor
 
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
-from commgscan.splits import split_of
 from rllib_models.config.settings import Settings
 from rllib_models.learning.rollout.columns import MESSAGE, OPTION, VIEW
 from rllib_models.networks.agents import Agents
@@ -77,12 +76,12 @@ class SpeakerModule(AgentModule):
         """Build the network and the discriminator."""
         super().setup()
         self.discriminator = build_network(self.settings, "discriminator")
-        self.distribution, self.split = distribution_of(self.settings), split_of(self.settings)
+        self.distribution, self.split = distribution_of(self.settings), self.settings.concept_split
         if isinstance(self.action_space, spaces.MultiDiscrete):
             symbols = self.action_space.nvec.tolist()
             self.action_dist_cls = _Symbols.get_partial_dist_cls(input_lens=symbols)
 
-    def outputs_and_values(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+    def outputs_and_values(self, observations: Any) -> tuple[Tensor, Tensor]:
         """The parameters of each row's message distribution, and its value."""
         raw, values = speaker_outputs(self.network, observations, self.settings)
         return self.distribution.outputs(raw), values

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 import ray
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
@@ -130,7 +131,7 @@ class CommAlgorithm(Algorithm):
 
     def step(self) -> dict[str, Any]:
         """RLlib's own would add a round trip to every worker, for statistics that the batch already has."""
-        config, started, total = self.config, time.monotonic(), Counter[str]()
+        config, started, total, returns = self.config, time.monotonic(), Counter[str](), []
         least_steps = max(config.min_sample_timesteps_per_iteration, config.min_train_timesteps_per_iteration)
         while True:
             before, metrics = self.episodes, self.training_step()
@@ -138,7 +139,10 @@ class CommAlgorithm(Algorithm):
             turns = (
                 metrics["episode_steps"] + 1 + bool(self.settings.sub_policies)
             )  # With the message and any master's.
-            total.update(episodes=count, solved=round(count * metrics["sampled_success"]), steps=round(count * turns))
+            total.update(
+                episodes=count, solved=round(count * metrics.get("sampled_success", 0)), steps=round(count * turns)
+            )
+            returns.append(self.trainer.latest_returns)
             done = self.episodes >= self.settings.episodes
             long_enough = time.monotonic() - started >= (config.min_time_s_per_iteration or 0)
             if done or (long_enough and total["steps"] >= least_steps):
@@ -148,8 +152,9 @@ class CommAlgorithm(Algorithm):
             self._counters[name] += total["steps"]
         if self._is_watched:
             self.logbook.renew()
-        custom = custom_metrics(self.logbook) | {"success": total["solved"] / total["episodes"]}
-        runners = env_runner_results(total["episodes"], total["solved"], total["steps"])
+        custom = custom_metrics(self.logbook)
+        custom |= {"success": total["solved"] / total["episodes"]} if self.settings.has_success else {}
+        runners = env_runner_results(np.concatenate(returns), total["steps"])
         if self._hooks and self.settings.sampler == "stock":
             played = [each for own in self.env_runner_group.foreach_env_runner(take_episode_metrics) for each in own]
             own = summarize_episodes(played, keep_custom_metrics=config.keep_per_episode_custom_metrics)[

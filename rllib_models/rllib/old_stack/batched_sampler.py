@@ -68,7 +68,7 @@ class PpoSampler(BatchedSampler):
         """Whole episodes, of at least a fragment's turns in all."""
         parts: list[Episodes] = []
         # The first guess is the longest episode, so that the batch ends up little larger than was asked.
-        turns, each = 0, self.agents.settings.max_steps + 2.0
+        turns, each = 0, self.agents.settings.episode_steps + 2.0
         while (missing := self.worker.total_rollout_fragment_length - turns) > 0:
             request = replace(self.request, episodes=math.ceil(missing / each))
             parts.append(sample_episodes(self.agents, request, self.rng))
@@ -79,8 +79,8 @@ class PpoSampler(BatchedSampler):
             policy = self.worker.policy_map[agent]
             outputs, actions = (torch.from_numpy(rows[name]) for name in (OUTPUTS, ACTIONS))
             rows[SampleBatch.ACTION_LOGP] = policy.dist_class(outputs, policy.model).logp(actions).numpy()
-        for length, solved in zip(np.bincount(episodes.episode).tolist(), episodes.solved.tolist(), strict=True):
-            rewards = {(agent, agent): float(solved) for agent in batch.policy_batches}
+        for length, earned in zip(np.bincount(episodes.episode).tolist(), episodes.task_returns.tolist(), strict=True):
+            rewards = {(agent, agent): earned for agent in batch.policy_batches}
             self._metrics.append(RolloutMetrics(length + 1, sum(rewards.values()), rewards))
         return batch
 

@@ -9,12 +9,13 @@ import tree
 from ray.rllib.callbacks.callbacks import RLlibCallback
 
 from commgscan.env import LISTENER, SPEAKER
+from commgscan.envs.parallel import IS_SOLVED
 from rllib_models.learning.rollout import columns
 from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.rollout.summary import Summary, summary_of
 from rllib_models.learning.shaping import add_intrinsic_rewards, estimate_advantages
 from rllib_models.rllib.evaluation import blank_evaluation
-from rllib_models.rllib.observations import concepts_in, listener_parts
+from rllib_models.rllib.observations import listener_parts, speaker_parts
 from rllib_models.rllib.old_stack.models import ListenerModel, ModelAgents, agents_of, policy_with
 from rllib_models.rllib.old_stack.policies import ActingPolicy
 from rllib_models.rllib.old_stack.stock import StockTraining
@@ -51,7 +52,10 @@ class IntrinsicRewards(RLlibCallback):
         # The rewards need both agents' rows, so the first call works them out. Each agent's are written in its own
         # call, since RLlib computes advantages from the plain rewards just before it.
         if original_batches is not self._batches:
-            self._batches, self._columns = original_batches, self._reward(policies, original_batches)
+            self._batches, self._columns = (
+                original_batches,
+                self._reward(policies, original_batches, kwargs.get("episode")),
+            )
         if self._on_parallel_env:
             for name, column in _rows(postprocessed_batch, _HEEDED[agent_id]).items():
                 postprocessed_batch[name] = column
@@ -86,7 +90,7 @@ class IntrinsicRewards(RLlibCallback):
         blank_evaluation(algorithm, result)
         super().on_train_result(algorithm=algorithm, result=result, **kwargs)
 
-    def _reward(self, policies: Mapping, batches: Mapping) -> dict[str, dict[str, Any]]:
+    def _reward(self, policies: Mapping, batches: Mapping, episode: Any) -> dict[str, dict[str, Any]]:
         agents = self._agents = self._agents or agents_of(policies)
         policy, settings = policy_with(policies, ListenerModel), agents.settings
         self._on_parallel_env = columns.OPTION not in policy.model.space.spaces
@@ -94,8 +98,10 @@ class IntrinsicRewards(RLlibCallback):
             agent: _rows(batches[agent][-1], heeded) if self._on_parallel_env else dict(batches[agent][-1])
             for agent, heeded in _HEEDED.items()
         }
-        rows[SPEAKER][columns.OBS] = concepts_in(rows[SPEAKER][columns.OBS], settings)
+        rows[SPEAKER][columns.OBS] = speaker_parts(rows[SPEAKER][columns.OBS], settings)
         rows[LISTENER][columns.OBS] = listener_parts(rows[LISTENER][columns.OBS], policy.model)
+        if episode and IS_SOLVED in (info := episode.last_info_for(LISTENER) or {}):
+            rows[LISTENER][IS_SOLVED] = info[IS_SOLVED] & rows[LISTENER][columns.TERMINATED]
         episodes = columns.from_columns(rows, agents.split)
         if type(self).add_rewards is IntrinsicRewards.add_rewards:
             self.add_rewards(agents, episodes)

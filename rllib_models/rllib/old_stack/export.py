@@ -28,7 +28,7 @@ class _Exported(nn.Module):
             seen = dict(zip((self.model.view_key, MESSAGE, OPTION), inputs, strict=False))
             logits, memory = self.model.forward({OBS: seen}, list(inputs[3:]), None)
             return logits, *memory
-        fed = {OBS: inputs[0], ACTIONS: inputs[0].new_zeros(inputs[0].shape[0], self.passes)}
+        fed = {OBS: inputs[0], ACTIONS: inputs[0].new_zeros(inputs[0].shape[0], self.passes, dtype=torch.int64)}
         for _ in range(self.passes - 1):  # An autoregressive speaker is fed its likeliest symbols.
             outputs = self.model.forward(fed, [], None)[0]
             fed[ACTIONS] = self.logits(outputs, fed[ACTIONS]).argmax(-1)
@@ -42,7 +42,10 @@ def export_onnx(model: AgentModel, agents: ModelAgents, folder: Path, opset: int
     if not find_spec("onnxscript"):
         raise UsageError("Torch exports ONNX with the package onnxscript. Install it: pip install onnxscript.")
     played = sample_episodes(agents, SampleRequest(_EXAMPLES, agents.split.train), stream(0, "export"))
-    inputs, outputs = {OBS: agents.split.rows(played.concept_ids)}, ["output"]
+    inputs, outputs = (
+        {OBS: agents.split.rows(played.concept_ids) if agents.sees_words else played.speaker_views},
+        ["output"],
+    )
     if model.role != SPEAKER:
         inputs = {VIEW: played.views, MESSAGE: played.row_signals}
         inputs |= {OPTION: played.options} if OPTION in model.space.spaces else {}

@@ -9,12 +9,11 @@ from gymnasium import Space
 from ray.rllib.models.torch.torch_modelv2 import TorchModelV2
 from torch import Tensor, nn
 
-from commgscan.env import LISTENER, SPEAKER, view_space
+from commgscan.env import LISTENER, SPEAKER
 from commgscan.errors import UsageError
-from commgscan.splits import split_of
 from rllib_models.config import plugins
 from rllib_models.config.settings import Settings
-from rllib_models.learning.rollout.columns import ACTIONS, MESSAGE, OBS, OPTION
+from rllib_models.learning.rollout.columns import ACTIONS, MESSAGE, OBS, OPTION, VIEW
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.building import build_critic, build_network
 from rllib_models.networks.distributions import distribution_of
@@ -95,7 +94,7 @@ class SpeakerModel(AgentModel):
         super().__init__(*args, **kwargs)
         self.discriminator = build_network(self.settings, "discriminator")
         self.distribution = distribution_of(self.settings)
-        self.split = split_of(self.settings)
+        self.split = self.settings.concept_split
         self._require("message space", self.action_space, self.distribution.channel.message_space())
 
     def forward(self, input_dict: Mapping, state: list, seq_lens: Any) -> tuple[Tensor, list]:
@@ -116,7 +115,7 @@ class ListenerModel(AgentModel):
         settings = self.settings
         self.critic, self.recurrent = build_critic(settings), settings.declared(LISTENER).memory
         self.view_key = view_key(self.space)
-        self._require("view's shape", self.space[self.view_key].shape, view_space(settings).shape)
+        self._require("view's shape", self.space[self.view_key].shape, settings.view_space.shape)
         self._require("signal's size", self.space[MESSAGE].shape[0], distribution_of(settings).channel.signal_size)
         self._require("number of actions", int(self.action_space.n), settings.action_count)
         if settings.sub_policies and not (OPTION in self.space.spaces or self.mixes_options):
@@ -204,9 +203,10 @@ class ModelAgents(Agents):
         named = self.models[agent].named_parameters()
         return [weights for name, weights in named if not name.startswith("discriminator.")]
 
-    def _speak(self, ids: np.ndarray, messages: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
-        model, said = self.models[SPEAKER], dict(zip([ACTIONS], self.fed(len(ids), messages), strict=False))
-        return model.forward({OBS: self.tensor(self.split.rows(ids))} | said, [], None)[0], model.value_function()
+    def _speak(self, inputs: np.ndarray, messages: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
+        model, said = self.models[SPEAKER], dict(zip([ACTIONS], self.fed(len(inputs), messages), strict=False))
+        seen = self.tensor(self.split.rows(inputs)) if self.sees_words else {VIEW: self.tensor(inputs)}
+        return model.forward({OBS: seen} | said, [], None)[0], model.value_function()
 
     def _listen(self, *inputs: Tensor) -> Any:
         return self.models[LISTENER].listen(*inputs)
