@@ -16,6 +16,7 @@ import pytest
 
 from commgscan.concepts.vocabulary import ACTIONS
 from commgscan.config import WorldConfig
+from commgscan.presets import CUSTOM, PRESETS
 from commgscan.splits import split_of
 from commgscan.world.batch import World
 from commgscan.world.solver import solve
@@ -26,6 +27,12 @@ DATA = Path(__file__).parent / "data"
 ROOT = Path(__file__).parents[1]
 # The form of the agents in run-format-1, for a run that borrows them.
 FIRST_AGENTS = {"hidden_size": 16, "speaker_reads": "last", "attention": "dot"}
+# The presets of the grid, as `WorldConfig` takes them.
+GRID_PRESETS = {
+    name: {key: value for key, value in (values | values.get("game_options", {})).items() if key != "game_options"}
+    for name, values in PRESETS.items()
+    if "game" not in values and name != CUSTOM
+}
 
 
 def thing(row, col, color="red", shape="circle", weight="light"):
@@ -126,6 +133,12 @@ def batch_of(trainer, episodes=64, key=(), epsilon=None):
     from rllib_models.learning.rollout.sampling import SampleRequest
 
     return trainer.source(SampleRequest(episodes, trainer.agents.split.train, key, epsilon))
+
+
+def shuffled_success(agents, episodes, rng):
+    from rllib_models.analysis.evidence import shuffled_episodes
+
+    return shuffled_episodes(agents, episodes, rng).solved.mean()
 
 
 def train_through(algorithm):

@@ -37,6 +37,7 @@ _Truncation = Annotated[
     int, Field(ge=0, le=MAX_STEPS, description="steps after which an episode is cut off; 0 for never")
 ]
 
+_RANDOM_EPISODES = 32
 _SURVEYED = 1000  # Episodes whose concepts give the attributes' values.
 _PACKAGES = ("commgscan", "rllib_models", "tuning")
 
@@ -77,7 +78,7 @@ class PettingZooGame(Game):
         first.action_space(speaker).seed(0)
         self._silence = first.action_space(speaker).sample()
         self.attributes = self._surveyed() if self._concept else {}
-        self.typical_steps = self._steps_of_random_play()
+        self.typical_steps, self.return_spread = self._random_play()
 
     def reset(self, concepts: np.ndarray, rng: np.random.Generator, subset: str) -> None:
         """An env for each episode, with a seed of its own."""
@@ -195,15 +196,25 @@ class PettingZooGame(Game):
                 )
         return found
 
-    def _steps_of_random_play(self) -> int:
-        rng = np.random.default_rng(0)
-        self.reset(np.zeros((1, 0)), rng, "train")
-        for steps in range(1, 1 + self.max_steps):
-            if self._step(0, int(rng.integers(self.action_count)))[1] != RUNNING:
-                return steps
-        raise UsageError(
-            f"The env's step did not end an episode within {MAX_STEPS:,} steps. Give truncate_after, or make it end."
-        )
+    def _random_play(self) -> tuple[int, float]:
+        """The most steps in some episodes, and the deviation of their returns."""
+        rng, returns, longest = np.random.default_rng(0), [], 0
+        for _ in range(_RANDOM_EPISODES):
+            self.reset(np.zeros((1, 0)), rng, "train")
+            earned, status = 0.0, RUNNING
+            while status == RUNNING:
+                if self._steps[0] == MAX_STEPS:
+                    raise UsageError(
+                        f"The env's step did not end an episode within {MAX_STEPS:,} steps. "
+                        "Give truncate_after, or make it end."
+                    )
+                reward, status = self._step(0, int(rng.integers(self.action_count)))
+                earned += reward
+            returns.append(earned)
+            longest = max(longest, self._steps[0])
+        if not np.isfinite(returns).all():
+            raise UsageError("The env's step must give rewards that are finite numbers; got NaN or infinity.")
+        return longest, float(np.std(returns))
 
 
 def _imported(option: str, given: Any) -> Callable:

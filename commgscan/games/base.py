@@ -42,6 +42,7 @@ class Game:
     action_names: Sequence[str] | None = None
     most_episodes: int | None = None  # That it can hold at once, if each one is a simulator of its own.
     typical_steps: int | None = None  # Of an episode, if that is far below `max_steps`.
+    return_spread: float = 1.0  # About how much the returns of random play differ, which sets the reward's weight.
     most_clauses: int = 1
     on_grid: bool = False
 

@@ -83,7 +83,11 @@ class AgentSettings(GameSettings):
 class RewardSettings(Config):
     """Rewards"""
 
-    task_reward: float = Field(1.0, ge=0, description="weight of the environment's reward")
+    task_reward: float = derived(
+        "weight of the game's own reward (1; on a PettingZoo env, 3 / the deviation of random play's returns, if that "
+        "is less)",
+        ge=0,
+    )
     discriminator: str = derived(
         "what guesses the concept (slot, if the channel has a one-hot slot for each attribute; decoder if there are no "
         "attributes; otherwise mlp)"

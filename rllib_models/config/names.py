@@ -18,6 +18,7 @@ SHORT_NAMES = {
     "length_cost": "rewards.length.weight",
     "sparsity": "losses.sparsity.weight",
     "policy_sparsity": "losses.policy_sparsity.weight",
+    "imitation": "losses.imitation.weight",
 }
 PLUGIN_SETTINGS = (*ROLES, "speaker_model", "listener_model")
 # The dots in the name of a value within each table.

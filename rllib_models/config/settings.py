@@ -30,6 +30,7 @@ from rllib_models.config.plugins import is_import_path, packed, unpack
 
 PATH_SETTINGS = ("init_from", "frozen_speaker", "frozen_listener", "plugin_folder")
 _LARGE_BATCH = 1024
+_RETURN_SPREAD = 3.0  # Returns that differ by more drown the coverage reward, and the speaker settles on one message.
 
 
 class Part(NamedTuple):
@@ -129,6 +130,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
             self._fill(discriminator="decoder")
         by_slot = self.has_slot_for_each_attribute and self.slots == len(self.attributes)
         self._fill(discriminator="slot" if by_slot else "mlp", anneal_episodes=self.episodes, speaker_rate=0.01)
+        self._fill(task_reward=float(f"{_RETURN_SPREAD / max(_RETURN_SPREAD, self.game_instance.return_spread):.1g}"))
         slow_to_play = self.batch_episodes >= _LARGE_BATCH or self.game_instance.most_episodes is not None
         shares_gradients = self.algorithm_entry.joint_loss and slow_to_play
         may_keep_state = self.own_classes("rewards") or self.own_classes("losses")

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 import pytest
-from helpers import assert_all_solvable
+from helpers import GRID_PRESETS, assert_all_solvable
 from pettingzoo.test import parallel_api_test
 
 from commgscan import parallel_env, parse, parse_sequence
 from commgscan.concepts.instructions import describe, read_clauses
-from commgscan.config import PRESETS, WorldConfig
+from commgscan.config import WorldConfig
 from commgscan.errors import UsageError
 from commgscan.scripted import floor
 from commgscan.splits import split_of
@@ -19,7 +19,7 @@ from commgscan.world.scenes import clauses_of, scene_of, world_from_scene
 
 OWN = {"color": 10, "shape": ["cup", "key", "ball", "box"], "texture": ["plain", "striped", "dotted"]}
 ODD = ["c", "c++", "Größe", "<b>", "$x$", "a/b", "to-do", "then?", "हिंदी", "[red]", "1", "a,b"]
-MILLION = PRESETS["strict-large"] | {"object_attributes": dict.fromkeys("wxyz", 22)}
+MILLION = GRID_PRESETS["strict-large"] | {"object_attributes": dict.fromkeys("wxyz", 22)}
 
 
 def random_world(seed):
@@ -64,7 +64,7 @@ def test_any_world_is_solvable_names_one_object_and_never_trains_on_what_it_with
 
 
 def test_a_strict_scene_is_a_square_of_two_attributes_drawn_for_it():
-    split, rng = split_of(config := WorldConfig(**PRESETS["strict-large"])), np.random.default_rng(0)
+    split, rng = split_of(config := WorldConfig(**GRID_PRESETS["strict-large"])), np.random.default_rng(0)
     kinds = np.sort(World.generate(config, split.rows(split.draw(split.train, 3000, rng)), rng).kinds, axis=1)
     assert ((kinds[:, 0] == kinds[:, 1]) & (kinds[:, 2] == kinds[:, 3])).all()
     pairs, counts = np.unique(kinds[:, 0] != kinds[:, 3], axis=0, return_counts=True)
@@ -73,7 +73,7 @@ def test_a_strict_scene_is_a_square_of_two_attributes_drawn_for_it():
 
 @pytest.mark.parametrize(("preset", "kinds", "validated"), [("strict-wide", 64, 3), ("strict-large", 10_000, 500)])
 def test_the_larger_presets_withhold_half_and_cannot_be_solved_without_listening(preset, kinds, validated):
-    config = WorldConfig(**PRESETS[preset])
+    config = WorldConfig(**GRID_PRESETS[preset])
     counts = [split_of(config.model_copy(update={"validation": each})).test.sum() for each in (False, True)]
     assert counts == [5 * kinds // 2, 5 * validated]
     # It picks 1 object of 4, and 3 of the 5 tasks take the force that it guesses.
@@ -94,7 +94,7 @@ def test_a_million_concepts_are_drawn_evenly_and_never_listed():
 
 
 def test_sequences_tour_a_square_of_any_two_attributes():
-    config = WorldConfig(**PRESETS["strict-sequence"], object_attributes=OWN)
+    config = WorldConfig(**GRID_PRESETS["strict-sequence"], object_attributes=OWN)
     split, rng = split_of(config), np.random.default_rng(0)
     world = World.generate(config, split.rows(ids := split.draw(split.train, 60, rng)), rng)
     for row, id in enumerate(ids):

@@ -2,14 +2,13 @@ import json
 
 import numpy as np
 import pytest
-from helpers import DATA, act, scene, thing
+from helpers import DATA, GRID_PRESETS, act, scene, thing
 from hypothesis import given
 from hypothesis import strategies as st
 from pettingzoo.test import parallel_api_test
 
 from commgscan import parallel_env
 from commgscan.concepts.vocabulary import ACTIONS, VERBS, WEIGHTS
-from commgscan.config import PRESETS
 from commgscan.errors import UsageError
 
 RECORDED = [json.loads(line) for line in (DATA / "episodes.jsonl").read_text().splitlines()]
@@ -39,7 +38,7 @@ def test_gcomm_episodes_replay_exactly(episode):
 @pytest.mark.filterwarnings("error", "ignore:Unknown option 'options'")
 @pytest.mark.parametrize(
     "settings",
-    [*PRESETS.values(), {"channel": "binary"}, {"channel": "continuous"}, {"distractors": (0, 5), "grid_size": 6}],
+    [*GRID_PRESETS.values(), {"channel": "binary"}, {"channel": "continuous"}, {"distractors": (0, 5), "grid_size": 6}],
 )
 @pytest.mark.parametrize("observation", ["grid", "objects"])
 def test_follows_the_parallel_api_and_its_own_spaces(settings, observation):
@@ -183,7 +182,7 @@ def test_ignored_input_gets_a_warning(call, warning):
         (lambda env: env.step([[0, 0, 0], 1]), "dictionary by agent"),
         (lambda env: env.step({"speaker": [0, [0], 0]}), "A message"),
         (lambda env: (setattr(env, "concept_weights", [1, 1]), env.reset()), "each of the 32 concepts"),
-        (lambda env: type(env)(env.config.world_only()), "GameConfig"),
+        (lambda env: type(env)(env.config.world), "GameConfig"),
     ],
 )
 def test_a_refused_call_leaves_the_episode_whole(call, cause):

@@ -2,15 +2,16 @@ from itertools import product
 
 import numpy as np
 import pytest
-from helpers import assert_all_solvable, generated, scene, thing
+from helpers import GRID_PRESETS, assert_all_solvable, generated, scene, thing
 from hypothesis import given
 from hypothesis import strategies as st
 
 from commgscan import parallel_env
+from commgscan.concepts.split import draw
 from commgscan.concepts.vocabulary import VERBS
-from commgscan.config import PRESETS, WorldConfig
+from commgscan.config import WorldConfig
 from commgscan.scripted import floor, tour
-from commgscan.splits import draw, split_of
+from commgscan.splits import split_of
 from commgscan.world.batch import World
 from commgscan.world.scenes import concept_of, world_from_scene
 from commgscan.world.solver import solve
@@ -67,7 +68,7 @@ def test_distractors_share_one_look_and_weight_is_apart_from_size():
 
 @pytest.mark.parametrize("distractors", [3, 5, 8])
 def test_a_strict_grid_gives_no_hint_of_the_target(distractors):
-    world = generated(40, **PRESETS["strict-visual"], distractors=distractors)
+    world = generated(40, **GRID_PRESETS["strict-visual"], distractors=distractors)
     for row, things in enumerate(world.objects):
         assert sorted(things[["color", "shape"]].tolist()) == sorted(
             product(set(things["color"]), set(things["shape"]))
@@ -104,14 +105,16 @@ def test_the_numeral_split_and_its_mirror(validation, held_out):
 
 
 def test_presets_have_their_concepts():
-    counts = [len(split_of(WorldConfig(**values)).train) for name, values in PRESETS.items() if "sequence" not in name]
+    counts = [
+        len(split_of(WorldConfig(**values)).train) for name, values in GRID_PRESETS.items() if "sequence" not in name
+    ]
     assert counts == [16, 48, 64, 80, 64, 320, 50_000]
-    assert len(WorldConfig(**PRESETS["strict-sequence"]).concepts) == 80
+    assert len(WorldConfig(**GRID_PRESETS["strict-sequence"]).concepts) == 80
 
 
 def test_a_script_beats_the_paper_rules_but_not_the_strict_ones():
     assert floor(WorldConfig(), 300) > 0.95
-    assert floor(WorldConfig(**PRESETS["strict-visual"]), 300) < 0.25
+    assert floor(WorldConfig(**GRID_PRESETS["strict-visual"]), 300) < 0.25
 
 
 def test_the_script_is_not_told_the_target():

@@ -2,13 +2,13 @@ import hashlib
 
 import numpy as np
 import pytest
-from helpers import act, assert_all_solvable, generated, scene, thing
+from helpers import GRID_PRESETS, act, assert_all_solvable, generated, scene, thing
 from pettingzoo.test import parallel_api_test
 from scipy import ndimage
 
 from commgscan import parallel_env, parse
 from commgscan.concepts.vocabulary import VERBS
-from commgscan.config import ENV_VERSION, PRESETS
+from commgscan.config import ENV_VERSION
 from commgscan.scripted import floor
 from commgscan.world import pixels
 from commgscan.world.layout import layout_of
@@ -41,12 +41,15 @@ def test_each_world_is_solvable_and_keeps_to_its_spaces(settings):
 
 def test_the_env_version_rises_when_episodes_change():
     digest = hashlib.sha256()
-    for settings in [*list(PRESETS.values())[:5], *(each for each in WORLDS if each.get("observation") != "pixels")]:
+    for settings in [
+        *list(GRID_PRESETS.values())[:5],
+        *(each for each in WORLDS if each.get("observation") != "pixels"),
+    ]:
         world, rows = generated(50, **settings), np.arange(50)
         for actions in np.random.default_rng(0).integers(world.config.action_count, size=(14, 50)):
             digest.update(world.step(rows, actions).tobytes() + world.view(rows).tobytes())
     assert (ENV_VERSION, digest.hexdigest()[:12]) == (0, "f0b9f23038bc")
-    world = generated(50, **PRESETS["strict-sequence"], observation="objects")
+    world = generated(50, **GRID_PRESETS["strict-sequence"], observation="objects")
     assert (
         hashlib.sha256(world.view(slice(None)).tobytes() + world.clauses.tobytes()).hexdigest()[:12] == "0291e5ce5584"
     )

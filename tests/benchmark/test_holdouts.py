@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
+from helpers import GRID_PRESETS
 
 from commgscan import parallel_env
-from commgscan.config import PRESETS, WorldConfig
+from commgscan.config import WorldConfig
 from commgscan.splits import split_of
 
 
 def subsets(**settings):
-    split = split_of(WorldConfig(**PRESETS["strict-visual"] | settings))
+    split = split_of(WorldConfig(**GRID_PRESETS["strict-visual"] | settings))
     return [{split.concepts[id] for id in np.flatnonzero(mask)} for mask in (split.train, split.test)]
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from helpers import assert_all_solvable, fewest_steps, generated, scene, thing
+from helpers import GRID_PRESETS, assert_all_solvable, fewest_steps, generated, scene, thing
 
 from commgscan.concepts.vocabulary import VERBS
-from commgscan.config import PRESETS, WorldConfig
+from commgscan.config import WorldConfig
 from commgscan.scripted import floor
 from commgscan.world.scenes import world_from_scene
 from commgscan.world.solver import solve
@@ -57,5 +57,5 @@ def test_the_largest_worlds_are_solved_and_toured(settings):
 
 def test_the_presets_keep_their_floors():
     # Counted with a search of every state. Published tables hold these floors.
-    floors = [floor(WorldConfig(**values), 2048) * 2048 for values in list(PRESETS.values())[:5]]
+    floors = [floor(WorldConfig(**values), 2048) * 2048 for values in list(GRID_PRESETS.values())[:5]]
     assert floors == [2027, 1930, 1811, 329, 345]

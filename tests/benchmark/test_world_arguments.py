@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from helpers import generated
 
+from commgscan.concepts.split import draw
 from commgscan.config import WorldConfig
 from commgscan.errors import UsageError
 from commgscan.scripted import floor, tour
-from commgscan.splits import draw, split_of
+from commgscan.splits import split_of
 from commgscan.world.batch import World
 from commgscan.world.scenes import scene_of
 from commgscan.world.solver import solve

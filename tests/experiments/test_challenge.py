@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 from helpers import ROOT
 
-from commgscan.config import GameConfig
 from commgscan.errors import UsageError, UsageWarning
 from rllib_models import declare, resolve
 from rllib_models.config.components import (
@@ -87,7 +86,7 @@ def test_an_entry_has_the_same_settings_on_every_task(entry):
     assert len(others) == 3
     idle = [] if first.trains_discriminator else ["discriminator"]
     for settings in others:
-        assert first.differences(settings, ["preset", *GameConfig.model_fields, *idle]) == []
+        assert first.differences(settings, ["preset", *map(first.full_name, first.conditions()), *idle]) == []
         assert settings.episodes == BUDGET["episodes"]
 
 

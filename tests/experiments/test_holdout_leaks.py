@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from helpers import DATA, trainer_of
+from helpers import DATA, GRID_PRESETS, trainer_of
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from commgscan.config import PRESETS
 from commgscan.errors import UsageError
 from commgscan.splits import split_of
 from rllib_models import resolve, save_run
@@ -32,9 +31,9 @@ HOLDOUTS = st.one_of(
 
 
 @st.composite
-def worlds(draw, presets=tuple(PRESETS)):
+def worlds(draw, presets=tuple(GRID_PRESETS)):
     preset = draw(st.sampled_from(presets))
-    is_free = PRESETS[preset].get("split", "visual") == "visual" and preset != "strict-large"
+    is_free = GRID_PRESETS[preset].get("split", "visual") == "visual" and preset != "strict-large"
     return {"preset": preset, "seed": draw(SEEDS)} | (draw(HOLDOUTS) if is_free else {})
 
 
@@ -122,7 +121,7 @@ def test_no_method_plays_or_learns_from_a_withheld_concept(method, monkeypatch):
     )
     trainer.train()
     assert asked and bool(learnt) == trainer.settings.speaker_learns
-    assert asked | learnt | set(trainer.discriminator_trainer.ids.tolist()) <= concepts(agents.split.train)
+    assert asked | learnt | set(trainer.discriminator_trainer.subjects.tolist()) <= concepts(agents.split.train)
 
 
 def test_numerals_validation_has_every_word_and_its_mirror_is_marked(made_up, tmp_path, command):

@@ -10,6 +10,7 @@ from commgscan.config import WorldConfig
 from commgscan.world.scenes import world_from_scene
 from rllib_models import resolve
 from rllib_models.analysis.glossary import gloss
+from rllib_models.learning.rollout.scenes import scenes_on
 from rllib_models.networks.agents import Agents
 from tuning.play.driving import drive
 from tuning.play.session import Session
@@ -54,7 +55,8 @@ def test_the_glossary_reads_the_perfect_speaker():
 def test_the_user_can_be_the_listener():
     lines = iter(["W", "push p"])
     world = world_from_scene(WorldConfig(), scene("push", [thing(1, 1, weight="heavy")]))
-    assert drive(world, lambda prompt: next(lines))
+    referee = scenes_on(Agents.build(resolve({})), world, [0]).referee
+    assert drive(referee, 10, lambda prompt: next(lines)) == (True, 1)
 
 
 @pytest.mark.slow

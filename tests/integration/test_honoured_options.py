@@ -148,7 +148,7 @@ def test_the_stock_sampler_has_the_holdout_of_the_runs_seed(build, kind):
     algorithm.train()
     trainer = logbook_of(algorithm).trainer
     assert trainer.settings.holdout.seed == 3
-    assert trainer.agents.split.train[trainer.discriminator_trainer.ids].all()
+    assert trainer.agents.split.train[trainer.discriminator_trainer.subjects].all()
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -164,7 +164,7 @@ def test_rllibs_checkpoint_restores_everything_and_a_saved_run_opens(build, tmp_
     algorithm.save(str(tmp_path / "checkpoint"))
     rebuilt = Algorithm.from_checkpoint(str(tmp_path / "checkpoint"))
     trainer, restored = trainer_in(algorithm), trainer_in(rebuilt)
-    assert len(trainer.discriminator_trainer.ids) == trainer.episodes > 0
+    assert len(trainer.discriminator_trainer.subjects) == trainer.episodes > 0
     assert_same_state(restored, trainer)
     assert logbook_of(rebuilt).records == logbook_of(algorithm).records != []
     # It goes on to new scenes, not the first ones again.

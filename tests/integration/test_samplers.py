@@ -10,6 +10,7 @@ from commgscan.env import SPEAKER
 from commgscan.world.batch import World
 from rllib_models.learning import shaping
 from rllib_models.learning.rollout import play, sampling
+from rllib_models.learning.rollout.scenes import scenes_on
 
 SHORT = {"episodes": 200, "batch_episodes": 64}
 
@@ -68,10 +69,10 @@ def test_both_samplers_give_the_same_rewards_and_returns(build, monkeypatch, pre
     turn = np.arange(len(expected.episode)) - expected.first[expected.episode]
     script = iter([expected.listener.actions[turn == each] for each in range(turn.max() + 1)])
 
-    def replay(agents, start, ids, messages, rng, choose, signals):
-        return play.play(agents, start, ids, messages, rng, lambda logits: next(script), signals=signals)
+    def replay(agents, scenes, messages, rng, choose, signals):
+        return play.play(agents, scenes, messages, rng, lambda logits: next(script), signals=signals)
 
-    monkeypatch.setattr(sampling, "draw_scenes", lambda *_: (expected.concept_ids, world))
+    monkeypatch.setattr(sampling, "draw_scenes", lambda agents, *_: scenes_on(agents, world, expected.concept_ids))
     monkeypatch.setattr(
         batched.env_runner.input_reader.agents.distribution, "pick", lambda *_: expected.speaker.actions
     )

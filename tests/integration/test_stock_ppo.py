@@ -127,7 +127,7 @@ def test_rllibs_checkpoint_keeps_the_discriminators_training_and_a_saved_run_ope
     algorithm.save(str(tmp_path / "checkpoint"))
     rebuilt = Algorithm.from_checkpoint(str(tmp_path / "checkpoint"))
     trainer, restored = (each.get_policy("listener").logbook.trainer for each in (algorithm, rebuilt))
-    assert len(trainer.discriminator_trainer.ids) == trainer.episodes > 0
+    assert len(trainer.discriminator_trainer.subjects) == trainer.episodes > 0
     assert_same_state(restored, trainer)
     run = save_run(rebuilt, tmp_path / "run")
     rebuilt.stop()
@@ -254,7 +254,7 @@ def test_a_checkpoint_of_a_set_up_by_hand_has_the_discriminators_buffer(build, t
     trained.train()
     trained.save(str(tmp_path))
     restored.restore(str(tmp_path))
-    assert len(logbook_of(restored).trainer.discriminator_trainer.ids) > 0
+    assert len(logbook_of(restored).trainer.discriminator_trainer.subjects) > 0
     assert_same_state(logbook_of(restored).trainer, logbook_of(trained).trainer)
 
 

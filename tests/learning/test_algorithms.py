@@ -3,11 +3,10 @@ import math
 import numpy as np
 import pytest
 import torch
-from helpers import assert_same_state, batch_of, trainer_of
+from helpers import assert_same_state, batch_of, shuffled_success, trainer_of
 
 from rllib_models import resolve
 from rllib_models.analysis.evaluation import evaluate_agents
-from rllib_models.analysis.evidence import shuffled_success
 from rllib_models.config.components import BUILT_IN
 from rllib_models.errors import DivergedError
 from rllib_models.learning.algorithms.base import ENTROPY_RANGES, RATE_RANGES

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 import torch
-from helpers import batch_of, trainer_of
+from helpers import batch_of, shuffled_success, trainer_of
 
 from commgscan.world.state import RUNNING, SOLVED, TIMED_OUT
-from rllib_models.analysis.evidence import shuffled_success
 from rllib_models.learning.algorithms.q_learning import Transitions, td_loss
 from rllib_models.learning.rollout.episodes import Decisions, Episodes
 from rllib_models.learning.rollout.sampling import success
@@ -29,7 +28,9 @@ def two_episodes(method, **values):
     speaker = Decisions(messages, returns=np.float32([0.9, 0]))
     listener = Decisions(np.array([2, 3, 4]), rewards=np.float32([0, 1, 0]))
     rows = np.zeros((3, 3, 32), np.int8), np.zeros(3, int), np.array([RUNNING, SOLVED, TIMED_OUT])
-    episodes = Episodes(np.array([2, 3]), algorithm.agents.channel.signals(messages), *rows, speaker, listener)
+    episodes = Episodes(
+        np.array([2, 3]), algorithm.agents.channel.signals(messages), *rows, listener.rewards, speaker, listener
+    )
     return {name: column.tolist() for name, column in algorithm.transitions(episodes)._asdict().items()}
 
 

@@ -2,12 +2,11 @@ import math
 
 import pytest
 import torch
-from helpers import batch_of, trainer_of
+from helpers import batch_of, shuffled_success, trainer_of
 from ray.rllib.algorithms.ppo import PPOConfig
 
 from commgscan.errors import UsageError
 from rllib_models import resolve, rllib_config
-from rllib_models.analysis.evidence import shuffled_success
 from rllib_models.learning.algorithms.maddpg import actor_loss
 from rllib_models.learning.rollout.sampling import greedy_episodes, success
 from rllib_models.learning.terms.batch import LossBatch

@@ -6,11 +6,10 @@ import warnings
 import numpy as np
 import pytest
 import torch
-from helpers import assert_same_state, batch_of, resumed_at_every_update, trainer_of, with_workers
+from helpers import assert_same_state, batch_of, resumed_at_every_update, shuffled_success, trainer_of, with_workers
 
 from commgscan.errors import UsageError, UsageWarning
 from rllib_models import declare, resolve, save_run
-from rllib_models.analysis.evidence import shuffled_success
 from rllib_models.config import plugins
 from rllib_models.config.components import BUILT_IN, ROLES, find
 from rllib_models.config.settings import restored

@@ -5,13 +5,14 @@ import pytest
 from helpers import scene, thing
 
 from commgscan.concepts.vocabulary import ACTIONS
-from commgscan.splits import Split
+from commgscan.splits import split_of
 from commgscan.world.scenes import concept_of, world_from_scene
 from rllib_models import resolve
 from rllib_models.analysis.evaluation import evaluate_agents
-from rllib_models.analysis.evidence import failures
+from rllib_models.analysis.grid_evidence import failures
 from rllib_models.analysis.language import language_report, language_summary
 from rllib_models.learning.rollout.play import play
+from rllib_models.learning.rollout.scenes import scenes_on
 from rllib_models.networks.agents import Agents
 
 
@@ -35,7 +36,13 @@ def test_failures_are_sorted_by_the_closest_attempt(rules, actions, kind):
     start = scene("push", [thing(1, 1, weight="heavy"), thing(2, 1, "blue")])
     world, script = world_from_scene(agents.settings, start), iter(actions.split())
     ids, messages = agents.split.ids(np.array([concept_of(start).indices()])), np.zeros((1, 4), int)
-    episodes = play(agents, world, ids, messages, None, lambda logits: np.array([ACTIONS.index(next(script, "left"))]))
+    episodes = play(
+        agents,
+        scenes_on(agents, world, ids),
+        messages,
+        None,
+        lambda logits: np.array([ACTIONS.index(next(script, "left"))]),
+    )
     shares = failures(agents, episodes)
     assert {name: share for name, share in shares.items() if share} == ({kind: 1} if kind else {})
 
@@ -69,7 +76,7 @@ def test_nothing_in_a_validation_run_depends_on_what_is_said_of_the_test_concept
 ):
     agents = Agents.build(resolve({"method": "perfect", "preset": preset, "validation": True}))
     before = language_summary(agents), language_report(agents, np.random.default_rng(0))
-    garbled = agents.split.varying * ~Split(resolve({"preset": preset})).test[:, None]
+    garbled = agents.split.varying * ~split_of(resolve({"preset": preset})).test[:, None]
     monkeypatch.setattr(agents, "greedy_messages", lambda ids, rng: garbled[ids])
     assert (language_summary(agents), language_report(agents, np.random.default_rng(0))) == before
     assert before[1]["concepts"] == before[1]["distinct_messages"] == concepts

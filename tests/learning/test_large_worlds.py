@@ -9,12 +9,13 @@ from helpers import trainer_of
 from PIL import Image
 
 from commgscan import metrics
-from commgscan.splits import draw
+from commgscan.concepts.split import draw
 from commgscan.world.batch import World
-from rllib_models.analysis import evidence
+from rllib_models.analysis import evidence, grid_evidence
 from rllib_models.learning.rollout import greedy
 from rllib_models.learning.rollout.play import play, worlds_at
 from rllib_models.learning.rollout.sampling import greedy_episodes
+from rllib_models.learning.rollout.scenes import scenes_for, scenes_on
 from tuning.reports.episodes import gif, record_episode
 
 LARGEST = {"grid_size": 32, "observation": "pixels", "max_steps": 200, "batch_episodes": 4}
@@ -30,26 +31,24 @@ def rng():
 def test_chunks_and_recall_play_the_same_episodes(values, monkeypatch):
     agents = trainer_of(episodes=1024, max_steps=30, **values).train().agents
     ids = draw(agents.split.train, 200, rng())
-    game = (
-        agents,
+    start, messages = (
         World.generate(agents.settings, agents.split.table[ids], rng()),
-        ids,
         agents.greedy_messages(ids, rng()),
     )
-    plain = play(*game, rng())
+    plain = play(agents, scenes_on(agents, start, ids), messages, rng())
     dependence, attention = (
         evidence.message_dependence(agents, plain, rng()),
-        evidence.attention_on_target(agents, plain),
+        grid_evidence.attention_on_target(agents, plain),
     )
     for name, value in {"AT_ONCE": 0, "CHUNK": 2**17, "LONG_PLAY": 0}.items():
         monkeypatch.setattr(greedy, name, value)
-    frugal = greedy.play_greedily(*game, rng())
+    frugal = greedy.play_greedily(agents, scenes_on(agents, start, ids), messages, rng())
     np.testing.assert_array_equal(frugal.statuses, plain.statuses)
     np.testing.assert_allclose(frugal.listener.outputs, plain.listener.outputs, atol=1e-4)
     rows = np.arange(len(plain.views))
     np.testing.assert_array_equal(worlds_at(frugal, rows, bool(agents.settings.sub_policies)).view(rows), plain.views)
     assert evidence.message_dependence(agents, frugal, rng()) == pytest.approx(dependence, abs=1e-5)
-    assert evidence.attention_on_target(agents, frugal) == attention
+    assert grid_evidence.attention_on_target(agents, frugal) == attention
 
 
 def test_the_largest_pictures_are_neither_kept_nor_read_twice():
@@ -65,7 +64,8 @@ def test_the_largest_pictures_are_neither_kept_nor_read_twice():
 
 
 def test_an_animation_of_the_largest_grid_is_shrunk():
-    episode = record_episode(trainer_of(**LARGEST | {"max_steps": 2}).agents, 0, rng())
+    agents = trainer_of(**LARGEST | {"max_steps": 2}).agents
+    episode = record_episode(agents, scenes_for(agents, np.array([0]), rng()), rng())
     assert Image.open(io.BytesIO(gif(episode))).width == 512
 
 
@@ -73,7 +73,7 @@ def test_a_large_grid_makes_only_the_scenes_that_swaps_use(monkeypatch):
     agents, made, generate = trainer_of(grid_size=12).agents, [], World.generate
     monkeypatch.setattr(World, "generate", lambda *given: made.append(len(given[1])) or generate(*given))
     concepts, others = agents.split.table[np.zeros(2000, int)], agents.split.table[np.ones(2000, int)]
-    rows, world = evidence._tempting_scenes(agents.settings, concepts, others, 50, rng())
+    rows, world = grid_evidence._tempting_scenes(agents.settings.world, concepts, others, 50, rng())
     assert (len(rows), sum(made)) == (50, rows[-1] + 1)
     np.testing.assert_array_equal(world.objects, generate(agents.settings, concepts, rng()).objects[rows])
 

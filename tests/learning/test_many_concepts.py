@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import trainer_of
 
-from commgscan.concepts.space import SAMPLED_CONCEPTS
+from commgscan.concepts.product import SAMPLED_CONCEPTS
 from commgscan.splits import split_of
 from commgscan.world.batch import World
 from rllib_models import resolve

@@ -34,7 +34,7 @@ def test_shared_gradients_step_down_the_weighted_mean_of_the_shards_losses():
     assert [shard.episodes for shard in shards] == [17, 17, 16]
     sum(each.episodes / 50 * alone.algorithm.loss(collect(alone.agents, each), None) for each in shards).backward()
     torch.testing.assert_close(seen, [each.grad for each in alone.algorithm._weights], rtol=1e-4, atol=1e-6)
-    assert len(shared.discriminator_trainer.ids) == 50
+    assert len(shared.discriminator_trainer.subjects) == 50
 
 
 @pytest.mark.parametrize("way", WAYS)

@@ -8,9 +8,10 @@ from helpers import assert_same_state, batch_of, resumed_at_every_update, traine
 from commgscan.world.solver import solve
 from rllib_models import resolve
 from rllib_models.analysis.evaluation import evaluate_agents
-from rllib_models.analysis.evidence import failures
+from rllib_models.analysis.grid_evidence import failures
 from rllib_models.learning.rollout.play import play
-from rllib_models.learning.rollout.sampling import draw_scenes, success
+from rllib_models.learning.rollout.sampling import success
+from rllib_models.learning.rollout.scenes import draw_scenes
 from rllib_models.networks.agents import Agents
 from tuning.play.session import Session
 
@@ -54,7 +55,8 @@ def test_the_perfect_speaker_says_each_clause_in_turn_and_the_mute_one_hides_eve
 @pytest.mark.parametrize(("reader", "heard"), [("chunk", [2]), ("attention", [0, 1, 2, 3])])
 def test_a_wired_listener_hears_only_its_clause_and_a_general_one_hears_all(reader, heard):
     agents = built(method="perfect", clause_reader=reader)
-    ids, world = draw_scenes(agents, np.arange(12) == 3, 1, rng())
+    scenes = draw_scenes(agents, np.arange(12) == 3, 1, rng())
+    ids, world = scenes.concept_ids, scenes.start
     world.episodes["finished"] = 2
     messages = agents.greedy_messages(ids, rng()).repeat(5, axis=0)
     for clause in range(4):
@@ -103,12 +105,16 @@ def test_each_clause_earns_its_own_coverage():
 
 def test_a_failure_is_judged_by_the_clause_that_it_ended_in():
     agents = built(method="perfect")
-    ids, world = draw_scenes(agents, np.arange(12) == 1, 1, rng())
-    plan = solve(world)
+    scenes = draw_scenes(agents, np.arange(12) == 1, 1, rng())
+    plan = solve(scenes.start)
     # After the first clause, done again on its target.
     script = iter([*plan[: plan.index(7) + 1], 7])
     played = play(
-        agents, world, ids, agents.greedy_messages(ids, rng()), rng(), lambda logits: np.array([next(script)])
+        agents,
+        scenes,
+        agents.greedy_messages(scenes.concept_ids, rng()),
+        rng(),
+        lambda logits: np.array([next(script)]),
     )
     assert failures(agents, played)["wrong_object"] == 1
 

@@ -103,7 +103,7 @@ def test_zipf_draws_training_concepts_by_one_over_their_rank():
     ).any()
     for _ in range(8):
         trainer.step()
-    drawn = np.bincount(trainer.discriminator_trainer.ids, minlength=16) / 2048
+    drawn = np.bincount(trainer.discriminator_trainer.subjects, minlength=16) / 2048
     np.testing.assert_allclose(drawn, split.frequencies, atol=0.03)
     assert (parallel_env(concept_frequencies="zipf").concept_weights == split.frequencies).all()
 

@@ -21,6 +21,7 @@ from rllib_models.rllib.config import build_algorithm
 from rllib_models.rllib.old_stack.models import agents_of
 from rllib_models.runs import room
 from rllib_models.runs.launcher import loopback_only, own_token, ray_session
+from rllib_models.runs.start import started_ray
 from rllib_models.runs.training import train
 from rllib_models.runtime.process import environment
 from rllib_models.storage.run_folder import RunFolder
@@ -69,6 +70,20 @@ def autoscaler(add_far_node, monkeypatch):
 
 def visitors(lab):
     return [tuple(visit.stem.split("-")) for visit in lab.glob("*.visit")]
+
+
+def test_a_games_module_and_data_are_sent_to_the_cluster(cluster, add_far_node, lab, monkeypatch):
+    def once_joined(settings):
+        (lab / "prize.txt").unlink()  # These nodes share a disk, so that is how a worker comes to lack it.
+
+    add_far_node(1)
+    (lab / "prize.txt").write_text("-3")
+    values = FAR | {"game": "lab_games:FromFile", "prize": "prize.txt", "workers": 1, "episodes": 64}
+    monkeypatch.setattr(room, "wait_for_workers", once_joined)
+    monkeypatch.setattr("rllib_models.storage.folders.update_format", lambda path: None)
+    with started_ray(lab, cluster.address, [settings := resolve(values)], new=False):
+        asked = ray.remote(resources={"far": 0.1})(lambda settings: settings.game_instance.prize)
+        assert ray.get(asked.remote(settings)) == -3
 
 
 def test_workers_on_the_second_node_all_contribute_and_hold_the_learners_weights(cluster, add_far_node):

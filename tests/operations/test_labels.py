@@ -3,9 +3,8 @@
 import shutil
 
 import pytest
-from helpers import DATA
+from helpers import DATA, GRID_PRESETS
 
-from commgscan.config import PRESETS
 from commgscan.errors import UsageError
 from rllib_models import resolve
 from rllib_models.config.defaults import METHODS
@@ -35,7 +34,7 @@ def saved(folder, noted=True, **values):
 
 
 @pytest.mark.parametrize("noted", [True, False])
-@pytest.mark.parametrize(("label", "names"), [("method", METHODS), ("preset", PRESETS)])
+@pytest.mark.parametrize(("label", "names"), [("method", METHODS), ("preset", GRID_PRESETS)])
 def test_a_saved_file_trains_under_its_own_label_and_no_other(tmp_path, noted, label, names):
     for own, other in zip(names, [*names][1:] + [*names][:1], strict=True):
         path = saved(tmp_path, noted, **{label: own})

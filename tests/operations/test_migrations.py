@@ -9,11 +9,11 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from helpers import DATA, contents, finished
+from helpers import DATA, GRID_PRESETS, contents, finished
 
 from commgscan.errors import UsageError
 from rllib_models import resolve, save_run
-from rllib_models.config.defaults import METHODS, PRESETS
+from rllib_models.config.defaults import METHODS
 from rllib_models.config.resolve import completed
 from rllib_models.config.settings import restored
 from rllib_models.runs.saving import logbook_of
@@ -57,7 +57,7 @@ def trained_by(file, seed):
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_on_every_preset_has_the_values_of_0_3_0(method):
     saved = folders.read_json(DATA / THIRD / "resolved.json")
-    for preset in PRESETS:
+    for preset in GRID_PRESETS:
         if (changes := saved["changes"][f"{method} on {preset}"]) is None:
             with pytest.raises(UsageError):
                 resolve({"method": method, "preset": preset})

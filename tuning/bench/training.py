@@ -22,7 +22,7 @@ from tuning.bench.network_only import network_seconds
 from tuning.bench.timing import medians, seconds
 
 # Episodes get shorter as the agents learn, so the point at which speed is measured matters.
-_WARM_UPDATES, _UPDATES = 200, 40
+_WARM_UPDATES, _UPDATES, _ENV_UPDATES = 200, 40, 8
 _STOCK_ENVS = (4, 16, 64, 256)
 _LARGE_BATCH = 4096
 _TENFOLD_GRID = 13  # 169 cells, against 16.
@@ -54,9 +54,11 @@ def measure_training(repeats: int) -> dict[str, Any]:
         )
         phases = _phases(build(), start, repeats)
         usual, large = (_speedups(start, size, repeats) for size in (batch, _LARGE_BATCH))
+        on_an_env = _speedup_on_an_env(repeats)
     return {
         "workers_speedup": max(usual["cpu"].values()),
         "workers_speedup_large_batch": max(large["cpu"].values()),
+        "workers_speedup_on_mpe2": on_an_env,
         "speedups": {batch: usual, _LARGE_BATCH: large},
         "episodes_per_s": batch / times["batched"],
         "stock_episodes_per_s": batch / times["stock"],
@@ -85,6 +87,17 @@ def _speedups(start: State, batch: int, repeats: int) -> dict[str, dict[int, flo
 
     tried = {"cpu": counts} | ({"cuda": [0, *counts]} if torch.cuda.is_available() else {})
     return {device: {n: against_one_core(device=device, workers=n) for n in tried[device]} for device in tried}
+
+
+def _speedup_on_an_env(repeats: int) -> float:
+    """Of the learner and one worker against one core, on `speaker-listener`, whose steps take most of the time."""
+    with ExitStack() as stack:
+        built = {str(workers): _built(stack, preset="speaker-listener", workers=workers) for workers in (0, 1)}
+        start = built["0"].tensors()
+        times = medians(
+            {side: partial(_update_seconds, each, start, _ENV_UPDATES) for side, each in built.items()}, repeats
+        )
+    return times["0"] / times["1"]
 
 
 def _built(stack: ExitStack, **values: Any) -> CommAlgorithm:

@@ -11,6 +11,8 @@ from commgscan.concepts.split import draw
 from commgscan.config import WorldConfig
 from commgscan.env import parallel_env
 from commgscan.errors import UsageError
+from commgscan.games.config import GameConfig
+from commgscan.presets import PRESETS
 from commgscan.splits import split_of
 from commgscan.world.batch import World
 from commgscan.world.state import RUNNING
@@ -34,12 +36,14 @@ def measure_worlds(repeats: int) -> dict[str, float]:
         "minigrid_steps_per_s": _gymnasium(gymnasium.make("MiniGrid-GoToObject-6x6-N2-v0").unwrapped),
         "pettingzoo_env_steps_per_s": _parallel(parallel_env()),
         "mpe2_steps_per_s": _parallel(simple_speaker_listener_v4.parallel_env()),
+        "adapter_steps_per_s": _adapted(),
     }
     medians(measures, 1)  # Compiles and warms up.
     rates = medians(measures, repeats)
     return rates | {
         "batched_env_vs_minigrid": rates["batched_env_steps_per_s"] / rates["minigrid_steps_per_s"],
         "pettingzoo_env_vs_mpe2": rates["pettingzoo_env_steps_per_s"] / rates["mpe2_steps_per_s"],
+        "adapter_vs_mpe2": rates["adapter_steps_per_s"] / rates["mpe2_steps_per_s"],
     }
 
 
@@ -54,6 +58,23 @@ def _batched() -> Callable[[], float]:
             ended = np.flatnonzero(world.step(rows, chosen) != RUNNING)
             world.restart(ended, split.table[draw(split.train, len(ended), rng)], rng)
             world.view(rows)
+
+    return lambda: actions.size / seconds(play)
+
+
+def _adapted() -> Callable[[], float]:
+    """mpe2 as training plays it, with the checks on all that it gives."""
+    referee, rng = GameConfig(**PRESETS["speaker-listener"]).referee, np.random.default_rng(0)
+    game = referee.game
+    rows = np.arange(game.most_episodes or 1)
+    actions = rng.integers(game.action_count, size=(game.typical_steps or 1, len(rows)))
+
+    def play() -> None:
+        referee.reset(np.zeros((len(rows), 0), np.int64), rng, "train")
+        referee.speaker_view()
+        for chosen in actions:
+            referee.view(rows)
+            referee.step(rows, chosen)
 
     return lambda: actions.size / seconds(play)
 

@@ -18,6 +18,8 @@ Chooser = Callable[[np.ndarray], np.ndarray]
 ListenerStep = tuple[np.ndarray, np.ndarray, np.ndarray]  # Views, logits and values.
 Listener = Callable[[Referee, np.ndarray, np.ndarray, np.ndarray, np.ndarray], ListenerStep]
 
+_PLAYING = 0  # So that the global generators do not repeat what the speaker drew from them.
+
 
 def greedy(logits: np.ndarray) -> np.ndarray:
     """The likeliest choice of each row."""
@@ -62,9 +64,9 @@ def play(
     options = np.full(count, CHOOSING)
     to_choose_from = len(agents.settings.sub_policies)
     turns: list[tuple[np.ndarray, ...]] = []
-    while len(live):
-        option, remembered = options[live], memory[live]
-        with agents.mode(rng, len(turns)):
+    with agents.mode(rng, _PLAYING):
+        while len(live):
+            option, remembered = options[live], memory[live]
             views, logits, values = listener(referee, live, signals, options, memory)
             actions = choose(logits)
             solutions = referee.solution(live) if agents.records_solutions else actions
@@ -73,8 +75,8 @@ def play(
                 rewards, statuses = np.zeros(count, np.float32), np.full(count, RUNNING, np.int8)
             else:
                 rewards, statuses = referee.step(live, actions)
-        turns.append((live, views, option, statuses, rewards, solutions, remembered, actions, logits, values))
-        live = live[statuses == RUNNING]
+            turns.append((live, views, option, statuses, rewards, solutions, remembered, actions, logits, values))
+            live = live[statuses == RUNNING]
     episode, *columns = (np.concatenate(column) for column in zip(*turns, strict=True))
     by_episode = episode.argsort(kind="stable")
     views, options, statuses, rewards, solutions, memories, *decisions = (
