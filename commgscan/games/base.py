@@ -127,8 +127,6 @@ class Game:
             raise UsageError(f"The game {name} {reason}. Leave withheld and withheld_share out.")
         if given.withheld and given.withheld_share:
             raise UsageError("Give withheld or withheld_share, not both.")
-        if given.concept_frequencies != "even" and self.draws_own_tasks():
-            raise UsageError(f"The game {name} draws its own tasks. Leave concept_frequencies out.")
         share = _USUAL_SHARE if by_settings and not given.withheld else 0.0
         usual = {"withheld": (), "withheld_share": share, "validation_share": _USUAL_SHARE}
         holdout = HoldoutConfig(**usual | given.holdout_values())

@@ -111,6 +111,12 @@ class GameConfig(ChannelConfig, HoldoutConfig):
                 known = [*parameters, *type(self).model_fields]
                 raise UsageError(f"Unknown setting {name!r}. {nearest(name, known, 'setting')}")
         self.settle_game()
+        self.check_frequencies()
+
+    def check_frequencies(self) -> None:
+        """Refuse uneven ones for a game that would ignore them."""
+        if self.concept_frequencies != "even" and self.game_instance.draws_own_tasks():
+            raise UsageError("The game draws its own tasks, so concept_frequencies must be 'even'.")
 
     def settle_game(self) -> None:
         """Fill in what follows from the game, and refuse a holdout or a channel that it cannot have."""

@@ -13,17 +13,22 @@ _TRAINED_CLAUSES = 3
 
 def check_together(settings: Settings) -> None:
     """Raise UsageError at the first clash among resolved settings."""
+    try:
+        _check_needs(settings)
+        settings.check_frequencies()
+    except UsageError as error:
+        if settings.on_grid:
+            raise
+        raise UsageError(f"The method {settings.method} cannot run on {settings.game} like this. {error}") from None
+    for check in (check_workers, _check_sampler, _check_agents, _check_resets, _check_batch_size):
+        check(settings)
+
+
+def _check_needs(settings: Settings) -> None:
     for part in reversed(settings.parts()):  # A term's need is the more specific.
         for need, is_met in part.declared.needs.items():
             if not is_met(settings):
-                run = (
-                    ""
-                    if settings.on_grid
-                    else f"The method {settings.method} cannot run on {settings.game} like this. "
-                )
-                raise UsageError(f"{run}The {part.name} {TERMS.get(part.role, part.role)} needs {need}.")
-    for check in (check_workers, _check_sampler, _check_agents, _check_resets, _check_batch_size):
-        check(settings)
+                raise UsageError(f"The {part.name} {TERMS.get(part.role, part.role)} needs {need}.")
 
 
 def check_workers(settings: Settings) -> None:

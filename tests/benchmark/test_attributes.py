@@ -120,7 +120,7 @@ def test_the_env_follows_the_table():
 def test_colors_and_shapes_are_short_forms():
     short, table = (parallel_env(**each) for each in ({"colors": 9}, {"object_attributes": "color=9 shape=4"}))
     short.reset(seed=1), table.reset(seed=1)
-    assert (short.scene(), table.config.colors) == (table.scene(), 9)
+    assert (short.scene(), table.config.world.colors) == (table.scene(), 9)
     assert parallel_env(preset="strict-large", colors=3).config.space.kind_shape == (3, 10, 10, 10)
     assert split_of(parallel_env(preset="strict-wide", withheld="red star").config).test.sum() == 5
 

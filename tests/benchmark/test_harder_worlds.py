@@ -36,7 +36,7 @@ def test_each_world_is_solvable_and_keeps_to_its_spaces(settings):
         seen, _ = env.reset(seed=seed)
         assert all(env.observation_space(agent).contains(seen[agent]) for agent in env.agents)
         np.testing.assert_equal(env.reset(options={"scene": env.scene()})[0], seen)
-    assert floor(env.config.world_only(), 30) > 0
+    assert floor(env.config.world, 30) > 0
 
 
 def test_the_env_version_rises_when_episodes_change():
@@ -64,7 +64,7 @@ def test_walls_block_the_listener_and_objects():
 
 def test_walls_are_seen_from_where_the_listener_stands():
     env = parallel_env(obstacles=1, grid_size=9, observation="objects")
-    layout, start = layout_of(env.config), scene("walk", [thing(0, 0)], 4, 4, "south") | {"walls": [[6, 3]]}
+    layout, start = layout_of(env.config.world), scene("walk", [thing(0, 0)], 4, 4, "south") | {"walls": [[6, 3]]}
     window = act(env, start, "")[0]["objects"][0, layout.walls : layout.force_direction].reshape(7, 7)
     assert (np.argwhere(window) - 3).tolist() == [[2, 1]]  # Two ahead, and one to the right.
 

@@ -14,7 +14,7 @@ from tuning import api
 from tuning.studies.request import read_design
 from tuning.studies.study import Study
 
-EXAMPLES = sorted((ROOT / "examples").glob("own_*.py"))
+EXAMPLES = [ROOT / "examples" / f"own_{part}.py" for part in ("listener", "loss", "metric")]
 SWEEP = """
 method = "simple"
 episodes = 128

@@ -147,7 +147,7 @@ def test_the_stock_sampler_has_the_holdout_of_the_runs_seed(build, kind):
     algorithm = build(config_of(kind, preset="strict-wide", sampler="stock").debugging(seed=3))
     algorithm.train()
     trainer = logbook_of(algorithm).trainer
-    assert trainer.settings.holdout.seed == 3
+    assert trainer.settings.holdout_seed == 3
     assert trainer.agents.split.train[trainer.discriminator_trainer.subjects].all()
 
 

@@ -8,6 +8,7 @@ import pytest
 from helpers import trainer_of
 
 from commgscan.concepts.product import SAMPLED_CONCEPTS
+from commgscan.config import WorldConfig
 from commgscan.splits import split_of
 from commgscan.world.batch import World
 from rllib_models import resolve
@@ -98,7 +99,7 @@ def test_under_strict_rules_a_learner_sees_its_force_in_any_view(observation):
     settings = resolve({"preset": "strict-visual", "observation": observation})
     world = World.generate(settings, np.zeros((1, 4), int), np.random.default_rng(0)).copy([0] * 5)
     world.episodes["force"] = [0, 1, 2, -1, -2]
-    views, plain = world.view(slice(None)), World(settings.world_only(), *world.arrays).view(slice(None))
+    views, plain = world.view(slice(None)), World(WorldConfig(**settings.game_options), *world.arrays).view(slice(None))
     assert len({each.tobytes() for each in views}) == 5
     np.testing.assert_array_equal(views[tuple(map(slice, plain.shape))], plain)
 

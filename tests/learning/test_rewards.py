@@ -92,8 +92,14 @@ def test_the_slot_discriminator_pays_for_moving_a_merged_value_to_the_free_symbo
 @pytest.mark.parametrize("values", [{"slots": 3}, {"slots": 1, "slot_size": 16}, {"channel": "binary"}])
 def test_a_channel_that_does_not_match_the_attributes_gets_the_whole_message_discriminator(values):
     assert (resolve({"slot_size": 8}).discriminator, resolve(values).discriminator) == ("slot", "mlp")
-    with pytest.raises(UsageError, match="slot discriminator needs"):
-        resolve(values | {"discriminator": "slot"})
+    if values != {"slots": 3}:
+        with pytest.raises(UsageError, match="slot discriminator needs"):
+            resolve(values | {"discriminator": "slot"})
+
+
+def test_a_spare_slot_earns_no_coverage():
+    earned = batch_of(trainer_of(slots=3, discriminator="slot", lambda2=0)).term_rewards["coverage_reward"]
+    assert (earned.shape[1], earned[:, :2].all(), earned[:, 2].any()) == (3, True, False)
 
 
 def test_each_slot_is_credited_with_its_own_coverage_alone():
