@@ -1,7 +1,7 @@
 """Writes digits.npz, for `commgscan train --game reference --data digits.npz`.
 
-The images are the test part of "Optical Recognition of Handwritten Digits" by E. Alpaydin and C. Kaynak (1998), from the
-UCI Machine Learning Repository, under CC BY 4.0, as scikit-learn ships them.
+The images are the test part of "Optical Recognition of Handwritten Digits" by E. Alpaydin and C. Kaynak (1998), from
+the UCI Machine Learning Repository, under CC BY 4.0, as scikit-learn ships them.
 """
 
 import numpy as np

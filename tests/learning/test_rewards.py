@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from helpers import batch_of, trainer_of
 
 from commgscan.errors import UsageError
 from rllib_models import resolve
