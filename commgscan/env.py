@@ -39,7 +39,7 @@ def parallel_env(
         require_game_of(preset, GameConfig.model_construct(game=settings["game"]).game_class())
     config = validated(GameConfig, usual | settings | {"game_options": {**usual_options, **options}})
     if not config.on_grid:
-        try_game(config.referee, config.concept_split, config.subset_name("test"))
+        try_game((config.referee, config.new_referee()), config.concept_split, config.subset_name("test"))
     return env_of(config, subset, render_mode, flat)
 
 

@@ -17,25 +17,30 @@ _EPISODES = 7  # Unlike most of a view's sizes, so that swapped axes show.
 
 
 def try_game(
-    referee: Referee, split: Split, held_out: str, seeded: Callable[[], AbstractContextManager] = nullcontext
+    referees: tuple[Referee, Referee],
+    split: Split,
+    held_out: str,
+    seeded: Callable[[], AbstractContextManager] = nullcontext,
 ) -> None:
-    """Raise a UsageError that names the first method to fail.
+    """Raise a UsageError that names the first method to fail, or in which two instances of the game differ.
 
     `held_out` is the subset that the run is scored on. `seeded` seeds any global generators, as a run would.
     """
 
-    def played(subset: str) -> list[tuple[str, np.ndarray]]:
+    def played(referee: Referee, subset: str) -> list[tuple[str, np.ndarray]]:
         with seeded():
             return _played(referee, split, subset)
 
-    first, again = played("train"), played("train")
+    referee, twin = referees
+    played(referee, held_out)
+    first, again = played(referee, "train"), played(twin, "train")
     for (method, ours), (_, theirs) in zip(first, again, strict=False):
         if not np.array_equal(ours, theirs):
             raise UsageError(
                 f"{referee.name}.{method} gave two results for one seed, so a run could not be repeated or resumed. "
-                "Draw every random number from the rng that reset is given, and keep nothing between batches."
+                "Draw from the rng that reset is given, seed anything random in __init__, and keep nothing between "
+                "batches."
             )
-    played(held_out)
 
 
 def _played(referee: Referee, split: Split, subset: str) -> list[tuple[str, np.ndarray]]:

@@ -20,7 +20,10 @@ def check_game(settings: Settings) -> None:
     """Play a few episodes at random, if the game or anything that it calls is the user's."""
     if settings.plugins:
         try_game(
-            settings.referee, settings.concept_split, settings.subset_name("test"), partial(global_streams, 0, "trial")
+            (settings.referee, settings.new_referee()),
+            settings.concept_split,
+            settings.subset_name("test"),
+            partial(global_streams, 0, "trial"),
         )
 
 

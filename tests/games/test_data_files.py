@@ -7,8 +7,8 @@ from game_cases import clusters, write_data
 from helpers import trainer_of
 
 from commgscan.errors import UsageError
-from commgscan.games import data
-from commgscan.games.data import read_data
+from commgscan.games.reference import data
+from commgscan.games.reference.data import read_data
 from rllib_models import resolve, save_run
 from rllib_models.config.data_files import as_packages
 from tuning import api

@@ -81,6 +81,19 @@ def test_a_faulty_game_is_refused_before_ray_starts_and_leaves_no_run(games, lab
     assert not (lab / "run" / folders.MANIFEST).exists()
 
 
+def test_a_game_that_would_differ_between_processes_is_refused(games):
+    class Unseeded(games.Match):
+        def __init__(self):
+            super().__init__()
+            self.shade = np.random.random()
+
+        def view(self, rows):
+            return self.shade * super().view(rows)
+
+    with pytest.raises(UsageError, match="seed anything random in __init__"):
+        trainer_of(game=Unseeded)
+
+
 def test_a_fault_that_comes_late_is_named_too(games):
     def step(self, rows, actions):
         return np.full(len(rows), np.nan if len(rows) > 100 else 0), ones(rows)

@@ -5,7 +5,7 @@ from gymnasium import spaces
 
 from commgscan.concepts.product import ProductSpace
 from commgscan.errors import UsageError
-from commgscan.games.data import Data
+from commgscan.games.reference.data import Data
 
 _MOST_DEVIATIONS = 5.0  # A feature that is nearly constant in training would otherwise dwarf the rest.
 _PICTURE_SIDE, _GAP = 64, 4

@@ -11,7 +11,7 @@ import numpy as np
 
 from commgscan.concepts.attributes import MAX_VALUES, folded
 from commgscan.errors import UsageError, nearest
-from commgscan.games.csv_columns import Column, read_columns
+from commgscan.games.reference.csv_columns import Column, read_columns
 
 MAX_BYTES = 200 * 2**20  # Of a file, and of an NPZ's arrays once they are unpacked.
 MAX_NUMBERS, MAX_FEATURES = 50_000_000, 4096  # In all, and in one row.

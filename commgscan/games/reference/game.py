@@ -11,10 +11,10 @@ from pydantic import Field
 from commgscan.config import as_list
 from commgscan.errors import UsageError
 from commgscan.games.base import Game
-from commgscan.games.data import read_data
 from commgscan.games.files import stamp
 from commgscan.games.reconstruction import AttributeCount, ValueCount, lettered_attributes
-from commgscan.games.things import AttributeThings, FileThings
+from commgscan.games.reference.data import read_data
+from commgscan.games.reference.things import AttributeThings, FileThings
 from commgscan.world.state import FAILED, SOLVED
 
 _Candidates = Annotated[int, Field(ge=2, le=100, description="things that the listener picks the target from")]
