@@ -80,7 +80,7 @@ def simulated(truth, seed, **options):
         score = truth({name: run.value(name) for name in plan.ranges}) + rng.choice(NOISE["runs"])
         score += luck.setdefault(run.seed, rng.choice(NOISE["seeds"]))
         record = {"episodes": run.episodes, "seconds": 1, "validation_success": float(score), "train_success": 1.0}
-        evaluation = {"scripted_floor": 0.9, "zero_shot_success": 1.0} if evaluated else None
+        evaluation = {"scripted_floor": 0.9, "train_success": 1.0, "zero_shot_success": 1.0} if evaluated else None
         return record | {"topsim": 1, "distinct_messages": 45}, evaluation
 
     with tempfile.TemporaryDirectory() as folder:

@@ -30,7 +30,9 @@ class TurnEnv(MultiAgentEnv):
         self.possible_agents = [SPEAKER, LISTENER]
         self.agents = [SPEAKER, LISTENER]
         self._to_choose_from = len(settings.sub_policies)
-        self._has_view, self._shows_solution = settings.speaker_space is not None, settings.records_solutions
+        self._has_view = settings.speaker_space is not None
+        # Whether or not a loss uses it: an env's settings do not say which of RLlib's algorithms is learning.
+        self._shows_solution = settings.game_instance.offers("solution")
         speaker = self.game.observation_space(SPEAKER)
         if self._has_view:
             speaker = spaces.Dict({VIEW: speaker, CONCEPT: _number_to(settings.space.count - 1)})

@@ -108,6 +108,7 @@ def test_an_entry_is_left_out_of_a_task_that_it_cannot_run():
 def test_the_table_has_the_files_entries_beside_the_committed_ones(made_up, tmp_path, monkeypatch, command):
     theirs = report.Row("theirs", "strict-wide", 0, 0.25, 0.5, 1.0, "", "")
     monkeypatch.setattr(report, "committed_rows", lambda: [theirs])
+    monkeypatch.setattr("helpers.made_up_train_success", lambda run: 0.5)
     (file := tmp_path / "entry.toml").write_text('seeds = 2\n[arms."<mine>"]\nlambda1 = 1')
     status, output, _ = command("compare", "--challenge", "--config", file, "--out", path := tmp_path / "out")
     assert (status, len(made_up), "The challenge" in output) == (0, 8, True)
@@ -116,7 +117,7 @@ def test_the_table_has_the_files_entries_beside_the_committed_ones(made_up, tmp_
         ["strict-wide", "<mine>", 2],
         ["strict-wide", "theirs (committed)", 1],
     ]
-    assert (table.rows[1][3].value, table.rows[1][5].value) == pytest.approx((0.825, 0.825), abs=0.01)
+    assert (table.rows[1][3].value, table.rows[1][5].value) == pytest.approx((0.825, 0.5), abs=0.01)
     assert (table.rows[2][7], table.rows[-1][7]) == ("none", f"{ADDITIVE}; {SLOTS}; {CLAUSES}")
     assert next(csv.reader((path / "report" / "challenge-runs.csv").open())) == runs.header
 

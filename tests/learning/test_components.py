@@ -34,8 +34,9 @@ def test_a_name_its_path_and_an_empty_subclass_train_alike(role, name):
     values = SHORT | {"algorithm": {"method": "simple"}, "speaker": SEQUENCES if name == "seq2seq" else {}}.get(
         role, {}
     )
-    presets = {"reconstruction": "reconstruction", "candidates": "reference", "pettingzoo": "speaker-listener"}
-    if preset := (presets | {"reference": "reference", "decoder": "speaker-listener"}).get(name):
+    games = {"grid": "walk", "reconstruction": "reconstruction", "reference": "reference"}
+    others = {"candidates": "reference", "pettingzoo": "speaker-listener", "decoder": "speaker-listener"}
+    if preset := (games | others).get(name):
         values |= {"preset": preset} | ({"env_options": {"max_cycles": 2}} if "-" in preset else {})
     kind = find(role, name)
     forms = (name, plugins.path_of(kind), kind, type("Empty", (kind,), {}))
