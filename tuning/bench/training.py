@@ -34,7 +34,7 @@ def measure_training(repeats: int) -> dict[str, Any]:
         build = partial(_built, stack)
         batched = build()
         for _ in range(_WARM_UPDATES):
-            batched.train()
+            batched.train_unwatched()
         start, batch = batched.tensors(), batched.settings.batch_episodes
         stock = {
             envs: partial(_update_seconds, build(sampler="stock", stock_envs=envs), start, 1) for envs in _STOCK_ENVS
@@ -45,6 +45,7 @@ def measure_training(repeats: int) -> dict[str, Any]:
         times = medians(
             {
                 "batched": partial(_update_seconds, batched, start, _UPDATES),
+                "scored": partial(_update_seconds, batched, start, _UPDATES, scored=True),
                 "networks": lambda: replay() / _UPDATES,
                 "stock": stock[best],
                 "batch": partial(_update_seconds, build(batch_episodes=10 * batch), start, _UPDATES // 10),
@@ -61,6 +62,7 @@ def measure_training(repeats: int) -> dict[str, Any]:
         "workers_speedup_on_mpe2": on_an_env,
         "speedups": {batch: usual, _LARGE_BATCH: large},
         "episodes_per_s": batch / times["batched"],
+        "cost_of_scoring_each_update": times["scored"] / times["batched"],
         "stock_episodes_per_s": batch / times["stock"],
         "stock_envs": best,
         "network_only_episodes_per_s": batch / times["networks"],
@@ -103,13 +105,14 @@ def _speedup_on_an_env(repeats: int) -> float:
 def _built(stack: ExitStack, **values: Any) -> CommAlgorithm:
     algorithm = build_algorithm(resolve(values))
     stack.callback(algorithm.stop)
-    algorithm.train()
+    algorithm.train_unwatched()
     return algorithm
 
 
-def _update_seconds(algorithm: CommAlgorithm, start: State, updates: int) -> float:
+def _update_seconds(algorithm: CommAlgorithm, start: State, updates: int, scored: bool = False) -> float:
     algorithm.load_tensors(start)
-    return seconds(lambda: [algorithm.train() for _ in range(updates)]) / updates
+    train = algorithm.train if scored else algorithm.train_unwatched
+    return seconds(lambda: [train() for _ in range(updates)]) / updates
 
 
 def _phases(algorithm: CommAlgorithm, start: State, repeats: int) -> dict[str, float]:

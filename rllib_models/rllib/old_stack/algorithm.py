@@ -182,15 +182,19 @@ class CommAlgorithm(Algorithm):
         self.logbook.add(metrics, self.episodes - before)
         return metrics
 
+    def train_unwatched(self) -> None:
+        """`train` for a caller that reads no result, so the agents are scored only when a line of the log is due."""
+        self._is_watched = False
+        try:
+            self.train()
+        finally:
+            self._is_watched = True
+
     def iterations(self) -> Iterator[Record | None]:
         """Train to the budget. Each iteration yields its line of the metrics file, or None if none is due."""
         while self.episodes < self.settings.episodes:
             logged = len(self.logbook.records)
-            self._is_watched = False
-            try:
-                self.train()
-            finally:
-                self._is_watched = True
+            self.train_unwatched()
             yield self.logbook.records[-1] if len(self.logbook.records) > logged else None
 
     def tensors(self) -> State:
