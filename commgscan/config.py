@@ -53,7 +53,15 @@ def as_list(value: Any) -> Any:
     return [item for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
+def _number_or_run_seed(given: int | str) -> int | str:
+    seed = int(text) if (text := str(given).strip().lower()).isdecimal() else text
+    if seed != RUN_SEED and not (isinstance(seed, int) and seed < 2**63):
+        raise ValueError(f"give a whole number from 0, or {RUN_SEED!r}")
+    return seed
+
+
 AnyCase = BeforeValidator(_as_name)
+SeedOrRuns = Annotated[int | str, AfterValidator(_number_or_run_seed)]
 Names = Annotated[tuple[Annotated[str, AnyCase], ...], BeforeValidator(as_list)]
 
 
@@ -91,7 +99,7 @@ class HoldoutConfig(Config):
         ge=0,
         lt=1,
     )
-    withheld_seed: int | str = Field(0, description="the seed of that draw, or 'seed' for each run's own")
+    withheld_seed: SeedOrRuns = Field(0, description="the seed of that draw, or 'seed' for each run's own")
     validation_share: float = derived(
         "the share of the other kinds that validation withholds too (0.1; one kind on a grid of colours and shapes)",
         ge=0,
@@ -104,14 +112,6 @@ class HoldoutConfig(Config):
         "even", description="how often training concepts are drawn: uniformly, or in proportion to 1/rank"
     )
     ranking_seed: int = Field(0, ge=0, lt=2**63, description="the seed of the concepts' ranks under zipf")
-
-    @field_validator("withheld_seed")
-    @classmethod
-    def _number_or_run_seed(cls, given: int | str) -> int | str:
-        seed = int(text) if (text := str(given).strip().lower()).isdecimal() else text
-        if seed != RUN_SEED and not (isinstance(seed, int) and seed < 2**63):
-            raise ValueError(f"give a whole number from 0, or {RUN_SEED!r}")
-        return seed
 
     @field_validator("validation", mode="wrap")
     @classmethod
@@ -190,6 +190,10 @@ class GridOptions(Config):
         "what the listener sees (objects in training; grid in the PettingZoo env)"
     )
     lights_out: float = Field(0.0, ge=0, le=1, description="share of episodes whose pixels are dimmed")
+    speaker_sees: Annotated[Literal["words", "scene", "features", "picture"], AnyCase] = Field(
+        "words", description="the words; those and the scene; a rotation of them; or the task's words and a picture"
+    )
+    rotation_seed: SeedOrRuns = Field(RUN_SEED, description="the seed of that rotation, or 'seed' for each run's own")
 
 
 class WorldConfig(GridOptions, HoldoutConfig):
@@ -218,6 +222,7 @@ class WorldConfig(GridOptions, HoldoutConfig):
             raise ValueError(f"Only the numeral split has a mirror image. For the {self.split} split, give true.")
         self._check_room()
         self._check_extras()
+        self._check_speaker_sees()
         self._check_withheld()
         if self.sequences:
             self._check_sequences()
@@ -266,10 +271,19 @@ class WorldConfig(GridOptions, HoldoutConfig):
         if self.lights_out and self.observation != "pixels":
             raise ValueError("lights_out dims pictures, so it needs observation = 'pixels'.")
         drawable = {"color": COLORS[: self.colors], "shape": SHAPES[: self.shapes]}
-        if self.observation == "pixels" and list(self.object_words.items()) != list(drawable.items()):
+        has_pixels = self.observation == "pixels" or self.speaker_sees == "picture"
+        if has_pixels and list(self.object_words.items()) != list(drawable.items()):
             raise ValueError("Pixels have no room for labels, so they need at most 8 built-in colours by 8 shapes.")
         if self.reveal_target and self.observation == "pixels":
             raise ValueError("Pixels have no place for the mark of reveal_target. Use another observation.")
+
+    def _check_speaker_sees(self) -> None:
+        if self.speaker_sees != "words" and self.sequences:
+            raise ValueError("A sequence has several targets, so it needs speaker_sees = 'words'.")
+        if self.speaker_sees == "scene" and self.observation == "pixels":
+            raise ValueError("Pixels have no place for the mark of speaker_sees = 'scene'. Use another observation.")
+        if self.speaker_sees == "picture" and self.relative_sizes:
+            raise ValueError("A picture of the target alone cannot show which twin it is. Leave relative_sizes out.")
 
     def _check_room(self) -> None:
         fewest, most = self.distractors

@@ -10,13 +10,23 @@ from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from commgscan.envs.flat import FlatEnv, FlatGridEnv
 from commgscan.envs.grid import CommGscanEnv
-from commgscan.envs.parallel import LISTENER, SPEAKER, GameEnv, checked_choice, require_choice
+from commgscan.envs.parallel import ASKER, LISTENER, SPEAKER, GameEnv, checked_choice, require_choice
 from commgscan.errors import UsageError, validated
 from commgscan.games.config import GameConfig
 from commgscan.games.trial import try_game
 from commgscan.presets import PRESETS, preset_of, preset_under, require_game_of
 
-__all__ = ["LISTENER", "SPEAKER", "CommGscanEnv", "aec_env", "checked_choice", "env_of", "parallel_env", "view_space"]
+__all__ = [
+    "ASKER",
+    "LISTENER",
+    "SPEAKER",
+    "CommGscanEnv",
+    "aec_env",
+    "checked_choice",
+    "env_of",
+    "parallel_env",
+    "view_space",
+]
 
 
 def parallel_env(
@@ -60,11 +70,11 @@ def aec_env(**arguments: Any) -> AECEnv:
 
 
 class _CheckedTurns(parallel_to_aec_wrapper):
-    """Refuses a message on the speaker's own turn. PettingZoo would keep it until the listener's, too late to mend."""
+    """Refuses an action on its agent's own turn. PettingZoo would keep it until the last one's, too late to mend."""
 
     env: GameEnv
 
     def step(self, action: Any) -> None:
-        if self.agent_selection == SPEAKER and self.env.agents and not self.env._spoken:
-            self.env._message(action)
+        if self.env.agents and self.agent_selection == self.env.turn:
+            self.env.checked_action(action)
         super().step(action)

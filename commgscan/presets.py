@@ -20,6 +20,12 @@ def _grid(**options: Any) -> dict[str, Any]:
     return {"game_options": options}
 
 
+_NARROW = (
+    _grid(rules="strict", tasks=_VERBS, object_attributes={"color": 5, "shape": 5, "texture": 5, "material": 5})
+    | _HALF_WITHHELD
+    | {"withheld_share": 0.2, "slots": 3, "slot_size": 5}
+)
+
 PRESETS: dict[str, dict[str, Any]] = {
     "walk": {},
     "visual": _grid(tasks=_VERBS),
@@ -32,9 +38,24 @@ PRESETS: dict[str, dict[str, Any]] = {
         rules="strict", tasks=_VERBS, object_attributes={"color": 10, "shape": 10, "texture": 10, "material": 10}
     )
     | _HALF_WITHHELD,
+    "strict-narrow": _NARROW,
+    "strict-asking": _NARROW | {"rounds": 3, "question_size": 5},
     "reconstruction": _RECONSTRUCTION,
     "reconstruction-rare": _RECONSTRUCTION | {"game_options": {"rare": True}},
     "reference": {"game": "reference"},
+    "task-and-talk": {"game": "task-and-talk", "slots": 2, "rounds": 2, "question_size": 3}
+    | _HALF_WITHHELD
+    | {"withheld_share": 0.2},
+    "repair": {
+        "game": "reference",
+        "game_options": {"candidates": 2, "attribute_count": 4, "value_count": 4},
+        "slots": 10,
+        "slot_size": 2,
+        "rounds": 10,
+        "question_size": 2,
+        "opens": "speaker",
+        "channel_erasure": 0.7,
+    },
     "speaker-listener": {
         "game": "pettingzoo",
         "game_options": {
@@ -54,7 +75,7 @@ def preset_of(game: Any) -> str:
     """The preset of settings that name none, but may name a game."""
     name = "grid" if game is None else str(game).strip().lower()
     name = next((short for short, path in BUILT_IN_GAMES.items() if path.lower() == name), name)
-    return {"grid": "walk", "reconstruction": "reconstruction", "reference": "reference"}.get(name, CUSTOM)
+    return "walk" if name == "grid" else name if name in PRESETS.keys() & BUILT_IN_GAMES.keys() else CUSTOM
 
 
 def require_game_of(preset: str, kind: Any) -> None:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from rllib_models.learning.trainer import Trainer
     from rllib_models.rllib.config import rllib_config
     from rllib_models.rllib.old_stack.callback import IntrinsicRewards
-    from rllib_models.rllib.old_stack.models import HierarchicalListenerModel, ListenerModel, SpeakerModel
+    from rllib_models.rllib.old_stack.models import AskerModel, HierarchicalListenerModel, ListenerModel, SpeakerModel
     from rllib_models.runs.launcher import ray_session
     from rllib_models.runs.saving import save_run
     from rllib_models.storage.borrowed import resolve
@@ -27,7 +27,9 @@ _HOMES = {
     "rllib_config": "rllib.config",
     "ray_session": "runs.launcher",
     "save_run": "runs.saving",
-} | dict.fromkeys(("SpeakerModel", "ListenerModel", "HierarchicalListenerModel"), "rllib.old_stack.models")
+} | dict.fromkeys(
+    ("SpeakerModel", "ListenerModel", "HierarchicalListenerModel", "AskerModel"), "rllib.old_stack.models"
+)
 
 __all__ = sorted(_HOMES)
 

@@ -16,6 +16,7 @@ ATTRIBUTES = {"verb": VERBS, "color": COLORS, "shape": SHAPES, "weight": WEIGHTS
 TASK_ATTRIBUTES = ("verb", "weight", "size")  # The others are the object's.
 FILLERS = ("a", "an", "the", "to")
 FORCE_VERBS = ("push", "pull")
+TASK_WORDS = ("verb", "weight")  # The attributes that say what to do, and not to what.
 PAPER_LOOKS = 4  # The paper has the first four colours and the first four shapes.
 MAX_CLAUSES = 12  # In an instruction of the sequence split.
 NO_CLAUSE = -1  # The id, and each word's index, of a clause that only fills an array up.

@@ -33,7 +33,7 @@ class FlatEnv(GameEnv):
         self._structured = self.observation_spaces
         self.observation_spaces = {agent: vector_space(space) for agent, space in self._structured.items()}
 
-    def _message(self, action: Any) -> np.ndarray:
+    def _answer(self, action: Any) -> np.ndarray:
         return np.array(np.unravel_index(checked_choice(action, self._messages, "A message"), self._choices))
 
     def _observe(self) -> dict[str, Any]:

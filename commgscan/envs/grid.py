@@ -35,11 +35,13 @@ class CommGscanEnv(GameEnv):
         return scene_of(self.world)
 
     def state(self) -> np.ndarray:
-        """For centralised critics: the concept one-hot, the signal, whether it was sent, and the whole scene."""
+        """For centralised critics: the concept one-hot, the signal, the share of it sent, and the whole scene."""
         scene = overview(self.world)[0]
         columns = zip(self.config.word_counts, self.concept.T, strict=True)
         concept = np.concatenate([np.arange(count) == words[..., None] for count, words in columns], axis=-1)
-        return np.concatenate([concept.ravel(), self._signal, [self._spoken], scene], dtype=np.float32)
+        sent = self.transcript.round / self.config.rounds
+        question = self.transcript.question[0] == np.arange(self.config.question_size)
+        return np.concatenate([concept.ravel(), self._signal, [sent], question, scene], dtype=np.float32)
 
     def _speaker_space(self) -> spaces.Space:
         config = self.config
@@ -56,7 +58,7 @@ class CommGscanEnv(GameEnv):
     def _state_space(self) -> spaces.Box:
         world = self._split.config
         size = world.most_clauses * sum(world.word_counts) + self._channel.signal_size + 1 + overview_size(world)
-        return spaces.Box(-1, 1, (size,), np.float32)
+        return spaces.Box(-1, 1, (size + self.config.question_size,), np.float32)
 
     def _begin(self, options: Mapping[str, Any]) -> None:
         split, config = self._split, self._split.config
@@ -71,9 +73,10 @@ class CommGscanEnv(GameEnv):
             else:
                 clauses = split.clauses(split.draw(self.concept_weights, 1, self.np_random)[0])
             world = World.generate(config, self._words(clauses)[None], self.np_random)
+        self.instruction, self.concept = describe_sequence(clauses), self._words(clauses)
         self._grid.begin(world)  # Only now, so that a refused reset leaves the running episode whole.
-        self.instruction = describe_sequence(clauses)
-        self.concept = self._told = self._words(clauses)
+        self._grid.show(self.concept[None], self.np_random)
+        self._told = self.concept if self.config.speaker_space is None else self._grid.speaker_view()[0]
 
     def _act(self, action: int) -> tuple[float, int]:
         rewards, statuses = self._grid.step(ONLY, np.array([action]))

@@ -12,18 +12,21 @@ from pettingzoo import ParallelEnv
 
 from commgscan.channel import channel_of
 from commgscan.config import ENV_VERSION
+from commgscan.dialogue import NO_QUESTION, Transcript
 from commgscan.errors import UsageError, warn_of_unknown
 from commgscan.games.config import GameConfig
 from commgscan.games.tasks import start_on
 from commgscan.world.state import FAILED, RUNNING, SOLVED, TIMED_OUT
 
 SPEAKER, LISTENER = "speaker", "listener"
+ASKER = "asker"  # The listener, while it chooses a question.
+VIEW, MESSAGE, ROUND, QUESTION = "view", "message", "round", "question"  # Keys of observations.
 IS_SOLVED = "solved"  # The key of an info.
 ONLY = np.array([0])  # The rows of a batch of one.
 
 
 class GameEnv(ParallelEnv):
-    """The speaker's first action is its message, while the listener waits. From then on only the listener acts."""
+    """One agent's action counts at each step: in each round any asker's and the speaker's, and then the listener's."""
 
     metadata: ClassVar[dict[str, Any]] = {  # type: ignore[misc]
         "name": f"commgscan_v{ENV_VERSION}",
@@ -31,7 +34,7 @@ class GameEnv(ParallelEnv):
         "render_fps": 2,
     }
 
-    view_key = "view"  # Within the listener's observation.
+    view_key = VIEW  # Within the listener's observation.
     reset_options: ClassVar[tuple[str, ...]] = ("instruction",)
 
     def __init__(self, config: GameConfig, subset: str = "train", render_mode: str | None = None) -> None:
@@ -40,7 +43,7 @@ class GameEnv(ParallelEnv):
         require_choice("subset", subset, ["train", "test"])
         require_choice("render_mode", render_mode, [None, *self.metadata["render_modes"]])
         self.config, self.render_mode = config, render_mode
-        self.possible_agents = [SPEAKER, LISTENER]
+        self.possible_agents = [SPEAKER, LISTENER, ASKER] if config.question_size else [SPEAKER, LISTENER]
         self.agents: list[str] = []
         self.referee, self._split, self._channel = config.new_referee(), config.concept_split, channel_of(config)
         self.subset, self.concept_weights = config.subset_name(subset), self._split.weights(subset)
@@ -48,9 +51,11 @@ class GameEnv(ParallelEnv):
         self._is_seeded = False
         self.observation_spaces: dict[str, spaces.Space] = {
             SPEAKER: self._speaker_space(),
-            LISTENER: spaces.Dict(self._view_spaces() | {"message": self._channel.signal_space()}),
+            LISTENER: spaces.Dict(self._view_spaces() | {MESSAGE: self._channel.signal_space()}),
         }
-        self.action_spaces = {SPEAKER: self._channel.message_space(), LISTENER: spaces.Discrete(config.action_count)}
+        self.action_spaces = {SPEAKER: self._channel.answer_space(), LISTENER: spaces.Discrete(config.action_count)}
+        if config.speaks_in_turns:
+            self._add_dialogue_spaces()
         self.state_space = self._state_space()
 
     @cached_property
@@ -61,6 +66,12 @@ class GameEnv(ParallelEnv):
     def __getstate__(self) -> dict[str, Any]:
         # Vector envs are made of copies, which must not all draw the same scenes unless a seed asks for that.
         return {name: each for name, each in vars(self).items() if self._is_seeded or name != "np_random"}
+
+    @property
+    def turn(self) -> str:
+        """The agent whose next action counts."""
+        self._require_episode()
+        return LISTENER if self.transcript.is_over else ASKER if self.transcript.awaits_question else SPEAKER
 
     def observation_space(self, agent: str) -> spaces.Space:
         """What an agent observes."""
@@ -80,12 +91,13 @@ class GameEnv(ParallelEnv):
         if seed is not None:
             self.np_random, self._is_seeded = _seeded(seed), True
         self._begin(options)
-        self._signal = np.zeros(self._channel.signal_size, np.float32)
-        self._spoken, self.status, self.agents = False, RUNNING, [SPEAKER, LISTENER]
+        self.transcript = Transcript(self._channel, 1)
+        self._signal = self.transcript.received[0]
+        self.status, self.agents = RUNNING, list(self.possible_agents)
         return self._observe(), self._infos()
 
     def step(self, actions: dict[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
-        """Send the message, or after it take the listener's action."""
+        """Take the action of the agent whose turn it is, and ignore the others'."""
         if not self.agents:
             if self.status is not None and isinstance(actions, Mapping) and not actions:
                 return {}, {}, {}, {}, {}  # SuperSuit's black_death takes one empty step after the end.
@@ -93,23 +105,37 @@ class GameEnv(ParallelEnv):
         if not isinstance(actions, dict | Mapping):
             raise UsageError(f"actions must be a dictionary by agent, such as {{'listener': 2}}; got {actions!r}.")
         warn_of_unknown("agent", actions, self.possible_agents)
-        actor = LISTENER if self._spoken else SPEAKER
+        actor, reward = self.turn, 0.0
         if actor not in actions:
             raise UsageError(f"It is the {actor}'s turn, but the actions have no {actor!r}.")
-        if self._spoken:
-            reward, self.status = self._act(checked_choice(actions[LISTENER], self._action_count, "An action"))
+        action = self.checked_action(actions[actor])
+        if actor == LISTENER:
+            reward, self.status = self._act(action)
+        elif actor == ASKER:
+            self.transcript.ask(action)
         else:
-            self._signal = self._channel.received(self._message(actions[SPEAKER]), self.np_random)
-            self._spoken, reward = True, 0.0
+            self.transcript.answer(action[None], self.np_random)
+            self._signal = self.transcript.received[0]
         if self.status != RUNNING:
             self.agents = []
         if self.render_mode == "human":
             self.render()
         terminated, truncated = self.status in (SOLVED, FAILED), self.status == TIMED_OUT
-        return self._observe(), _both(reward), _both(terminated), _both(truncated), self._infos()
+        rewards, terminations, truncations = (
+            dict.fromkeys(self.possible_agents, each) for each in (reward, terminated, truncated)
+        )
+        return self._observe(), rewards, terminations, truncations, self._infos()
+
+    def checked_action(self, action: Any) -> Any:
+        """An action of the agent whose turn it is, or a UsageError."""
+        if (actor := self.turn) == LISTENER:
+            return checked_choice(action, self._action_count, "An action")
+        if actor == ASKER:
+            return checked_choice(action, self.config.question_size, "A question")
+        return self._answer(action)
 
     def state(self) -> np.ndarray:
-        """For centralised critics: both agents' observations, flattened."""
+        """For centralised critics: all agents' observations, flattened."""
         self._require_episode()
         return np.asarray(spaces.flatten(self._joint_space, GameEnv._observe(self)), np.float32)
 
@@ -132,6 +158,15 @@ class GameEnv(ParallelEnv):
 
     def _view_spaces(self) -> dict[str, spaces.Space]:
         return {self.view_key: self.referee.game.view_space}
+
+    def _add_dialogue_spaces(self) -> None:
+        config, seen = self.config, self.observation_spaces
+        so_far = {ROUND: spaces.Box(0, config.rounds, (), np.int64), MESSAGE: self._channel.signal_space()}
+        question = spaces.Box(NO_QUESTION, max(0, config.question_size - 1), (), np.int64)
+        seen[SPEAKER] = spaces.Dict({VIEW: seen[SPEAKER], QUESTION: question} | so_far)
+        if config.question_size:
+            seen[ASKER] = spaces.Dict(self._view_spaces() | so_far)
+            self.action_spaces[ASKER] = spaces.Discrete(config.question_size)
 
     def _state_space(self) -> spaces.Box:
         self._joint_space = spaces.Dict(self.observation_spaces)
@@ -171,14 +206,21 @@ class GameEnv(ParallelEnv):
         return self._rendered
 
     def _observe(self) -> dict[str, Any]:
-        return {SPEAKER: self._told.copy(), LISTENER: self._views() | {"message": self._signal.copy()}}
+        seen: dict[str, Any] = {SPEAKER: self._told.copy(), LISTENER: self._views() | {MESSAGE: self._signal.copy()}}
+        if self.config.speaks_in_turns:
+            so_far = self.transcript
+            heard = {QUESTION: np.array(so_far.question[0]), MESSAGE: so_far.sent[0]}
+            seen[SPEAKER] = {VIEW: seen[SPEAKER], ROUND: np.array(so_far.round)} | heard
+        if self.config.question_size:
+            seen[ASKER] = self._views() | {ROUND: np.array(self.transcript.round), MESSAGE: self._signal.copy()}
+        return seen
 
     def _infos(self) -> dict[str, dict[str, Any]]:
         has_success = self.referee.game.has_success
         return {agent: {IS_SOLVED: self.status == SOLVED} if has_success else {} for agent in self.possible_agents}
 
-    def _message(self, action: Any) -> np.ndarray:
-        return self._channel.checked(action)
+    def _answer(self, action: Any) -> np.ndarray:
+        return self._channel.checked_answer(action)
 
     def _require_episode(self) -> None:
         if self.status is None:
@@ -208,10 +250,6 @@ def _seeded(seed: Any) -> np.random.Generator:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):
         raise UsageError(f"seed must be an integer, 0 or more; got {seed!r}.") from None
-
-
-def _both(value: Any) -> dict[str, Any]:
-    return {SPEAKER: value, LISTENER: value}
 
 
 def require_choice(name: str, value: Any, choices: list) -> None:

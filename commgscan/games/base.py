@@ -19,6 +19,9 @@ from commgscan.errors import UsageError
 if TYPE_CHECKING:
     from gymnasium.spaces import Box
 
+    from commgscan.games.config import ChannelConfig
+    from commgscan.games.scripts import Script
+
 MAX_ATTRIBUTES, MAX_WORD = 16, 100
 _USUAL_SHARE = 0.1
 
@@ -92,6 +95,11 @@ class Game:
         """Its options as a run keeps them. This reads no file, and runs no code of the user's."""
         return options
 
+    @classmethod
+    def seeded_options(cls, options: Mapping[str, Any], seed: int) -> Mapping[str, Any]:
+        """Its options in a run of this seed. An env has no run, and takes 0."""
+        return options
+
     def concept_space(self) -> ProductSpace:
         """All that the speaker can be asked to say, or a UsageError for malformed `attributes`."""
         name = f"{type(self).__name__}.attributes"
@@ -149,6 +157,10 @@ class Game:
     def scripted_floors(self, holdout: HoldoutConfig, episodes: int, seed: int) -> dict[str, float | None]:
         """The success of a listener that gets no message, under its keys of an evaluation."""
         return {"scripted_floor": self.no_message_success}
+
+    def scripts(self, channel: "ChannelConfig") -> dict[str, "Script"]:
+        """Scripted agents that fit a channel, by what they do."""
+        return {}
 
     def _withheld(self, space: ProductSpace, holdout: HoldoutConfig) -> tuple[np.ndarray, np.ndarray]:
         if (own := self.withheld_concepts()) is None:

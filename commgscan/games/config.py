@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from commgscan.games.referee import Referee
 
 _UNLABELLED_SLOTS, _UNLABELLED_SYMBOLS = 2, 10
+_LARGEST_TRANSCRIPT = 2**14  # In numbers of its signal.
 
 
 class ChannelConfig(Config):
@@ -40,13 +41,21 @@ class ChannelConfig(Config):
     channel_noise: float = Field(
         0.0, ge=0, le=1, description="chance that a symbol or bit arrives as a random one; for numbers, a deviation"
     )
+    channel_erasure: float = Field(0.0, ge=0, le=1, description="chance that a symbol or bit arrives as a blank")
+    rounds: int = Field(1, ge=1, le=16, description="turns in which the message is sent, each with as many slots")
+    question_size: int = Field(
+        0, ge=0, le=256, description="symbols that the listener can send before each answer; with 0 it cannot ask"
+    )
+    opens: Annotated[Literal["listener", "speaker"], AnyCase] = Field(
+        "listener", description="who begins; if the speaker does, the first round has no question"
+    )
 
 
 class _Recipe:
     """A game's class and options, and what is made of them on first use. Settings that agree in those share one."""
 
     def __init__(self, kind: Any, options: Mapping[str, Any]) -> None:
-        self.kind, self.options = require_game(kind), options
+        self.kind, self.options = kind, options
         self._key = kind, to_json(sorted(options.items()), fallback=id)
         self.split = lru_cache(maxsize=16)(lambda holdout: self.referee.game.concept_split(holdout))
 
@@ -130,6 +139,23 @@ class GameConfig(ChannelConfig, HoldoutConfig):
             raise UsageError("A sequence's message grows with it, so it needs the onehot channel and variable_length.")
         if self.variable_length and self.channel != "onehot":
             raise UsageError("variable_length adds an end symbol, so it needs the onehot channel.")
+        self._check_dialogue()
+
+    def _check_dialogue(self) -> None:
+        if (self.is_dialogue or self.channel_erasure) and (self.variable_length or self.channel == "continuous"):
+            raise UsageError(
+                "rounds, question_size and channel_erasure need a onehot or binary channel, and messages of one length."
+            )
+        if self.slots % self.rounds:
+            raise UsageError(f"{self.rounds} rounds cannot share {self.slots} slots equally. Give slots a multiple.")
+        if self.question_size and self.opens == "speaker" and self.rounds == 1:
+            raise UsageError("If the speaker opens the only round, nothing is asked. Give more rounds.")
+        by_question = self.slots * (self.slot_size + 1 if self.channel == "onehot" else 3 * self.slot_size)
+        if (size := self.question_size * by_question) > _LARGEST_TRANSCRIPT:
+            raise UsageError(
+                f"A transcript would have {size:,} places for a question with its answer, and the limit is "
+                f"{_LARGEST_TRANSCRIPT:,}. Lower question_size, slots or slot_size."
+            )
 
     def game_class(self) -> Any:
         """The class that `game` names."""
@@ -264,8 +290,20 @@ class GameConfig(ChannelConfig, HoldoutConfig):
         """Whether instructions can have several clauses."""
         return self.most_clauses > 1
 
+    @property
+    def is_dialogue(self) -> bool:
+        """Whether there is more than one turn before the listener acts."""
+        return self.rounds > 1 or self.question_size > 0
+
+    @property
+    def speaks_in_turns(self) -> bool:
+        """Whether the speaker is shown its round, any question, and what it has said."""
+        return self.is_dialogue
+
     def _recipe(self) -> _Recipe:
         if not hasattr(self, "_kept_recipe"):
             arguments, version = self.game_arguments()
-            object.__setattr__(self, "_kept_recipe", _shared(_Recipe(self.game_class(), arguments), version))
+            kind = require_game(self.game_class())
+            recipe = _Recipe(kind, kind.seeded_options(arguments, getattr(self, "seed", 0)))
+            object.__setattr__(self, "_kept_recipe", _shared(recipe, version))
         return self._kept_recipe  # type: ignore[attr-defined]

@@ -1,5 +1,6 @@
 """The paper's grid as a `Game`."""
 
+from collections.abc import Mapping
 from inspect import Parameter, Signature
 from typing import Annotated, Any, ClassVar
 
@@ -12,11 +13,16 @@ from commgscan.concepts.vocabulary import ACTIONS
 from commgscan.config import GridOptions, HoldoutConfig, WorldConfig
 from commgscan.errors import validated
 from commgscan.games.base import Game
+from commgscan.games.config import ChannelConfig
+from commgscan.games.scripts import Script
+from commgscan.games.scripts.grid import grid_scripts
+from commgscan.presets import RUN_SEED
 from commgscan.scripted import floor
 from commgscan.splits import GridSplit, split_of
 from commgscan.world.batch import World
 from commgscan.world.layout import TILE_PIXELS, layout_of
 from commgscan.world.scenes import scene_of
+from commgscan.world.speakers_eye import SpeakersEye
 from commgscan.world.state import SOLVED
 
 
@@ -38,14 +44,26 @@ class Grid(Game):
         self.attributes, self.view_space = config.words, _view_space(config)
         self.action_count, self.action_names = config.action_count, ACTIONS[: config.action_count]
         self.most_clauses, self.max_steps = config.most_clauses, config.max_steps * config.most_clauses
+        self.speakers_eye = None if config.speaker_sees == "words" else SpeakersEye(config, self.view_space.low.size)
+        self.speaker_space = self.speakers_eye.space if self.speakers_eye else None
 
     def reset(self, concepts: np.ndarray, rng: np.random.Generator, subset: str) -> None:
         """A random solvable scene for each concept."""
         self.begin(World.generate(self.config, concepts, rng))
+        self.show(concepts, rng)
 
     def begin(self, start: World) -> None:
         """Play on from some scenes, which stay as they are."""
         self.start, self.world = start, start.copy()
+
+    def show(self, concepts: np.ndarray, rng: np.random.Generator) -> None:
+        """Work out `speaker_view` for the scenes that have just begun."""
+        if self.speakers_eye:
+            self._shown = self.speakers_eye(concepts, self.start, rng)
+
+    def speaker_view(self) -> np.ndarray:
+        """What `speaker_sees` names, as a vector."""
+        return self._shown
 
     def view(self, rows: np.ndarray) -> np.ndarray:
         """In the form that `observation` names."""
@@ -71,6 +89,14 @@ class Grid(Game):
             name: value for name, value in options.items() if name not in own
         }
 
+    @classmethod
+    def seeded_options(cls, options: Mapping[str, Any], seed: int) -> Mapping[str, Any]:
+        """With a number for the seed of any rotation."""
+        own = {name: options[name] for name in ("speaker_sees", "rotation_seed") if name in options}
+        config = validated(GridOptions, own)
+        is_open = config.speaker_sees == "features" and config.rotation_seed == RUN_SEED
+        return {**options, "rotation_seed": seed} if is_open else options
+
     def concept_space(self) -> ConceptSpace:
         """All that a clause can ask."""
         return self.config.space
@@ -92,6 +118,10 @@ class Grid(Game):
         if world.withheld_share:
             floors["scripted_floor_without_holdout"] = floor(world, episodes, seed, knows_holdout=False)
         return floors
+
+    def scripts(self, channel: ChannelConfig) -> dict[str, Script]:
+        """Where a message has room for the task and for just the two attributes in which a scene's objects differ."""
+        return grid_scripts(self.config, channel)
 
     def world_under(self, holdout: HoldoutConfig) -> WorldConfig:
         """This grid with a holdout."""

@@ -96,17 +96,18 @@ class World:
         actions = checked_actions(actions, len(rows), self._action_count)
         return rules.step(self.episodes, self.objects, self.walls, self.clauses, rows, actions, *self._rules)
 
-    def view(self, rows: Rows) -> np.ndarray:
-        """What the listener sees, in the form that `config.observation` names."""
+    def view(self, rows: Rows, marked: bool = False) -> np.ndarray:
+        """What the listener sees, in the form that `config.observation` names; if `marked`, with the target's mark."""
         config, rows = self.config, checked_rows(rows, len(self.episodes))
+        reveal = marked or config.reveal_target
         if config.observation == "objects":
             state = self.episodes, self.objects, self.walls
-            seen = views.objects_view(*state, rows, self._layout, config.grid_size, config.reveal_target, config.strict)
+            seen = views.objects_view(*state, rows, self._layout, config.grid_size, reveal, config.strict)
             if self.further.size:
                 views.draw_further(seen[:, None], self.objects, self.further, rows, attribute_places(config)[2:], False)
             return seen
         if config.observation == "grid":
-            return self.grid(rows, config.reveal_target)
+            return self.grid(rows, reveal)
         from commgscan.world.pixels import pixel_view  # Pillow is only needed here.
 
         episodes, objects, walls, *_ = self._taken(rows)

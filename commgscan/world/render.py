@@ -78,6 +78,13 @@ def picture(scene: dict[str, Any], grid_size: int, shading: list[float] | None =
     return image.point(lambda level: level // DIMMING) if scene.get("dark") else image
 
 
+def sprite(color: str, shape: str, size: int) -> Image.Image:
+    """One object on a blank cell."""
+    image = Image.new("RGB", (CELL_PIXELS, CELL_PIXELS), "white")
+    _draw_object(ImageDraw.Draw(image), {"row": 0, "col": 0, "color": color, "shape": shape, "size": size})
+    return image
+
+
 def _undrawn(thing: dict[str, Any]) -> list[str]:
     drawn = {"color": COLORS, "shape": SHAPES}
     return spoken_order({name: word for name, word in kind_in(thing).items() if word not in drawn.get(name, ())})

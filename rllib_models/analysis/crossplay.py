@@ -5,12 +5,16 @@ from itertools import product
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from commgscan.errors import UsageError
 from rllib_models.analysis.evaluation import episode_count, scene_stream, with_noise
 from rllib_models.analysis.evidence import shuffled_episodes
 from rllib_models.config.settings import Settings
+from rllib_models.learning.rollout.dialogue import Dialogue, greedy_dialogue, speaking
 from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.rollout.sampling import greedy_episodes
+from rllib_models.learning.rollout.scenes import Scenes
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.process import configure_process
 from rllib_models.runtime.streams import stream
@@ -19,7 +23,7 @@ from rllib_models.storage.run_folder import RunFolder
 
 MAX_RUNS = 32
 
-# Each listener keeps its own view, which no speaker sees.
+# Each listener keeps its own view and its own asker.
 _LISTENERS_OWN = ("observation", "lights_out", "reveal_target")
 
 
@@ -57,10 +61,14 @@ def cross_play(
 def _score(speaker: Agents, listener: Agents, subset: str, count: int, seed: int) -> float:
     """A mean over the members of any populations. All get the same scenes, and the same noise."""
     figures, is_own = [], speaker is listener
+
+    def talk(listener: Agents, scenes: Scenes, rng: np.random.Generator) -> Dialogue:
+        return greedy_dialogue(listener, scenes, rng, speaking(speaker, scenes.speaker_inputs, rng))
+
     for talking, hearing in product(range(speaker.settings.speakers), range(listener.settings.listeners)):
         with speaker.paired(talking, 0), listener.paired(talking if is_own else 0, hearing):
             weights, rng = listener.split.weights(subset), scene_stream(listener.settings, seed, subset)
-            played = greedy_episodes(listener, weights, count, rng, subset, speaker.greedy_messages)
+            played = greedy_episodes(listener, weights, count, rng, subset, talk)
         figures.append(_figure(played, listener.settings))
     return fmean(figures)
 
@@ -76,11 +84,16 @@ def _require_one_game(pairs: Mapping[str, Agents]) -> None:
             unlike = unlike[:1] if unlike[0] == "game" else unlike
             found = "; ".join(f"{key} = {ours[key]!r} and {theirs.get(key)!r}" for key in unlike)
             remedy = "Give --channel-noise" if unlike == ["channel_noise"] else "Pair runs of one world and one channel"
-            remedy = "Train them with one given withheld_seed" if unlike == ["withheld_seed"] else remedy
+            if set(unlike) <= {"withheld_seed", "rotation_seed"}:
+                remedy = f"Train them with one given {' and '.join(unlike)}"
             raise UsageError(f"{first} and {name} do not fit each other: they have {found}. {remedy}.")
 
 
 def _conditions(agents: Agents) -> dict[str, Any]:
     settings = agents.settings
     own = {"withheld_seed": settings.holdout_seed, "data_sha256": list(settings.data_sha256.values())}
+    if settings.on_grid and settings.world.speaker_sees == "features":
+        own["rotation_seed"] = settings.world.rotation_seed
+    if settings.on_grid and settings.world.speaker_sees == "scene":
+        own["the speaker's observation"] = settings.world.observation
     return {"game": settings.game} | settings.conditions() | own | {"a speaker that sees words": agents.sees_words}

@@ -1,13 +1,15 @@
 """The metrics that `commgscan evaluate` reports. docs/evaluation.md defines each."""
 
 from numbers import Integral
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from commgscan.errors import UsageError
+from commgscan.games.scripts import scripted_successes
 from commgscan.splits import split_of
-from rllib_models.analysis import evidence
+from rllib_models.analysis import evidence, questions
 from rllib_models.analysis.grid_evidence import grid_evidence
 from rllib_models.analysis.language import averaged, language_report
 from rllib_models.analysis.own_metrics import own_metrics
@@ -56,6 +58,9 @@ def evaluate_agents(
         **rates,
         **({"metrics": list(agents.metrics)} if agents.metrics else {}),
         **settings.game_instance.scripted_floors(settings.own_holdout(), count, seed),
+        **({"scripted_successes": scripts} if (scripts := scripted_successes(settings, count, seed)) else {}),
+        **({"channel_erasure": settings.channel_erasure} if settings.channel_erasure else {}),
+        **(_questions(agents, trained, rng) if settings.question_size else {}),
         "message_dependence": evidence.message_dependence(agents, trained, rng),
         **(grid_evidence(agents, trained, held_out, rng) if trained.start and held_out else {}),
     } | language_report(agents, rng)
@@ -118,6 +123,8 @@ def _play(
         "zero_shot_by_task": _by_task(agents, held_out, rng) if held_out and agents.settings.on_grid else {},
         **scores_of(agents, evidence.shuffled_episodes(agents, count, rng), "shuffled"),
     } | own_metrics(agents, trained, stream(seed, "metrics", run_seed))
+    if agents.settings.question_size:
+        rates |= scores_of(agents, questions.with_shuffled_questions(agents, count, rng), "shuffled_questions")
     if agents.settings.concept_frequencies != "even" and agents.settings.has_success:
         alike = greedy_episodes(agents, agents.split.train, count, stream(seed, "evaluate alike", run_seed))
         rates["train_success_alike"] = float(alike.solved.mean())
@@ -127,6 +134,15 @@ def _play(
         )
         rates["success_by_clauses"] = _by_clauses(agents, min(count, EPISODES), rng)
     return rates, trained, held_out, rng
+
+
+def _questions(agents: Agents, trained: Episodes, rng: np.random.Generator) -> dict[str, Any]:
+    bits = questions.question_information(agents, trained, rng)
+    return {
+        "question_information": fmean(bits),
+        "question_information_by_round": bits,
+        "answer_meanings": questions.answer_meanings(agents),
+    }
 
 
 def _by_clauses(agents: Agents, count: int, rng: np.random.Generator) -> dict[str, float]:

@@ -4,22 +4,24 @@ import numpy as np
 import torch
 
 from rllib_models.learning.rewards import influence
+from rllib_models.learning.rollout.dialogue import Dialogue, greedy_dialogue, speaking
 from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.rollout.greedy import chunks, row_numbers
 from rllib_models.learning.rollout.play import views_at
 from rllib_models.learning.rollout.sampling import greedy_episodes
+from rllib_models.learning.rollout.scenes import Scenes
 from rllib_models.networks.agents import Agents
 
 _DEPENDENCE_ROWS, _DEPENDENCE_MESSAGES = 1024, 32
 
 
 def shuffled_episodes(agents: Agents, count: int, rng: np.random.Generator, subset: str = "train") -> Episodes:
-    """Greedy ones in which each listener gets another episode's message."""
+    """Greedy ones in which each listener gets the message, or the answers, of another episode's speaker."""
 
-    def shuffled(inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return rng.permutation(agents.greedy_messages(inputs, rng))
+    def with_other_speakers(agents: Agents, scenes: Scenes, rng: np.random.Generator) -> Dialogue:
+        return greedy_dialogue(agents, scenes, rng, speaking(agents, rng.permutation(scenes.speaker_inputs), rng))
 
-    return greedy_episodes(agents, agents.split.weights(subset), count, rng, subset, shuffled)
+    return greedy_episodes(agents, agents.split.weights(subset), count, rng, subset, with_other_speakers)
 
 
 @torch.inference_mode()

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from commgscan.channel import BLANK
 from rllib_models.analysis.language import words_and_messages
+from rllib_models.config.settings import Settings
 from rllib_models.networks.agents import Agents
 
 
@@ -22,8 +24,11 @@ class Meaning(NamedTuple):
         return "always said there, so it means nothing" if self.uses else "never said there"
 
 
-def meanings(agents: Agents, message: list) -> list[Meaning]:
-    """For each position, the word that its symbol there raises most above chance, among all concepts or a sample."""
+def meanings(agents: Agents, message: list, questions: list[int] | None = None) -> list[Meaning]:
+    """For each position, the word that its symbol there raises most above chance, among all concepts or a sample.
+
+    `questions` has one for each round. A symbol is then looked up among the answers to the same question.
+    """
     settings = agents.settings
     # Only a speaker that names each clause apart says the same of it in any company.
     if (
@@ -33,23 +38,29 @@ def meanings(agents: Agents, message: list) -> list[Meaning]:
     ):
         return []
     concepts, lexicon = words_and_messages(agents)
+    said = agents.channel.exchanges(np.array(message), np.array(questions)) if settings.question_size else message  # type: ignore[union-attr]
+    columns = (lexicon[:, place % settings.slots if settings.sequences else place] for place in range(len(message)))
+    return [
+        meaning_among(settings, concepts, symbol, column == code)
+        for symbol, code, column in zip(message, said, columns, strict=True)
+    ]
+
+
+def meaning_among(settings: Settings, concepts: np.ndarray, symbol: int, is_used: np.ndarray) -> Meaning:
+    """That of a symbol which is said of some of these concepts."""
+    if (uses := int(is_used.sum())) in (0, len(concepts)):
+        return Meaning(symbol, None, 0, uses)
     words = [word for name in settings.attributes for word in settings.words[name]]
     starts = np.cumsum([0, *(len(settings.words[name]) for name in settings.attributes)])[:-1]
-
-    def counted(rows: np.ndarray) -> np.ndarray:
-        return np.bincount((rows + starts).ravel(), minlength=len(words))
-
-    found, usual = [], counted(concepts) / len(concepts)
-    for position, symbol in enumerate(message):
-        uses = concepts[lexicon[:, position % settings.slots if settings.sequences else position] == symbol]
-        if len(uses) in (0, len(concepts)):
-            found.append(Meaning(symbol, None, 0, len(uses)))
-        else:
-            best = ((counts := counted(uses)) / len(uses) - usual).argmax()
-            found.append(Meaning(symbol, words[best], int(counts[best]), len(uses)))
-    return found
+    usual, counts = (
+        np.bincount((rows + starts).ravel(), minlength=len(words)) for rows in (concepts, concepts[is_used])
+    )
+    best = (counts / uses - usual / len(concepts)).argmax()
+    return Meaning(symbol, words[best], int(counts[best]), uses)
 
 
-def gloss(agents: Agents, message: list) -> list[str]:
+def gloss(found: list[Meaning]) -> list[str]:
     """`meanings`, as lines to print."""
-    return [f"  {each.symbol} in position {place}: {each}" for place, each in enumerate(meanings(agents, message), 1)]
+    return [
+        f"  {each.symbol} in position {place}: {each}" for place, each in enumerate(found, 1) if each.symbol != BLANK
+    ]

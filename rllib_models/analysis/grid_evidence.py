@@ -8,10 +8,11 @@ import torch
 from commgscan.config import WorldConfig
 from commgscan.world.batch import World
 from commgscan.world.state import ABSENT, DONE, PICKUP, PICKUP_TASK, PULL, PULL_TASK, PUSH, PUSH_TASK, WALK_TASK
+from rllib_models.learning.rollout.dialogue import dialogue_with
 from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.rollout.greedy import chunks, play_greedily, row_numbers
 from rllib_models.learning.rollout.play import replay
-from rllib_models.learning.rollout.scenes import scenes_on
+from rllib_models.learning.rollout.scenes import Scenes, scenes_on
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.population import playing
 
@@ -40,7 +41,7 @@ def slot_swaps(agents: Agents, episodes: int, rng: np.random.Generator) -> dict[
     The listener gets the message of a neighbouring concept, wrong in that attribute alone. The first rate is its
     success like that; each further one is its success with one slot of the right message swapped in.
     """
-    if agents.settings.variable_length:  # A position is then no slot.
+    if agents.settings.variable_length or not agents.has_lexicon:  # A position is then no slot, or has no one symbol.
         return dict.fromkeys(agents.settings.attributes)
     if agents.settings.world.observation == "pixels" and agents.settings.world.grid_size > 2 * _CHEAP_GRID:
         episodes = min(episodes, _LARGE_PICTURE_SWAPS)
@@ -64,9 +65,11 @@ def _swaps(agents: Agents, attribute: str, episodes: int, rng: np.random.Generat
     right, wrong = (agents.greedy_messages(each[rows], rng) for each in (ids, other_ids))
     slot_of = np.arange(right.shape[1]) * agents.settings.slots // right.shape[1]
     sent = (np.where(slot_of == slot, right, wrong) for slot in range(-1, agents.settings.slots))
-    return [
-        float(play_greedily(agents, scenes_on(agents, tempted, ids[rows]), each, rng).solved.mean()) for each in sent
-    ]
+    return [_success(agents, scenes_on(agents, tempted, ids[rows]), each, rng) for each in sent]
+
+
+def _success(agents: Agents, scenes: Scenes, messages: np.ndarray, rng: np.random.Generator) -> float:
+    return float(play_greedily(agents, scenes, dialogue_with(agents, scenes, messages, rng), rng).solved.mean())
 
 
 def _tempting_scenes(

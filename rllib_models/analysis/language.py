@@ -35,7 +35,7 @@ def language_summary(agents: Agents) -> dict[str, Any]:
         return dict.fromkeys(_SUMMARY)
 
     def summary() -> dict[str, Any]:
-        if agents.sees_words:
+        if agents.has_lexicon:
             return _summary(*_language(agents))
         return _all_defined(view_language.summary_of(agents, view_language.sample_of(agents)))
 
@@ -44,7 +44,7 @@ def language_summary(agents: Agents) -> dict[str, Any]:
 
 def language_report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
     """The lexicon, and every metric of it that `evaluate` gives. In a population, numbers are means over speakers."""
-    report = _report if agents.sees_words else _report_on_views
+    report = _report if agents.has_lexicon else _report_on_views
     reports = agents.over_pairs(lambda: report(agents, rng), every_listener=False)
     if len(reports) == 1:
         return reports[0]
@@ -88,7 +88,7 @@ def _report(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
 
 def _report_on_views(agents: Agents, rng: np.random.Generator) -> dict[str, Any]:
     settings, sample = agents.settings, view_language.sample_of(agents)
-    lexicon, concepts = view_language.lexicon_of(agents, sample), agents.split.rows(sample.concept_ids)
+    lexicon, concepts = view_language.lexicon_of(agents, sample), agents.words(sample.concept_ids).numpy(force=True)
     report = dict.fromkeys(_SUMMARY + _MEASURES + _DETAILS + _LENGTHS) | {
         "concepts": len(lexicon),
         "attributes": list(settings.attributes),
@@ -98,7 +98,7 @@ def _report_on_views(agents: Agents, rng: np.random.Generator) -> dict[str, Any]
     }
     if not settings.symbolic:
         return report
-    messages = agents.channel.spoken(sample.messages)
+    messages = agents.channel.spoken(sample.exchanges(agents))
     report |= _all_defined(view_language.summary_of(agents, sample))
     report |= {"collisions": _collisions(lexicon), "mean_message_length": fmean(map(len, messages))}
     return report | (_measures(concepts, messages, rng) if settings.labelled else {})
@@ -136,9 +136,9 @@ def scored_concepts(settings: Settings, count: int = SAMPLED_CONCEPTS) -> np.nda
 
 def words_and_messages(agents: Agents) -> tuple[np.ndarray, np.ndarray]:
     """The varying words of each concept as an instruction of its own, and its message. A large world is sampled."""
-    if not agents.sees_words:
+    if not agents.has_lexicon:
         sample = view_language.sample_of(agents)
-        return agents.split.rows(sample.concept_ids), sample.messages
+        return agents.words(sample.concept_ids).numpy(force=True), sample.exchanges(agents)
     if agents.settings.large:
         ids = scored_concepts(agents.settings, COUNTED_CONCEPTS)
         return agents.words(ids).numpy(force=True), _said(agents, ids)

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from commgscan.channel import BLANK
 from commgscan.concepts.vocabulary import NO_CLAUSE
+from commgscan.dialogue import NO_QUESTION
 from commgscan.world.scenes import scene_of
 from rllib_models.analysis.evaluation import episode_count, scene_stream
 from rllib_models.learning.rollout.episodes import Episodes
@@ -38,17 +40,23 @@ def action_names(agents: Agents, actions: np.ndarray) -> list:
     return taken if names is None else [str(names[action]) for action in taken]
 
 
+def or_null(symbols: list[int], missing: int) -> list[int | None]:
+    """With None for each that is missing."""
+    return [None if symbol == missing else symbol for symbol in symbols]
+
+
 def _records(agents: Agents, played: Episodes) -> Iterator[dict[str, Any]]:
-    settings, sent, solved, returns = agents.settings, played.speaker.actions, played.solved, played.task_returns
-    received = played.signals.reshape(*sent.shape, -1).argmax(-1) if settings.symbolic else played.signals
+    settings, sent, solved, returns = agents.settings, played.messages, played.solved, played.task_returns
+    received, questions = agents.channel.read(played.signals), played.questions(settings.rounds).tolist()
     seen = seen_before(settings)
     said, arrived = agents.channel.spoken(sent), agents.channel.spoken(received)
     for row, actions in enumerate(np.split(played.listener.actions, played.first[1:])):
         concept_id = played.concept_ids[row]
         yield {
             **(_concept(agents, concept_id) if settings.labelled else {}),
+            **({"questions": or_null(questions[row], NO_QUESTION)} if settings.question_size else {}),
             "message": said[row],
-            "received": arrived[row],
+            "received": or_null(arrived[row], BLANK) if settings.channel_erasure else arrived[row],
             "actions": action_names(agents, actions),
             "success": bool(solved[row]) if settings.has_success else None,
             "return": float(returns[row]),

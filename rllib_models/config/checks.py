@@ -20,7 +20,7 @@ def check_together(settings: Settings) -> None:
         if settings.on_grid:
             raise
         raise UsageError(f"The method {settings.method} cannot run on {settings.game} like this. {error}") from None
-    for check in (check_workers, _check_sampler, _check_agents, _check_resets, _check_batch_size):
+    for check in (check_workers, _check_sampler, _check_agents, _check_dialogue, _check_resets, _check_batch_size):
         check(settings)
 
 
@@ -57,6 +57,25 @@ def _check_agents(settings: Settings) -> None:
             raise UsageError(f"The {getattr(settings, role)} {role} needs the project's algorithm and batched sampler.")
 
 
+def _check_dialogue(settings: Settings) -> None:
+    speaker = settings.declared("speaker")
+    in_turns = settings.question_size or speaker.hears_questions
+    if (in_turns or settings.channel_erasure) and settings.speaker_gradient not in ("score", "none"):
+        raise UsageError(
+            f"The method {settings.method} has speaker_gradient {settings.speaker_gradient!r}, which cannot pass "
+            "through questions or blanks. Give 'score'."
+        )
+    if speaker.hears_questions and (speaker.autoregressive or settings.variable_length or not settings.symbolic):
+        raise UsageError(
+            f"The speaker {settings.speaker} hears questions, so it needs a discrete channel of one length, and cannot "
+            "be autoregressive."
+        )
+    if settings.question_size and settings.listeners > 1:
+        raise UsageError("An asker belongs to one listener, so with questions listeners must be 1.")
+    if in_turns and settings.reset in ("listeners", "generations"):
+        raise UsageError(f"reset = {settings.reset!r} needs one message, from a speaker that says it all at once.")
+
+
 def _check_resets(settings: Settings) -> None:
     if (settings.discriminators > 1 or settings.reset == "discriminators") and not settings.trains_discriminator:
         raise UsageError("Several discriminators, and their resets, need lambda1 above 0.")
@@ -78,7 +97,8 @@ def _check_batch_size(settings: Settings) -> None:
     if "replay_batches" in options_of("algorithm", settings.component("algorithm")):
         width += settings.option("algorithm", "replay_batches") * (view // 4 + signal)
     steps = settings.episode_steps // settings.most_clauses * min(settings.most_clauses, _TRAINED_CLAUSES)
-    numbers = settings.batch_episodes * steps * width
+    turns = 2 * settings.rounds if settings.is_dialogue else 0
+    numbers = settings.batch_episodes * (steps + turns) * width
     if numbers > MAX_BATCH_NUMBERS:
         raise UsageError(
             f"A batch could hold {numbers:,} numbers, and the limit is {MAX_BATCH_NUMBERS:,}. "

@@ -49,13 +49,18 @@ class GameSettings(GameConfig):
 class AgentSettings(GameSettings):
     """Agents"""
 
-    speaker: str = derived("a plug-in as module:Class, or a built-in one (lstm; mlp if the game gives it a view)")
+    speaker: str = derived(
+        "a plug-in as module:Class, or a built-in one (answering if there are questions; mlp if the game gives it a "
+        "view; otherwise lstm)"
+    )
     listener: str = derived(
         "a plug-in as module:Class, or a built-in one (on the grid single, or sequence for one clause of "
         "variable_length; candidates if the view has a row for each action; otherwise mlp)"
     )
+    asker: str = Field("mlp", description="what chooses the listener's questions: a plug-in, or a built-in one")
     speaker_options: dict[str, Any] = Field({}, description="the speaker's own keyword arguments")
     listener_options: dict[str, Any] = Field({}, description="the listener's own keyword arguments")
+    asker_options: dict[str, Any] = Field({}, description="the asker's own keyword arguments")
     clause_reader: Annotated[Literal["chunk", "attention", "pointer"], AnyCase] = Field(
         "chunk", description="what the listener hears of a sequence: chunk k after k clauses, or what it learns to read"
     )
@@ -89,8 +94,8 @@ class RewardSettings(Config):
         ge=0,
     )
     discriminator: str = derived(
-        "what guesses the concept (slot, if the channel has a one-hot slot for each attribute; decoder if there are no "
-        "attributes; otherwise mlp)"
+        "what guesses the concept (slot, if the channel has a one-hot slot for each attribute and no questions; "
+        "decoder if there are no attributes; otherwise mlp)"
     )
     discriminator_options: dict[str, Any] = Field({}, description="the discriminator's own keyword arguments")
     discriminators: int = Field(1, ge=1, le=16, description="mlp discriminators, whose losses are averaged")

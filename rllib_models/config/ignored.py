@@ -26,6 +26,9 @@ _CONDITIONS: list[tuple[str, Callable[[Settings], Any], str]] = [
         "It goes with a withheld_share.",
     ),
     ("ranking_seed", lambda run: run.concept_frequencies == "zipf", "It ranks concepts under zipf alone."),
+    ("asker opens", lambda run: run.question_size, "There are no questions."),
+    ("asker_rate asker_entropy", lambda run: run.asker_learns or not run.question_size, "The asker does not learn."),
+    ("rotation_seed", lambda run: run.value("speaker_sees") == "features", "It goes with speaker_sees = 'features'."),
     ("clause_reader", lambda run: run.sequences, "It is for sequences."),
     ("speaker_noise", lambda run: not run.symbolic, "Only continuous messages have it."),
     ("temperature", lambda run: run.speaker_gradient not in ("score", "none"), "The score gradient does not use it."),
@@ -74,6 +77,8 @@ def ignored(settings: Settings) -> dict[str, str]:
 def why_ignored(settings: Settings, name: str) -> str | None:
     """The reason for a value by any of its names, if it has no effect."""
     path = settings.full_name(name)
+    if root_of(path) == "asker_options" and not settings.question_size:
+        return "There are no questions."
     if is_bare(path) and any(name in options for options in built_in_options().values()):
         return why_lacking(name)
     return ignored(settings).get(path)

@@ -122,6 +122,8 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         """Fill in each setting that follows from others, as its help says."""
         self._fill(plugin_folder=str(user_path(".", saved=True)) if self.plugins else "")
         self.settle_game()
+        if self.question_size:
+            self._fill(speaker="answering")
         self._fill(speaker="lstm" if self.game_instance.speaker_space is None else "mlp")
         if self.on_grid:
             self._fill(listener="sequence" if self.variable_length and not self.sequences else "single")
@@ -206,7 +208,9 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
 
     def parts(self, idle: bool = False) -> list[Part]:
         """All of the run's components."""
-        named = [(role, getattr(self, role), getattr(self, role)) for role in ROLES]
+        named = [
+            (role, getattr(self, role), getattr(self, role)) for role in ROLES if role != "asker" or self.question_size
+        ]
         named += [(kind, name, term.use) for kind in TERMS for name, term in self.terms(kind, idle).items()]
         return [Part(role, name, use, self.component(role, use)) for role, name, use in named]
 
@@ -235,7 +239,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     def has_slot_for_each_attribute(self) -> bool:
         """Whether a message, or a clause's chunk of it, always has a symbol for each attribute."""
         fixed = self.declared("speaker").chunked if self.sequences else not self.variable_length
-        return self.channel == "onehot" and fixed and self.slots >= len(self.attributes)
+        return self.channel == "onehot" and fixed and self.slots >= len(self.attributes) and not self.question_size
 
     @property
     def has_candidates(self) -> bool:
@@ -271,7 +275,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     @property
     def credits_parts(self) -> bool:
         """Whether a part of the message cannot change what the others earn, and so is credited with its own reward."""
-        return not (self.sequences and self.takes_sequences("speaker"))
+        return not (self.speaks_in_turns or (self.sequences and self.takes_sequences("speaker")))
 
     @property
     def modular(self) -> bool:
@@ -282,7 +286,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
     def tabulates_speaker(self) -> bool:
         """Whether the speaker runs once for each concept, and not once for each episode."""
         listed = self.speaker_space is None and not (self.sequences or self.large)
-        return listed and not self.declared("speaker").autoregressive
+        return listed and not ((speaker := self.declared("speaker")).autoregressive or speaker.hears_questions)
 
     @property
     def records_solutions(self) -> bool:
@@ -305,6 +309,21 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         return not (self.declared("speaker").fixed or self.frozen_speaker)
 
     @property
+    def speaks_in_turns(self) -> bool:
+        """One that hears questions is shown those even for one message."""
+        return self.is_dialogue or self.declared("speaker").hears_questions
+
+    @property
+    def agents(self) -> tuple[str, ...]:
+        """The names of those that take turns."""
+        return ("speaker", "listener", "asker") if self.question_size else ("speaker", "listener")
+
+    @property
+    def asker_learns(self) -> bool:
+        """Whether there is an asker that is neither fixed nor frozen with its listener."""
+        return bool(self.question_size) and not (self.declared("asker").fixed or self.frozen_listener)
+
+    @property
     def plugins(self) -> list[str]:
         """The import paths of the user's own code that this run needs."""
         uses = [entry.get("use", "") for kind in TERMS for entry in getattr(self, kind).values()]
@@ -320,7 +339,8 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
 
     def channel_warning(self) -> str | None:
         """What to tell the user if the channel has fewer messages than there are concepts."""
-        if not (self.symbolic and self.speaker_learns):
+        knows_what_matters = self.question_size or (self.on_grid and self.world.speaker_sees == "scene")
+        if knows_what_matters or not (self.symbolic and self.speaker_learns):
             return None
         messages = self.full_messages
         if self.variable_length and not self.sequences:

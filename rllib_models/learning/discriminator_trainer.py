@@ -34,9 +34,9 @@ class DiscriminatorTrainer:
         self.signals = np.zeros((0, channel_of(agents.settings.of_one_clause()).signal_size), np.float32)
         self.optimizer = Adam(agents.discriminator.parameters(), discriminator_rate)
 
-    def remember(self, subjects: np.ndarray, messages: np.ndarray) -> None:
+    def remember(self, subjects: np.ndarray, messages: np.ndarray, questions: np.ndarray | None = None) -> None:
         """Add pairs to the buffer, in place of its oldest."""
-        size, (subjects, signals) = self.buffer_size, self.agents.clause_pairs(subjects, messages)
+        size, (subjects, signals) = self.buffer_size, self.agents.clause_pairs(subjects, messages, questions)
         self.subjects = np.concatenate([self.subjects, subjects])[-size:]
         self.signals = np.concatenate([self.signals, signals])[-size:]
 

@@ -167,7 +167,7 @@ class Trainer:
             summary = self.parallelism.update(request, upcoming, rng)
         metrics, self.latest_returns = summary.metrics, summary.task_returns
         if self.discriminator_trainer.in_use:
-            self.discriminator_trainer.remember(self.agents.subjects(summary), summary.messages)
+            self.discriminator_trainer.remember(self.agents.subjects(summary), summary.messages, summary.questions)
             if self.updates % self.discriminator_trainer.period == 0:
                 metrics["discriminator_loss"] = self.discriminator_trainer.update(rng)
         self.episodes, self.updates = after, self.updates + 1

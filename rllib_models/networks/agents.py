@@ -13,13 +13,13 @@ from torch import Tensor, nn
 
 from commgscan.channel import VariableChannel
 from commgscan.concepts.vocabulary import NO_CLAUSE
-from commgscan.env import SPEAKER
+from commgscan.env import ASKER, LISTENER, SPEAKER
 from commgscan.errors import UsageError
 from rllib_models.config import plugins
 from rllib_models.config.components import TERMS
 from rllib_models.config.components.terms import Term, logged_name
 from rllib_models.config.settings import Settings
-from rllib_models.networks.building import build_critic, build_network, build_terms
+from rllib_models.networks.building import build_asker, build_critic, build_network, build_terms, side_of
 from rllib_models.networks.distributions import distribution_of
 from rllib_models.networks.kept_state import KeptState
 from rllib_models.networks.population import Population, sampled_pairs
@@ -35,15 +35,15 @@ _TABLE = ("table.outputs", "table.values")
 
 
 def owner_of(name: str) -> str:
-    """The network that a tensor of `Agents` belongs to. A user's own model counts as its agent."""
+    """The network that a tensor of `Agents` belongs to. A user's model counts as its agent; an asker as listener."""
     first, second, *_ = name.split(".")
     if first.endswith("_model") and second in ("discriminator", "critic"):
         return second
-    return first.removesuffix("_model")
+    return side_of(first.removesuffix("_model"))
 
 
 class Agents(nn.Module):
-    """The speaker, the listener, and the networks that serve only their training."""
+    """The speaker, the listener, any asker, and the networks that serve only their training."""
 
     cached_table: tuple[Tensor, Tensor] | None = None
     episodes_trained = 0
@@ -56,6 +56,7 @@ class Agents(nn.Module):
         listener: Any,
         discriminator: Any,
         critic: nn.Module | None,
+        asker: nn.Module | None = None,
     ) -> None:
         super().__init__()
         self.settings = settings
@@ -64,6 +65,7 @@ class Agents(nn.Module):
         self.distribution = distribution_of(settings)
         self.channel = self.distribution.channel
         self.speaker, self.listener, self.discriminator, self.critic = speaker, listener, discriminator, critic
+        self.asker = asker
         self.device = next(listener.parameters(), torch.empty(0)).device
         self._on_cpu = self.device.type == "cpu"
         self.rewards, self.losses, self.metrics = (build_terms(settings, kind) for kind in TERMS)
@@ -81,6 +83,7 @@ class Agents(nn.Module):
         # A class may keep state, which must see every episode once and in order. So no worker calls it.
         self.learners_rewards = [logged_name("rewards", name) for name in settings.own_classes("rewards")]
         self.autoregressive = settings.declared("speaker").autoregressive
+        self.hears_questions = settings.declared("speaker").hears_questions
         sizes = (getattr(module, "memory_size", None) for module in listener.modules())
         self.memory_size = (
             next(filter(None, sizes), settings.hidden_size) if settings.declared("listener").memory else 0
@@ -96,12 +99,23 @@ class Agents(nn.Module):
                 raise UsageError(f"{model} is not a subclass of rllib_models.SpeakerModel or ListenerModel.")
             return kind.build_agents(settings)
         speaker, listener, discriminator = (build_network(settings, role) for role in _ROLES)
-        return cls(settings, speaker, listener, discriminator, build_critic(settings))
+        return cls(settings, speaker, listener, discriminator, build_critic(settings), build_asker(settings))
 
     @property
     def concepts(self) -> Tensor:
         """`words` for every concept, by id. That is slow in a large world."""
         return self.tensor(self.split.varying)
+
+    @property
+    def has_lexicon(self) -> bool:
+        """Whether each concept has one message, whatever the scene."""
+        return self.sees_words and not (self.hears_questions or self.settings.question_size)
+
+    @property
+    def turns_of_talk(self) -> int:
+        """How many decisions the speaker and any asker make in an episode."""
+        rounds = self.channel.rounds
+        return rounds.questions + (rounds.count if self.hears_questions else 1)
 
     def find_user_code(self) -> None:
         """Note whether there are plug-ins. Built-in networks act alike in both of torch's modes, and skip `mode`."""
@@ -183,9 +197,33 @@ class Agents(nn.Module):
             outputs, values = outputs_after(said)
         return pick(outputs, rng), outputs, values
 
-    def clause_pairs(self, ids: np.ndarray, messages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def answer_outputs(
+        self, inputs: np.ndarray, rounds: np.ndarray, questions: np.ndarray, said: np.ndarray
+    ) -> tuple[Tensor, Tensor]:
+        """Those of a speaker that hears questions, for one round of each row. `said` is its signal of those before."""
+        raw, values = self.speaker(self.told(inputs), *map(self.tensor, (rounds, questions, said)))
+        return self.distribution.outputs(raw), values
+
+    def asker_outputs(self, views: np.ndarray, rounds: np.ndarray, signals: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The asker's logits and values for one round of each row, given what has arrived before it."""
+        assert self.asker is not None
+        return self.asker(*map(self.tensor, (views, rounds, signals)))
+
+    def speak_again(self, episodes: Any) -> tuple[Tensor, Tensor]:
+        """The speaker's present outputs and values, on its rows of played `Episodes`."""
+        if self.hears_questions:
+            return self.answer_outputs(*episodes.speakers_turns(self.channel))
+        return self.speaker_outputs(episodes.speaker_inputs, episodes.speaker.actions)
+
+    def ask_again(self, episodes: Any) -> tuple[Tensor, Tensor]:
+        """The same for the asker."""
+        return self.asker_outputs(*episodes.askers_turns(self.channel))
+
+    def clause_pairs(
+        self, ids: np.ndarray, messages: np.ndarray, questions: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """What a discriminator reads: `subjects` and their signals; of sequences, each clause's and its chunk's."""
-        signals, channel = self.channel.signals(messages), self.channel
+        signals, channel = self.channel.signals(messages, questions), self.channel
         if not (self.settings.sequences and isinstance(channel, VariableChannel)):
             return ids, signals
         return ids[ids != NO_CLAUSE], channel.chunks(signals, self.settings.slots)[ids != NO_CLAUSE]
@@ -275,11 +313,13 @@ class Agents(nn.Module):
 
     def parameters_of(self, agent: str) -> list[nn.Parameter]:
         """What an agent's optimiser trains. The critic goes with the listener."""
-        networks = [self.speaker] if agent == SPEAKER else [self.listener, self.critic]
+        networks = {SPEAKER: [self.speaker], LISTENER: [self.listener, self.critic], ASKER: [self.asker]}[agent]
         return [weights for network in networks if network is not None for weights in network.parameters()]
 
     def greedy_messages(self, inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The messages used in evaluation: the likeliest ones, except from the speaker whose point is to be random."""
+        if self.hears_questions:
+            raise UsageError("This speaker answers in rounds. For whole dialogues, use tuning.api.export or api.play.")
         with torch.no_grad(), self.mode(rng):
             return self.sample_messages(
                 inputs, rng if self.settings.declared("speaker").random else None, at_once=_SPOKEN_AT_ONCE
@@ -304,10 +344,10 @@ class Agents(nn.Module):
         )
 
     def weights_sha256(self) -> str:
-        """A fingerprint of the speaker's and the listener's weights."""
+        """A fingerprint of the speaker's, the listener's and any asker's weights."""
         digest = hashlib.sha256()
         for name, weights in sorted(self.state_dict().items()):
-            if name.startswith(("speaker", "listener")) and ".discriminator." not in name:
+            if name.startswith((SPEAKER, LISTENER, ASKER)) and ".discriminator." not in name:
                 digest.update(name.encode() + weights.numpy(force=True).tobytes())
         return digest.hexdigest()
 

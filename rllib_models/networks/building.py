@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from commgscan.env import ASKER, LISTENER
 from commgscan.errors import UsageError
 from rllib_models.config.components.options import arguments_for
 from rllib_models.config.components.terms import Term, logged_name
@@ -18,6 +19,11 @@ from rllib_models.networks.wrappers import WRAPPERS
 from rllib_models.runtime.streams import global_streams
 
 Terms = dict[str, tuple[Term, Callable]]  # By the name under which each is logged.
+
+
+def side_of(role: str) -> str:
+    """The asker is part of the listener, and is borrowed and frozen with it."""
+    return LISTENER if role == ASKER else role
 
 
 def build_network(settings: Settings, role: str) -> nn.Module:
@@ -36,7 +42,12 @@ def build_member(settings: Settings, role: str, *counters: int) -> nn.Module:
         network = _fitted(partial(kind, **arguments_for(role, kind, table)), settings, role)
     if role == "speaker" and settings.tabulates_speaker:
         _keep_withheld_out_of_statistics(network, settings)
-    return network.requires_grad_(False) if dict(settings).get(f"frozen_{role}") else network
+    return network.requires_grad_(False) if dict(settings).get(f"frozen_{side_of(role)}") else network
+
+
+def build_asker(settings: Settings) -> nn.Module | None:
+    """A fresh one, if there are questions."""
+    return build_member(settings, "asker") if settings.question_size else None
 
 
 def build_critic(settings: Settings) -> nn.Module | None:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from commgscan.dialogue import NO_QUESTION
 from commgscan.errors import UsageError, warn
 from commgscan.games.trial import try_game
 from rllib_models.config.settings import Settings
@@ -33,8 +34,10 @@ def check_outputs(agents: Agents) -> None:
     settings, size = agents.settings, agents.distribution.raw_size
     with agents.mode(None):
         found = _outputs(agents)
+    if agents.hears_questions:
+        size //= settings.rounds
     if agents.autoregressive and not (settings.sequences and settings.credits_parts):  # A wrapper gives them all.
-        size = agents.channel.signal_size
+        size = agents.channel.message_size
     heard = [(_ROWS, _SIGNALS, settings.action_count), (_ROWS, _SIGNALS)]
     for role, names, wanted in (
         ("speaker", "logits and values", [(_ROWS, size), (_ROWS,)]),
@@ -43,6 +46,7 @@ def check_outputs(agents: Agents) -> None:
             "logits, values and a memory" if agents.memory_size else "logits and values",
             [*heard, (_ROWS, _SIGNALS, agents.memory_size)] if agents.memory_size else heard,
         ),
+        ("asker", "logits and values", [(_ROWS, settings.question_size), (_ROWS,)]),
         ("discriminator", "a loss for each pair,", [(_ROWS,)]),
     ):
         if role in found and (shapes := [tuple(each.shape) for each in found[role]]) != wanted:
@@ -79,10 +83,15 @@ def _outputs(agents: Agents) -> dict[str, list[Tensor]]:
     signals = agents.channel.signals(
         np.ones((_ROWS, _SIGNALS, agents.channel.length), int) * (agents.settings.slot_size > 1)
     )
+    last, nothing = np.full(_ROWS, agents.settings.rounds - 1), np.zeros_like(signals[:, 0])
+    turn = last, np.full(_ROWS, 0 if agents.settings.question_size else NO_QUESTION), nothing
+    further = map(agents.tensor, turn) if agents.hears_questions else agents.fed(_ROWS)
     outputs: dict[str, Any] = {
-        "speaker": agents.speaker(agents.told(inputs), *agents.fed(_ROWS)),
+        "speaker": agents.speaker(agents.told(inputs), *further),
         "listener": agents.listen(*map(agents.tensor, (views, signals, np.zeros(_ROWS, np.int64)))),
     }
+    if agents.settings.question_size:
+        outputs["asker"] = agents.asker_outputs(views, last, nothing)
     if agents.settings.trains_discriminator:
         subjects, sent = agents.clause_pairs(
             ids if agents.settings.labelled else inputs, np.zeros((_ROWS, agents.channel.length), int)
@@ -97,7 +106,7 @@ def _require_causal(agents: Agents) -> None:
     def logits(changed_from: int) -> Tensor:
         messages = np.tile(np.arange(channel.length) >= changed_from, (_ROWS, 1)).astype(np.int64)
         with agents.mode(None):
-            return agents.speaker_outputs(inputs, messages)[0][:, : channel.signal_size].unflatten(
+            return agents.speaker_outputs(inputs, messages)[0][:, : channel.message_size].unflatten(
                 1, (channel.length, -1)
             )
 

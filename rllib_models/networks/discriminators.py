@@ -17,6 +17,7 @@ from rllib_models.config.components import (
     DISCRETE,
     LABELS,
     LINEAR_READER,
+    NO_QUESTIONS,
     ONE_LENGTH,
     ONEHOT,
     SLOT_FOR_EACH_VALUE,
@@ -187,7 +188,7 @@ class Ensemble(Group, Discriminator):
         return torch.stack([member(signals, concepts) for member in self.members]).mean(0)
 
 
-@declare(by_slot=True, reads=[], needs=LABELS | ONE_LENGTH | _SLOTS | _ALONE, hints=SLOT_TIE)
+@declare(by_slot=True, reads=[], needs=LABELS | NO_QUESTIONS | ONE_LENGTH | _SLOTS | _ALONE, hints=SLOT_TIE)
 class SlotDiscriminator(Discriminator):
     """Reads attribute i from slot i, by a table of logits. Its loss is the cross-entropy, summed over attributes.
 
@@ -214,7 +215,7 @@ class SlotDiscriminator(Discriminator):
         return nn.functional.pad(losses, (0, self.spare_slots)) if self.spare_slots else losses
 
 
-@declare(reads=[], needs=ONEHOT | ONE_LENGTH | SLOT_FOR_EACH_VALUE | _REFITTED, hints=SLOT_TIE)
+@declare(reads=[], needs=NO_QUESTIONS | ONEHOT | ONE_LENGTH | SLOT_FOR_EACH_VALUE | _REFITTED, hints=SLOT_TIE)
 class MatchingDiscriminator(Discriminator):
     """Reads each attribute from one slot and each value from one symbol, by whichever matching fits the speaker best.
 

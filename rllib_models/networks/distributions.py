@@ -1,6 +1,7 @@
 """How a speaker's outputs become messages on each channel, and how gradients pass back through them.
 
 `outputs` is [episode, output], laid out as RLlib's action distribution expects on a channel of fixed length.
+For a speaker that hears questions, each round's answer is a row.
 """
 
 import math
@@ -23,7 +24,7 @@ class SymbolDistribution:
         self.frozen = frozen
         self.channel = channel
         self.temperature = temperature
-        self.raw_size = channel.signal_size
+        self.raw_size = channel.message_size
 
     def outputs(self, raw: Tensor) -> Tensor:
         """The distribution's parameters, from what the speaker's network gives."""
@@ -34,7 +35,7 @@ class SymbolDistribution:
 
     def pick(self, outputs: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
         """A sampled message, or the likeliest one if there is no `rng`."""
-        logits = outputs.reshape(*outputs.shape[:-1], self.channel.length, self.channel.symbols)
+        logits = outputs.reshape(*outputs.shape[:-1], outputs.shape[-1] // self.channel.symbols, self.channel.symbols)
         return logits.argmax(-1) if rng is None else categorical.sample(logits, rng)
 
     def log_prob_and_entropy(self, outputs: Tensor, messages: Tensor) -> tuple[Tensor, Tensor]:
@@ -66,7 +67,7 @@ class SymbolDistribution:
 
     def logits(self, outputs: Tensor, messages: Any = None) -> Tensor:
         """[episode, position, symbol]"""
-        return outputs.unflatten(-1, (self.channel.length, self.channel.symbols))
+        return outputs.unflatten(-1, (-1, self.channel.symbols))
 
 
 class SequenceDistribution(SymbolDistribution):

@@ -40,3 +40,22 @@ class SpeakerInput(nn.Module):
     def forward(self, given: Tensor) -> Tensor:
         """[row, ...] → [row, size]."""
         return (self.view(given) if self.view else nn.functional.one_hot(given, self.values).float()).flatten(1)
+
+
+def is_list(settings: Settings) -> bool:
+    """Whether the listener's view is a list of things."""
+    return settings.has_candidates or (settings.on_grid and settings.world.observation == "objects")
+
+
+class ViewSummary(nn.Module):
+    """The listener's view as a vector. Of a list of things, each feature's mean and its range."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.scaled, self.is_list = Scaled(settings.view_space), is_list(settings)
+        self.size = 2 * self.scaled.size // settings.view_space.shape[0] if self.is_list else self.scaled.size
+
+    def forward(self, views: Tensor) -> Tensor:
+        """[row, ...] → [row, size]."""
+        seen = self.scaled(views)
+        return (torch.cat([seen.mean(1), seen.amax(1) - seen.amin(1)], 1) if self.is_list else seen).flatten(1)

@@ -33,7 +33,9 @@ class AuxiliaryTrainer:
         if ids.min() < 0 or not trainer.agents.split.train[ids].all():
             raise UsageError("The env trains on concepts that the models' settings withhold. Give both the same.")
         if trainer.discriminator_trainer.in_use:
-            trainer.discriminator_trainer.remember(trainer.agents.subjects(summary), summary.messages)
+            trainer.discriminator_trainer.remember(
+                trainer.agents.subjects(summary), summary.messages, summary.questions
+            )
             speaker_steps = config.num_epochs * math.ceil(len(ids) / (config.minibatch_size or len(ids)))
             steps = math.ceil(speaker_steps / trainer.discriminator_trainer.period)
             rng = stream(settings.seed, "learning", trainer.updates)

@@ -13,11 +13,12 @@ from ray.rllib.policy.policy import PolicySpec
 from ray.rllib.utils import force_list, merge_dicts
 from ray.tune.search.sample import Domain
 
-from commgscan.env import LISTENER, SPEAKER
+from commgscan.env import ASKER, LISTENER, SPEAKER
 from commgscan.errors import UsageError
+from commgscan.presets import PRESETS
 from rllib_models.config import plugins
 from rllib_models.config.components import TERMS
-from rllib_models.config.defaults import defaults_for
+from rllib_models.config.defaults import defaults_for, labels_of
 from rllib_models.config.names import PLUGIN_SETTINGS, flattened, names_component, root_of
 from rllib_models.config.paths import user_path
 from rllib_models.config.routing import require_known
@@ -32,13 +33,13 @@ from rllib_models.rllib.new_stack.runner import WholeEpisodeRunner
 from rllib_models.rllib.old_stack.algorithm import CommAlgorithm, CommConfig
 from rllib_models.rllib.old_stack.batched_sampler import make_ppo_sampler
 from rllib_models.rllib.old_stack.callback import IntrinsicRewards
-from rllib_models.rllib.old_stack.models import ListenerModel, SpeakerModel
+from rllib_models.rllib.old_stack.models import MODELS
 from rllib_models.rllib.old_stack.policies import with_settings
 from rllib_models.rllib.options import options_in, refuse_own_policies, refuse_replaced
 from rllib_models.rllib.settings import (
+    OWN_NAMES,
     PPO_NAMES,
     RLLIB_NAMES,
-    SPEAKER_NAMES,
     own_settings,
     ppo_settings,
     require_ppo,
@@ -67,13 +68,13 @@ def rllib_config(config: AlgorithmConfig | None = None, *, api_stack: str = "old
             require_known(name)
     refuse_replaced(config, TurnEnv)
     refuse_own_policies(config)
-    values, options = _from_any_folder(settings), _agents_options(config)
+    values = _from_any_folder(settings)
+    options = _agents_options(config, _agents_under(config.env_config | values))
     for name, theirs in (RLLIB_NAMES if own else PPO_NAMES).items():
         if name in values:
             setattr(config, theirs, values.pop(name))
-    for name, theirs in () if own else SPEAKER_NAMES.items():
-        if name in values:
-            options[SPEAKER][theirs] = values.pop(name)
+    for agent in () if own else options.keys() & OWN_NAMES:
+        options[agent] |= {theirs: values.pop(name) for name, theirs in OWN_NAMES[agent].items() if name in values}
     _add_game(config, values)
     (_add_modules if new else _add_models)(config, options)
     if not _is_searched(config.to_dict()):
@@ -95,7 +96,7 @@ def build_algorithm(settings: Settings, frozen: State | None = None) -> CommAlgo
     config = CommConfig()
     config.frozen_weights = frozen
     _add_game(config, {"settings": settings})
-    _add_models(config, {})
+    _add_models(config, {agent: {} for agent in settings.agents})
     return config.build_algo()
 
 
@@ -108,13 +109,26 @@ def _add_game(config: AlgorithmConfig, env_config: dict[str, Any]) -> None:
     setattr(config, DEFAULTS_OF, json.dumps(defaults))  # As text, or Tune would log each value as a parameter.
 
 
-def _agents_options(config: AlgorithmConfig) -> dict[str, dict[str, Any]]:
+def _agents_under(values: dict[str, Any]) -> tuple[str, ...]:
+    """The policies are fixed before any search has drawn the settings."""
+    if "settings" in values:
+        return values["settings"].agents
+    labels = {
+        name: each for name, each in values.items() if name in ("preset", "game") and not _is_searched({name: each})
+    }
+    asked = values.get("question_size", PRESETS[labels_of(flattened(labels))[0]].get("question_size", 0))
+    return (SPEAKER, LISTENER) if str(asked).strip() == "0" else (SPEAKER, LISTENER, ASKER)
+
+
+def _agents_options(config: AlgorithmConfig, agents: tuple[str, ...]) -> dict[str, dict[str, Any]]:
     """What the user gave to each agent alone, in either stack's way."""
     by_module = config.algorithm_config_overrides_per_module
-    for name in by_module.keys() - {SPEAKER, LISTENER}:
-        raise UsageError(f"algorithm_config_overrides_per_module has {name!r}, which is neither of the two agents.")
+    for name in by_module.keys() - set(agents):
+        raise UsageError(f"algorithm_config_overrides_per_module has {name!r}, which is none of the run's agents.")
+    if ASKER in config.policies and ASKER not in agents:
+        raise UsageError(f"`policies` has {ASKER!r}, but there are no questions. Leave it out, or give question_size.")
     config.algorithm_config_overrides_per_module = {}
-    return {agent: options_in(config.policies, agent) | dict(by_module.get(agent, {})) for agent in (SPEAKER, LISTENER)}
+    return {agent: options_in(config.policies, agent) | dict(by_module.get(agent, {})) for agent in agents}
 
 
 def _add_models(config: AlgorithmConfig, options: dict[str, dict[str, Any]]) -> None:
@@ -128,8 +142,8 @@ def _add_models(config: AlgorithmConfig, options: dict[str, dict[str, Any]]) -> 
         config.offline_data(input_=make_ppo_sampler)
     policy = with_settings(config.algo_class.get_default_policy_class(config))
     policies = {
-        agent: PolicySpec(policy, config=merge_dicts({"model": {"custom_model": model}}, options.get(agent, {})))
-        for agent, model in ((SPEAKER, SpeakerModel), (LISTENER, ListenerModel))
+        agent: PolicySpec(policy, config=merge_dicts({"model": {"custom_model": MODELS[agent]}}, own))
+        for agent, own in options.items()
     }
     (
         config.multi_agent(policies=policies, policy_mapping_fn=_own_policy)

@@ -132,7 +132,7 @@ class _Evaluation:
         weights = subset_weights(agents.settings, self.subset)
         wanted = EPISODES if config.evaluation_duration == "auto" else config.evaluation_duration
         by_steps = config.evaluation_duration_unit == "timesteps" and config.evaluation_duration != "auto"
-        longest, pairs = agents.settings.episode_steps + 2, agents.scored_pairs()
+        longest, pairs = agents.settings.episode_steps + 1 + agents.turns_of_talk, agents.scored_pairs()
         count = solved = turns = batches = 0
         returns = []
         while (missing := wanted - (turns if by_steps else count)) > 0:
@@ -143,7 +143,7 @@ class _Evaluation:
                     played = sample_episodes(agents, SampleRequest(size, weights, epsilon=epsilon), rng, self.subset)
                 else:
                     played = greedy_episodes(agents, weights, size, rng, self.subset)
-            count, solved, turns = count + size, solved + int(played.solved.sum()), turns + size + len(played.last)
+            count, solved, turns = count + size, solved + int(played.solved.sum()), turns + played.turns
             returns.append(played.task_returns)
             batches += 1
         return np.concatenate(returns), solved / count if agents.settings.has_success else math.nan, turns

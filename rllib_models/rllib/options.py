@@ -11,7 +11,7 @@ from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.policy.policy import PolicySpec
 from ray.rllib.policy.sample_batch import DEFAULT_POLICY_ID
 
-from commgscan.env import LISTENER, SPEAKER
+from commgscan.env import ASKER, LISTENER, SPEAKER
 from commgscan.errors import UsageError
 
 
@@ -151,8 +151,8 @@ def refuse_replaced(config: Any, env: type) -> None:
             f"The config has env = {config.env!r}, and rllib_config brings its own. Leave env out, and give settings "
             "such as preset. For commgscan.parallel_env, put the models and the callback on your config yourself."
         )
-    for name in set(config.policies) - {SPEAKER, LISTENER, DEFAULT_POLICY_ID}:
-        raise UsageError(f"`policies` has {name!r}, but the policies are {SPEAKER!r} and {LISTENER!r}. Leave it out.")
+    for name in set(config.policies) - {SPEAKER, LISTENER, ASKER, DEFAULT_POLICY_ID}:
+        raise UsageError(f"`policies` has {name!r}, but the policies are the agents' own. Leave it out.")
     if not (config.policy_mapping_fn is config.DEFAULT_POLICY_MAPPING_FN or _maps_by_name(config.policy_mapping_fn)):
         raise UsageError("policy_mapping_fn must give each agent the policy of its own name. Leave it out.")
 

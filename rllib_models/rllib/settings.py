@@ -8,7 +8,7 @@ from typing import Any
 
 from ray.rllib.algorithms.ppo import PPOConfig
 
-from commgscan.env import LISTENER, SPEAKER
+from commgscan.env import ASKER, LISTENER, SPEAKER
 from commgscan.errors import UsageError
 from rllib_models.config.components.options import built_in_options
 from rllib_models.config.defaults import METHODS, Defaults, labels_of
@@ -42,7 +42,9 @@ PPO_NAMES = RLLIB_NAMES | {
     "ppo_epochs": "num_epochs",
     "ppo_clip": "clip_param",
 }
-SPEAKER_NAMES = {"speaker_rate": "lr", "speaker_entropy": "entropy_coeff"}  # Options of the speaker's own policy.
+# Options of one agent's own policy, by agent.
+OWN_NAMES = {agent: {f"{agent}_rate": "lr", f"{agent}_entropy": "entropy_coeff"} for agent in (SPEAKER, ASKER)}
+POLICY_NAMES = {name: theirs for names in OWN_NAMES.values() for name, theirs in names.items()}
 _UNDER_PPO = {
     "algorithm": "ppo",
     "parallelism": "lockstep",
@@ -76,7 +78,8 @@ def ppo_settings(config: Any) -> Settings:
     """The settings of a stock PPO config. Those of learning are PPO's own, so that a saved run is labelled truly."""
     values = flattened(_with_rllib_values(config, PPO_NAMES))
     _refuse_unused(values)
-    values |= {name: values.get(name, _option(config, SPEAKER, theirs)) for name, theirs in SPEAKER_NAMES.items()}
+    for agent in OWN_NAMES.keys() & {SPEAKER, *config["policies"]}:
+        values |= {name: values.get(name, _option(config, agent, theirs)) for name, theirs in OWN_NAMES[agent].items()}
     sampler = resolve({"sampler": values["sampler"]}).sampler if "sampler" in values else None
     if (need := need_of_stock(config)) and sampler == "batched":
         raise UsageError(f"sampler = 'batched' cannot serve {need}. Leave sampler out.")
@@ -90,7 +93,7 @@ def ppo_settings(config: Any) -> Settings:
 
 
 def _refuse_unused(values: Mapping[str, Any]) -> None:
-    unused = {*_UNUSED_BY_PPO, *built_in_options()["algorithm"]} - {*PPO_NAMES, *SPEAKER_NAMES}
+    unused = {*_UNUSED_BY_PPO, *built_in_options()["algorithm"]} - {*PPO_NAMES, *POLICY_NAMES}
     harmless = _UNDER_PPO | {"speaker_gradient": "score"}
     for name, value in values.items():
         if root_of(name) in unused and value != harmless.get(name):
@@ -154,7 +157,7 @@ def require_options(config: Any, needs: Mapping[str, Any], by: str) -> None:
 
 def learning_agents(settings: Settings) -> list[str]:
     """The agents that PPO updates: those that are neither fixed nor frozen."""
-    learns = {SPEAKER: settings.speaker_learns, LISTENER: not settings.frozen_listener}
+    learns = {SPEAKER: settings.speaker_learns, LISTENER: not settings.frozen_listener, ASKER: settings.asker_learns}
     return [agent for agent, trained in learns.items() if trained]
 
 
@@ -169,7 +172,7 @@ def _option(config: Any, agent: str, name: str) -> Any:
     """An option's value for an agent. Of a schedule, the first."""
     own = own_options(config, agent)
     value = own.get(name, own.get(f"{name}_", config[name]))
-    if name in SPEAKER_NAMES.values() and not config["enable_rl_module_and_learner"]:
+    if name in POLICY_NAMES.values() and not config["enable_rl_module_and_learner"]:
         value = own.get(f"{name}_schedule", config[f"{name}_schedule"]) or value
     return value[0][1] if isinstance(value, list | tuple) else value
 
@@ -179,7 +182,18 @@ def _resolved(config: Any, values: dict[str, Any]) -> Settings:
     # Tune may vary the preset or the method, which then has today's defaults.
     defaults = Defaults(**saved) if saved and Defaults(**saved).suit(values) else None
     # Once its sources are pinned, no folder is read, so that a checkpoint restores whatever has become of them.
-    return (resolve_layers if "borrowed" in values else resolve)(values, defaults=defaults)
+    settings = (resolve_layers if "borrowed" in values else resolve)(values, defaults=defaults)
+    if has_turn_env(config) and not config["enable_rl_module_and_learner"]:
+        _require_policies(config, settings)
+    return settings
+
+
+def _require_policies(config: Any, settings: Settings) -> None:
+    if (ASKER in config["policies"]) != bool(settings.question_size):
+        raise UsageError(
+            "Whether there are questions decides the policies. Give question_size or its preset to rllib_config "
+            "itself, and search only among values that are all above 0."
+        )
 
 
 def _env_config(config: Any) -> dict[str, Any]:

@@ -144,7 +144,8 @@ def _source(values: Mapping[str, Any], role: str) -> str:
 
 def _digest(folder: str, role: str) -> str:
     tensors = sorted(load_file(Path(folder, "checkpoint.safetensors")).items())
-    own = (name.encode() + each.tobytes() for name, each in tensors if name.startswith(f"agents.{role}"))
+    prefixes = (f"agents.{role}", "agents.asker") if role == "listener" else (f"agents.{role}",)
+    own = (name.encode() + each.tobytes() for name, each in tensors if name.startswith(prefixes))
     return hashlib.sha256(b"".join(own)).hexdigest()[:16]
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from commgscan.env import LISTENER, SPEAKER
+from commgscan.env import ASKER, LISTENER, SPEAKER
 from commgscan.errors import UsageError
 from rllib_models.config.components.options import options_of
 from rllib_models.config.resolve import completed
@@ -19,6 +19,9 @@ _BOTH = (
     "slots",
     "slot_size",
     "variable_length",
+    "rounds",
+    "question_size",
+    "opens",
 )
 _MUST_MATCH = {
     SPEAKER: (
@@ -36,7 +39,8 @@ _MUST_MATCH = {
         *_BOTH,
     ),
 }
-_OF_THE_GRID = {SPEAKER: ("colors", "shapes"), LISTENER: ("rules", "observation", "colors", "shapes")}
+_OF_THE_GRID = {SPEAKER: ("colors", "shapes", "speaker_sees"), LISTENER: ("rules", "observation", "colors", "shapes")}
+_OF_TRAINING = ("discriminator_", "asker_")
 
 
 def frozen_weights(settings: Settings) -> State | None:
@@ -67,13 +71,15 @@ def freeze_borrowed(agents: Agents) -> None:
 def _forming_options(role: str, settings: Settings) -> list[str]:
     """The full names of those that say what a network is, and not how it starts or how it is trained."""
     names = options_of(role, settings.component(role))
-    return [f"{role}_options.{name}" for name in names if name != "init_gain" and not name.startswith("discriminator_")]
+    return [f"{role}_options.{name}" for name in names if name != "init_gain" and not name.startswith(_OF_TRAINING)]
 
 
 def _require_same_game(role: str, folder: str, source: Settings, settings: Settings) -> None:
     def facts(run: Settings) -> dict[str, Any]:
         if run.on_grid:  # The attributes are in order, since each is known by its place.
             options = {name: run.value(name) for name in _OF_THE_GRID[role]}
+            if role == SPEAKER and run.world.speaker_sees == "features":
+                options["rotation_seed"] = run.world.rotation_seed
             return {"game": "grid"} | options | {"object_attributes": list(run.world.object_words.items())}
         # Where a game keeps its own test apart, any of its options might move that.
         own_test = (
@@ -90,11 +96,9 @@ def _weights_of(role: str, folder: str, settings: Settings) -> State:
     (source, _), trained = RunFolder(folder).agents(), RunFolder(folder).settings()
     source_settings = completed(source.settings)
     _require_same_game(role, folder, source_settings, settings)
-    for name in (*_MUST_MATCH[role], *_forming_options(role, settings)):
-        theirs, ours = (
-            getattr(each, name) if name in _MUST_MATCH[role] else each.value(name)
-            for each in (source_settings, settings)
-        )
+    of_asker = [ASKER, *_forming_options(ASKER, settings)] if role == LISTENER and settings.question_size else []
+    for name in (*_MUST_MATCH[role], *_forming_options(role, settings), *of_asker):
+        theirs, ours = (each.value(name) for each in (source_settings, settings))
         if theirs != ours and not (name == role and source.settings.component(role) is settings.component(role)):
             remedy = f"preset = {source.settings.preset!r}" if name == "attributes" else "the same"
             if name not in _MUST_MATCH[role]:

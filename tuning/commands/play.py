@@ -1,4 +1,4 @@
-"""Give a trained pair instructions, send the listener messages, or be the listener. It needs no Ray."""
+"""Give a trained pair instructions, be the speaker, or be the listener. It needs no Ray."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

@@ -157,7 +157,7 @@ def short_name_fields() -> dict[str, tuple[FieldInfo, tuple[str, ...]]]:
         if key in STANDING_TERMS[kind][term]:
             default = STANDING_TERMS[kind][term][key]
             field = FieldInfo(annotation=type(default), default=default, description=path)
-            fields[name] = field, () if key == "weight" else ("both", "speaker", "listener")
+            fields[name] = field, () if key == "weight" else ("both", "speaker", "listener", "dialogue")
     return fields
 
 

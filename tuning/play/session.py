@@ -1,18 +1,19 @@
 """The prompt of `commgscan play`."""
 
 import errno
-import re
 from pathlib import Path
 
 import numpy as np
 
+from commgscan.dialogue import by_round
 from commgscan.errors import UsageError
 from commgscan.games.tasks import start_on
 from commgscan.world import render
 from commgscan.world.scenes import scene_of
-from rllib_models.analysis.glossary import gloss
+from rllib_models.analysis.glossary import Meaning, gloss, meanings
 from rllib_models.config.paths import user_path
-from rllib_models.learning.rollout.episodes import joined
+from rllib_models.learning.rollout.dialogue import Speak, greedy_dialogue
+from rllib_models.learning.rollout.episodes import Decisions, joined
 from rllib_models.learning.rollout.greedy import play_greedily
 from rllib_models.learning.rollout.scenes import NO_VIEWS, Scenes, batch_sizes, draw_scenes, scenes_for
 from rllib_models.networks.agents import Agents
@@ -20,14 +21,14 @@ from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders
 from rllib_models.storage.borrowed import seen_before
 from tuning.play.driving import drive
+from tuning.play.talking import heard_text, symbols_in, user_answers, user_asks
 from tuning.reports import terminal
 from tuning.reports.episodes import Episode, actions_text, gif, record_episode
-from tuning.reports.run_tables import message_text
 
 HELP = """Type one of:
   an instruction   {example}
-  say MESSAGE      send the listener your own message, on the same scene
-  drive            take the listener's keys, and try to follow the speaker
+  say MESSAGE      send the listener your own message, on the same scene; with none, answer it round by round
+  drive            take the listener's keys and any questions, and try to follow the speaker
   help, quit"""
 
 _MATCHING_SCENES, _MOST_FRAMES = 256, 40
@@ -70,7 +71,7 @@ class Session:
             example = f'such as "{self._instruction}"; Enter alone repeats it on a new scene'
             print(HELP.format(example=example if self._instruction else "is drawn by the game when you press Enter"))
         elif command == "say":
-            self._show(self._episode(self._message(rest)))
+            self._say(rest)
         elif command == "drive":
             self._drive()
         else:
@@ -94,7 +95,7 @@ class Session:
         agents, rng, batches = self.agents, stream(self.seed, "matching scenes"), []
         for size in batch_sizes(agents, _MATCHING_SCENES):
             scenes = scenes_for(agents, self.concept_id[None].repeat(size, axis=0), rng, self._subset())
-            batches.append(play_greedily(agents, scenes, agents.greedy_messages(scenes.speaker_inputs, rng), rng))
+            batches.append(play_greedily(agents, scenes, greedy_dialogue(agents, scenes, rng), rng))
         played = joined(batches)
         matching = (played.concept_ids == self.concept_id).reshape(len(played), -1).all(1)
         if count := matching.sum():
@@ -122,17 +123,18 @@ class Session:
             views = NO_VIEWS if agents.sees_words else settings.referee.speaker_view()
         return Scenes(settings.referee, concept_id[None], views)
 
-    def _message(self, text: str) -> np.ndarray:
-        number = float if self.agents.settings.channel == "continuous" else int
-        try:
-            symbols: list | str = [number(word) for word in re.findall(r"[^\s,\[\]]+", text)]
-        except ValueError:
-            symbols = text
-        return self.agents.channel.checked(symbols)
+    def _say(self, text: str) -> None:
+        channel = self.agents.channel
+        if not text and self.agents.settings.is_dialogue:
+            print(self._instruction)
+            self._show(self._episode(user_answers(input)))
+        else:
+            message = channel.checked(symbols_in(text, channel))
+            self._show(self._episode(lambda transcript: Decisions(message[None])))
 
-    def _episode(self, message: np.ndarray | None = None) -> Episode:
+    def _episode(self, speak: Speak | None = None) -> Episode:
         rng = stream(self.seed, "play", self.scenes)
-        episode = record_episode(self.agents, self._scene_for(self.concept_id, rng), rng, message)
+        episode = record_episode(self.agents, self._scene_for(self.concept_id, rng), rng, speak)
         if self.gif_file:
             if not episode.has_pictures:
                 raise UsageError("This game has no pictures, so --gif has nothing to show. Leave it out.")
@@ -141,7 +143,7 @@ class Session:
 
     def _show(self, episode: Episode) -> None:
         print(f"{episode.instruction} ({self._novelty()})".lstrip())
-        self._explain(episode.message, episode.moments[0].scene)
+        self._explain(episode.transcript, episode.meanings, episode.moments[0].scene)
         frames = []
         for step, moment in enumerate(episode.moments if episode.grid_size else episode.moments[:_MOST_FRAMES]):
             looks = zip((moment.scene or {}).get("objects", ()), moment.attention or (), strict=False)
@@ -163,8 +165,8 @@ class Session:
             seen = "withheld here, but seen in a borrowed agent's training"
         return f"a length {seen}" if settings.sequences else seen
 
-    def _explain(self, message: list, scene: dict | None) -> None:
-        print(f"message: {message_text(message)}", *gloss(self.agents, message), sep="\n")
+    def _explain(self, said: str, found: list[Meaning], scene: dict | None) -> None:
+        print(f"message: {said}", *gloss(found), sep="\n")
         if scene and self.agents.settings.world.relative_sizes:
             in_order = sorted(scene["objects"], key=lambda thing: (thing["row"], thing["col"]))
             print("sizes, in reading order:", *(f"{render.symbol(thing)} {thing['size']}" for thing in in_order))
@@ -173,8 +175,14 @@ class Session:
         self.scenes += 1
         agents, rng = self.agents, stream(self.seed, "drive", self.scenes)
         scenes = draw_scenes(agents, agents.split.train, 1, rng)
-        message, start = agents.channel.spoken(agents.greedy_messages(scenes.speaker_inputs, rng))[0], scenes.start
-        self._explain(message, scene_of(start) if start else None)
+        settings, channel, start = agents.settings, agents.channel, scenes.start
+        if settings.question_size:
+            print(scenes.referee.game.scene_text(0))
+        dialogue = greedy_dialogue(agents, scenes, rng, ask=user_asks(input))
+        heard = channel.spoken(channel.read(dialogue.signals))[0]
+        found = meanings(agents, heard, by_round(dialogue.asker.actions[None], settings.rounds)[0].tolist())
+        text = heard_text(dialogue.signals, channel, settings.rounds)
+        self._explain(text, found, scene_of(start) if start else None)
         solved, earned = drive(scenes.referee, int(start.step_limits[0]) if start else None, input)
         outcome = ("Solved." if solved else "Failed.") if agents.settings.has_success else f"Return {earned:.2f}."
         instruction = agents.split.instruction(scenes.concept_ids[0])

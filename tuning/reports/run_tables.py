@@ -73,6 +73,15 @@ def _success(evaluation: Evaluation) -> Table:
         ["training concepts", *figures("train"), "instructions that were trained on"],
         *([] if alike is None else [["  each as often as any other", alike, *blanks, "not at their frequencies"]]),
         ["  with messages shuffled", *figures("shuffled"), "what the listener manages on a wrong message"],
+        *(
+            []
+            if "question_information" not in evaluation
+            else [["  with questions shuffled", *figures("shuffled_questions"), "each episode is asked another's"]]
+        ),
+        *(
+            [f"  a script that {name}", rate, *blanks, ""]
+            for name, rate in evaluation.get("scripted_successes", {}).items()
+        ),
         *([] if floor is None else [["  a script with no message", floor, *blanks, script]]),
         *([] if blind is None else [["  one that does not know the holdout", blind, "it rules out no object"]]),
     ]
@@ -89,6 +98,8 @@ def _success(evaluation: Evaluation) -> Table:
     note = "Greedy, on {evaluation_episodes:,} scenes each, after {episodes_trained:,} episodes.".format(**evaluation)
     if noise := evaluation.get("channel_noise"):
         note += f" The channel's noise is {noise:g}."
+    if erasure := evaluation.get("channel_erasure"):
+        note += f" The channel erases {erasure:g} of the symbols."
     if by_pair := evaluation.get(f"pair_{measures.kind}"):
         pairs = [rate is not None for row in by_pair for rate in row]
         note += f" Rates are means over {sum(pairs)} of the population's {len(pairs)} pairs."
@@ -112,6 +123,7 @@ def _language(evaluation: Evaluation) -> Table:
         "context_independence": ("context independence", "1/n² on n attributes if each value has its own symbol"),
         "conflict_count": ("conflicts", "0 if each slot's symbols keep to one value of its attribute"),
         "message_dependence": ("dependence on the message", "in nats; 0 if the listener ignores it"),
+        "question_information": ("information in a question", "in bits, of the listener's view; 0 if it is ignored"),
         "speaker_agreement": ("agreement of speakers", "share of concepts for which two say the same"),
     }
     if len(set(map(len, evaluation["lexicon"].values()))) > 1:
@@ -132,11 +144,17 @@ def _language(evaluation: Evaluation) -> Table:
     note = f"On a seeded sample of {sample['instructions']} instructions{length}." if sample else ""
     if views := evaluation.get("sampled_views"):
         by = "each concept has its commonest message" if evaluation["attributes"] else "topsim goes by their distances"
-        note = f"On the speaker's views in {views} training episodes; {by}."
+        note = f"On a sample of {views} training episodes; {by}."
     return Table("Language", header, known, note)
 
 
 def _lexicon(evaluation: Evaluation) -> Table:
+    if answers := evaluation.get("answer_meanings"):
+        header = ["position", "question", "symbol", "word", "matches", "uses"]
+        note = (
+            f"The word that each answer makes likeliest, and its matches among {evaluation['sampled_views']} episodes."
+        )
+        return Table("Lexicon", header, [[each[name] for name in header] for each in answers], note)
     if by_value := evaluation.get("lexicon_by_value"):
         cells = [[name, word, *said.values()] for name, words in by_value.items() for word, said in words.items()]
         note = "At the position that best predicts the attribute: each value's commonest symbol, and its share of"

@@ -11,10 +11,13 @@ from pydantic import Field
 from commgscan.config import as_list
 from commgscan.errors import UsageError
 from commgscan.games.base import Game
+from commgscan.games.config import ChannelConfig
 from commgscan.games.files import stamp
 from commgscan.games.reconstruction import AttributeCount, ValueCount, lettered_attributes
 from commgscan.games.reference.data import read_data
 from commgscan.games.reference.things import AttributeThings, FileThings
+from commgscan.games.scripts import Script
+from commgscan.games.scripts.bits import bit_scripts
 from commgscan.world.state import FAILED, SOLVED
 
 _Candidates = Annotated[int, Field(ge=2, le=100, description="things that the listener picks the target from")]
@@ -93,6 +96,10 @@ class Reference(Game):
     def drawn_concepts(self) -> np.ndarray:
         """The targets' attributes."""
         return self.things.concepts(self.targets)
+
+    def scripts(self, channel: ChannelConfig) -> dict[str, Script]:
+        """Where made-up things are sent a bit at a time."""
+        return {} if self.draws_own_tasks() else bit_scripts(self.concept_space().shape, channel)
 
     def picture(self, row: int) -> np.ndarray | None:
         """The candidates side by side, if they are images."""

@@ -22,6 +22,8 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "gru": "networks.standard:GruSpeaker",
         "relative": "networks.speakers:RelativeSpeaker",
         "seq2seq": "networks.speakers:Seq2seqSpeaker",
+        "contrast": "networks.speakers:ContrastSpeaker",
+        "answering": "networks.speakers:AnsweringSpeaker",
         "perfect": "networks.speakers:PerfectSpeaker",
         "mute": "networks.speakers:MuteSpeaker",
         "random": "networks.speakers:RandomSpeaker",
@@ -36,7 +38,9 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "mlp": "networks.listeners:MlpListener",
         "candidates": "networks.listeners:CandidatesListener",
         "bilinear": "networks.listeners:BilinearListener",
+        "topics": "networks.listeners:TopicsListener",
     },
+    "asker": {"mlp": "networks.askers:MlpAsker", "scripted": "networks.askers:ScriptedAsker"},
     "discriminator": {
         "slot": "networks.discriminators:SlotDiscriminator",
         "mlp": "networks.discriminators:MlpDiscriminator",
@@ -57,6 +61,8 @@ BUILT_IN: dict[str, dict[str, str]] = {
     "rewards": {
         "influence": "learning.terms.intrinsic:influence",
         "coverage": "learning.terms.intrinsic:coverage",
+        "confidence": "learning.terms.imitation:confidence",
+        "news": "learning.terms.news:News",
         "length": "learning.terms.intrinsic:length",
     },
     "losses": {
@@ -68,14 +74,19 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "probe": "learning.terms.structure:Probe",
         "marginal_entropy": "learning.terms.structure:marginal_entropy",
         "attention_entropy": "learning.terms.structure:attention_entropy",
+        "division": "learning.terms.division:division",
         "imitation": "learning.terms.imitation:imitation",
     },
     "metrics": {},
 }
-ROLES = ("game", "speaker", "listener", "discriminator", "algorithm")  # A run has one of each,
+# A run has one of each, though an asker only if there are questions,
+ROLES = ("game", "speaker", "listener", "asker", "discriminator", "algorithm")
 TERMS = {"rewards": "reward", "losses": "loss", "metrics": "metric"}  # and any number of these.
 # What trains any component in a role. Its options join that component's own.
-TRAINERS = {"discriminator": "learning.discriminator_trainer:DiscriminatorTrainer"}
+TRAINERS = {
+    "discriminator": "learning.discriminator_trainer:DiscriminatorTrainer",
+    "asker": "learning.asker_training:AskerTraining",
+}
 
 ONEHOT: Needs = {"the onehot channel": lambda settings: settings.channel == "onehot"}
 NO_BITS: Needs = {"the onehot channel, not bits": lambda settings: settings.channel != "binary"}
@@ -88,6 +99,10 @@ WORDS: Needs = {"a game whose speaker sees the concept's words": lambda settings
 SINGLE_CLAUSES: Needs = {"single clauses": lambda settings: not settings.sequences}
 ONE_LENGTH: Needs = {
     "messages of one length: leave variable_length out": lambda settings: not settings.of_one_clause().variable_length
+}
+NO_QUESTIONS: Needs = {"one message, with no questions: question_size must be 0": lambda each: not each.question_size}
+WHOLE_MESSAGES: Needs = NO_QUESTIONS | {
+    "a speaker that says its whole message at once": lambda settings: not settings.declared("speaker").hears_questions
 }
 SLOT_FOR_EACH_VALUE: Needs = LABELS | {
     "a onehot channel with a slot for each attribute, and a symbol for each value": lambda settings: (
@@ -121,10 +136,11 @@ class Declaration(NamedTuple):
     hints: Needs = _NONE  # What it is told of the task's structure, each with the test of whether that holds in a run,
     priors: Needs = _NONE  # and what else in it favours a positional code.
     sparse: bool = False  # A network with `Sparse` layers, which the sparsity loss covers.
-    fixed: bool = False  # A speaker that learns nothing.
+    fixed: bool = False  # A speaker or an asker that learns nothing.
     told_words: bool = False  # A speaker that gets the concept's words, even where the game gives it a view.
     random: bool = False  # A speaker whose messages are sampled in evaluation too.
     autoregressive: bool = False  # A speaker that is fed its own symbols.
+    hears_questions: bool = False  # A speaker that is called for each round, with its question.
     chunked: bool = True  # A speaker that gives each clause its own chunk of the message.
     sub_policies: bool = False  # A listener whose first decision picks one.
     memory: bool = False  # A listener that carries a state from step to step.

@@ -24,7 +24,7 @@ KEYS = {"rewards": ("use", "weight", "paid_to"), "losses": ("use", "weight"), "m
 _KEYS = {
     "use": Option(str, ""),
     "weight": Option(float, 1.0),
-    "paid_to": Option(Annotated[Literal["both", "speaker", "listener"], AnyCase], "both"),
+    "paid_to": Option(Annotated[Literal["both", "speaker", "listener", "dialogue"], AnyCase], "both"),
 }
 _STANDING_WEIGHT = Option(Annotated[float, Field(ge=0)], 0.0)
 # The keys of the metrics file and of the evaluation, which a term's own may not replace.
@@ -41,6 +41,8 @@ RESERVED = """
     zero_shot_split zero_shot_success
     pair_return return return_area sampled_return sampled_views shuffled_return train_return
     validation_return zero_shot_return
+    answer_meanings channel_erasure question_information question_information_by_round scripted_successes
+    shuffled_questions_return shuffled_questions_success
 """
 
 

@@ -10,13 +10,14 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from commgscan.env import LISTENER, SPEAKER
+from commgscan.env import ASKER, LISTENER, SPEAKER
 from commgscan.errors import UsageError, warn
 from rllib_models.config.components import BUILT_IN, declare
 from rllib_models.config.components.options import arguments_for, derived_by, inheritable, options_of, takes_any_option
 from rllib_models.config.settings import Settings
 from rllib_models.errors import DivergedError
 from rllib_models.learning.adam import Adam
+from rllib_models.learning.asker_training import AskerTraining
 from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.terms.batch import LossBatch
 from rllib_models.networks.agents import Agents
@@ -39,12 +40,16 @@ def _td_lambda_fits(settings: Settings) -> bool:
 
 @declare(needs={"td_lambda left out. It is for iql, vdn, qmix and maddpg; the others have gae_lambda": _td_lambda_fits})
 class BaseAlgorithm:
-    """Updates both agents from batches of episodes. A subclass writes `loss` for one step a batch, or else `update`."""
+    """Updates the agents from batches of episodes. A subclass writes `loss` for one step a batch, or else `update`."""
 
     def __init__(self, agents: Agents) -> None:
         self.agents, self.settings = agents, agents.settings
         betas = self.settings.adam_beta1, self.settings.adam_beta2
         self.optimizers = {agent: Adam(agents.parameters_of(agent), 0.0, betas) for agent in (SPEAKER, LISTENER)}
+        self._rates = {SPEAKER: self.settings.speaker_rate}  # The others learn at the listener's.
+        if self.settings.asker_learns:
+            self.optimizers[ASKER] = Adam(agents.parameters_of(ASKER), 0.0, betas)
+            self._rates[ASKER] = AskerTraining(agents).rate
         if weights := [each for each in agents.terms.parameters() if each.requires_grad]:
             self.optimizers[_TERMS] = Adam(weights, 0.0, betas)
         self.held: set[str] = set()  # The agents that `descend` leaves as they are.
@@ -63,7 +68,7 @@ class BaseAlgorithm:
         self.descend(self.loss(episodes, rng))
 
     def loss(self, episodes: Episodes, rng: np.random.Generator) -> Tensor:
-        """Both agents' losses on a batch, summed."""
+        """All agents' losses on a batch, summed."""
         raise NotImplementedError
 
     def gradients(self, episodes: Episodes, rng: np.random.Generator) -> Gradients:
@@ -84,7 +89,7 @@ class BaseAlgorithm:
         """Scale the learning rates and any entropy bonuses to a share of their first values."""
         settings, self.annealed = self.settings, share
         for name, optimizer in self.optimizers.items():
-            optimizer.rate = share * (settings.speaker_rate if name == SPEAKER else settings.learning_rate)
+            optimizer.rate = share * self._rates.get(name, settings.learning_rate)
 
     def descend(self, loss: Tensor) -> None:
         """One step down a loss and the run's loss terms, for whichever weights they depend on."""
@@ -157,6 +162,8 @@ class WithEntropyBonus(BaseAlgorithm):
     ) -> None:
         super().__init__(agents)
         self._first_bonuses = {SPEAKER: speaker_entropy, LISTENER: listener_entropy}
+        if self.settings.asker_learns:
+            self._first_bonuses[ASKER] = AskerTraining(agents).entropy
 
     @property
     def entropy_weights(self) -> dict[str, float]:

@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.distributions import Categorical, Distribution
 
-from commgscan.env import LISTENER, SPEAKER
+from commgscan.env import ASKER, LISTENER, SPEAKER
 from rllib_models.config.components import declare
 from rllib_models.config.components.options import inheritable
 from rllib_models.learning.algorithms.base import (
@@ -48,8 +48,10 @@ class Ppo(Algorithm):
 
     def update(self, episodes: Episodes, number: int, rng: np.random.Generator) -> None:
         """`ppo_epochs` steps for each agent."""
+        if self.settings.asker_learns:
+            self._update_agent(ASKER, episodes.asker, episodes, self.agents.ask_again)
         if self.settings.speaker_learns:
-            self._update_agent(SPEAKER, episodes.speaker, episodes, self._speak)
+            self._update_agent(SPEAKER, episodes.speaker, episodes, self.agents.speak_again)
         if self.agents.critic or not self.settings.frozen_listener:
             self._update_agent(LISTENER, episodes.listener, episodes, self.listen)
 
@@ -58,9 +60,6 @@ class Ppo(Algorithm):
         logits, values = self.agents.listen_again(episodes)
         return logits[:, 0], values[:, 0]
 
-    def _speak(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
-        return self.agents.speaker_outputs(episodes.speaker_inputs, episodes.speaker.actions)
-
     def _update_agent(self, agent: str, decisions: Decisions, episodes: Episodes, forward: Callable) -> None:
         raw = decisions.advantages
         require_finite(float(np.square(raw).sum()))
@@ -68,7 +67,7 @@ class Ppo(Algorithm):
         columns = (decisions.outputs, decisions.actions.reshape(len(raw), -1), standardised, decisions.returns)
         old_outputs, actions, advantages, returns = map(self.agents.tensor, columns)
         old_log_prob = _log_prob(self._factors(agent, old_outputs, actions), actions)
-        self.held = {SPEAKER, LISTENER} - {agent}  # A loss term may reach both.
+        self.held = {SPEAKER, LISTENER, ASKER} - {agent}  # A loss term may reach any.
         for _ in range(self.epochs):
             outputs, values = forward(episodes)
             factors = self._factors(agent, outputs, actions)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from commgscan.concepts.vocabulary import NO_CLAUSE
 from commgscan.config import AnyCase
-from commgscan.env import LISTENER, SPEAKER
+from commgscan.env import ASKER, LISTENER, SPEAKER
 from rllib_models.config.components import declare
 from rllib_models.config.components.options import inheritable
 from rllib_models.learning.algorithms.base import (
@@ -47,7 +47,7 @@ def _by_position(earned: np.ndarray, episodes: Episodes) -> np.ndarray:
 
 @declare(joint_loss=True, reads=[], ranges=RATE_RANGES | ENTROPY_RANGES)
 class Reinforce(Algorithm):
-    """REINFORCE: one loss covers both agents, so a gradient can pass straight through the message."""
+    """REINFORCE: one loss covers all agents, so a gradient can pass straight through the message."""
 
     @inheritable("algorithm")
     def __init__(
@@ -66,7 +66,7 @@ class Reinforce(Algorithm):
         self.speaker_gradient, self.scale_advantages = speaker_gradient, scale_advantages
 
     def loss(self, episodes: Episodes, rng: np.random.Generator) -> Tensor:
-        """Both agents' losses, summed. `rng` serves the binary channel's Gumbel noise."""
+        """All agents' losses, summed. `rng` serves the binary channel's Gumbel noise."""
         agents, settings, listener = self.agents, self.settings, episodes.listener
         straight_through = settings.speaker_learns and self.speaker_gradient not in ("score", "none")
         signals = agents.tensor(episodes.row_signals).requires_grad_(straight_through)
@@ -86,14 +86,19 @@ class Reinforce(Algorithm):
             [through] = torch.autograd.grad(policy, signals, retain_graph=True, materialize_grads=True)
         if settings.speaker_learns:
             loss = loss + self._speaker_loss(episodes, through, rng)
-        return loss
+        return loss + self._asker_loss(episodes) if settings.asker_learns else loss
+
+    def _asker_loss(self, episodes: Episodes) -> Tensor:
+        agents, asker = self.agents, episodes.asker
+        logits, values = agents.ask_again(episodes)
+        log_probs = categorical.log_softmax(logits)
+        log_prob = categorical.chosen(log_probs, agents.tensor(asker.actions))
+        bonus, returns = self.entropy_weights[ASKER] * categorical.entropy(log_probs), agents.tensor(asker.returns)
+        return reinforce_loss(log_prob, self._centred(asker.advantages), values, returns, bonus, self.value_weight)
 
     def _speaker_loss(self, episodes: Episodes, through: Tensor | None, rng: np.random.Generator) -> Tensor:
         agents, settings, speaker = self.agents, self.settings, episodes.speaker
-        (outputs, values), messages = (
-            agents.speaker_outputs(episodes.speaker_inputs, speaker.actions),
-            agents.tensor(speaker.actions),
-        )
+        (outputs, values), messages = agents.speak_again(episodes), agents.tensor(speaker.actions)
         log_probs, entropy = agents.distribution.log_prob_and_entropy(outputs, messages)
         bonus = self.entropy_weights[SPEAKER] * entropy
         if self.speaker_gradient == "none":  # Its baseline is left out too, since that learns from the task.

@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor
 
 from commgscan.env import LISTENER, SPEAKER
-from rllib_models.config.components import BATCHED, DISCRETE, declare
+from rllib_models.config.components import BATCHED, DISCRETE, WHOLE_MESSAGES, declare
 from rllib_models.config.components.options import inheritable
 from rllib_models.learning.algorithms.base import RATE_RANGES, BaseAlgorithm
 from rllib_models.learning.rewards import discounted_sums
@@ -54,7 +54,7 @@ def td_loss(steps: Transitions, gamma: float, td_lambda: float = 0.0) -> Tensor:
 
 @declare(
     reads=[],
-    needs=DISCRETE | BATCHED | _REPLAYABLE,
+    needs=DISCRETE | BATCHED | WHOLE_MESSAGES | _REPLAYABLE,
     ranges=RATE_RANGES
     | {
         "speaker_rate": "0.00002:0.003:log",
@@ -86,13 +86,12 @@ class Replay(BaseAlgorithm):
 
     def update(self, episodes: Episodes, number: int, rng: np.random.Generator) -> None:
         """Store the batch, and take a step on each of `replay_updates` stored ones."""
-        split = self.agents.split
-        rows = columns.to_columns(episodes, split)
+        rows = columns.to_columns(episodes, self.agents)
         kept = {agent: {name: rows[agent][name] for name in names} for agent, names in _SAVED.items()}
         self.replay[number % self.replay_batches] = kept
         picker = random.Random(int(rng.integers(2**63)))
         for _ in range(self.replay_updates):
-            replayed = columns.from_columns(self.replay[picker.randrange(len(self.replay))], split)
+            replayed = columns.from_columns(self.replay[picker.randrange(len(self.replay))], self.agents)
             self.descend(self.loss(replayed, rng))
         if number % self.target_period == 0:
             self.target.load_state_dict(self.agents.state_dict())

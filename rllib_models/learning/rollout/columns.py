@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from commgscan.concepts.split import Split
-from commgscan.env import LISTENER, SPEAKER
-from commgscan.envs.parallel import IS_SOLVED
+from commgscan.env import ASKER, LISTENER, SPEAKER
+from commgscan.envs.parallel import IS_SOLVED, MESSAGE, QUESTION, ROUND, VIEW
 from commgscan.world.state import FAILED, RUNNING, SOLVED, TIMED_OUT
-from rllib_models.learning.rollout.episodes import Decisions, Episodes
+from rllib_models.learning.rollout.episodes import Decisions, Episodes, nothing_decided
 from rllib_models.learning.rollout.scenes import NO_VIEWS
+from rllib_models.networks.agents import Agents
 
 OBS = "obs"
-VIEW, MESSAGE, OPTION = "view", "message", "option"  # Within the listener's observation,
-SOLUTION = "solution"  # and beside them, for a loss alone, the right action.
+OPTION = "option"  # Within the listener's observation, beside its view and the message,
+SOLUTION = "solution"  # and for a loss alone, the right action.
 CONCEPT = "concept"  # Beside a speaker's own view, for the rewards alone, the concept's id.
 ACTIONS = "actions"
 OUTPUTS = "action_dist_inputs"
@@ -35,12 +35,12 @@ _DECISIONS = {
 }
 
 
-def to_columns(episodes: Episodes, split: Split) -> dict[str, dict[str, Any]]:
+def to_columns(episodes: Episodes, agents: Agents) -> dict[str, dict[str, Any]]:
     """Each agent's columns, without those that are yet to be filled."""
     timed_out = episodes.statuses == TIMED_OUT
     solutions = {SOLUTION: episodes.solutions} if len(episodes.solutions) else {}
     columns: dict[str, dict[str, Any]] = {
-        SPEAKER: {OBS: speaker_observations(episodes.concept_ids, episodes.speaker_views, split)},
+        SPEAKER: {OBS: _speakers_observations(episodes, agents)},
         LISTENER: {
             OBS: {VIEW: episodes.views, MESSAGE: episodes.row_signals, OPTION: episodes.options} | solutions,
             TERMINATED: episodes.last & ~timed_out,
@@ -49,31 +49,43 @@ def to_columns(episodes: Episodes, split: Split) -> dict[str, dict[str, Any]]:
             IS_SOLVED: episodes.statuses == SOLVED,
         },
     }
-    for agent, decisions in ((SPEAKER, episodes.speaker), (LISTENER, episodes.listener)):
-        columns[agent] |= {name: getattr(decisions, field) for field, name in _DECISIONS.items()}
+    if agents.settings.question_size:
+        columns[ASKER] = {OBS: dict(zip((VIEW, ROUND, MESSAGE), episodes.askers_turns(agents.channel), strict=True))}
+    for agent, own in columns.items():
+        own |= {name: getattr(getattr(episodes, agent), field) for field, name in _DECISIONS.items()}
     for name, earned in episodes.term_rewards.items():
-        columns[SPEAKER if earned.ndim == 2 else LISTENER][name] = earned
+        if earned.ndim == 2:
+            columns[SPEAKER][name] = episodes.for_each_turn(earned, episodes.speaker)
+        else:
+            columns[LISTENER][name] = earned
     return {agent: {name: each for name, each in own.items() if len(each)} for agent, own in columns.items()}
 
 
-def speaker_observations(ids: np.ndarray, views: np.ndarray, split: Split) -> Any:
-    """The concepts' words; or if the speaker has views, those."""
-    return {VIEW: views, CONCEPT: ids} if len(views) else split.rows(ids)
+def _speakers_observations(episodes: Episodes, agents: Agents) -> Any:
+    """The concepts' words; or if the speaker has views or hears questions, a dictionary."""
+    ids = episodes.for_each_turn(episodes.concept_ids, episodes.speaker)
+    if agents.hears_questions:
+        inputs, *turns = episodes.speakers_turns(agents.channel)
+        heard = dict(zip((ROUND, QUESTION, MESSAGE), turns, strict=True))
+        return {VIEW: agents.split.rows(ids) if agents.sees_words else inputs, CONCEPT: ids} | heard
+    return agents.split.rows(ids) if agents.sees_words else {VIEW: episodes.speaker_views, CONCEPT: ids}
 
 
-def from_columns(columns: Mapping[str, Mapping[str, Any]], split: Split) -> Episodes:
+def from_columns(columns: Mapping[str, Mapping[str, Any]], agents: Agents) -> Episodes:
     """The inverse of `to_columns`. With no column for the task reward, the listener's rewards stand for it.
 
     With none that says what was solved, a last reward above 0 does.
     """
-    speaker, listener = columns[SPEAKER], columns[LISTENER]
+    speaker, listener, asker = columns[SPEAKER], columns[LISTENER], columns.get(ASKER)
     told, seen, task_reward = speaker[OBS], listener[OBS], listener[TASK if TASK in listener else REWARDS]
     solved = listener.get(IS_SOLVED, task_reward > 0)
-    has_view = isinstance(told, Mapping)
     statuses = np.where(listener[TERMINATED], np.where(solved, SOLVED, FAILED), RUNNING)
     statuses[listener[TRUNCATED]] = TIMED_OUT
+    rounds = agents.channel.rounds
+    first_turns = slice(None, None, rounds.count if agents.hears_questions else 1)
+    by_row = {name: listener[name] for name in filter(_is_term, listener)}
     return Episodes(
-        told[CONCEPT].astype(np.int64) if has_view else split.ids(told),
+        told[CONCEPT][first_turns].astype(np.int64) if isinstance(told, Mapping) else agents.split.ids(told),
         seen[MESSAGE][statuses != RUNNING],
         seen[VIEW],
         seen[OPTION],
@@ -81,9 +93,11 @@ def from_columns(columns: Mapping[str, Mapping[str, Any]], split: Split) -> Epis
         np.array(task_reward, np.float32),
         _decisions(speaker),
         _decisions(listener),
-        speaker_views=told[VIEW] if has_view else NO_VIEWS,
+        speaker_views=NO_VIEWS if agents.sees_words else told[VIEW][first_turns],
         solutions=seen[SOLUTION].astype(np.int64) if SOLUTION in seen else np.zeros(0, np.int64),
-        term_rewards={name: own[name] for own in (listener, speaker) for name in own if _is_term(name)},
+        term_rewards=by_row | {name: speaker[name][first_turns] for name in filter(_is_term, speaker)},
+        asker=nothing_decided() if asker is None else _decisions(asker),
+        asker_views=NO_VIEWS if asker is None else asker[OBS][VIEW][:: rounds.questions],
     )
 
 

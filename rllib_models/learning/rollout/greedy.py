@@ -8,6 +8,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from commgscan.games.referee import Referee
 from commgscan.world.batch import World
 from commgscan.world.layout import FORCE_UNITS
+from rllib_models.learning.rollout.dialogue import Dialogue
 from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.rollout.play import Listener, ListenerStep, listen, play
 from rllib_models.learning.rollout.scenes import Scenes
@@ -19,14 +20,14 @@ AT_ONCE, CHUNK = 2**27, 2**25
 LONG_PLAY = 2**27
 
 
-def play_greedily(agents: Agents, scenes: Scenes, messages: np.ndarray, rng: np.random.Generator) -> Episodes:
+def play_greedily(agents: Agents, scenes: Scenes, dialogue: Dialogue, rng: np.random.Generator) -> Episodes:
     """As `play` with no exploration, except that on the grid the `views` of the result have no features."""
     numbers, start = row_numbers(agents), scenes.start
     listener: Listener = partial(_listen_in_chunks, agents, numbers)
     repeats_itself = not (agents.has_user_code or agents.memory_size)  # A user's own listener may be random.
     if start and repeats_itself and len(start) * (steps := int(start.step_limits.max())) * numbers > LONG_PLAY:
         listener = partial(_Recall(len(start), steps + 1, agents.settings.action_count).listen, listener)
-    return play(agents, scenes, messages, rng, listener=listener)
+    return play(agents, scenes, dialogue, rng, listener=listener)
 
 
 def row_numbers(agents: Agents, signals: int = 1) -> int:

@@ -9,6 +9,7 @@ import torch
 from commgscan.games.referee import Referee
 from commgscan.world.batch import World
 from commgscan.world.state import RUNNING
+from rllib_models.learning.rollout.dialogue import Dialogue
 from rllib_models.learning.rollout.episodes import Decisions, Episodes
 from rllib_models.learning.rollout.scenes import Scenes
 from rllib_models.networks.agents import Agents
@@ -47,18 +48,14 @@ def listen(
 def play(
     agents: Agents,
     scenes: Scenes,
-    messages: np.ndarray,
+    dialogue: Dialogue,
     rng: np.random.Generator,
     choose: Chooser = greedy,
     listener: Listener | None = None,
-    signals: np.ndarray | None = None,
 ) -> Episodes:
-    """Send `messages`, and finish every episode. `choose` turns outputs into actions.
-
-    `listener` stands in for `listen`, and `signals` for what the channel delivers.
-    """
-    listener, referee, count = listener or partial(listen, agents), scenes.referee, len(messages)
-    signals = agents.channel.received(messages, rng) if signals is None else signals
+    """Finish each episode after its dialogue. `choose` turns outputs into actions; `listener` replaces `listen`."""
+    listener, referee, signals = listener or partial(listen, agents), scenes.referee, dialogue.signals
+    count = len(signals)
     memory = np.zeros((count, agents.memory_size), np.float32)
     live = np.arange(count)
     options = np.full(count, CHOOSING)
@@ -89,12 +86,14 @@ def play(
         options,
         statuses,
         rewards,
-        Decisions(messages),
+        dialogue.speaker,
         Decisions(*decisions),
         scenes.start,
         scenes.speaker_views,
         solutions if agents.records_solutions else solutions[:0],
         memories,
+        asker=dialogue.asker,
+        asker_views=dialogue.asker_views,
     )
 
 

@@ -8,7 +8,8 @@ from statistics import fmean
 import numpy as np
 import torch
 
-from rllib_models.learning.rollout.episodes import Decisions, Episodes, joined
+from rllib_models.learning.rollout.dialogue import Dialogue, asking, converse, greedy_dialogue, speaking
+from rllib_models.learning.rollout.episodes import Episodes, joined
 from rllib_models.learning.rollout.greedy import play_greedily
 from rllib_models.learning.rollout.play import play
 from rllib_models.learning.rollout.scenes import Scenes, batch_sizes, draw_scenes
@@ -43,7 +44,7 @@ class SampleRequest:
 def sample_episodes(
     agents: Agents, request: SampleRequest, rng: np.random.Generator, subset: str = "train"
 ) -> Episodes:
-    """Episodes in which both agents explore, with the task reward only."""
+    """Episodes in which the agents explore, with the task reward only."""
     sizes = batch_sizes(agents, request.episodes)
     drawn = (draw_scenes(agents, request.concept_weights, size, rng, subset) for size in sizes)
     return joined([_explored(agents, scenes, request, rng) for scenes in drawn])
@@ -59,14 +60,14 @@ def _explored(agents: Agents, scenes: Scenes, request: SampleRequest, rng: np.ra
     def explore(outputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return choose(outputs.reshape(len(outputs), agents.channel.length, -1), rng=rng)
 
-    with agents.mode(rng):
-        messages, outputs, values = agents.sample_messages(scenes.speaker_inputs, rng, explore if explores else None)
-    signals = agents.channel.received(messages, rng)
+    speak = speaking(agents, scenes.speaker_inputs, rng, explore if explores else agents.distribution.pick)
+    dialogue = converse(agents, scenes, rng, speak, asking(agents, rng, explores=agents.settings.asker_learns))
     if agents.settings.soft_messages:
-        soft = agents.distribution.softened(*map(agents.tensor, (outputs, messages, signals)), rng)  # type: ignore[union-attr, call-arg, arg-type]
-        signals = soft.numpy(force=True)
-    episodes = play(agents, scenes, messages, rng, choose, signals=signals)
-    episodes.speaker, episodes.listener.rewards = Decisions(messages, outputs, values), episodes.task_reward.copy()
+        drawn = dialogue.speaker.outputs, dialogue.speaker.actions, dialogue.signals
+        soft = agents.distribution.softened(*map(agents.tensor, drawn), rng)  # type: ignore[union-attr, call-arg, arg-type]
+        dialogue = dialogue._replace(signals=soft.numpy(force=True))
+    episodes = play(agents, scenes, dialogue, rng, choose)
+    episodes.listener.rewards = episodes.task_reward.copy()
     return episodes
 
 
@@ -76,12 +77,11 @@ def greedy_episodes(
     count: int,
     rng: np.random.Generator,
     subset: str = "train",
-    speak: Callable[[np.ndarray, np.random.Generator], np.ndarray] | None = None,
+    talk: Callable[[Agents, Scenes, np.random.Generator], Dialogue] = greedy_dialogue,
 ) -> Episodes:
-    """Episodes with no exploration, for concepts drawn in proportion to `among`. `speak` stands in for the speaker."""
-    speak = speak or agents.greedy_messages
+    """Episodes with no exploration, for concepts drawn in proportion to `among`. `talk` gives what is said."""
     drawn = (draw_scenes(agents, among, size, rng, subset) for size in batch_sizes(agents, count))
-    return joined([play_greedily(agents, scenes, speak(scenes.speaker_inputs, rng), rng) for scenes in drawn])
+    return joined([play_greedily(agents, scenes, talk(agents, scenes, rng), rng) for scenes in drawn])
 
 
 def scores_of(agents: Agents, played: Episodes, name: str) -> dict[str, float | None]:

@@ -18,6 +18,7 @@ class Summary(NamedTuple):
     concept_ids: np.ndarray
     speaker_views: np.ndarray
     messages: np.ndarray
+    questions: np.ndarray
     task_returns: np.ndarray
     metrics: Metrics
 
@@ -33,14 +34,13 @@ def summary_of(episodes: Episodes, settings: Settings, losses: Metrics | None = 
         "influence_reward": 0,
     } | {name: earned.sum() for name, earned in episodes.term_rewards.items()}
     means = {name: float(total) / len(episodes) for name, total in sums.items()}
-    return Summary(
-        episodes.concept_ids, episodes.speaker_views, episodes.speaker.actions, returns, means | (losses or {})
-    )
+    said = episodes.messages, episodes.questions(settings.rounds)
+    return Summary(episodes.concept_ids, episodes.speaker_views, *said, returns, means | (losses or {}))
 
 
 def merged(summaries: Sequence[Summary]) -> Summary:
     """The summary of several batches together."""
-    ids, views, messages, returns, metrics = zip(*summaries, strict=True)
-    sizes = [len(each) for each in ids]
+    *arrays, metrics = zip(*summaries, strict=True)
+    sizes = [len(each.concept_ids) for each in summaries]
     means = {name: fmean([each[name] for each in metrics], sizes) for name in metrics[0]}
-    return Summary(np.concatenate(ids), np.concatenate(views), np.concatenate(messages), np.concatenate(returns), means)
+    return Summary._make([*map(np.concatenate, arrays), means])

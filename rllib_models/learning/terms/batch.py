@@ -13,7 +13,8 @@ from rllib_models.networks.agents import Agents
 
 _FIELDS: dict[str, Callable[[Agents, Episodes], np.ndarray]] = {
     "concepts": lambda agents, episodes: agents.words(episodes.concept_ids).numpy(force=True),
-    "messages": lambda agents, episodes: episodes.speaker.actions,
+    "messages": lambda agents, episodes: episodes.messages,
+    "questions": lambda agents, episodes: episodes.questions(agents.settings.rounds),
     "episode": lambda agents, episodes: episodes.episode,
     "speaker_views": lambda agents, episodes: episodes.speaker_views,
     "views": lambda agents, episodes: views_at(agents, episodes, np.arange(len(episodes.views)))(slice(None)),
@@ -51,8 +52,8 @@ class LossBatch(Batch):
     @cached_property
     def message_logits(self) -> Tensor:
         """[episode, position, symbol], given the symbols before each position. Of numbers, their means."""
-        outputs, _ = self.agents.speaker_outputs(self.episodes.speaker_inputs, self.episodes.speaker.actions)
-        return self.agents.distribution.logits(outputs, self.messages)
+        outputs, _ = self.agents.speak_again(self.episodes)
+        return self.agents.distribution.logits(outputs.reshape(len(self.episodes), -1), self.messages)
 
     def _converted(self, array: np.ndarray) -> Any:
         return self.agents.tensor(array)

@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
-from rllib_models.config.components import DISCRETE, ONE_LENGTH, SINGLE_CLAUSES, declare
+from rllib_models.config.components import DISCRETE, ONE_LENGTH, SINGLE_CLAUSES, WHOLE_MESSAGES, declare
 from rllib_models.config.settings import Settings
 from rllib_models.learning import shaping
 from rllib_models.learning.terms.batch import LossBatch
@@ -18,7 +18,7 @@ from rllib_models.networks import categorical
 from rllib_models.networks.inputs import SpeakerInput
 
 _MOST_MESSAGES = 4096
-_SYMBOLS = DISCRETE | ONE_LENGTH | SINGLE_CLAUSES
+_SYMBOLS = DISCRETE | ONE_LENGTH | SINGLE_CLAUSES | WHOLE_MESSAGES
 _ENUMERABLE = {
     "a speaker that draws its symbols independently": lambda settings: not settings.declared("speaker").autoregressive,
     f"a channel with at most {_MOST_MESSAGES:,} messages": lambda settings: settings.full_messages <= _MOST_MESSAGES,

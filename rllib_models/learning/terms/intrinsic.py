@@ -30,7 +30,9 @@ def coverage(batch: Batch, lambda2: _Offset = derived_by(_entropy_of_concepts)) 
     It is [episode, part], where each slot or clause may earn its own share.
     """
     agents, settings, episodes = batch.agents, batch.settings, batch.episodes
-    subjects, signals = agents.clause_pairs(agents.subjects(episodes), episodes.speaker.actions)
+    subjects, signals = agents.clause_pairs(
+        agents.subjects(episodes), episodes.messages, episodes.questions(settings.rounds)
+    )
     pairs = agents.tensor(signals), agents.guessed(subjects)
     by_slot = settings.value("coverage_to") == "speaker" and settings.declared("discriminator").by_slot
     loss = agents.discriminator.by_slot(*pairs) if by_slot else agents.discriminator(*pairs)[:, None]

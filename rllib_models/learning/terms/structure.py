@@ -8,7 +8,15 @@ from torch import Tensor, nn
 
 from commgscan.concepts.vocabulary import NO_CLAUSE
 from commgscan.errors import warn
-from rllib_models.config.components import LABELS, LINEAR_READER, ONEHOT, POSITION_PENALTY, always, declare
+from rllib_models.config.components import (
+    LABELS,
+    LINEAR_READER,
+    NO_QUESTIONS,
+    ONEHOT,
+    POSITION_PENALTY,
+    always,
+    declare,
+)
 from rllib_models.config.settings import Settings
 from rllib_models.learning.terms.batch import LossBatch
 from rllib_models.networks import categorical
@@ -32,7 +40,7 @@ def balancing_weights(concepts: Tensor, values: int) -> Tensor:
     return weights / weights.sum()
 
 
-@declare(needs=LABELS | ONEHOT, priors=LINEAR_READER, ranges={"weight": "0.3:3:log", "gain": "2:20:log"})
+@declare(needs=LABELS | ONEHOT | NO_QUESTIONS, priors=LINEAR_READER, ranges={"weight": "0.3:3:log", "gain": "2:20:log"})
 class Probe(nn.Module):
     """A linear decoder must recover each word from the symbols within reach. Its gradient passes straight through."""
 
@@ -55,7 +63,7 @@ class Probe(nn.Module):
 
 
 @declare(
-    needs=LABELS | ONEHOT,
+    needs=LABELS | ONEHOT | NO_QUESTIONS,
     priors={"a bonus and then a penalty on each position's entropy": always},
     ranges={"weight": "0.1:5:log", "ramp": "0.05:0.6", "final": "0:0.3"},
 )

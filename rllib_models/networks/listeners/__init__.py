@@ -9,6 +9,7 @@ from rllib_models.networks.listeners.attention import AttentionListener, Hierarc
 from rllib_models.networks.listeners.modular import ModularListener
 from rllib_models.networks.listeners.per_action import PerActionListener
 from rllib_models.networks.listeners.sequence import SequenceListener
+from rllib_models.networks.listeners.topics import TopicsListener
 
 __all__ = [
     "AttentionListener",
@@ -20,4 +21,5 @@ __all__ = [
     "PerActionListener",
     "SequenceListener",
     "SingleListener",
+    "TopicsListener",
 ]

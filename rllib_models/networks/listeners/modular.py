@@ -13,6 +13,7 @@ from rllib_models.config.components import (
     ADDITIVE_ATTENTION,
     GRID,
     NO_BITS,
+    NO_QUESTIONS,
     OBJECTS,
     ONE_LENGTH,
     ONEHOT,
@@ -52,7 +53,7 @@ class AttributeAttention(ObjectAttention):
 @declare(
     sparse=True,
     reads=[],
-    needs=GRID | NO_BITS | ONE_LENGTH | OBJECTS | ONEHOT,
+    needs=GRID | NO_BITS | ONE_LENGTH | OBJECTS | ONEHOT | NO_QUESTIONS,
     hints=TYPED_MODULES,
     priors=ADDITIVE_ATTENTION,
 )

@@ -17,6 +17,8 @@ def checked_settings(config: Any) -> Settings:
     require_options(config, {"use_gae": True}, "api_stack='new'")  # RLlib would ignore anything else.
     if not has_turn_env(config):
         raise UsageError("api_stack='new' needs the env that rllib_config gives it. Leave env out.")
+    if settings.speaks_in_turns:
+        raise UsageError("rounds, question_size and a speaker that hears questions need api_stack='old'.")
     for role in MODULES:
         if getattr(settings, f"{role}_model"):
             raise UsageError(

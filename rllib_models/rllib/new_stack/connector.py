@@ -7,7 +7,6 @@ import numpy as np
 import tree
 from ray.rllib.connectors.connector_v2 import ConnectorV2
 
-from commgscan.concepts.split import Split
 from commgscan.env import LISTENER, SPEAKER
 from commgscan.envs.parallel import IS_SOLVED
 from rllib_models.learning.rollout import columns
@@ -15,6 +14,7 @@ from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.rollout.summary import Summary, summary_of
 from rllib_models.learning.shaping import add_intrinsic_rewards, estimate_advantages
 from rllib_models.learning.trainer import Trainer
+from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream
 
 
@@ -29,7 +29,7 @@ class AddIntrinsicRewards(ConnectorV2):
     def __call__(self, *, batch: dict, episodes: list, **kwargs: Any) -> dict:
         """Change `episodes` in place, and pass `batch` on."""
         agents, settings = self.trainer.agents, self.trainer.settings
-        ours = as_episodes(episodes, agents.split)
+        ours = as_episodes(episodes, agents)
         add_intrinsic_rewards(agents, ours, stream(settings.seed, "pseudo-messages", self.trainer.updates))
         # Only the speaker's return is taken from this, as the reward of the one step that stands for its episode.
         estimate_advantages(agents, ours, settings.gamma, settings.option("algorithm", "gae_lambda"))
@@ -52,13 +52,13 @@ class SortModules(ConnectorV2):
         return {module: batch[module] for module in sorted(batch)}
 
 
-def as_episodes(episodes: Sequence, split: Split) -> Episodes:
+def as_episodes(episodes: Sequence, agents: Agents) -> Episodes:
     """RLlib's finished `MultiAgentEpisode`s as the training core's record, with baselines of 0."""
     rows = {}
     for agent in (SPEAKER, LISTENER):
         each = [_columns(episode) for episode in _of_agent(episodes, agent)]
         rows[agent] = tree.map_structure(lambda *parts: np.concatenate(parts), *each)
-    return columns.from_columns(rows, split)
+    return columns.from_columns(rows, agents)
 
 
 def _of_agent(episodes: Sequence, agent: str) -> list:

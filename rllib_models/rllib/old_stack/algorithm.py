@@ -136,9 +136,7 @@ class CommAlgorithm(Algorithm):
         while True:
             before, metrics = self.episodes, self.training_step()
             count = self.episodes - before
-            turns = (
-                metrics["episode_steps"] + 1 + bool(self.settings.sub_policies)
-            )  # With the message and any master's.
+            turns = metrics["episode_steps"] + self.agents.turns_of_talk + bool(self.settings.sub_policies)
             total.update(
                 episodes=count, solved=round(count * metrics.get("sampled_success", 0)), steps=round(count * turns)
             )

@@ -35,7 +35,7 @@ class BatchedSampler(InputReader):
         return self._batch(sample_episodes(self.agents, self.request, self.rng))
 
     def _batch(self, episodes: Episodes) -> MultiAgentBatch:
-        batches = {agent: SampleBatch(rows) for agent, rows in to_columns(episodes, self.agents.split).items()}
+        batches = {agent: SampleBatch(rows) for agent, rows in to_columns(episodes, self.agents).items()}
         policies = self.worker.policy_map
         originals = {agent: (agent, policies[agent], batch) for agent, batch in batches.items()}
         for agent, batch in batches.items():
@@ -48,7 +48,7 @@ class BatchedSampler(InputReader):
                 postprocessed_batch=batch,
                 original_batches=originals,
             )
-        return MultiAgentBatch(batches, len(episodes) + len(episodes.last))
+        return MultiAgentBatch(batches, episodes.turns)
 
 
 class PpoSampler(BatchedSampler):
@@ -68,11 +68,11 @@ class PpoSampler(BatchedSampler):
         """Whole episodes, of at least a fragment's turns in all."""
         parts: list[Episodes] = []
         # The first guess is the longest episode, so that the batch ends up little larger than was asked.
-        turns, each = 0, self.agents.settings.episode_steps + 2.0
+        turns, each = 0, self.agents.settings.episode_steps + 1.0 + self.agents.turns_of_talk
         while (missing := self.worker.total_rollout_fragment_length - turns) > 0:
             request = replace(self.request, episodes=math.ceil(missing / each))
             parts.append(sample_episodes(self.agents, request, self.rng))
-            turns += len(parts[-1]) + len(parts[-1].last)
+            turns += parts[-1].turns
             each = turns / sum(map(len, parts))
         batch = self._batch(episodes := joined(parts))
         for agent, rows in batch.policy_batches.items():
@@ -81,7 +81,7 @@ class PpoSampler(BatchedSampler):
             rows[SampleBatch.ACTION_LOGP] = policy.dist_class(outputs, policy.model).logp(actions).numpy()
         for length, earned in zip(np.bincount(episodes.episode).tolist(), episodes.task_returns.tolist(), strict=True):
             rewards = {(agent, agent): earned for agent in batch.policy_batches}
-            self._metrics.append(RolloutMetrics(length + 1, sum(rewards.values()), rewards))
+            self._metrics.append(RolloutMetrics(length + self.agents.turns_of_talk, sum(rewards.values()), rewards))
         return batch
 
 

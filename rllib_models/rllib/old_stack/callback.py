@@ -49,7 +49,7 @@ class IntrinsicRewards(RLlibCallback):
         self, *, agent_id: str, policies: Mapping, postprocessed_batch: Any, original_batches: Mapping, **kwargs: Any
     ) -> None:
         """Called for each agent in turn, on one episode by the stock sampler and on a whole batch by ours."""
-        # The rewards need both agents' rows, so the first call works them out. Each agent's are written in its own
+        # The rewards need all agents' rows, so the first call works them out. Each agent's are written in its own
         # call, since RLlib computes advantages from the plain rewards just before it.
         if original_batches is not self._batches:
             self._batches, self._columns = (
@@ -95,14 +95,15 @@ class IntrinsicRewards(RLlibCallback):
         policy, settings = policy_with(policies, ListenerModel), agents.settings
         self._on_parallel_env = columns.OPTION not in policy.model.space.spaces
         rows = {
-            agent: _rows(batches[agent][-1], heeded) if self._on_parallel_env else dict(batches[agent][-1])
-            for agent, heeded in _HEEDED.items()
+            agent: _rows(batches[agent][-1], _HEEDED[agent]) if self._on_parallel_env else dict(batches[agent][-1])
+            for agent in settings.agents
         }
         rows[SPEAKER][columns.OBS] = speaker_parts(rows[SPEAKER][columns.OBS], settings)
         rows[LISTENER][columns.OBS] = listener_parts(rows[LISTENER][columns.OBS], policy.model)
         if episode and IS_SOLVED in (info := episode.last_info_for(LISTENER) or {}):
             rows[LISTENER][IS_SOLVED] = info[IS_SOLVED] & rows[LISTENER][columns.TERMINATED]
-        episodes = columns.from_columns(rows, agents.split)
+        episodes = columns.from_columns(rows, agents)
+        episodes.speaker.rewards, episodes.asker.rewards = np.zeros((2, len(episodes)), np.float32)
         if type(self).add_rewards is IntrinsicRewards.add_rewards:
             self.add_rewards(agents, episodes)
         else:
@@ -116,9 +117,9 @@ class IntrinsicRewards(RLlibCallback):
             config = policy.config
             estimate_advantages(agents, episodes, config["gamma"], config["lambda"] if config["use_gae"] else 1.0)
             self.played.append(summary_of(episodes, settings))
-        # The speaker's one step stands for the whole episode.
-        episodes.speaker.rewards = episodes.speaker.returns
-        return columns.to_columns(episodes, agents.split)
+        for decisions in (episodes.speaker, episodes.asker):  # Each of their turns stands for the whole episode.
+            decisions.rewards = decisions.returns
+        return columns.to_columns(episodes, agents)
 
 
 def _rows(batch: Mapping[str, Any], rows: slice) -> dict[str, Any]:

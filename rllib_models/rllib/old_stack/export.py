@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from commgscan.env import SPEAKER
+from commgscan.env import ASKER, SPEAKER
 from commgscan.errors import UsageError
-from rllib_models.learning.rollout.columns import ACTIONS, MESSAGE, OBS, OPTION, VIEW
+from rllib_models.learning.rollout.columns import ACTIONS, MESSAGE, OBS, OPTION, QUESTION, ROUND, VIEW, to_columns
 from rllib_models.learning.rollout.sampling import SampleRequest, sample_episodes
 from rllib_models.rllib.old_stack.models import AgentModel, ModelAgents
 from rllib_models.runtime.streams import stream
@@ -20,10 +20,12 @@ _EXAMPLES, _LEAST_OPSET = 7, 18
 class _Exported(nn.Module):
     def __init__(self, model: Any, agents: ModelAgents) -> None:
         super().__init__()
-        self.model, self.logits = model, agents.distribution.logits
+        self.model, self.logits, self.turn_keys = model, agents.distribution.logits, _turn_keys(model, agents)
         self.passes = agents.channel.length * agents.autoregressive
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        if self.turn_keys:
+            return (self.model.forward({OBS: dict(zip(self.turn_keys, inputs, strict=True))}, [], None)[0],)
         if self.model.role != SPEAKER:
             seen = dict(zip((self.model.view_key, MESSAGE, OPTION), inputs, strict=False))
             logits, memory = self.model.forward({OBS: seen}, list(inputs[3:]), None)
@@ -41,12 +43,17 @@ def export_onnx(model: AgentModel, agents: ModelAgents, folder: Path, opset: int
         raise UsageError(f"Torch exports ONNX from opset {_LEAST_OPSET}, so give onnx={_LEAST_OPSET} or more.")
     if not find_spec("onnxscript"):
         raise UsageError("Torch exports ONNX with the package onnxscript. Install it: pip install onnxscript.")
+    if model.role == ASKER and agents.settings.declared(ASKER).fixed:
+        raise UsageError(f"The asker {agents.settings.asker} is a script, and has no network to export.")
     played = sample_episodes(agents, SampleRequest(_EXAMPLES, agents.split.train), stream(0, "export"))
     inputs, outputs = (
         {OBS: agents.split.rows(played.concept_ids) if agents.sees_words else played.speaker_views},
         ["output"],
     )
-    if model.role != SPEAKER:
+    if keys := _turn_keys(model, agents):
+        seen = to_columns(played, agents)[model.role][OBS]
+        inputs = {key: seen[key] for key in keys}
+    elif model.role != SPEAKER:
         inputs = {VIEW: played.views, MESSAGE: played.row_signals}
         inputs |= {OPTION: played.options} if OPTION in model.space.spaces else {}
         if agents.memory_size:
@@ -63,6 +70,13 @@ def export_onnx(model: AgentModel, agents: ModelAgents, folder: Path, opset: int
     _name_inputs(program.model.graph, list(inputs))
     folder.mkdir(parents=True, exist_ok=True)
     program.save(folder / "model.onnx", external_data=False)
+
+
+def _turn_keys(model: Any, agents: ModelAgents) -> tuple[str, ...]:
+    """The inputs of a model whose rows are rounds."""
+    if model.role == ASKER:
+        return VIEW, ROUND, MESSAGE
+    return (VIEW, ROUND, QUESTION, MESSAGE) if model.role == SPEAKER and agents.hears_questions else ()
 
 
 def _name_inputs(graph: Any, names: list[str]) -> None:

@@ -9,13 +9,13 @@ from gymnasium import Space
 from ray.rllib.models.torch.torch_modelv2 import TorchModelV2
 from torch import Tensor, nn
 
-from commgscan.env import LISTENER, SPEAKER
+from commgscan.env import ASKER, LISTENER, SPEAKER
 from commgscan.errors import UsageError
 from rllib_models.config import plugins
 from rllib_models.config.settings import Settings
-from rllib_models.learning.rollout.columns import ACTIONS, MESSAGE, OBS, OPTION, VIEW
+from rllib_models.learning.rollout.columns import ACTIONS, CONCEPT, MESSAGE, OBS, OPTION, QUESTION, ROUND, VIEW
 from rllib_models.networks.agents import Agents
-from rllib_models.networks.building import build_critic, build_network
+from rllib_models.networks.building import build_critic, build_member, build_network
 from rllib_models.networks.distributions import distribution_of
 from rllib_models.networks.listeners.attention import CHOOSING
 from rllib_models.rllib.observations import speaker_outputs, view_key
@@ -46,7 +46,7 @@ class AgentModel(TorchModelV2, nn.Module):
         nn.Module.__init__(self)
         self.space: Any = getattr(obs_space, "original_space", obs_space)
         self.settings = up_to_date(settings) if settings else resolve(self._implied_settings(), values)
-        self.network = build_network(self.settings, self.role)
+        self.network = (build_member if self.role == ASKER else build_network)(self.settings, self.role)
         self._values = torch.zeros(0)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -62,17 +62,18 @@ class AgentModel(TorchModelV2, nn.Module):
     @staticmethod
     def build_agents(settings: Settings) -> Agents:
         """Untrained agents that compute through the models that `settings` name, with no RLlib policy around them."""
-        return ModelAgents(*(model_class(settings, role).standalone(settings) for role in (SPEAKER, LISTENER)))
+        return ModelAgents(*(model_class(settings, role).standalone(settings) for role in settings.agents))
 
     @classmethod
     def standalone(cls, settings: Settings) -> Self:
         """This model as a policy on the project's own env would build it."""
         env, distribution = TurnEnv({"settings": settings}), distribution_of(settings)
         speaker_outputs = distribution.outputs(torch.zeros(1, distribution.raw_size)).shape[1]
-        outputs = speaker_outputs if cls.role == SPEAKER else settings.action_count
+        turns = settings.rounds if settings.declared(SPEAKER).hears_questions else 1
+        outputs = {SPEAKER: speaker_outputs // turns, LISTENER: settings.action_count, ASKER: settings.question_size}
         spaces = env.observation_spaces[cls.role], env.action_spaces[cls.role]
         with global_streams(settings.seed, f"{cls.role} model"):
-            return cls(*spaces, outputs, {"_disable_preprocessor_api": True}, cls.role, settings=settings)
+            return cls(*spaces, outputs[cls.role], {"_disable_preprocessor_api": True}, cls.role, settings=settings)
 
     def _implied_settings(self) -> dict[str, Any]:
         return {}
@@ -95,12 +96,19 @@ class SpeakerModel(AgentModel):
         self.discriminator = build_network(self.settings, "discriminator")
         self.distribution = distribution_of(self.settings)
         self.split = self.settings.concept_split
-        self._require("message space", self.action_space, self.distribution.channel.message_space())
+        channel, self.hears_questions = self.distribution.channel, self.settings.declared(SPEAKER).hears_questions
+        if self.hears_questions and CONCEPT not in getattr(self.space, "spaces", ()):
+            raise UsageError("A speaker that hears questions needs the env that rllib_config gives it.")
+        space = channel.answer_space() if self.hears_questions else channel.message_space()
+        self._require("message space", self.action_space, space)
 
     def forward(self, input_dict: Mapping, state: list, seq_lens: Any) -> tuple[Tensor, list]:
-        """An autoregressive network also reads `actions`."""
-        said = [input_dict[ACTIONS]] if self.settings.declared(SPEAKER).autoregressive else []
-        raw, self._values = speaker_outputs(self.network, input_dict[OBS], self.settings, *said)
+        """An autoregressive network also reads `actions`. For one that hears questions, a row is one round."""
+        seen = input_dict[OBS]
+        further = [input_dict[ACTIONS]] if self.settings.declared(SPEAKER).autoregressive else []
+        if self.hears_questions:
+            seen, further = seen[VIEW], [seen[ROUND].long(), seen[QUESTION].long(), seen[MESSAGE]]
+        raw, self._values = speaker_outputs(self.network, seen, self.settings, *further)
         return self.distribution.outputs(raw), state
 
 
@@ -118,6 +126,8 @@ class ListenerModel(AgentModel):
         self._require("view's shape", self.space[self.view_key].shape, settings.view_space.shape)
         self._require("signal's size", self.space[MESSAGE].shape[0], distribution_of(settings).channel.signal_size)
         self._require("number of actions", int(self.action_space.n), settings.action_count)
+        if settings.is_dialogue and OPTION not in self.space.spaces:
+            raise UsageError("A dialogue needs the env that rllib_config gives it.")
         if settings.sub_policies and not (OPTION in self.space.spaces or self.mixes_options):
             raise UsageError("On this env a hierarchical listener needs HierarchicalListenerModel.")
 
@@ -173,13 +183,26 @@ class HierarchicalListenerModel(ListenerModel):
         return super()._implied_settings() | {"listener": "hierarchical"}
 
 
-BUILT_IN_MODELS = (SpeakerModel, ListenerModel, HierarchicalListenerModel)
+class AskerModel(AgentModel):
+    """From the listener's first view, and the rounds so far, to its next question."""
+
+    role = ASKER
+
+    def forward(self, input_dict: Mapping, state: list, seq_lens: Any) -> tuple[Tensor, list]:
+        """Logits as [row, question]."""
+        seen = input_dict[OBS]
+        logits, self._values = self.network(seen[VIEW], seen[ROUND].long(), seen[MESSAGE])
+        return logits, state
+
+
+MODELS: dict[str, type[AgentModel]] = {model.role: model for model in (SpeakerModel, ListenerModel, AskerModel)}
+BUILT_IN_MODELS = (*MODELS.values(), HierarchicalListenerModel)
 
 
 def model_class(settings: Settings, role: str) -> type[AgentModel]:
     """The user's own subclass if the settings name one, and otherwise the built-in model that fits them."""
-    usual = SpeakerModel if role == SPEAKER else ListenerModel
-    if not (path := getattr(settings, f"{role}_model")):
+    usual = MODELS[role]
+    if not (path := settings.value(f"{role}_model")):
         return HierarchicalListenerModel if role == LISTENER and settings.sub_policies else usual
     kind = plugins.find(path, settings.plugin_folder)
     if not (isinstance(kind, type) and issubclass(kind, usual)):
@@ -188,11 +211,12 @@ def model_class(settings: Settings, role: str) -> type[AgentModel]:
 
 
 class ModelAgents(Agents):
-    """The networks inside two models, computing through the models' `forward`."""
+    """The networks inside the agents' models, computing through the models' `forward`."""
 
-    def __init__(self, speaker: Any, listener: Any) -> None:
-        super().__init__(listener.settings, speaker.network, listener.network, speaker.discriminator, listener.critic)
-        self.models = {SPEAKER: speaker, LISTENER: listener}
+    def __init__(self, speaker: Any, listener: Any, asker: Any = None) -> None:
+        networks = speaker.network, listener.network, speaker.discriminator, listener.critic, asker and asker.network
+        super().__init__(listener.settings, *networks)
+        self.models = {SPEAKER: speaker, LISTENER: listener} | ({ASKER: asker} if asker else {})
         for role, model in self.models.items():
             if type(model) not in BUILT_IN_MODELS:  # It may have weights of its own, which must be saved too.
                 self.add_module(f"{role}_model", model)
@@ -202,6 +226,21 @@ class ModelAgents(Agents):
         """All of an agent's model, except the discriminator."""
         named = self.models[agent].named_parameters()
         return [weights for name, weights in named if not name.startswith("discriminator.")]
+
+    def answer_outputs(
+        self, inputs: np.ndarray, rounds: np.ndarray, questions: np.ndarray, said: np.ndarray
+    ) -> tuple[Tensor, Tensor]:
+        """Through the speaker's model."""
+        told = self.split.rows(inputs) if self.sees_words else inputs
+        return self._through(SPEAKER, {VIEW: told, ROUND: rounds, QUESTION: questions, MESSAGE: said})
+
+    def asker_outputs(self, views: np.ndarray, rounds: np.ndarray, signals: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Through the asker's model."""
+        return self._through(ASKER, {VIEW: views, ROUND: rounds, MESSAGE: signals})
+
+    def _through(self, role: str, seen: dict[str, np.ndarray]) -> tuple[Tensor, Tensor]:
+        model, tensors = self.models[role], {name: self.tensor(each) for name, each in seen.items()}
+        return model.forward({OBS: tensors}, [], None)[0], model.value_function()
 
     def _speak(self, inputs: np.ndarray, messages: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
         model, said = self.models[SPEAKER], dict(zip([ACTIONS], self.fed(len(inputs), messages), strict=False))
@@ -222,10 +261,11 @@ def policy_with(policies: Mapping[str, Any], kind: type[AgentModel]) -> Any:
 
 def agents_of(policies: Mapping[str, Any]) -> ModelAgents:
     """The networks inside a process's policies: the same modules, not copies, and always in the same `Agents`."""
-    speaker, listener = (policy_with(policies, kind).model for kind in (SpeakerModel, ListenerModel))
+    listener = policy_with(policies, ListenerModel).model
     held = vars(listener)  # An attribute would become a submodule.
     if "_agents" not in held:
-        held["_agents"] = ModelAgents(speaker, listener)
-        for kind in (SpeakerModel, ListenerModel):
-            policy_with(policies, kind).agents = held["_agents"]
+        own = [policy_with(policies, MODELS[role]) for role in listener.settings.agents]
+        held["_agents"] = ModelAgents(*(policy.model for policy in own))
+        for policy in own:
+            policy.agents = held["_agents"]
     return held["_agents"]

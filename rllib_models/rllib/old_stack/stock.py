@@ -16,7 +16,7 @@ from rllib_models.rllib.old_stack.batched_sampler import PpoSampler, make_ppo_sa
 from rllib_models.rllib.old_stack.models import ListenerModel, agents_of, policy_with
 from rllib_models.rllib.old_stack.policies import SettingsPolicy, checkpoint_with
 from rllib_models.rllib.sampler_choice import need_of_stock
-from rllib_models.rllib.settings import PPO_NAMES, SPEAKER_NAMES, check_ppo, learning_agents, ppo_settings, require_ppo
+from rllib_models.rllib.settings import POLICY_NAMES, PPO_NAMES, check_ppo, learning_agents, ppo_settings, require_ppo
 from rllib_models.rllib.turn_env import TurnEnv
 from rllib_models.runtime.streams import stream
 
@@ -79,7 +79,7 @@ class StockTraining:
 
 def _require_same(speaker: Settings, listener: Settings) -> None:
     # These can follow from the listener's own class and spaces.
-    own = {"listener", "observation", "episodes", "anneal_episodes", *PPO_NAMES, *SPEAKER_NAMES}
+    own = {"listener", "observation", "episodes", "anneal_episodes", *PPO_NAMES, *POLICY_NAMES}
     for name in speaker.differences(listener):
         if key_of(name) not in own and root_of(name) != "listener_options":
             raise UsageError(

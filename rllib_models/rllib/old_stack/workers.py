@@ -67,9 +67,9 @@ def take_episode_metrics(worker: Any) -> list:
 def episodes_on(worker: Any, agents: Agents, request: SampleRequest) -> Episodes:
     """`sample_on`, as the training core reads it."""
     settings = agents.settings
-    episodes = columns.from_columns(sample_on(worker, settings, request).policy_batches, agents.split)
+    episodes = columns.from_columns(sample_on(worker, settings, request).policy_batches, agents)
     if not len(episodes.listener.advantages):  # A subclass of the callback has left the task reward as it is.
-        episodes.speaker.rewards = np.zeros(len(episodes), np.float32)
+        episodes.speaker.rewards, episodes.asker.rewards = np.zeros((2, len(episodes)), np.float32)
         estimate_advantages(agents, episodes, settings.gamma, settings.option("algorithm", "gae_lambda"))
     return episodes
 
