@@ -17,6 +17,18 @@ GAMES = {
     },
     "mpe2": {"preset": "speaker-listener", "env_options": {"max_cycles": 2}},
 }
+_FEW_ROUNDS = {"slots": 3, "rounds": 3}
+DIALOGUES = {
+    "task and talk": {"preset": "task-and-talk"},
+    "repair": {"preset": "repair", **_FEW_ROUNDS},
+    "asking": {"preset": "strict-asking"},
+    "scene": {"preset": "strict-narrow", "speaker_sees": "scene"},
+    "features": {"preset": "strict-visual", "speaker_sees": "features", "rotation_seed": 0},
+    "picture": {"preset": "strict-visual", "speaker_sees": "picture"},
+    "own, in rounds": GAMES["own"] | {"rounds": 2, "question_size": 2, "channel": "binary", "slot_size": 2},
+    "env, in rounds": GAMES["env"] | {"rounds": 2, "question_size": 2, "opens": "speaker"},
+    "one message, in rounds": {"rounds": 2, "channel_erasure": 0.3},
+}
 
 
 def clusters(rows=200):

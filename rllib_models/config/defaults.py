@@ -56,9 +56,8 @@ def defaults_for(values: Mapping[str, Any]) -> Defaults:
 
 def labels_of(values: Mapping[str, Any]) -> tuple[str, str]:
     """The preset and the method that `values` name, or a UsageError."""
-    return _named({"preset": preset_of(values.get("game")), **values}, "preset", PRESETS), _named(
-        values, "method", METHODS
-    )
+    preset = _named({"preset": preset_of(values.get("game")), **values}, "preset", PRESETS)
+    return preset, _named({**PRESETS[preset], **values}, "method", METHODS)
 
 
 def _named(values: Mapping[str, Any], key: str, known: Mapping[str, Any]) -> str:

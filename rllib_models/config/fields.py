@@ -16,7 +16,9 @@ class RunSettings(Config):
     preset: Annotated[str, AnyCase] = Field(
         "walk", description="a named game and channel; with a game alone, that game's own, or else custom"
     )
-    method: Annotated[str, AnyCase] = Field("intrinsic", description="a named set of settings")
+    method: Annotated[str, AnyCase] = Field(
+        "intrinsic", description="a named set of settings; a preset may bring its own"
+    )
     seed: int = Field(0, ge=0, lt=2**63, description="the seed of every random stream")
     episodes: int = Field(
         150_000, ge=1, le=MAX_EPISODES, description="episodes to train on; most presets and methods set their own"

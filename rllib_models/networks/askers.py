@@ -22,7 +22,7 @@ _Hears = Annotated[bool, Field(description="whether it reads the earlier rounds"
 
 @declare(reads=[], priors={"an asker that sees in which features things differ": is_list})
 class MlpAsker(nn.Module):
-    """A hidden layer, and an output layer for each round. Of a list of things, it reads each feature's mean and range."""
+    """A hidden layer on a `ViewSummary` and the transcript, and an output layer for each round."""
 
     def __init__(self, settings: Settings, hears_answers: _Hears = True) -> None:
         super().__init__()

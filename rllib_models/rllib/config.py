@@ -69,6 +69,8 @@ def rllib_config(config: AlgorithmConfig | None = None, *, api_stack: str = "old
     refuse_replaced(config, TurnEnv)
     refuse_own_policies(config)
     values = _from_any_folder(settings)
+    if not own and "method" not in config.env_config:  # A preset's own may have terms that PPO cannot train.
+        values.setdefault("method", Settings.model_fields["method"].default)
     options = _agents_options(config, _agents_under(config.env_config | values))
     for name, theirs in (RLLIB_NAMES if own else PPO_NAMES).items():
         if name in values:

@@ -9,7 +9,7 @@ from PIL import Image
 from commgscan.config import WorldConfig
 from commgscan.world.scenes import world_from_scene
 from rllib_models import resolve
-from rllib_models.analysis.glossary import gloss
+from rllib_models.analysis.glossary import gloss, meanings
 from rllib_models.learning.rollout.scenes import scenes_on
 from rllib_models.networks.agents import Agents
 from tuning.play.driving import drive
@@ -47,7 +47,7 @@ def test_a_typed_message_is_heard_on_the_same_scene():
 
 
 def test_the_glossary_reads_the_perfect_speaker():
-    lines = gloss(Agents.build(resolve({"method": "perfect", "preset": "visual"})), [2, 1, 3])
+    lines = gloss(meanings(Agents.build(resolve({"method": "perfect", "preset": "visual"})), [2, 1, 3]))
     for word, line in zip(["pull", "blue", "diamond"], lines, strict=True):
         assert word in line
 

@@ -6,6 +6,7 @@ import torch
 from helpers import assert_same_state, batch_of, train_through, trainer_of
 from ray.rllib.policy.sample_batch import SampleBatch
 
+from commgscan.dialogue import NO_QUESTION
 from commgscan.env import SPEAKER
 from commgscan.world.batch import World
 from rllib_models.learning import shaping
@@ -52,8 +53,8 @@ def test_a_last_step_bonus_reaches_the_learner_as_discounted_returns(build, monk
 def test_both_samplers_give_the_same_rewards_and_returns(build, monkeypatch, preset):
     """The batched sampler replays the scenes and choices of the stock one, with the same pseudo-messages."""
     stock, batched = (build(preset=preset, sampler=kind, stock_envs=1, lambda3=5) for kind in ("stock", "batched"))
-    pseudo = shaping.pseudo_signals(batched.agents, 1, 2, np.random.default_rng(0))
-    monkeypatch.setattr(shaping, "pseudo_signals", lambda agents, episodes, count, rng: pseudo.repeat(episodes, axis=0))
+    pseudo = shaping.pseudo_signals(batched.agents, np.array([[NO_QUESTION]]), 2, np.random.default_rng(0))
+    monkeypatch.setattr(shaping, "pseudo_signals", lambda agents, questions, *_: pseudo.repeat(len(questions), axis=0))
     worlds, generate = [], World.generate
 
     def keep(*arguments):
@@ -69,8 +70,8 @@ def test_both_samplers_give_the_same_rewards_and_returns(build, monkeypatch, pre
     turn = np.arange(len(expected.episode)) - expected.first[expected.episode]
     script = iter([expected.listener.actions[turn == each] for each in range(turn.max() + 1)])
 
-    def replay(agents, scenes, messages, rng, choose, signals):
-        return play.play(agents, scenes, messages, rng, lambda logits: next(script), signals=signals)
+    def replay(agents, scenes, dialogue, rng, choose):
+        return play.play(agents, scenes, dialogue, rng, lambda logits: next(script))
 
     monkeypatch.setattr(sampling, "draw_scenes", lambda agents, *_: scenes_on(agents, world, expected.concept_ids))
     monkeypatch.setattr(

@@ -17,6 +17,7 @@ from ray.rllib.policy.policy import PolicySpec
 from ray.rllib.policy.sample_batch import SampleBatch
 
 from commgscan import parallel_env
+from commgscan.dialogue import NO_QUESTION
 from commgscan.errors import UsageError, UsageWarning
 from rllib_models import (
     HierarchicalListenerModel,
@@ -167,10 +168,10 @@ def test_both_samplers_give_ppo_the_same_batch(build, monkeypatch, values):
     """The batched sampler is handed the scenes and choices of the stock one, and works out all the rest."""
     stock, batched = (build(rllib_config(ppo(), sampler=kind, lambda3=5, **values)) for kind in ("stock", "batched"))
     agents = agents_of(batched.env_runner.policy_map)
-    pseudo = shaping.pseudo_signals(agents, 1, 2, np.random.default_rng(0))
-    monkeypatch.setattr(shaping, "pseudo_signals", lambda agents, episodes, count, rng: pseudo.repeat(episodes, axis=0))
+    pseudo = shaping.pseudo_signals(agents, np.array([[NO_QUESTION]]), 2, np.random.default_rng(0))
+    monkeypatch.setattr(shaping, "pseudo_signals", lambda agents, questions, *_: pseudo.repeat(len(questions), axis=0))
     expected = stock.env_runner.sample()
-    theirs = columns.from_columns(expected.policy_batches, agents.split)
+    theirs = columns.from_columns(expected.policy_batches, agents)
 
     def replay(agents, request, rng):
         episodes = deepcopy(theirs)
@@ -218,7 +219,7 @@ def test_the_baselines_ppo_loss_is_rllibs(build, monkeypatch):
     episodes.listener.outputs += np.random.default_rng(0).normal(size=episodes.listener.outputs.shape).astype("f")
     monkeypatch.setattr(trainer.algorithm, "descend", losses.append)
     trainer.algorithm.update(episodes, 0, None)
-    rows = columns.to_columns(episodes, trainer.agents.split)["listener"]
+    rows = columns.to_columns(episodes, trainer.agents)["listener"]
     rows["advantages"] = (rows["advantages"] - rows["advantages"].mean()) / rows["advantages"].std()
     rows["action_logp"] = policy.dist_class(torch.tensor(rows[columns.OUTPUTS])).logp(torch.tensor(rows["actions"]))
     theirs = policy.compute_gradients(SampleBatch(rows))[1]["learner_stats"]["total_loss"]

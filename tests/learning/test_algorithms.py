@@ -72,8 +72,8 @@ def test_each_algorithm_has_a_class_and_a_file_of_its_own():
 
 def test_episodes_come_back_whole_from_their_columns():
     trainer = trainer_of(preset="strict-visual", listener="hierarchical")
-    sent, split = batch_of(trainer, 2000), trainer.agents.split
-    arrived = columns.from_columns(columns.to_columns(sent, split), split)
+    sent, agents = batch_of(trainer, 2000), trainer.agents
+    arrived = columns.from_columns(columns.to_columns(sent, agents), agents)
     assert len(set(sent.statuses)) == 4
     for name in ("concept_ids", "signals", "views", "options", "statuses", "term_rewards"):
         np.testing.assert_equal(getattr(arrived, name), getattr(sent, name))

@@ -36,8 +36,9 @@ def test_a_name_its_path_and_an_empty_subclass_train_alike(role, name):
     )
     games = {"grid": "walk", "reconstruction": "reconstruction", "reference": "reference"}
     others = {"candidates": "reference", "pettingzoo": "speaker-listener", "decoder": "speaker-listener"}
-    if preset := (games | others).get(name):
-        values |= {"preset": preset} | ({"env_options": {"max_cycles": 2}} if "-" in preset else {})
+    others |= {"topics": "repair", "task-and-talk": "task-and-talk", "contrast": "strict-narrow"}
+    if preset := "task-and-talk" if role == "asker" else (games | others).get(name):
+        values |= {"preset": preset} | ({"env_options": {"max_cycles": 2}} if preset == "speaker-listener" else {})
     kind = find(role, name)
     forms = (name, plugins.path_of(kind), kind, type("Empty", (kind,), {}))
     first, *others = (trainer_of(**values, **{role: form}).train() for form in forms)

@@ -11,6 +11,7 @@ from rllib_models import resolve
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.grid_evidence import failures
 from rllib_models.analysis.language import language_report, language_summary
+from rllib_models.learning.rollout.dialogue import dialogue_with
 from rllib_models.learning.rollout.play import play
 from rllib_models.learning.rollout.scenes import scenes_on
 from rllib_models.networks.agents import Agents
@@ -36,10 +37,11 @@ def test_failures_are_sorted_by_the_closest_attempt(rules, actions, kind):
     start = scene("push", [thing(1, 1, weight="heavy"), thing(2, 1, "blue")])
     world, script = world_from_scene(agents.settings, start), iter(actions.split())
     ids, messages = agents.split.ids(np.array([concept_of(start).indices()])), np.zeros((1, 4), int)
+    scenes = scenes_on(agents, world, ids)
     episodes = play(
         agents,
-        scenes_on(agents, world, ids),
-        messages,
+        scenes,
+        dialogue_with(agents, scenes, messages, None),
         None,
         lambda logits: np.array([ACTIONS.index(next(script, "left"))]),
     )

@@ -13,6 +13,7 @@ from commgscan.concepts.split import draw
 from commgscan.world.batch import World
 from rllib_models.analysis import evidence, grid_evidence
 from rllib_models.learning.rollout import greedy
+from rllib_models.learning.rollout.dialogue import greedy_dialogue
 from rllib_models.learning.rollout.play import play, worlds_at
 from rllib_models.learning.rollout.sampling import greedy_episodes
 from rllib_models.learning.rollout.scenes import scenes_for, scenes_on
@@ -31,18 +32,16 @@ def rng():
 def test_chunks_and_recall_play_the_same_episodes(values, monkeypatch):
     agents = trainer_of(episodes=1024, max_steps=30, **values).train().agents
     ids = draw(agents.split.train, 200, rng())
-    start, messages = (
-        World.generate(agents.settings, agents.split.table[ids], rng()),
-        agents.greedy_messages(ids, rng()),
-    )
-    plain = play(agents, scenes_on(agents, start, ids), messages, rng())
+    start = World.generate(agents.settings, agents.split.table[ids], rng())
+    said = greedy_dialogue(agents, scenes_on(agents, start, ids), rng())
+    plain = play(agents, scenes_on(agents, start, ids), said, rng())
     dependence, attention = (
         evidence.message_dependence(agents, plain, rng()),
         grid_evidence.attention_on_target(agents, plain),
     )
     for name, value in {"AT_ONCE": 0, "CHUNK": 2**17, "LONG_PLAY": 0}.items():
         monkeypatch.setattr(greedy, name, value)
-    frugal = greedy.play_greedily(agents, scenes_on(agents, start, ids), messages, rng())
+    frugal = greedy.play_greedily(agents, scenes_on(agents, start, ids), said, rng())
     np.testing.assert_array_equal(frugal.statuses, plain.statuses)
     np.testing.assert_allclose(frugal.listener.outputs, plain.listener.outputs, atol=1e-4)
     rows = np.arange(len(plain.views))

@@ -5,6 +5,7 @@ import pytest
 import torch
 from helpers import batch_of, trainer_of
 
+from commgscan.dialogue import NO_QUESTION
 from commgscan.errors import UsageError
 from rllib_models import resolve
 from rllib_models.learning import rewards
@@ -43,7 +44,9 @@ def test_influence_is_zero_only_for_a_listener_that_ignores_messages():
 
 def test_pseudo_messages_come_from_all_training_concepts_and_no_others():
     agents = Agents.build(resolve({"speaker": "perfect"}))
-    said = pseudo_signals(agents, 200, 2, np.random.default_rng(0)).reshape(-1, 2, 4).argmax(-1)
+    said = (
+        pseudo_signals(agents, np.full((200, 1), NO_QUESTION), 2, np.random.default_rng(0)).reshape(-1, 2, 4).argmax(-1)
+    )
     assert np.unique(said, axis=0).tolist() == agents.split.varying[agents.split.train].tolist()
 
 

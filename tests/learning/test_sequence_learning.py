@@ -9,6 +9,7 @@ from commgscan.world.solver import solve
 from rllib_models import resolve
 from rllib_models.analysis.evaluation import evaluate_agents
 from rllib_models.analysis.grid_evidence import failures
+from rllib_models.learning.rollout.dialogue import greedy_dialogue
 from rllib_models.learning.rollout.play import play
 from rllib_models.learning.rollout.sampling import success
 from rllib_models.learning.rollout.scenes import draw_scenes
@@ -112,7 +113,7 @@ def test_a_failure_is_judged_by_the_clause_that_it_ended_in():
     played = play(
         agents,
         scenes,
-        agents.greedy_messages(scenes.concept_ids, rng()),
+        greedy_dialogue(agents, scenes, rng()),
         rng(),
         lambda logits: np.array([next(script)]),
     )

@@ -8,6 +8,7 @@ from pydantic_core import to_jsonable_python
 
 from commgscan.errors import UsageError
 from rllib_models.config.defaults import METHODS
+from rllib_models.config.defaults import labels_of
 from rllib_models.config.labels import is_resolved
 from rllib_models.config.names import flattened
 from rllib_models.config.resolve import merged
@@ -26,7 +27,7 @@ def read_design(config: Path | None, methods: Sequence[str], given: Mapping[str,
     if twice := named.keys() & design.arms.keys():
         raise UsageError(f"{min(twice)!r} is both an arm and one of --methods. Leave one out.")
     if design.sweep and not (named or design.arms):
-        named = {"sweep" if "method" in design.sweep else str(design.values.get("method", "intrinsic")): {}}
+        named = {"sweep" if "method" in design.sweep else labels_of(design.values)[1]: {}}
     design = design.model_copy(update={"arms": design.arms | named})
     if file:
         _require_shareable(file, design, {name: given[name] for name in design.values if name in given})

@@ -24,27 +24,25 @@ _TINY = 1e-9
 
 def _has_reads(settings: Settings) -> bool:
     is_answering = issubclass(settings.component("speaker"), AnsweringSpeaker)
-    return is_answering and not settings.option("speaker", "remembers") and settings.question_size > 0
+    return is_answering and not settings.option("speaker", "remembers")
 
 
 @declare(
-    needs=WORDS | {"questions, and the answering speaker with no memory": _has_reads},
+    needs=WORDS | {"the answering speaker with no memory": _has_reads},
     hints={"each question tied to one attribute": always},
     ranges={"weight": "0.3:3:log", "overlap": "0.01:0.1:log"},
 )
 def division(batch: LossBatch, certainty: _Certainty = 0.3, overlap: _Overlap = 0.03) -> Tensor:
     """Each question's answers should vary with the concept, and rest on one attribute, which no other question reads.
 
-    It covers every question, asked or not, so an asker cannot starve one of its meaning.
+    It covers every question, asked or not, so an asker cannot starve one of its meaning. With none, it is 0.
     """
     agents, size, ids = batch.agents, batch.settings.question_size, batch.episodes.concept_ids
-    rows = size * len(ids)
-    turn = (
-        np.zeros(rows, np.int64),
-        np.arange(size).repeat(len(ids)),
-        np.zeros((rows, agents.channel.signal_size), np.float32),
-    )
-    outputs, _ = agents.answer_outputs(np.tile(ids, size), *turn)
+    if not size:
+        return agents.tensor(np.zeros((), np.float32))
+    questions = np.arange(size).repeat(len(ids))
+    nothing_said = np.zeros((len(questions), agents.channel.signal_size), np.float32)
+    outputs, _ = agents.answer_outputs(np.tile(ids, size), np.zeros_like(questions), questions, nothing_said)
     log_probs = categorical.log_softmax(agents.distribution.logits(outputs)).unflatten(0, (size, -1))
     of_all = categorical.entropy((log_probs.exp().mean(1) + _TINY).log())
     norms = _with_the_task_as_one(playing(agents.speaker).norms()[-size:], batch.settings)
