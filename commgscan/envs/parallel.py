@@ -161,7 +161,7 @@ class GameEnv(ParallelEnv):
 
     def _add_dialogue_spaces(self) -> None:
         config, seen = self.config, self.observation_spaces
-        so_far = {ROUND: spaces.Box(0, config.rounds, (), np.int64), MESSAGE: self._channel.signal_space()}
+        so_far = {ROUND: spaces.Box(0, config.rounds - 1, (), np.int64), MESSAGE: self._channel.signal_space()}
         question = spaces.Box(NO_QUESTION, max(0, config.question_size - 1), (), np.int64)
         seen[SPEAKER] = spaces.Dict({VIEW: seen[SPEAKER], QUESTION: question} | so_far)
         if config.question_size:
@@ -209,10 +209,11 @@ class GameEnv(ParallelEnv):
         seen: dict[str, Any] = {SPEAKER: self._told.copy(), LISTENER: self._views() | {MESSAGE: self._signal.copy()}}
         if self.config.speaks_in_turns:
             so_far = self.transcript
+            now = min(so_far.round, self.config.rounds - 1)  # A critic may be asked of an episode's last observation.
             heard = {QUESTION: np.array(so_far.question[0]), MESSAGE: so_far.sent[0]}
-            seen[SPEAKER] = {VIEW: seen[SPEAKER], ROUND: np.array(so_far.round)} | heard
-        if self.config.question_size:
-            seen[ASKER] = self._views() | {ROUND: np.array(self.transcript.round), MESSAGE: self._signal.copy()}
+            seen[SPEAKER] = {VIEW: seen[SPEAKER], ROUND: np.array(now)} | heard
+            if self.config.question_size:
+                seen[ASKER] = self._views() | {ROUND: np.array(now), MESSAGE: self._signal.copy()}
         return seen
 
     def _infos(self) -> dict[str, dict[str, Any]]:

@@ -71,9 +71,15 @@ def _check_dialogue(settings: Settings) -> None:
             "be autoregressive."
         )
     if settings.question_size and settings.listeners > 1:
-        raise UsageError("An asker belongs to one listener, so with questions listeners must be 1.")
+        raise UsageError(
+            f"The method {settings.method} has {settings.listeners} listeners here, but an asker belongs to one "
+            "listener. Give listeners = 1."
+        )
     if in_turns and settings.reset in ("listeners", "generations"):
-        raise UsageError(f"reset = {settings.reset!r} needs one message, from a speaker that says it all at once.")
+        raise UsageError(
+            f"The method {settings.method} has reset = {settings.reset!r} here, which needs one message, from a "
+            "speaker that says it all at once."
+        )
 
 
 def _check_resets(settings: Settings) -> None:

@@ -77,7 +77,8 @@ def ignored(settings: Settings) -> dict[str, str]:
 def why_ignored(settings: Settings, name: str) -> str | None:
     """The reason for a value by any of its names, if it has no effect."""
     path = settings.full_name(name)
-    if root_of(path) == "asker_options" and not settings.question_size:
+    is_askers = root_of(path) == "asker_options" or (is_bare(path) and name in built_in_options()["asker"])
+    if is_askers and not settings.question_size:
         return "There are no questions."
     if is_bare(path) and any(name in options for options in built_in_options().values()):
         return why_lacking(name)

@@ -128,3 +128,12 @@ def first_symbol(batch):
 
 def view_rows(batch):
     return batch.views.any(axis=(1, 2)).mean()
+
+
+class Asker(nn.Module):
+    def __init__(self, settings, spare: int = 0):
+        super().__init__()
+        self.logits = nn.Parameter(torch.zeros(settings.rounds, settings.question_size + spare))
+
+    def forward(self, views, rounds, signals):
+        return self.logits[rounds], signals.new_zeros(len(rounds))

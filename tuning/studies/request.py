@@ -7,8 +7,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from commgscan.errors import UsageError
-from rllib_models.config.defaults import METHODS
-from rllib_models.config.defaults import labels_of
+from rllib_models.config.defaults import METHODS, labels_of
 from rllib_models.config.labels import is_resolved
 from rllib_models.config.names import flattened
 from rllib_models.config.resolve import merged

@@ -55,7 +55,7 @@ class AnsweringSpeaker(nn.Module):
         return logits, self.value(torch.cat([seen, shares.detach()], 1))[:, 0]
 
     def norms(self) -> Tensor:
-        """[read, attribute]: of the weights on each attribute's words. With no memory, the questions' reads are last."""
+        """[read, attribute]: of the weights on each attribute. With no memory, the questions' reads are last."""
         by_group = self.reads.weight.unflatten(0, (self.contexts, -1)).unflatten(2, (-1, self.input.values))
         return torch.linalg.vector_norm(by_group, dim=(1, 3))
 
