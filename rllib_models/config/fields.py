@@ -119,8 +119,8 @@ class LearningSettings(Config):
         gt=0,
         le=1,
     )
-    adam_beta1: float = Field(0.65, ge=0, lt=1, description="Adam's momentum, for both agents")
-    adam_beta2: float = Field(0.99, ge=0, lt=1, description="the decay of Adam's mean square, for both agents")
+    adam_beta1: float = Field(0.65, ge=0, lt=1, description="Adam's momentum, for all agents")
+    adam_beta2: float = Field(0.99, ge=0, lt=1, description="the decay of Adam's mean square, for all agents")
     gamma: float = Field(0.9, gt=0, le=1, description="discount")
     anneal_episodes: int = derived("episodes over which rates and bonuses fall to their final share (all)", ge=1)
     final_share: float = Field(

@@ -78,7 +78,7 @@ def blank_evaluation(algorithm: Any, result: dict[str, Any]) -> None:
     """Give an iteration with no evaluation its keys, as nan. Tune takes a trial's columns from its first result."""
     config = algorithm.config
     if config.evaluation_interval and algorithm.iteration % config.evaluation_interval:
-        blank = tree.map_structure(lambda figure: math.nan, _results(np.zeros(1), 0, 1))
+        blank = tree.map_structure(lambda figure: math.nan, _results(np.zeros(1), 0, 1, 1))
         result["evaluation"] = blank | dict.fromkeys(_OF_RUNNERS if algorithm.eval_env_runner_group else (), math.nan)
 
 
@@ -87,8 +87,8 @@ def _episode_hooks(config: Any) -> list[str]:
     return hooks + [hook for hook in EPISODE_HOOKS if getattr(config, f"callbacks_{hook}", None)]
 
 
-def _results(task_returns: np.ndarray, success: float, turns: int) -> dict[str, Any]:
-    figures = env_runner_results(task_returns, turns) | {"success": success, "num_env_steps_sampled": turns}
+def _results(task_returns: np.ndarray, success: float, turns: int, agents: int) -> dict[str, Any]:
+    figures = env_runner_results(task_returns, turns, agents) | {"success": success, "num_env_steps_sampled": turns}
     return {"env_runners": figures, "num_env_steps_sampled_this_iter": turns, "timesteps_this_iter": turns}
 
 
@@ -117,7 +117,7 @@ class _Evaluation:
             parallel_train_future.result()  # The agents are the learner's own.
         algorithm = self.algorithm
         self._tell("on_evaluate_start")
-        results = _results(*self._play())
+        results = _results(*self._play(), len(self.trainer.settings.agents))
         if algorithm.config.enable_env_runner_and_connector_v2:  # There a result is compiled from the logger.
             algorithm.metrics.log_dict(results["env_runners"], key=("evaluation", "env_runners"), window=1)
         self._tell("on_evaluate_end", evaluation_metrics=results)

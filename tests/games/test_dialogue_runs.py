@@ -154,8 +154,8 @@ def test_the_asker_is_borrowed_and_frozen_with_its_listener(lab, talkers):
 def test_rllib_ends_with_the_cores_weights_and_its_stock_sampler_plays_the_same_turns(lab, build, name):
     values = DIALOGUES[name] | SMALL | BOTH_REWARDS
     algorithm = build(**values)
-    for _ in range(3):
-        algorithm.train()
+    returns = [algorithm.train()["env_runners"]["episode_return_mean"] for _ in range(3)]
+    assert returns[-1] == pytest.approx((3 if name in WITH_QUESTIONS else 2) * algorithm.trainer.latest_returns.mean())
     assert algorithm.agents.weights_sha256() == trainer_of(**values).train().agents.weights_sha256()
     stock = build(**values, sampler="stock", stock_envs=4)
     stock.load_tensors(algorithm.tensors())

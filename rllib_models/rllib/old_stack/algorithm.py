@@ -152,7 +152,7 @@ class CommAlgorithm(Algorithm):
             self.logbook.renew()
         custom = custom_metrics(self.logbook)
         custom |= {"success": total["solved"] / total["episodes"]} if self.settings.has_success else {}
-        runners = env_runner_results(np.concatenate(returns), total["steps"])
+        runners = env_runner_results(np.concatenate(returns), total["steps"], len(self.settings.agents))
         if self._hooks and self.settings.sampler == "stock":
             played = [each for own in self.env_runner_group.foreach_env_runner(take_episode_metrics) for each in own]
             own = summarize_episodes(played, keep_custom_metrics=config.keep_per_episode_custom_metrics)[
