@@ -145,6 +145,32 @@ class HoldoutConfig(Config):
         return "validation" if subset == "test" and self.validation else subset
 
 
+class ChannelConfig(Config):
+    """Channel"""
+
+    channel: Annotated[Literal["onehot", "binary", "continuous"], AnyCase] = Field(
+        "onehot", description="what a slot carries: a symbol, bits or real numbers"
+    )
+    slots: int = derived(
+        "slots in a message, for each clause (one for each attribute that varies; with none, 2)", ge=1, le=16
+    )
+    slot_size: int = derived(
+        "symbols, bits or numbers in a slot (just enough for an attribute; with none, for 10 values)", ge=1, le=1024
+    )
+    variable_length: bool = derived("a further symbol ends the message, and slots is the longest (only for sequences)")
+    channel_noise: float = Field(
+        0.0, ge=0, le=1, description="chance that a symbol or bit arrives as a random one; for numbers, a deviation"
+    )
+    channel_erasure: float = Field(0.0, ge=0, le=1, description="chance that a symbol or bit arrives as a blank")
+    rounds: int = Field(1, ge=1, le=16, description="turns in which the message is sent, each with as many slots")
+    question_size: int = Field(
+        0, ge=0, le=256, description="symbols that the listener can send before each answer; with 0 it cannot ask"
+    )
+    opens: Annotated[Literal["listener", "speaker"], AnyCase] = Field(
+        "listener", description="who begins; if the speaker does, the first round has no question"
+    )
+
+
 def _known_verbs(tasks: tuple[str, ...]) -> tuple[str, ...]:
     named = {re.sub(r"[\W_]", "", task) for task in tasks}
     if not named or not named <= set(VERBS):

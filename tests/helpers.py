@@ -21,6 +21,7 @@ from commgscan.splits import split_of
 from commgscan.world.batch import World
 from commgscan.world.solver import solve
 from commgscan.world.state import RUNNING, SOLVED
+from rllib_models.config.defaults import METHODS
 from rllib_models.errors import NoWorkersError
 
 DATA = Path(__file__).parent / "data"
@@ -29,10 +30,13 @@ ROOT = Path(__file__).parents[1]
 FIRST_AGENTS = {"hidden_size": 16, "speaker_reads": "last", "attention": "dot"}
 # The presets of the grid, as `WorldConfig` takes them.
 GRID_PRESETS = {
-    name: {key: value for key, value in (values | values.get("game_options", {})).items() if key != "game_options"}
+    name: {
+        key: each for key, each in (values | values.get("game_options", {})).items() if key in WorldConfig.model_fields
+    }
     for name, values in PRESETS.items()
     if "game" not in values and name != CUSTOM
 }
+GRID_METHODS = [name for name in METHODS if name != "reassuring"]  # That one needs a game's solution.
 
 
 def thing(row, col, color="red", shape="circle", weight="light"):

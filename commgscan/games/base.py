@@ -13,14 +13,13 @@ from commgscan.concepts.holdouts import Holdout, plain_holdouts
 from commgscan.concepts.product import MAX_CONCEPTS, MOST_LISTED, ProductSpace
 from commgscan.concepts.split import LargeSplit, Split
 from commgscan.concepts.vocabulary import numbered_words
-from commgscan.config import MIRROR, HoldoutConfig
+from commgscan.config import MIRROR, ChannelConfig, HoldoutConfig
 from commgscan.errors import UsageError
+from commgscan.games.scripts import Script
 
 if TYPE_CHECKING:
     from gymnasium.spaces import Box
 
-    from commgscan.games.config import ChannelConfig
-    from commgscan.games.scripts import Script
 
 MAX_ATTRIBUTES, MAX_WORD = 16, 100
 _USUAL_SHARE = 0.1
@@ -158,7 +157,7 @@ class Game:
         """The success of a listener that gets no message, under its keys of an evaluation."""
         return {"scripted_floor": self.no_message_success}
 
-    def scripts(self, channel: "ChannelConfig") -> dict[str, "Script"]:
+    def scripts(self, channel: ChannelConfig) -> dict[str, Script]:
         """Scripted agents that fit a channel, by what they do."""
         return {}
 

@@ -10,10 +10,9 @@ from pydantic import Field
 
 from commgscan.concepts.space import ConceptSpace
 from commgscan.concepts.vocabulary import ACTIONS
-from commgscan.config import GridOptions, HoldoutConfig, WorldConfig
+from commgscan.config import ChannelConfig, GridOptions, HoldoutConfig, WorldConfig
 from commgscan.errors import validated
 from commgscan.games.base import Game
-from commgscan.games.config import ChannelConfig
 from commgscan.games.scripts import Script
 from commgscan.games.scripts.grid import grid_scripts
 from commgscan.presets import RUN_SEED

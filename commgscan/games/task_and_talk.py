@@ -5,8 +5,8 @@ from itertools import permutations
 import numpy as np
 from gymnasium import spaces
 
+from commgscan.config import ChannelConfig
 from commgscan.games.base import Game
-from commgscan.games.config import ChannelConfig
 from commgscan.games.scripts import Script
 from commgscan.games.scripts.task_and_talk import task_scripts
 from commgscan.world.state import FAILED, RUNNING, SOLVED

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from commgscan.errors import UsageError
-from commgscan.games.scripts import scripted_successes
+from commgscan.games.scripts.playing import scripted_successes
 from commgscan.splits import split_of
 from rllib_models.analysis import evidence, questions
 from rllib_models.analysis.grid_evidence import grid_evidence

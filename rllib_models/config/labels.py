@@ -7,6 +7,7 @@ from commgscan.config import HoldoutConfig
 from commgscan.errors import UsageError
 from commgscan.presets import CUSTOM, PRESETS
 from rllib_models.config.defaults import FOR, METHODS
+from rllib_models.config.defaults import PRESETS as PRESET_DEFAULTS
 from rllib_models.config.names import SHORT_NAMES, flattened, root_of
 from rllib_models.config.resolve import resolve_layers
 from rllib_models.config.settings import Settings
@@ -24,8 +25,10 @@ def clashes(settings: Settings, label: str, former: str) -> list[str]:
     own, other = (_plain(settings, label, name) for name in (getattr(settings, label), former))
     unlike = set(own.differences(settings)) & own.flat().keys()
     names = [name for name in own.differences(other, LABELS) if name in unlike]
-    # A preset names a world. Values that were tuned on one may be tried on another.
-    return [name for name in names if label == "method" or is_of_world(name)]
+    if label == "method":
+        return names
+    # A preset names a world, and perhaps a channel. Values that were tuned on one may be tried on another.
+    return [name for name in names if is_of_world(name) or name in PRESETS[settings.preset] | PRESETS[other.preset]]
 
 
 def is_of_world(name: str) -> bool:
@@ -49,7 +52,8 @@ def _plain(settings: Settings, label: str, name: str) -> Settings:
     try:
         return resolve_layers({each: getattr(settings, each) for each in LABELS} | {label: name})
     except UsageError:  # Not every method runs on every preset.
-        return resolve_layers({label: name})
+        home = next((preset for preset, table in PRESET_DEFAULTS.items() if table.get(label) == name), None)
+        return resolve_layers({label: name} | ({"preset": home} if home else {}))
 
 
 def _traits(settings: Settings, names: set[str]) -> set[tuple[str, Any]]:

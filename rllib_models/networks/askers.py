@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from commgscan.channel import channel_of
-from commgscan.games.scripts import asking_script
+from commgscan.games.scripts.playing import asking_script
 from rllib_models.config.components import always, declare
 from rllib_models.config.settings import Settings
 from rllib_models.networks import categorical

@@ -98,7 +98,10 @@ def _weights_of(role: str, folder: str, settings: Settings) -> State:
     _require_same_game(role, folder, source_settings, settings)
     of_asker = [ASKER, *_forming_options(ASKER, settings)] if role == LISTENER and settings.question_size else []
     for name in (*_MUST_MATCH[role], *_forming_options(role, settings), *of_asker):
-        theirs, ours = (each.value(name) for each in (source_settings, settings))
+        theirs, ours = (
+            getattr(each, name) if name in _MUST_MATCH[role] else each.value(name)
+            for each in (source_settings, settings)
+        )
         if theirs != ours and not (name == role and source.settings.component(role) is settings.component(role)):
             remedy = f"preset = {source.settings.preset!r}" if name == "attributes" else "the same"
             if name not in _MUST_MATCH[role]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import DATA, GRID_PRESETS, trainer_of
+from helpers import DATA, GRID_METHODS, GRID_PRESETS, trainer_of
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -10,7 +10,6 @@ from commgscan.errors import UsageError
 from commgscan.splits import split_of
 from rllib_models import resolve, save_run
 from rllib_models.analysis.language import scored_concepts
-from rllib_models.config.defaults import METHODS
 from rllib_models.storage import folders, migrations
 from rllib_models.storage.borrowed import seen_share
 from rllib_models.storage.settings_file import SettingsFile
@@ -33,8 +32,10 @@ HOLDOUTS = st.one_of(
 @st.composite
 def worlds(draw, presets=tuple(GRID_PRESETS)):
     preset = draw(st.sampled_from(presets))
-    is_free = GRID_PRESETS[preset].get("split", "visual") == "visual" and preset != "strict-large"
-    return {"preset": preset, "seed": draw(SEEDS)} | (draw(HOLDOUTS) if is_free else {})
+    is_free = (
+        GRID_PRESETS[preset].get("split", "visual") == "visual" and "object_attributes" not in GRID_PRESETS[preset]
+    )
+    return {"preset": preset, "method": "intrinsic", "seed": draw(SEEDS)} | (draw(HOLDOUTS) if is_free else {})
 
 
 def concepts(mask):
@@ -83,7 +84,7 @@ def test_a_chain_of_borrowed_agents_and_a_search_on_it_keep_the_first_holdout(sa
     folder, first = saved(**world)
     chain = [first]
     for role in roles:
-        pupil = {"preset": world["preset"], "seed": (seed := seed + 1), role: folder}
+        pupil = {"preset": world["preset"], "method": "intrinsic", "seed": (seed := seed + 1), role: folder}
         folder, run = saved(**pupil)
         assert_no_leak([run], chain)
         assert seen_share(run) == 0
@@ -103,7 +104,7 @@ def test_a_tuned_comparison_and_a_best_toml_are_tested_on_what_their_trials_left
     assert_no_leak([best], [run for run in made_up if run.validation])
 
 
-@pytest.mark.parametrize("method", sorted(METHODS))
+@pytest.mark.parametrize("method", sorted({*GRID_METHODS} - {"inquiring"}))
 def test_no_method_plays_or_learns_from_a_withheld_concept(method, monkeypatch):
     trainer = trainer_of(preset="visual", method=method, validation=True, episodes=64, batch_episodes=32)
     agents, asked, learnt = trainer.agents, set(), set()
@@ -122,6 +123,16 @@ def test_no_method_plays_or_learns_from_a_withheld_concept(method, monkeypatch):
     trainer.train()
     assert asked and bool(learnt) == trainer.settings.speaker_learns
     assert asked | learnt | set(trainer.discriminator_trainer.subjects.tolist()) <= concepts(agents.split.train)
+
+
+def test_a_speaker_that_is_asked_answers_for_no_withheld_concept(monkeypatch):
+    trainer = trainer_of(preset="strict-asking", validation=True, episodes=512)
+    agents, asked, outputs = trainer.agents, set(), trainer.agents.answer_outputs
+    monkeypatch.setattr(
+        agents, "answer_outputs", lambda ids, *others: asked.update(ids.tolist()) or outputs(ids, *others)
+    )
+    trainer.train()
+    assert len(asked) > 300 and asked <= concepts(agents.split.train)
 
 
 def test_numerals_validation_has_every_word_and_its_mirror_is_marked(made_up, tmp_path, command):

@@ -10,6 +10,7 @@ from commgscan.config import WorldConfig
 from commgscan.world.scenes import world_from_scene
 from rllib_models import resolve
 from rllib_models.analysis.glossary import gloss, meanings
+from rllib_models.learning.rollout.episodes import Decisions
 from rllib_models.learning.rollout.scenes import scenes_on
 from rllib_models.networks.agents import Agents
 from tuning.play.driving import drive
@@ -40,7 +41,7 @@ def test_the_prompt_explains_mistakes_and_goes_on(command, monkeypatch):
 
 def test_a_typed_message_is_heard_on_the_same_scene():
     session = Session(Agents.build(resolve({"method": "perfect"})))
-    spoken, typed = session.record("walk to the blue square"), session._episode(np.array([3, 3]))
+    spoken, typed = session.record("walk to the blue square"), session._episode(lambda _: Decisions(np.array([[3, 3]])))
     assert (spoken.message, typed.message) == ([1, 1], [3, 3])
     assert spoken.moments[0].scene == typed.moments[0].scene
     assert spoken.moments[0].attention != typed.moments[0].attention

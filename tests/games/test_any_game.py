@@ -47,7 +47,9 @@ def test_every_method_learns_from_a_batch_or_is_refused_by_name(lab, name):
         assert trainer.train().agents.weights_sha256() != before, method
     needs_grid = {"oracle", "aligned", "concise", "general", "literal"}
     needs_words = {"perfect", "population", "reset", "iterated", "teachable"} if name == "env" else set()
-    assert refused == needs_grid | needs_words
+    needs_solution = {"reassuring"} if name != "labelled data" else set()
+    reads_words = {"inquiring"} if name != "own" else set()
+    assert refused == needs_grid | needs_words | needs_solution | reads_words
 
 
 @pytest.mark.parametrize("name", GAMES)
@@ -138,7 +140,10 @@ def test_rllib_ends_with_the_cores_weights_and_its_stock_sampler_tells_what_was_
     )
     played = batch_of(build(**values, sampler="stock", stock_envs=4).trainer, 80)
     np.testing.assert_equal(played.solved, played.task_returns == 1)
-    assert (len(played.solutions) > 0, played.task_returns.std() > 0) == (name == "reconstruction", True)
+    assert (len(played.solutions) > 0, played.task_returns.std() > 0) == (
+        name in ("reconstruction", "labelled data"),
+        True,
+    )
 
 
 @pytest.mark.parametrize("route", [{}, {"sampler": "stock"}, {"api_stack": "new"}])

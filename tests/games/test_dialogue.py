@@ -10,7 +10,7 @@ from commgscan import aec_env, parallel_env
 from commgscan.channel import BLANK, channel_of
 from commgscan.dialogue import NO_QUESTION, Transcript
 from commgscan.errors import UsageError
-from commgscan.games.scripts import scripted_successes
+from commgscan.games.scripts.playing import scripted_successes
 from rllib_models import resolve
 from rllib_models.learning.rollout.dialogue import answers_to, greedy_dialogue, speaking
 from rllib_models.learning.rollout.episodes import Decisions

@@ -137,7 +137,7 @@ def test_a_faulty_env_is_refused(games, options, changes, cause):
     ("values", "cause"),
     [
         ({"game": "os:getcwd"}, "subclass of commgscan.Game"),
-        ({"game": "referense"}, "give grid, reconstruction, reference, pettingzoo or an import path"),
+        ({"game": "referense"}, "give grid, reconstruction, reference, task-and-talk, pettingzoo or an import path"),
         ({"game": "pettingzoo"}, "Give game_options.env"),
         ({"game": "reference", "preset": "visual"}, "preset visual is for the game grid"),
         ({"game": "reference", "method": "aligned"}, "method aligned cannot run on reference .* needs the grid"),

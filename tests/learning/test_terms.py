@@ -142,7 +142,7 @@ def test_no_figure_of_a_run_can_be_replaced_by_a_metric():
         ({"losses.a": lambda batch, how=None: 0.0, "losses.a.how": object()}, "numbers, text or lists"),
         ({"losses.a": lambda batch: batch.logits}, "scalar tensor; got shape"),
         ({"rewards.a": lambda batch: [1, 2]}, "a row.*an episode"),
-        ({"rewards.a": LAB + "each_step", "rewards.a.paid_to": "me"}, "'both', 'speaker' or 'listener'"),
+        ({"rewards.a": LAB + "each_step", "rewards.a.paid_to": "me"}, "'both', 'speaker', 'listener' or 'dialogue'"),
         ({"rewards.a": LAB + "each_step", "rewards.a.paid_to": "speaker", "method": "qmix"}, "paid_to = 'both'"),
         ({"rewards.task": LAB + "each_step"}, "'task_reward'.*Rename 'task'"),
         ({"metrics.topsim": LAB + "first_symbol"}, "Rename 'topsim'"),

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from helpers import DATA, GRID_PRESETS
+from helpers import DATA, GRID_METHODS, GRID_PRESETS
 
 from commgscan.errors import UsageError
 from rllib_models import resolve
@@ -34,7 +34,7 @@ def saved(folder, noted=True, **values):
 
 
 @pytest.mark.parametrize("noted", [True, False])
-@pytest.mark.parametrize(("label", "names"), [("method", METHODS), ("preset", GRID_PRESETS)])
+@pytest.mark.parametrize(("label", "names"), [("method", GRID_METHODS), ("preset", GRID_PRESETS)])
 def test_a_saved_file_trains_under_its_own_label_and_no_other(tmp_path, noted, label, names):
     for own, other in zip(names, [*names][1:] + [*names][:1], strict=True):
         path = saved(tmp_path, noted, **{label: own})

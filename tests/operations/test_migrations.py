@@ -9,7 +9,7 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from helpers import DATA, GRID_PRESETS, contents, finished
+from helpers import DATA, contents, finished
 
 from commgscan.errors import UsageError
 from rllib_models import resolve, save_run
@@ -54,15 +54,15 @@ def trained_by(file, seed):
     return completed(resolve(SettingsFile(file).under({"seed": seed})))
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_every_method_on_every_preset_has_the_values_of_0_3_0(method):
+def test_every_method_on_every_preset_has_the_values_of_0_3_0():
     saved = folders.read_json(DATA / THIRD / "resolved.json")
-    for preset in GRID_PRESETS:
-        if (changes := saved["changes"][f"{method} on {preset}"]) is None:
+    for pair, changes in saved["changes"].items():
+        method, preset = pair.split(" on ")
+        if changes is None:
             with pytest.raises(UsageError):
                 resolve({"method": method, "preset": preset})
         else:
-            assert resolve({"method": method, "preset": preset}) == migrated(saved["usual"] | changes), preset
+            assert resolve({"method": method, "preset": preset}) == migrated(saved["usual"] | changes), pair
 
 
 @pytest.mark.parametrize("name", [*RUNS, *FINISHED_SEARCHES, SECOND + "search", *COMPARISONS])

@@ -44,7 +44,7 @@ def test_an_ignored_setting_is_named_with_the_reason(values, name, why):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_no_method_warns_of_its_own_values_or_of_its_saved_file(method):
-    values = {"method": method, "preset": "visual" if method == "literal" else "strict-visual"}
+    values = {"method": method, "preset": {"literal": "visual", "reassuring": "repair"}.get(method, "strict-visual")}
     assert told(**values) == told(**resolve(values).model_dump()) == ""
 
 

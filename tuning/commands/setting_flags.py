@@ -10,9 +10,8 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from commgscan.config import HoldoutConfig
+from commgscan.config import ChannelConfig, HoldoutConfig
 from commgscan.errors import UsageError
-from commgscan.games.config import ChannelConfig
 from rllib_models.config.components import BUILT_IN, TERMS, find
 from rllib_models.config.components.options import REQUIRED, Derived, built_in_options, options_of
 from rllib_models.config.components.terms import STANDING_TERMS

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from statistics import fmean
 from typing import Any
 
-from commgscan.games.config import ChannelConfig
+from commgscan.config import ChannelConfig
 from tuning.reports import plots
 from tuning.reports.comparison import Names
 from tuning.studies.study import Scores

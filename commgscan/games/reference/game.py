@@ -8,10 +8,9 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import Field
 
-from commgscan.config import as_list
+from commgscan.config import ChannelConfig, as_list
 from commgscan.errors import UsageError
 from commgscan.games.base import Game
-from commgscan.games.config import ChannelConfig
 from commgscan.games.files import stamp
 from commgscan.games.reconstruction import AttributeCount, ValueCount, lettered_attributes
 from commgscan.games.reference.data import read_data

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from commgscan.config import WorldConfig
-from commgscan.games.config import ChannelConfig
+from commgscan.config import ChannelConfig, WorldConfig
 from commgscan.games.scripts import Script
 from commgscan.world.layout import attribute_places
 

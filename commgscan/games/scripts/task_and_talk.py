@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from commgscan.games.config import ChannelConfig
+from commgscan.config import ChannelConfig
 from commgscan.games.scripts import Script
 
 
