@@ -16,6 +16,7 @@ from commgscan.splits import GridSplit, clauses_in
 from commgscan.world.batch import World
 from commgscan.world.overview import overview, overview_size
 from commgscan.world.scenes import clauses_of, scene_of, world_from_scene
+from commgscan.world.state import SOLVED
 
 
 class CommGscanEnv(GameEnv):
@@ -74,17 +75,21 @@ class CommGscanEnv(GameEnv):
                 clauses = split.clauses(split.draw(self.concept_weights, 1, self.np_random)[0])
             world = World.generate(config, self._words(clauses)[None], self.np_random)
         self.instruction, self.concept = describe_sequence(clauses), self._words(clauses)
-        self._grid.begin(world)  # Only now, so that a refused reset leaves the running episode whole.
+        # Only now, so that a refused reset leaves the running episode whole. No copy, since an env never replays.
+        self._grid.start = self._grid.world = world
         self._grid.show(self.concept[None], self.np_random)
         self._told = self.concept if self.config.speaker_space is None else self._grid.speaker_view()[0]
 
     def _act(self, action: int) -> tuple[float, int]:
-        rewards, statuses = self._grid.step(ONLY, np.array([action]))
-        return float(rewards.item()), statuses.item()
+        status = self._grid.world.step(ONLY, np.array([action])).item()
+        return float(status == SOLVED), status
 
     def _views(self) -> dict[str, Any]:
-        counts = {name: self._grid.world.episodes[name].copy() for name in self._counts}
-        return {self.view_key: self._grid.view(ONLY)[0]} | counts
+        world = self._grid.world
+        seen = {self.view_key: world.view(ONLY)[0]}
+        for name in self._counts:
+            seen[name] = world.episodes[name].copy()
+        return seen
 
     def _infos(self) -> dict[str, dict[str, Any]]:
         return {agent: {} for agent in self.possible_agents}  # The reward says whether the task was solved.

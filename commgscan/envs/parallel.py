@@ -54,7 +54,8 @@ class GameEnv(ParallelEnv):
             LISTENER: spaces.Dict(self._view_spaces() | {MESSAGE: self._channel.signal_space()}),
         }
         self.action_spaces = {SPEAKER: self._channel.answer_space(), LISTENER: spaces.Discrete(config.action_count)}
-        if config.speaks_in_turns:
+        self._in_turns = config.speaks_in_turns
+        if self._in_turns:
             self._add_dialogue_spaces()
         self.state_space = self._state_space()
 
@@ -120,11 +121,9 @@ class GameEnv(ParallelEnv):
             self.agents = []
         if self.render_mode == "human":
             self.render()
-        terminated, truncated = self.status in (SOLVED, FAILED), self.status == TIMED_OUT
-        rewards, terminations, truncations = (
-            dict.fromkeys(self.possible_agents, each) for each in (reward, terminated, truncated)
-        )
-        return self._observe(), rewards, terminations, truncations, self._infos()
+        terminations = dict.fromkeys(self.possible_agents, self.status in (SOLVED, FAILED))
+        truncations = dict.fromkeys(self.possible_agents, self.status == TIMED_OUT)
+        return self._observe(), dict.fromkeys(self.possible_agents, reward), terminations, truncations, self._infos()
 
     def checked_action(self, action: Any) -> Any:
         """An action of the agent whose turn it is, or a UsageError."""
@@ -207,7 +206,7 @@ class GameEnv(ParallelEnv):
 
     def _observe(self) -> dict[str, Any]:
         seen: dict[str, Any] = {SPEAKER: self._told.copy(), LISTENER: self._views() | {MESSAGE: self._signal.copy()}}
-        if self.config.speaks_in_turns:
+        if self._in_turns:
             so_far = self.transcript
             now = min(so_far.round, self.config.rounds - 1)  # A critic may be asked of an episode's last observation.
             heard = {QUESTION: np.array(so_far.question[0]), MESSAGE: so_far.sent[0]}

@@ -98,16 +98,16 @@ class World:
 
     def view(self, rows: Rows, marked: bool = False) -> np.ndarray:
         """What the listener sees, in the form that `config.observation` names; if `marked`, with the target's mark."""
-        config, rows = self.config, checked_rows(rows, len(self.episodes))
-        reveal = marked or config.reveal_target
+        config, reveal = self.config, marked or self.config.reveal_target
+        if config.observation == "grid":
+            return self.grid(rows, reveal)
+        rows = checked_rows(rows, len(self.episodes))
         if config.observation == "objects":
             state = self.episodes, self.objects, self.walls
             seen = views.objects_view(*state, rows, self._layout, config.grid_size, reveal, config.strict)
             if self.further.size:
                 views.draw_further(seen[:, None], self.objects, self.further, rows, attribute_places(config)[2:], False)
             return seen
-        if config.observation == "grid":
-            return self.grid(rows, reveal)
         from commgscan.world.pixels import pixel_view  # Pillow is only needed here.
 
         episodes, objects, walls, *_ = self._taken(rows)
