@@ -20,6 +20,7 @@ def _grid(**options: Any) -> dict[str, Any]:
     return {"game_options": options}
 
 
+_WIDE = {"rules": "strict", "tasks": _VERBS, "object_attributes": {"color": 8, "shape": 8}}
 _NARROW = (
     _grid(rules="strict", tasks=_VERBS, object_attributes={"color": 5, "shape": 5, "texture": 5, "material": 5})
     | _HALF_WITHHELD
@@ -33,11 +34,13 @@ PRESETS: dict[str, dict[str, Any]] = {
     "strict-visual": _grid(rules="strict", tasks=_VERBS),
     "strict-numeral": _grid(rules="strict", split="numeral"),
     "strict-sequence": _grid(rules="strict", split="sequence"),
-    "strict-wide": _grid(rules="strict", tasks=_VERBS, object_attributes={"color": 8, "shape": 8}) | _HALF_WITHHELD,
+    "strict-wide": _grid(**_WIDE) | _HALF_WITHHELD,
     "strict-large": _grid(
         rules="strict", tasks=_VERBS, object_attributes={"color": 10, "shape": 10, "texture": 10, "material": 10}
     )
     | _HALF_WITHHELD,
+    "strict-mixed": _grid(**_WIDE, speaker_sees="features") | _HALF_WITHHELD,
+    "strict-pictures": _grid(rules="strict", tasks=_VERBS, speaker_sees="picture"),
     "strict-narrow": _NARROW,
     "strict-asking": _NARROW | {"rounds": 3, "question_size": 5},
     "reconstruction": _RECONSTRUCTION,

@@ -50,6 +50,11 @@ def _check_agents(settings: Settings) -> None:
     observation = settings.world.observation if settings.on_grid else "objects"
     if observation != "objects" and (settings.sequences or settings.listener_options.get("attention") == "cosine"):
         raise UsageError(f"Training on {observation} needs single clauses, and attention = 'dot'.")
+    if not settings.labels and settings.speaker_space is None:
+        raise UsageError(
+            "This speaker's observation is the concept itself, so labels = false would hide nothing. Give it a view: "
+            "on the grid, speaker_sees = 'features' or 'picture'."
+        )
     if settings.frozen_listener and not settings.speaker_learns:
         raise UsageError("With this speaker and frozen_listener, nobody learns. To score a pair, use crossplay.")
     for role, stateful in (("speaker", "autoregressive"), ("listener", "memory")):

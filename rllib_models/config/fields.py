@@ -95,9 +95,10 @@ class RewardSettings(Config):
         "is less)",
         ge=0,
     )
+    labels: bool = Field(True, description="whether what trains may be told the concept; metrics always are")
     discriminator: str = derived(
         "what guesses the concept (slot, if the channel has a one-hot slot for each attribute and no questions; "
-        "decoder if there are no attributes; otherwise mlp)"
+        "decoder if there are no attributes or labels; otherwise mlp)"
     )
     discriminator_options: dict[str, Any] = Field({}, description="the discriminator's own keyword arguments")
     discriminators: int = Field(1, ge=1, le=16, description="mlp discriminators, whose losses are averaged")

@@ -128,7 +128,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         if self.on_grid:
             self._fill(listener="sequence" if self.variable_length and not self.sequences else "single")
         self._fill(listener="candidates" if self.has_candidates else "mlp")
-        if not self.labelled:
+        if not self.trains_on_labels:
             self._fill(discriminator="decoder")
         by_slot = self.has_slot_for_each_attribute and self.slots == len(self.attributes)
         self._fill(discriminator="slot" if by_slot else "mlp", anneal_episodes=self.episodes, speaker_rate=0.01)
@@ -251,6 +251,11 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         """Of what the speaker sees, unless that is the words."""
         space = self.game_instance.speaker_space
         return None if space is None or self.declared("speaker").told_words else space
+
+    @property
+    def trains_on_labels(self) -> bool:
+        """Whether concepts have attributes, and rewards, losses and discriminators may be told them."""
+        return self.labelled and self.labels
 
     @property
     def has_success(self) -> bool:

@@ -29,7 +29,7 @@ class DiscriminatorTrainer:
         self.period, self.batch_size, self.buffer_size = discriminator_period, discriminator_batch, discriminator_buffer
         self.agents, self.in_use = agents, agents.settings.trains_discriminator
         self.subjects = np.zeros(0, np.int64)
-        if not agents.settings.labelled:
+        if not agents.settings.trains_on_labels:
             self.subjects = np.zeros((0, *agents.settings.speaker_space.shape), np.float32)
         self.signals = np.zeros((0, channel_of(agents.settings.of_one_clause()).signal_size), np.float32)
         self.optimizer = Adam(agents.discriminator.parameters(), discriminator_rate)

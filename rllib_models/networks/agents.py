@@ -160,12 +160,12 @@ class Agents(nn.Module):
         return self.words(inputs) if self.sees_words else self.tensor(inputs)
 
     def subjects(self, episodes: Any) -> np.ndarray:
-        """What a discriminator must guess: the concepts' ids, or with no attributes the speaker's views."""
-        return episodes.concept_ids if self.settings.labelled else episodes.speaker_views
+        """What a discriminator must guess: the concepts' ids, or with no labels the speaker's views."""
+        return episodes.concept_ids if self.settings.trains_on_labels else episodes.speaker_views
 
     def guessed(self, subjects: np.ndarray) -> Tensor:
         """`subjects` as a discriminator gets them."""
-        return self.words(subjects) if self.settings.labelled else self.tensor(subjects)
+        return self.words(subjects) if self.settings.trains_on_labels else self.tensor(subjects)
 
     def speaker_outputs(self, inputs: np.ndarray, messages: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
         """The speaker's outputs and values for each input. An autoregressive one's follow from its `messages`."""

@@ -94,7 +94,7 @@ def _outputs(agents: Agents) -> dict[str, list[Tensor]]:
         outputs["asker"] = agents.asker_outputs(views, last, nothing)
     if agents.settings.trains_discriminator:
         subjects, sent = agents.clause_pairs(
-            ids if agents.settings.labelled else inputs, np.zeros((_ROWS, agents.channel.length), int)
+            ids if agents.settings.trains_on_labels else inputs, np.zeros((_ROWS, agents.channel.length), int)
         )
         outputs["discriminator"] = agents.discriminator(agents.tensor(sent[:_ROWS]), agents.guessed(subjects[:_ROWS]))
     return {role: list(each) if isinstance(each, tuple | list) else [each] for role, each in outputs.items()}

@@ -1,6 +1,6 @@
 """Discriminators guess the concept from the signal. `forward` gives their loss on each ⟨signal, concept⟩ pair.
 
-Shapes: `signals` is [pair, size] and `concepts` is [pair, attribute]; or with no attributes, the speaker's views.
+Shapes: `signals` is [pair, size] and `concepts` is [pair, attribute]; or with no labels, the speaker's views.
 """
 
 from collections.abc import Callable
@@ -149,7 +149,10 @@ class MemoryDiscriminator(Discriminator):
 
 @declare(
     reads=[],
-    needs={"a game with no attributes. Use discriminator mlp": lambda settings: not settings.labelled} | _ALONE,
+    needs={
+        "a game with no attributes, or labels = false. Use discriminator mlp": lambda each: not each.trains_on_labels
+    }
+    | _ALONE,
     defaults={"discriminator_rate": 0.01},
 )
 class DecoderDiscriminator(Discriminator):

@@ -30,7 +30,7 @@ class AuxiliaryTrainer:
         trainer, settings = self.trainer, self.trainer.settings
         summary = merged(played)
         ids = summary.concept_ids
-        if ids.min() < 0 or not trainer.agents.split.train[ids].all():
+        if settings.labels and (ids.min() < 0 or not trainer.agents.split.train[ids].all()):
             raise UsageError("The env trains on concepts that the models' settings withhold. Give both the same.")
         if trainer.discriminator_trainer.in_use:
             trainer.discriminator_trainer.remember(

@@ -13,6 +13,7 @@ from commgscan.envs.parallel import IS_SOLVED, ONLY
 from commgscan.world.state import RUNNING, SOLVED
 from rllib_models.config.settings import Settings
 from rllib_models.learning.rollout.columns import CONCEPT, MESSAGE, OPTION, ROUND, SOLUTION, VIEW
+from rllib_models.learning.rollout.episodes import HIDDEN
 from rllib_models.learning.rollout.play import held_option
 from rllib_models.networks.listeners.attention import CHOOSING
 from rllib_models.rllib.evaluation import SUBSET, subset_weights
@@ -34,7 +35,8 @@ class TurnEnv(MultiAgentEnv):
         self._has_view = settings.speaker_space is not None
         # Whether or not a loss uses it: an env's settings do not say which of RLlib's algorithms is learning.
         self._shows_solution = settings.game_instance.offers("solution")
-        seen, concepts = self.game.observation_spaces, _number_to(settings.space.count - 1)
+        self._hides_concept, seen = not settings.labels, self.game.observation_spaces
+        concepts = spaces.Box(HIDDEN, 0, (), np.int64) if self._hides_concept else _number_to(settings.space.count - 1)
         listener = self._listener_parts(seen[LISTENER], _number_to(self._to_choose_from))
         listener |= {SOLUTION: _number_to(settings.action_count - 1)} if self._shows_solution else {}
         parts = {SPEAKER: self._speaker_parts(seen[SPEAKER], concepts), LISTENER: listener}
@@ -85,7 +87,8 @@ class TurnEnv(MultiAgentEnv):
     def _observation(self, agent: str) -> Any:
         seen = self._seen[agent]
         if agent == SPEAKER:
-            return self._speaker_parts(seen, np.array(self.game.config.concept_split.ids(self.game.concept)))
+            concept = HIDDEN if self._hides_concept else self.game.config.concept_split.ids(self.game.concept)
+            return self._speaker_parts(seen, np.array(concept))
         if agent == ASKER:
             return self._asker_parts(seen)
         parts = self._listener_parts(seen, self._option)

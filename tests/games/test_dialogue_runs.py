@@ -13,6 +13,7 @@ from commgscan.errors import UsageError
 from rllib_models import AskerModel, resolve, rllib_config, save_run
 from rllib_models.config.defaults import METHODS
 from rllib_models.learning.rollout.columns import to_columns
+from rllib_models.learning.terms.batch import Batch, LossBatch
 from rllib_models.storage import folders
 from tuning import api
 from tuning.play.session import Session
@@ -204,3 +205,20 @@ def test_a_model_that_takes_turns_is_exported(build, tmp_path, agent):
     model = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     [logits] = model.run(None, {each.name: rows["obs"][each.name] for each in model.get_inputs()})
     np.testing.assert_allclose(logits, rows["action_dist_inputs"], atol=1e-5)
+
+
+def test_division_waits_for_its_delay():
+    trainer = trainer_of(preset="task-and-talk", delay=0.25, episodes=1000)
+    batch, losses = LossBatch(trainer.agents, batch_of(trainer, 20), np.random.default_rng(0)), []
+    for trainer.episodes in (0, 250, 375, 500, 900):
+        losses.append(trainer.agents.losses["division_loss"][1](batch).item())
+    assert np.divide(losses, losses[-1]) == pytest.approx([0, 0, 0.5, 1, 1])
+
+
+@pytest.mark.parametrize("haste", [0.0, 1.0])
+def test_news_in_full_haste_ignores_the_later_rounds(haste):
+    trainer = trainer_of(preset="strict-asking", haste=haste, **SMALL).train()
+    played, (_, news) = batch_of(trainer, 20), trainer.agents.rewards["news_reward"]
+    whole = news(Batch(trainer.agents, played, None))
+    played.signals[:, played.signals.shape[1] // 3 :] = 0
+    assert np.allclose(news(Batch(trainer.agents, played, None)), whole, atol=1e-5) == bool(haste)

@@ -24,6 +24,7 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "seq2seq": "networks.speakers:Seq2seqSpeaker",
         "contrast": "networks.speakers:ContrastSpeaker",
         "answering": "networks.speakers:AnsweringSpeaker",
+        "perceiving": "networks.speakers:PerceivingSpeaker",
         "perfect": "networks.speakers:PerfectSpeaker",
         "mute": "networks.speakers:MuteSpeaker",
         "random": "networks.speakers:RandomSpeaker",
@@ -75,6 +76,9 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "marginal_entropy": "learning.terms.structure:marginal_entropy",
         "attention_entropy": "learning.terms.structure:attention_entropy",
         "division": "learning.terms.division:division",
+        "anticipation": "learning.terms.grounding:anticipation",
+        "quantisation": "learning.terms.grounding:quantisation",
+        "barrier": "learning.terms.exploration:barrier",
         "imitation": "learning.terms.imitation:imitation",
     },
     "metrics": {},
@@ -94,7 +98,10 @@ BATCHED: Needs = {"the project's batched sampler, not RLlib's": lambda settings:
 DISCRETE: Needs = {"a discrete channel": lambda settings: settings.symbolic}
 GRID: Needs = {"the grid": lambda settings: settings.on_grid}
 OBJECTS: Needs = GRID | {"observation 'objects'": lambda settings: settings.world.observation == "objects"}
-LABELS: Needs = {"concepts that have attributes": lambda settings: settings.labelled}
+LABELS: Needs = {
+    "concepts that have attributes": lambda settings: settings.labelled,
+    "to be told the concept, which labels = false forbids": lambda settings: settings.labels,
+}
 WORDS: Needs = {"a game whose speaker sees the concept's words": lambda settings: settings.speaker_space is None}
 SINGLE_CLAUSES: Needs = {"single clauses": lambda settings: not settings.sequences}
 ONE_LENGTH: Needs = {

@@ -12,6 +12,8 @@ from commgscan.dialogue import before_rounds, by_round
 from commgscan.world.batch import World
 from commgscan.world.state import RUNNING, SOLVED
 
+HIDDEN = -1  # The id of every concept in training, with labels = false.
+
 _unfilled = partial(np.zeros, 0, np.float32)
 
 
@@ -77,6 +79,10 @@ class Episodes:
     def row_signals(self) -> np.ndarray:
         """[row, size]: its episode's signal."""
         return self.signals.take(self.episode, axis=0)
+
+    def hide_concepts(self) -> None:
+        """Drop the concepts, and the scenes that would give them away."""
+        self.concept_ids, self.start = np.full_like(self.concept_ids, HIDDEN), None
 
     @property
     def speaker_inputs(self) -> np.ndarray:

@@ -68,6 +68,8 @@ def _explored(agents: Agents, scenes: Scenes, request: SampleRequest, rng: np.ra
         dialogue = dialogue._replace(signals=soft.numpy(force=True))
     episodes = play(agents, scenes, dialogue, rng, choose)
     episodes.listener.rewards = episodes.task_reward.copy()
+    if not agents.settings.labels:
+        episodes.hide_concepts()
     return episodes
 
 

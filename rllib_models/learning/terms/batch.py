@@ -7,12 +7,20 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from rllib_models.learning.rollout.episodes import Episodes
+from commgscan.errors import UsageError
+from rllib_models.learning.rollout.episodes import HIDDEN, Episodes
 from rllib_models.learning.rollout.play import views_at
 from rllib_models.networks.agents import Agents
 
+
+def _concepts(agents: Agents, episodes: Episodes) -> np.ndarray:
+    if (episodes.concept_ids == HIDDEN).all():
+        raise UsageError("With labels = false, a reward or a loss cannot read batch.concepts. Use batch.speaker_views.")
+    return agents.words(episodes.concept_ids).numpy(force=True)
+
+
 _FIELDS: dict[str, Callable[[Agents, Episodes], np.ndarray]] = {
-    "concepts": lambda agents, episodes: agents.words(episodes.concept_ids).numpy(force=True),
+    "concepts": _concepts,
     "messages": lambda agents, episodes: episodes.messages,
     "questions": lambda agents, episodes: episodes.questions(agents.settings.rounds),
     "episode": lambda agents, episodes: episodes.episode,

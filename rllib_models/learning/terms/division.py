@@ -19,6 +19,9 @@ _Certainty = Annotated[float, Field(ge=0, description="weight of each answer's o
 _Overlap = Annotated[
     float, Field(ge=0, description="weight of the penalty on a question's and an attribute's second use")
 ]
+_Delay = Annotated[
+    float, Field(ge=0, le=0.5, description="share of anneal_episodes that it waits, and then takes to rise")
+]
 _TINY = 1e-9
 
 
@@ -32,7 +35,7 @@ def _has_reads(settings: Settings) -> bool:
     hints={"each question tied to one attribute": always},
     ranges={"weight": "0.3:3:log", "overlap": "0.01:0.1:log"},
 )
-def division(batch: LossBatch, certainty: _Certainty = 0.3, overlap: _Overlap = 0.03) -> Tensor:
+def division(batch: LossBatch, certainty: _Certainty = 0.3, overlap: _Overlap = 0.03, delay: _Delay = 0.0) -> Tensor:
     """Each question's answers should vary with the concept, and rest on one attribute, which no other question reads.
 
     It covers every question, asked or not, so an asker cannot starve one of its meaning. With none, it is 0.
@@ -47,7 +50,9 @@ def division(batch: LossBatch, certainty: _Certainty = 0.3, overlap: _Overlap = 
     of_all = categorical.entropy((log_probs.exp().mean(1) + _TINY).log())
     norms = _with_the_task_as_one(playing(agents.speaker).norms()[-size:], batch.settings)
     shared, mixed = ((norms.sum(axis) - norms.amax(axis)).sum() for axis in (0, 1))
-    return (certainty * categorical.entropy(log_probs).mean(1) - of_all).sum() + overlap * (shared + mixed)
+    loss = (certainty * categorical.entropy(log_probs).mean(1) - of_all).sum() + overlap * (shared + mixed)
+    waited = agents.episodes_trained / (delay * batch.settings.anneal_episodes) if delay else 2
+    return min(1, max(0, waited - 1)) * loss
 
 
 def _with_the_task_as_one(norms: Tensor, settings: Settings) -> Tensor:

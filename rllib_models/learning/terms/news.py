@@ -14,6 +14,7 @@ from rllib_models.networks import categorical
 from rllib_models.networks.inputs import ViewSummary
 
 _Gain = Annotated[float, Field(gt=0, description="scales the probes' logits, and so how fast they learn")]
+_Haste = Annotated[float, Field(ge=0, le=1, description="share of it that is for the first round's news alone")]
 
 
 @declare(
@@ -24,9 +25,10 @@ _Gain = Annotated[float, Field(gt=0, description="scales the probes' logits, and
 class News(nn.Module):
     """How much better a linear probe guesses the concept with the transcript than from the listener's view alone."""
 
-    def __init__(self, settings: Settings, gain: _Gain = 5.0) -> None:
+    def __init__(self, settings: Settings, gain: _Gain = 5.0, haste: _Haste = 0.0) -> None:
         super().__init__()
         self.gain, self.values, self.summary = gain, settings.most_values, ViewSummary(settings)
+        self.haste, self.first_round = haste, channel_of(settings).signal_size // settings.rounds
         words = len(settings.attributes) * self.values
         self.view_alone, self.view = nn.Linear(self.summary.size, words), nn.Linear(self.summary.size, words)
         self.transcript = nn.Linear(channel_of(settings).signal_size, words, bias=False)
@@ -51,5 +53,9 @@ class News(nn.Module):
             log_probs = categorical.log_softmax(self.gain * logits.unflatten(1, (-1, self.values)))
             return -categorical.chosen(log_probs, concepts).sum(1)
 
-        heard = self.transcript(agents.tensor(episodes.signals))
-        return surprise(self.view_alone(seen)), surprise(self.view(seen) + heard)
+        signals, known = agents.tensor(episodes.signals), self.view(seen)
+        before, after = surprise(self.view_alone(seen)), surprise(known + self.transcript(signals))
+        if not self.haste:
+            return before, after
+        opening = signals[:, : self.first_round] @ self.transcript.weight[:, : self.first_round].T
+        return before, after.lerp(surprise(known + opening), self.haste)

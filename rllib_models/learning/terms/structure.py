@@ -23,7 +23,7 @@ from rllib_models.networks import categorical
 from rllib_models.networks.population import playing
 from rllib_models.networks.speakers.relative import tokens_of
 
-_Ramp = Annotated[float, Field(gt=0, le=1, description="share of anneal_episodes over which its factor rises")]
+Ramp = Annotated[float, Field(gt=0, le=1, description="share of anneal_episodes over which its factor rises")]
 _Final = Annotated[float, Field(ge=0, description="the factor that it ends with")]
 _Gain = Annotated[float, Field(gt=0, description="scales the decoder's logits")]
 
@@ -67,7 +67,7 @@ class Probe(nn.Module):
     priors={"a bonus and then a penalty on each position's entropy": always},
     ranges={"weight": "0.1:5:log", "ramp": "0.05:0.6", "final": "0:0.3"},
 )
-def marginal_entropy(batch: LossBatch, ramp: _Ramp = 0.35, final: _Final = 0.1) -> Tensor:
+def marginal_entropy(batch: LossBatch, ramp: Ramp = 0.35, final: _Final = 0.1) -> Tensor:
     """The entropy of each position's symbols over the batch, times a factor that rises from −1 to `final`.
 
     The early bonus separates values that share a symbol, and the late penalty removes synonyms. Rare words count as
@@ -75,7 +75,7 @@ def marginal_entropy(batch: LossBatch, ramp: _Ramp = 0.35, final: _Final = 0.1) 
     """
     chances = categorical.softmax(batch.message_logits[..., : batch.settings.slot_size])  # Given that it goes on.
     shares = torch.tensordot(balancing_weights(batch.concepts, batch.settings.most_values), chances, 1)
-    return ((1 + final) * _progress(batch, ramp) - 1) * _entropy(shares).sum()
+    return ((1 + final) * progress(batch, ramp) - 1) * _entropy(shares).sum()
 
 
 def _speaker_attends(settings: Settings) -> bool:
@@ -84,15 +84,16 @@ def _speaker_attends(settings: Settings) -> bool:
 
 
 @declare(priors=dict.fromkeys(POSITION_PENALTY, _speaker_attends), ranges={"weight": "0.3:30:log", "ramp": "0.05:0.6"})
-def attention_entropy(batch: LossBatch, ramp: _Ramp = 0.25) -> Tensor:
+def attention_entropy(batch: LossBatch, ramp: Ramp = 0.25) -> Tensor:
     """The mean entropy of the speaker's attention, with its heads pooled, times a factor that rises from 0 to 1."""
     if not _speaker_attends(batch.settings):  # No refusal, so that `general` takes any speaker.
         warn(f"The loss attention_entropy has no effect. The {batch.settings.speaker} speaker has no attention.")
         return torch.zeros(())
-    return _progress(batch, ramp) * _entropy(playing(batch.agents.speaker).attention().mean(0)).mean()
+    return progress(batch, ramp) * _entropy(playing(batch.agents.speaker).attention().mean(0)).mean()
 
 
-def _progress(batch: LossBatch, ramp: float) -> float:
+def progress(batch: LossBatch, ramp: float) -> float:
+    """From 0 to 1, over a share `ramp` of the annealing."""
     return min(1, batch.agents.episodes_trained / (ramp * batch.settings.anneal_episodes))
 
 

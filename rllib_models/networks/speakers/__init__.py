@@ -5,6 +5,7 @@ from rllib_models.networks.speakers.contrast import ContrastSpeaker
 from rllib_models.networks.speakers.fixed import FixedSpeaker, MuteSpeaker, PerfectSpeaker, RandomSpeaker
 from rllib_models.networks.speakers.lstm import LstmSpeaker
 from rllib_models.networks.speakers.modular import ModularSpeaker
+from rllib_models.networks.speakers.perceiving import PerceivingSpeaker
 from rllib_models.networks.speakers.relative import RelativeSpeaker
 from rllib_models.networks.speakers.seq2seq import Seq2seqSpeaker
 
@@ -15,6 +16,7 @@ __all__ = [
     "LstmSpeaker",
     "ModularSpeaker",
     "MuteSpeaker",
+    "PerceivingSpeaker",
     "PerfectSpeaker",
     "RandomSpeaker",
     "RelativeSpeaker",
