@@ -108,7 +108,7 @@ def test_presets_have_their_concepts():
     counts = [
         len(split_of(WorldConfig(**values)).train) for name, values in GRID_PRESETS.items() if "sequence" not in name
     ]
-    assert counts == [16, 48, 64, 80, 64, 320, 50_000, 3125, 3125]
+    assert counts == [16, 48, 64, 80, 64, 320, 50_000, 320, 80, 3125, 3125]
     assert len(WorldConfig(**GRID_PRESETS["strict-sequence"]).concepts) == 80
 
 

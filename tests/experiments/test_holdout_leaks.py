@@ -81,10 +81,11 @@ def test_no_stage_of_a_search_before_its_test_touches_the_test(world):
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(worlds(), st.lists(st.sampled_from(ROLES), min_size=1, max_size=2), SEEDS)
 def test_a_chain_of_borrowed_agents_and_a_search_on_it_keep_the_first_holdout(saved, world, roles, seed):
-    folder, first = saved(**world)
+    rotation = {"rotation_seed": 0} if world["preset"] == "strict-mixed" else {}  # A borrowed speaker needs its own.
+    folder, first = saved(**world, **rotation)
     chain = [first]
     for role in roles:
-        pupil = {"preset": world["preset"], "method": "intrinsic", "seed": (seed := seed + 1), role: folder}
+        pupil = {"preset": world["preset"], "method": "intrinsic", "seed": (seed := seed + 1), role: folder} | rotation
         folder, run = saved(**pupil)
         assert_no_leak([run], chain)
         assert seen_share(run) == 0

@@ -47,8 +47,8 @@ def test_every_method_learns_from_a_batch_or_is_refused_by_name(lab, name):
         assert trainer.train().agents.weights_sha256() != before, method
     needs_grid = {"oracle", "aligned", "concise", "general", "literal"}
     needs_words = {"perfect", "population", "reset", "iterated", "teachable"} if name == "env" else set()
-    needs_solution = {"reassuring"} if name != "labelled data" else set()
-    reads_words = {"inquiring"} if name != "own" else set()
+    needs_solution = {"reassuring"} if name in ("own", "env") else set()
+    reads_words = {"inquiring"} if name in ("labelled data", "env") else set()
     assert refused == needs_grid | needs_words | needs_solution | reads_words
 
 
