@@ -13,7 +13,7 @@ from rllib_models.storage import folders
 from rllib_models.storage.run_folder import RunFolder
 from tuning.paper import claims
 from tuning.paper.challenge_table import challenge_tables
-from tuning.paper.verdicts import claims_table, reproduction_outcome
+from tuning.paper.verdicts import claims_tables, reproduction_outcome
 from tuning.reports import comparison, curves, outcomes, plots, search_report, sweeps
 from tuning.reports.crossplay import crossplay_blocks, crossplay_outcome
 from tuning.reports.episodes import episodes_table, gif, record_episode
@@ -101,7 +101,7 @@ def _reproduction(path: Path) -> Iterator[Block]:
     study = Study(path)
     judged = claims.verdicts(study)
     yield reproduction_outcome(study, judged)
-    yield claims_table(judged)
+    yield from claims_tables(judged)
     for preset, labels in _by_preset(study).items():
         yield from _preset(study, preset, {label.removeprefix(f"{preset}/"): label for label in labels})
     yield from _particulars(study)

@@ -16,7 +16,6 @@ from commgscan.splits import GridSplit, clauses_in
 from commgscan.world.batch import World
 from commgscan.world.overview import overview, overview_size
 from commgscan.world.scenes import clauses_of, scene_of, world_from_scene
-from commgscan.world.state import SOLVED
 
 
 class CommGscanEnv(GameEnv):
@@ -81,8 +80,8 @@ class CommGscanEnv(GameEnv):
         self._told = self.concept if self.config.speaker_space is None else self._grid.speaker_view()[0]
 
     def _act(self, action: int) -> tuple[float, int]:
-        status = self._grid.world.step(ONLY, np.array([action])).item()
-        return float(status == SOLVED), status
+        rewards, statuses = self._grid.step(ONLY, np.array([action]))
+        return float(rewards.item()), statuses.item()
 
     def _views(self) -> dict[str, Any]:
         world = self._grid.world

@@ -27,13 +27,14 @@ def clashes(settings: Settings, label: str, former: str) -> list[str]:
     names = [name for name in own.differences(other, LABELS) if name in unlike]
     if label == "method":
         return names
-    # A preset names a world, and perhaps a channel. Values that were tuned on one may be tried on another.
-    return [name for name in names if is_of_world(name) or name in PRESETS[settings.preset] | PRESETS[other.preset]]
+    # Values that were tuned on one preset may be tried on another.
+    return [name for name in names if is_of_world(name, settings.preset, other.preset)]
 
 
-def is_of_world(name: str) -> bool:
-    """Whether a full name is that of the game, of one of its options or of its holdout."""
-    return root_of(name) in ("game", "game_options", *HoldoutConfig.model_fields)
+def is_of_world(name: str, *presets: str) -> bool:
+    """Whether a full name is that of the game, its options or its holdout, or of a channel that these presets fix."""
+    is_fixed = any(name in PRESETS[preset] for preset in presets)
+    return is_fixed or root_of(name) in ("game", "game_options", *HoldoutConfig.model_fields)
 
 
 def lookalike(settings: Settings, label: str, given: Set[str]) -> str | None:

@@ -104,6 +104,13 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         if self.game in BUILT_IN["game"]:
             self.__dict__["game_options"] = self.game_class().saved_options(self.game_options)
 
+    def _check_dialogue(self) -> None:
+        if self.is_dialogue and self.variable_length:
+            raise UsageError(
+                f"The method {self.method} has variable_length here, but a dialogue needs messages of one length."
+            )
+        super()._check_dialogue()
+
     def game_class(self) -> Any:
         """The class that `game` names."""
         return self.component("game")

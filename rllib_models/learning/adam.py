@@ -19,14 +19,23 @@ class Adam:
         self.weights, self.rate = list(weights), rate
         self._options = _USUAL | dict(zip(("beta1", "beta2"), betas, strict=True))
         self._moments: dict[int, tuple[Tensor, ...]] = {}
+        self._groups = {1.0: list(range(len(self.weights)))}  # The weights' indices, by their share of the rate.
+
+    def scale_rate(self, weights: Iterable[Tensor], share: float) -> None:
+        """Let those of `weights` that this optimiser trains learn at a share of its rate."""
+        chosen = set(weights)
+        moved = [index for index, each in enumerate(self.weights) if each in chosen]
+        self._groups = {own: [each for each in group if each not in moved] for own, group in self._groups.items()}
+        self._groups.setdefault(share, []).extend(moved)
 
     @torch.no_grad()
     def step(self) -> None:
         """Move the weights that have a gradient, and clear it."""
-        rows = [(each, each.grad, *self._of(index)) for index, each in enumerate(self.weights) if each.grad is not None]
-        if rows:
-            weights, gradients, means, squares, steps = map(list, zip(*rows, strict=True))
-            adam(weights, gradients, means, squares, [], steps, fused=True, lr=self.rate, **self._options)  # type: ignore[arg-type]
+        for share, group in self._groups.items():
+            rows = [(each, each.grad, *self._of(at)) for at in group if (each := self.weights[at]).grad is not None]
+            if rows:
+                weights, gradients, means, squares, steps = map(list, zip(*rows, strict=True))
+                adam(weights, gradients, means, squares, [], steps, fused=True, lr=share * self.rate, **self._options)  # type: ignore[arg-type]
         self.zero_grad()
 
     def zero_grad(self) -> None:

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 # The logit of a choice that is ruled out. Finite, so that entropies and divergences stay numbers.
 NEVER = -1e4
+_LEAST_SPREAD = 1e-8
 
 
 def log_softmax(logits: Tensor) -> Tensor:
@@ -55,7 +56,16 @@ def gumbel_softmax(logits: Tensor, drawn: Tensor, temperature: float, rng: np.ra
     return softmax((logits - waits.clamp(min=1e-30).log()) / temperature)
 
 
-def epsilon_greedy(values: np.ndarray, epsilon: float, rng: np.random.Generator) -> np.ndarray:
-    """The best choice, or with chance `epsilon` any that is not ruled out."""
-    any_allowed = (rng.random(values.shape) * (values > NEVER)).argmax(-1)
-    return np.where(rng.random(any_allowed.shape) < epsilon, any_allowed, values.argmax(-1))
+def epsilon_greedy(values: np.ndarray, epsilon: float, rng: np.random.Generator, temperature: float = 0) -> np.ndarray:
+    """With chance `epsilon` any choice that is not ruled out. Otherwise the best, or with a `temperature` a draw.
+
+    That draw is from a softmax over the standardised values, so it does not depend on the scale of the rewards.
+    """
+    is_allowed = values > NEVER
+    any_allowed = (rng.random(values.shape) * is_allowed).argmax(-1)
+    if temperature:
+        spread = temperature * values.std(-1, where=is_allowed, keepdims=True) + _LEAST_SPREAD
+        preferred = sample(np.where(is_allowed, (values - values.max(-1, keepdims=True)) / spread, -np.inf), rng)
+    else:
+        preferred = values.argmax(-1)
+    return np.where(rng.random(any_allowed.shape) < epsilon, any_allowed, preferred)

@@ -13,7 +13,8 @@ from rllib_models.networks.layers import Conv1x1, policy_head, rows_last
 from rllib_models.networks.listeners.encoders import encoder_of
 
 _MIXING_SIZE = 16
-_SYMBOL_SCALE = 0.1  # A symbol's value is fitted to a few noisy returns, so it must move slowly.
+_SYMBOL_SCALE = 0.1
+_FIRST_SLOPE = 0.1  # Of the mixer's weights on the state, as a share of torch's usual ones.
 
 
 class StateEncoder(nn.Module):
@@ -65,6 +66,7 @@ class ActionCritics(nn.Module):
         self.encoder = StateEncoder(settings)
         self.actions = policy_head(self.encoder.size + signal_size, width, settings.action_count)
         self.symbols = nn.Linear(self.encoder.words.size, signal_size)
+        self.centres_symbols = settings.option("algorithm", "centre_symbols")
         self.scene = policy_head(self.encoder.size, width, choices=0)
         for weights in (*self.symbols.parameters(), *self.actions[-1].parameters()):
             nn.init.zeros_(weights)  # Random values would outweigh the first rewards, and the agents would follow them.
@@ -76,7 +78,9 @@ class ActionCritics(nn.Module):
 
     def of_symbols(self, concepts: Tensor) -> Tensor:
         """What each symbol adds to a message's value: [row, signal size]."""
-        return _SYMBOL_SCALE * self.symbols(self.encoder.words(concepts))
+        values = _SYMBOL_SCALE * self.symbols(self.encoder.words(concepts))
+        # While returns rise, the commonest symbols would seem the best for every concept, and become the only ones.
+        return values - values.mean(0) if self.centres_symbols else values
 
     def of_message(self, view: Tensor, concepts: Tensor, signals: Tensor) -> Tensor:
         """The value of a message in an episode's first state: [row]."""
@@ -90,6 +94,11 @@ class MonotonicMixer(nn.Module):
         super().__init__()
         self.hyper = nn.Linear(state_size, 4 * _MIXING_SIZE)
         self.offset = nn.Sequential(nn.Linear(state_size, hidden), nn.ReLU(), nn.Linear(hidden, 1))
+        with torch.no_grad():  # It starts near VDN's sum. Random weights are small, and would mute the agents.
+            self.hyper.weight *= _FIRST_SLOPE
+            self.hyper.bias.copy_(torch.tensor([1, 1, 0, 1]).repeat_interleave(_MIXING_SIZE) * _MIXING_SIZE**-0.5)
+            for weights in self.offset[-1].parameters():
+                weights.zero_()
 
     def forward(self, values: Tensor, states: Tensor) -> Tensor:
         """[row, 2], [row, size] → [row]."""
@@ -104,8 +113,9 @@ class GridMixer(nn.Module):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.encoder = StateEncoder(settings)
-        self.mixer = MonotonicMixer(self.encoder.size + channel_of(settings).signal_size, settings.hidden_size)
+        self.heard = channel_of(settings).signal_size if settings.option("algorithm", "mixer_hears_message") else 0
+        self.mixer = MonotonicMixer(self.encoder.size + self.heard, settings.hidden_size)
 
     def forward(self, values: Tensor, view: Tensor, concepts: Tensor, signals: Tensor) -> Tensor:
-        """The global state includes what the channel holds, which is zeros on the speaker's turn."""
-        return self.mixer(values, torch.cat([self.encoder(view, concepts)[:, 0].T, signals], -1))
+        """The state is the view and the concept. The message is the speaker's action, so it is left out by default."""
+        return self.mixer(values, torch.cat([self.encoder(view, concepts)[:, 0].T, signals[:, : self.heard]], -1))

@@ -81,6 +81,7 @@ _OF_TERMS = {
 }
 _PATHS = _OF_TERMS | {name: f"{role}_options.{name}" for role, names in _OPTIONS.items() for name in names}
 _OWN_REWARD = {"reward": "rewards.plugin.use", "reward_weight": "rewards.plugin.weight"}
+_OLD_MIXER = {"mixer_hears_message": True}
 _REMOVED = (*_OWN_REWARD, "plugin_declarations")
 # The settings of "added" whose defaults followed from others in a release.
 _DERIVED: Values = {"0.2.0": ("speaker_reads", "attention", "speaker_value", "parallelism", "variable_length")}
@@ -124,6 +125,8 @@ def settings(saved: Mapping[str, Any]) -> Values:
         table = table.setdefault(term[0], {}) if term else table
         if name in values and not (term and "use" in table):  # A user's term of that name never read the setting.
             table.setdefault(key, values[name])
+    if values.get("algorithm") == "qmix":
+        new["algorithm_options"] |= _OLD_MIXER
     adjusted = new["rewards"].pop("plugin", {})
     if "use" in adjusted or values.get("reward"):
         new["rewards"]["plugin"] = {"use": values.get("reward"), "weight": values.get("reward_weight", 1.0)} | adjusted
@@ -409,5 +412,6 @@ def _layers(release: str, defaults: Values, values: Mapping[str, Any]) -> Values
             )
         else:
             layer[name] = value
+    layers["own"].setdefault("for", {}).setdefault("algorithm", {})["qmix"] = dict(_OLD_MIXER)
     labels = {name: str(values.get(name, own[name])).strip().lower() for name in ("preset", "method")}
     return labels | {"layers": layers}

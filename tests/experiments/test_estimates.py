@@ -88,4 +88,4 @@ def test_tied_seeds_and_too_few_seeds():
     ],
 )
 def test_a_verdict_follows_from_the_whole_interval(figure, verdict):
-    assert Claim("near 0.6", Estimate(*figure), 0.5, 0.7).verdict == verdict
+    assert Claim("near 0.6", "§6", Estimate(*figure), 0.5, 0.7).verdict == verdict

@@ -32,9 +32,8 @@ HOLDOUTS = st.one_of(
 @st.composite
 def worlds(draw, presets=tuple(GRID_PRESETS)):
     preset = draw(st.sampled_from(presets))
-    is_free = (
-        GRID_PRESETS[preset].get("split", "visual") == "visual" and "object_attributes" not in GRID_PRESETS[preset]
-    )
+    has_other_attributes = preset in ("strict-large", "strict-narrow", "strict-asking")
+    is_free = GRID_PRESETS[preset].get("split", "visual") == "visual" and not has_other_attributes
     return {"preset": preset, "method": "intrinsic", "seed": draw(SEEDS)} | (draw(HOLDOUTS) if is_free else {})
 
 

@@ -54,7 +54,7 @@ def test_every_method_trains_the_asker_or_is_refused_by_name():
         try:
             trainer = trainer_of(preset="task-and-talk", method=method, **SMALL)
         except UsageError as error:
-            assert f"method {method} " in str(error) or (method == "concise" and "messages of one length" in str(error))
+            assert f"method {method} " in str(error)
             continue
         before = weights_of(trainer.agents.asker)
         assert (weights_of(trainer.train().agents.asker) != before).any(), method

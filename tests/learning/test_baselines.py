@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from commgscan.world.state import RUNNING, SOLVED, TIMED_OUT
 from rllib_models.learning.algorithms.q_learning import Transitions, td_loss
 from rllib_models.learning.rollout.episodes import Decisions, Episodes
 from rllib_models.learning.rollout.sampling import success
+from rllib_models.networks.categorical import NEVER, epsilon_greedy
 from rllib_models.networks.critics import MonotonicMixer
 from rllib_models.runtime.streams import global_streams, stream
 
@@ -56,6 +59,48 @@ def test_the_transitions_of_vdn_with_no_ops_match_a_worked_example(lab):
     assert steps["rewards"] == [0, 0, 0, 1, 0]
     assert steps["ended"] == [0, 0, 0, 1, 1]
     assert steps["next_values"][:3] == [-2000 - 60, -3000 - 120, -2000 - 60]
+
+
+def test_optimism_forgives_a_share_of_the_loss_only_where_a_value_is_too_high():
+    steps = Transitions(*torch.tensor([[0.5, 1.5], [0, 0], [1, 1], [1, 1]]))
+    assert td_loss(steps, gamma=0.5, optimism=0.75).item() == pytest.approx((0.125 + 0.25 * 0.125) / 2)
+
+
+@pytest.mark.parametrize("scale", [0.001, 50])
+def test_a_temperature_draws_from_the_standardised_values_and_never_what_is_ruled_out(scale):
+    values = np.tile(np.float32([3 * scale, scale, NEVER]), (20_000, 1))
+    shares = np.bincount(epsilon_greedy(values, 0.1, stream(0, "test"), temperature=2), minlength=3) / len(values)
+    second = 0.9 / (1 + np.e) + 0.05  # Two values lie two deviations apart.
+    assert shares[:2] == pytest.approx([1 - second, second], abs=0.01) and shares[2] == 0
+
+
+def test_the_lstms_readout_and_the_mixer_learn_at_their_ratios():
+    rates = {"speaker_rate": 0.001, "learning_rate": 0.002, "readout_ratio": 5, "mixer_ratio": 0.1}
+    trainer = trainer_of(method="qmix", replay_updates=1, **rates)
+    before = deepcopy(trainer.agents.state_dict())
+    trainer.step()
+    # Adam's first step is as long as its rate.
+    steps = {name: (each - before[name]).abs().max().item() for name, each in trainer.agents.state_dict().items()}
+    assert steps["speaker.lstm.bias_ih_l0"] == pytest.approx(0.001, rel=0.01)
+    assert trainer.agents.speaker.gain * steps["speaker.message.bias"] == pytest.approx(0.005, rel=0.01)
+    assert steps["listener.head.2.bias"] == pytest.approx(0.002, rel=0.01)
+    assert steps["critic.mixer.hyper.bias"] == pytest.approx(0.0002, rel=0.01)
+
+
+@pytest.mark.parametrize("hears", [False, True])
+def test_the_agents_own_best_choices_are_the_teams_unless_the_mixer_hears_the_message(hears):
+    agents = trainer_of(method="qmix", mixer_hears_message=hears).agents
+    episodes = batch_of(trainer_of(method="qmix"), 16)
+    with global_streams(0, "mixer"), torch.no_grad():
+        for weights in agents.critic.mixer.parameters():
+            weights.normal_()
+        messages = np.stack(np.unravel_index(np.arange(16), (4, 4)), 1)
+        own = torch.stack([0.01 * torch.arange(16.0), torch.zeros(16)], 1)  # The speaker likes the last one best.
+        signals, bests = agents.tensor(agents.channel.signals(messages)), set()
+        for view, concept in zip(agents.tensor(episodes.views[episodes.first]), agents.concepts, strict=True):
+            team = agents.critic(own, view.expand(16, -1, -1), concept.expand(16, -1), signals)
+            bests.add(team.argmax().item())
+    assert (bests == {15}) != hears
 
 
 def test_the_temporal_difference_loss_matches_a_worked_example():

@@ -269,3 +269,17 @@ def test_a_notebooks_latest_definition_is_the_one_that_trains(monkeypatch):
         monkeypatch.setattr(sys.modules["__main__"], "Mine", kind, raising=False)
         trainer = trainer_of(speaker=kind)
         assert (trainer.settings.speaker, trainer.agents.speaker.width) == ("__main__:Mine", width)
+
+
+@pytest.mark.parametrize("listener", ["hierarchical", "single"])
+@pytest.mark.parametrize("hears", [False, True])
+def test_the_papers_acting_policies_get_the_message_only_through_attention(listener, hears):
+    trainer = trainer_of(preset="visual", listener=listener, policy_hears_message=hears, policy_sparsity=0.1)
+    episodes = batch_of(trainer)
+    torch.nn.init.ones_(trainer.agents.listener.attention.query.weight)  # Every message now attends alike.
+    signals = trainer.agents.tensor(episodes.row_signals)[:, None]
+    logits, other = (trainer.agents.listen_again(episodes, each)[0][:, 0] for each in (signals, signals.flip(0)))
+    moves = (logits - other).abs().amax(1).detach().numpy() > 1e-5
+    is_masters = (episodes.options == 0) & (listener == "hierarchical")
+    assert (moves[~is_masters].any(), moves[is_masters].any()) == (hears, listener == "hierarchical")
+    trainer.step()

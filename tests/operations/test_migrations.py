@@ -54,14 +54,14 @@ def trained_by(file, seed):
     return completed(resolve(SettingsFile(file).under({"seed": seed})))
 
 
-def test_every_method_on_every_preset_has_the_values_of_0_3_0():
+def test_every_method_that_was_not_tuned_again_has_the_values_of_0_3_0_on_every_preset():
     saved = folders.read_json(DATA / THIRD / "resolved.json")
     for pair, changes in saved["changes"].items():
         method, preset = pair.split(" on ")
         if changes is None:
             with pytest.raises(UsageError):
                 resolve({"method": method, "preset": preset})
-        else:
+        elif method not in ("aligned", "literal", "iql", "vdn", "qmix", "maddpg"):
             assert resolve({"method": method, "preset": preset}) == migrated(saved["usual"] | changes), pair
 
 

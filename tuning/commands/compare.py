@@ -21,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--threshold", type=float, default=SUPPRESS, metavar="P", help=text)
     text = "report cross-play between each arm's seeds"
     parser.add_argument("--crossplay", action=BooleanOptionalAction, default=SUPPRESS, help=text)
-    text = "run each arm on the challenge's four tasks, and print it beside the committed rows"
+    text = "run each arm on the challenge's tasks, and print it beside the committed rows"
     parser.add_argument("--challenge", action="store_true", default=SUPPRESS, help=text)
     flags.add_output(parser)
     setting_flags.add_settings(parser, without=("method",))

@@ -1,6 +1,7 @@
-"""The challenge: each of a comparison's arms on four fixed tasks, with one set of settings."""
+"""The challenge: each of a comparison's arms on fixed tasks, with one set of settings for each of two tracks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from commgscan.config import GridOptions
 from commgscan.errors import UsageError, warn
@@ -12,14 +13,23 @@ from rllib_models.config.settings import Settings
 from rllib_models.storage.borrowed import resolve
 from tuning.studies.design import Arm, Design
 
-TASKS = ("strict-numeral", "strict-wide", "strict-large", "strict-sequence")
+# Each track's presets, with what the challenge changes in them. A speaker that saw the words would be their label.
+TRACKS: dict[str, dict[str, dict[str, Any]]] = {
+    "labelled": {"strict-numeral": {}, "strict-wide": {}, "strict-large": {}, "strict-sequence": {}},
+    "unlabelled": {
+        "strict-mixed": {},
+        "strict-pictures": {},
+        "strict-asking": {"labels": False, "speaker_sees": "features"},
+    },
+}
+TASKS = tuple(task for tasks in TRACKS.values() for task in tasks)
 BUDGET = {"episodes": 300_000, "log_every": 10_000}
 
-_OF_THE_TASK = {"preset", *BUDGET, *GameSettings.model_fields, *GridOptions.model_fields} - {"validation"}
+_OF_THE_TASK = {"preset", "labels", *BUDGET, *GameSettings.model_fields, *GridOptions.model_fields} - {"validation"}
 
 
 def challenge_arms(design: Design, parts: Iterable[str] | None, seeds: int | None) -> dict[str, Arm]:
-    """Each entry on each task where it can run, labelled "TASK/ENTRY"."""
+    """Each entry on each task where it can run, labelled "TASK/ENTRY". A part that names a track runs on it alone."""
     if design.tune:
         raise UsageError("An entry has one set of settings for all tasks, so tune it first, without --challenge.")
     own = (name for part in design.parts.values() for values in part.values() for name in values)
@@ -28,27 +38,35 @@ def challenge_arms(design: Design, parts: Iterable[str] | None, seeds: int | Non
     design.require_few_runs(parts, seeds, len(TASKS))
     arms: dict[str, Arm] = {}
     for name in design.names(parts):
-        arms |= _on_each_task(design.model_copy(update={"arms": {name: design.arms[name]}}), seeds)
+        part = design.arms[name].get("part", "")
+        tracks = [TRACKS[part]] if part in TRACKS else TRACKS.values()
+        arms |= _on_each_task(design.model_copy(update={"arms": {name: design.arms[name]}}), tracks, seeds)
     return arms
 
 
-def _on_each_task(design: Design, seeds: int | None) -> dict[str, Arm]:
+def _on_each_task(
+    design: Design, tracks: Iterable[Mapping[str, Mapping[str, Any]]], seeds: int | None
+) -> dict[str, Arm]:
     arms: dict[str, Arm] = {}
-    firsts: dict[str, Settings] = {}
+    firsts: dict[tuple[str, bool], Settings] = {}
     refusals = {}
-    for task in TASKS:
-        on_task = design.model_copy(update={"values": design.values | BUDGET | {"preset": task}})
+    for task, changes in (each for track in tracks for each in track.items()):
+        # No preset brings its own method.
+        values = (
+            {"method": Settings.model_fields["method"].default} | design.values | BUDGET | {"preset": task, **changes}
+        )
+        on_task = design.model_copy(update={"values": values})
         try:
             for entry, arm in on_task.planned(seeds=seeds).items():
                 _require_fixed_world(arm.settings)
-                settings = _like(arm.settings, firsts.setdefault(entry, arm.settings))
+                settings = _like(arm.settings, firsts.setdefault((entry, arm.settings.labels), arm.settings))
                 chosen = tuple(name for name in arm.chosen if settings.sequences or name != "clause_reader")
                 given = {"entry": entry, "hints": hints_of(settings), "priors": priors_of(settings)}
                 arms[f"{task}/{entry}"] = Arm(settings, arm.seeds, chosen, challenge=given)
         except UsageError as error:
             refusals[task] = error
     if not arms:
-        raise refusals[TASKS[0]]
+        raise next(iter(refusals.values()))
     for task, refusal in refusals.items():
         warn(f"{task} is left out. {refusal}")
     return arms
@@ -61,7 +79,7 @@ def _require_fixed_world(settings: Settings) -> None:
 
 
 def _like(settings: Settings, first: Settings) -> Settings:
-    """This task's settings, with all the others of the entry's first task, so that no preset's own default applies."""
+    """This task's settings, with all the others of its track's first task, so that no preset's own default applies."""
     # The default discriminator follows from the channel, and one that is never used must not rule a task out.
     unused = set() if first.trains_discriminator else {"discriminator", "discriminator_options"}
     shared = first.model_dump(exclude=_OF_THE_TASK | unused)

@@ -29,6 +29,8 @@ GCOMM = {
     "push and pull": {"simple": 0.55, "fixed": 0.15, "perfect": 0.85},
 }
 
+OUR_OWN = "ours"
+
 _ABOVE_ZERO = math.ulp(0)
 
 
@@ -39,6 +41,8 @@ class Reading(NamedTuple):
     simple: str
     perfect: str
     no_external_reward: str
+    hierarchical: str  # These two have policies that are not given the message, as the paper's are not.
+    single_policy: str
 
     @property
     def correlated(self) -> list[str]:
@@ -46,14 +50,29 @@ class Reading(NamedTuple):
         return [f"visual/{name}" for name in (self.intrinsic, self.simple, f"{self.intrinsic}, single policy")]
 
 
-LITERAL = Reading("literal", "literal, no intrinsic reward", "literal, perfect speaker", "literal, no external reward")
-OURS = Reading("intrinsic", "simple", "perfect", "no external reward")
+LITERAL = Reading(
+    "literal",
+    "literal, no intrinsic reward",
+    "literal, perfect speaker",
+    "literal, no external reward",
+    "literal",
+    "literal, single policy",
+)
+OURS = Reading(
+    "intrinsic",
+    "simple",
+    "perfect",
+    "no external reward",
+    "intrinsic, paper's hierarchy",
+    "intrinsic, paper's single policy",
+)
 
 
 class Claim(NamedTuple):
     """A measurement, and the range in which it must lie."""
 
     text: str
+    source: str  # Where the paper makes it, or `OUR_OWN`.
     estimate: Estimate | None
     low: float = -math.inf
     high: float = math.inf
@@ -100,41 +119,56 @@ def verdicts(study: Study) -> dict[str, list[Claim]]:
 
 
 def paper_claims(study: Study, reading: Reading = OURS) -> Iterator[Claim]:
-    """What the paper says, each with its measurement here."""
-    intrinsic, simple, perfect, unrewarded = reading
+    """What the paper says, and then what this project asks of it too, each with its measurement here."""
+    intrinsic, simple, perfect, unrewarded, hierarchical, single_policy = reading
 
-    def gap(preset: str, other: str, key: str) -> Estimate | None:
-        first, second = (study.values(f"{preset}/{name}", key) for name in (intrinsic, other))
-        return _difference(first, second, estimates.bounds_of(key))
+    def gap(preset: str, other: str, key: str, first: str = intrinsic) -> Estimate | None:
+        return _difference(
+            *(study.values(f"{preset}/{name}", key) for name in (first, other)), estimates.bounds_of(key)
+        )
+
+    def beats_simple(preset: str, source: str) -> Iterator[Claim]:
+        for key, measure in (("train_success", "training success"), ("topsim", "edit topsim")):
+            yield Claim(
+                f"intrinsic beats simple in {measure} ({preset})", source, gap(preset, simple, key), _ABOVE_ZERO
+            )
 
     for name, row in TABLE_1.items():
         for model, published in row.paper.items():
             scores = row_scores(study, row, getattr(reading, model))
-            yield Claim(f"{model} reaches Table 1 on {name}", _mean(scores), published)
+            yield Claim(f"{model} reaches Table 1 on {name}", "Table 1", _mean(scores), published)
     for name, row in TABLE_1.items():
         lead = _difference(row_scores(study, row, intrinsic), row_scores(study, row, simple))
-        yield Claim(f"intrinsic beats simple on {name}", lead, _ABOVE_ZERO)
+        yield Claim(f"intrinsic beats simple on {name}", "§6, item 2", lead, _ABOVE_ZERO)
+    yield from beats_simple("walk", "§6, item 1")
+    lead = gap("walk", perfect, "train_success")
+    yield Claim("intrinsic matches perfect in training success (walk)", "§6, item 1", lead, -0.02)
+    topsim = study.mean(f"walk/{intrinsic}", "topsim")
+    yield Claim("intrinsic's edit topsim is near 0.9 (walk)", "§6, item 1", topsim, 0.8, 1)
+    topsim = study.mean(f"walk/{unrewarded}", "topsim")
+    yield Claim("near 0.6 with no external reward (walk)", "§6, no external feedback", topsim, 0.5, 0.7)
+    topsim = study.mean(f"walk/{simple}", "topsim")
+    yield Claim(
+        "a narrow channel alone gives no compositionality: simple's edit topsim (walk)", "§6, opening", topsim, high=0.8
+    )
+    lead = gap("visual", single_policy, "train_success", hierarchical)
+    yield Claim("hierarchical beats single policy in training success (visual)", "§6, Figure 5", lead, _ABOVE_ZERO)
+    points = [point for label in reading.correlated for point in topsim_and_zero_shot(study, label)]
+    together = estimates.correlation([x for x, _ in points], [y for _, y in points])
+    text = "edit topsim correlates with zero-shot success (visual; the paper has 0.75)"
+    yield Claim(text, "§6, Figure 5", together, _ABOVE_ZERO)
+    found = _mean(attention_shares(study, "zero_shot", "failures", intrinsic))
+    yield Claim("attention finds the target in almost all zero-shot failures (visual)", "§6, attention", found, 0.8)
+
     for preset in ("visual", "numeral"):
         # A script told only the verb passes Table 1, so success counts only if it rests on the message.
         trained, shuffled = (study.values(f"{preset}/{intrinsic}", f"{key}_success") for key in ("train", "shuffled"))
         gain = _mean([right - wrong for right, wrong in zip(trained, shuffled, strict=True)], estimates.SIGNED)
-        yield Claim(f"intrinsic's training success rests on the message: its lead over shuffled ({preset})", gain, 0.4)
-    yield Claim("intrinsic's topsim is near 0.9 (walk)", study.mean(f"walk/{intrinsic}", "topsim"), 0.8, 1)
-    yield Claim("near 0.6 with no external reward (walk)", study.mean(f"walk/{unrewarded}", "topsim"), 0.5, 0.7)
-    for preset in ("walk", "visual"):
-        for key, measure in (("train_success", "training success"), ("topsim", "topsim")):
-            yield Claim(f"intrinsic beats simple in {measure} ({preset})", gap(preset, simple, key), _ABOVE_ZERO)
-    for key, measure in (("train_success", "training"), ("zero_shot_success", "zero-shot")):
-        yield Claim(f"intrinsic matches perfect in {measure} success (walk)", gap("walk", perfect, key), -0.02)
-    narrow = study.mean(f"walk/{simple}", "topsim")
-    yield Claim("a narrow channel alone gives no compositionality: simple's topsim (walk)", narrow, high=0.8)
-    lead = gap("visual", f"{intrinsic}, single policy", "train_success")
-    yield Claim("hierarchical beats single policy in training success (visual)", lead, _ABOVE_ZERO)
-    points = [point for label in reading.correlated for point in topsim_and_zero_shot(study, label)]
-    together = estimates.correlation([x for x, _ in points], [y for _, y in points])
-    yield Claim("topsim correlates with zero-shot success (visual; the paper has 0.75)", together, _ABOVE_ZERO)
-    found = _mean(attention_shares(study, "zero_shot", "failures", intrinsic))
-    yield Claim("attention finds the target in almost all zero-shot failures (visual)", found, 0.8)
+        text = f"intrinsic's training success rests on the message: its lead over shuffled ({preset})"
+        yield Claim(text, OUR_OWN, gain, 0.4)
+    yield from beats_simple("visual", OUR_OWN)
+    lead = gap("walk", perfect, "zero_shot_success")
+    yield Claim("intrinsic matches perfect in zero-shot success (walk)", OUR_OWN, lead, -0.02)
 
 
 def _mean(values: Sequence[float], bounds: estimates.Bounds = estimates.RATE) -> Estimate | None:

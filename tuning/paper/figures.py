@@ -21,7 +21,10 @@ ATTENTION_FILE = "attention.jsonl"
 
 _CURVES = {
     "figure-3": ("walk", ("intrinsic", "simple", "perfect", "oracle", "no external reward", "mute")),
-    "figure-5-left": ("visual", ("intrinsic", "intrinsic, single policy")),
+    "figure-5-left": (
+        "visual",
+        (claims.OURS.hierarchical, claims.OURS.single_policy, "intrinsic", "intrinsic, single policy"),
+    ),
     "ablations": ("strict-visual", ("whole", "LSTM speaker", "whole-message discriminator")),
     "baselines-visual": ("visual", TUNED),
     "baselines-strict-visual": ("strict-visual", TUNED),

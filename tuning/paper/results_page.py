@@ -10,7 +10,7 @@ from rllib_models.storage import folders
 from tuning.paper import claims
 from tuning.paper.experiments import GCOMM_METHODS, PARTS, TUNED, arms
 from tuning.paper.figures import paper_plots
-from tuning.paper.verdicts import claims_table, verdict_counts
+from tuning.paper.verdicts import claims_tables, verdict_counts
 from tuning.reports import comparison
 from tuning.reports.pages import templates
 from tuning.reports.plots import svg
@@ -80,7 +80,7 @@ def results_text(study: Study, folder: Path) -> str:
         failed=sum("evaluation" not in result for result in results),
         shared_scenes=any("scene_seed" not in result["evaluation"] for result in results if "evaluation" in result),
         budgets=_budgets(study).markdown(),
-        claims=claims_table(judged).markdown(),
+        claims=[table.markdown() for table in claims_tables(judged)],
         table_1=table_1(study, _TABLE_1_ROWS).markdown(),
         birds_eye=_birds_eye(study).markdown(),
         every_seed=all(len(study.results(label)) >= arm.seeds for label, arm in _todays_arms(()).items()),

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from tuning.paper.claims import Claim
+from tuning.paper.claims import OUR_OWN, Claim
 from tuning.reports.outcomes import unfinished_runs
 from tuning.reports.tables import Table
 from tuning.studies.study import Study
@@ -11,7 +11,10 @@ from tuning.studies.study import Study
 
 def verdict_counts(verdicts: Mapping[str, Sequence[Claim]]) -> str:
     """How many of the paper's claims hold, under each reading of it."""
-    counts = {method: Counter(claim.verdict for claim in claims) for method, claims in verdicts.items()}
+    counts = {
+        method: Counter(claim.verdict for claim in claims if claim.source != OUR_OWN)
+        for method, claims in verdicts.items()
+    }
     return " ".join(
         f"The paper's {count.total()} claims, for {method}: {count['holds']} held, "
         f"{count['does not hold']} did not, and {count['unclear']} unclear or untested."
@@ -27,11 +30,20 @@ def reproduction_outcome(study: Study, verdicts: Mapping[str, Sequence[Claim]]) 
     return " ".join([*sentences, *unfinished_runs(study)])
 
 
-def claims_table(verdicts: Mapping[str, Sequence[Claim]]) -> Table:
-    """Each claim, with its measurement and its verdict under each reading of the paper."""
+def claims_tables(verdicts: Mapping[str, Sequence[Claim]]) -> tuple[Table, Table]:
+    """The paper's claims and this project's own, each with its measurement and verdict under each reading."""
     rows = [
-        [same[0].text, same[0].needs, *(cell for claim in same for cell in (claim.estimate, claim.verdict))]
+        [
+            same[0].text,
+            same[0].source,
+            same[0].needs,
+            *(cell for claim in same for cell in (claim.estimate, claim.verdict)),
+        ]
         for same in zip(*verdicts.values(), strict=True)
     ]
-    header = (title for method in verdicts for title in (f"measured for {method}", f"verdict for {method}"))
-    return Table("Claims", ["claim", "needs", *header], rows)
+    header = [title for method in verdicts for title in (f"measured for {method}", f"verdict for {method}")]
+    own = [[text, *cells] for text, source, *cells in rows if source == OUR_OWN]
+    return (
+        Table("Claims", ["claim", "in the paper", "needs", *header], [row for row in rows if row[1] != OUR_OWN]),
+        Table("Checks that the paper does not make", ["check", "needs", *header], own),
+    )

@@ -1,7 +1,6 @@
 """The prompt of `commgscan play`."""
 
 import errno
-from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -175,8 +174,7 @@ class Session:
     def _drive(self) -> None:
         self.scenes += 1
         agents, rng = self.agents, stream(self.seed, "drive", self.scenes)
-        rng_at_start = deepcopy(rng)
-        scenes = draw_scenes(agents, agents.split.train, 1, rng)
+        scenes = draw_scenes(agents, agents.split.train, 1, rng, referee=agents.settings.new_referee())
         settings, channel, start = agents.settings, agents.channel, scenes.start
         if settings.question_size:
             print(scenes.referee.game.scene_text(0))
@@ -185,7 +183,6 @@ class Session:
         found = meanings(agents, heard, by_round(dialogue.asker.actions[None], settings.rounds)[0].tolist())
         text = heard_text(dialogue.signals, channel, settings.rounds)
         self._explain(text, found, scene_of(start) if start else None)
-        scenes = draw_scenes(agents, agents.split.train, 1, rng_at_start)  # The glossary may have played others.
         solved, earned = drive(scenes.referee, int(start.step_limits[0]) if start else None, input)
         outcome = ("Solved." if solved else "Failed.") if agents.settings.has_success else f"Return {earned:.2f}."
         instruction = agents.split.instruction(scenes.concept_ids[0])

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from commgscan.errors import UsageError
-from commgscan.presets import PRESETS, RUN_SEED
+from commgscan.presets import RUN_SEED
 from rllib_models.config.defaults import METHOD, METHOD_ON_PRESET, OWN, PRESET
 from rllib_models.config.labels import is_of_world
 from rllib_models.config.names import flattened, nested
@@ -85,7 +85,7 @@ def _write_best(plan: Plan, point: dict[str, Any], file: Path) -> None:
     settings, layers = plan.explained(point)
     values, spelt = flattened(settings.model_dump(mode="json")), set(map(settings.full_name, best))
     for name, layer in layers.items():
-        is_world = (is_of_world(name) or name in PRESETS[settings.preset]) and layer in (OWN, PRESET)
+        is_world = is_of_world(name, settings.preset) and layer in (OWN, PRESET)
         if layer in (OWN, PRESET, METHOD, METHOD_ON_PRESET, BORROWED) and not (is_world or name in spelt):
             best[name] = values[name]
     notes = [f"{name} was not tuned: it has no effect here." for name in plan.idle(point)]

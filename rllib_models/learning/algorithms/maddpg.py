@@ -1,16 +1,23 @@
 """MADDPG (Lowe et al., 2017)."""
 
+from typing import Annotated
+
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from commgscan.env import LISTENER, SPEAKER
 from rllib_models.config.components import SINGLE_CLAUSES, declare
+from rllib_models.config.components.options import inheritable
 from rllib_models.learning.algorithms.base import WithEntropyBonus
 from rllib_models.learning.algorithms.replay import Replay, Transitions, td_loss
 from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.networks import categorical
+from rllib_models.networks.agents import Agents
 from rllib_models.networks.critics import ActionCritics
+
+_SYMBOLS_RATIO = 0.2  # A symbol's value is fitted to a few noisy returns, so it must move slowly.
 
 
 def actor_loss(logits: Tensor, values: Tensor, bonus: float, rng: np.random.Generator) -> Tensor:
@@ -28,6 +35,22 @@ def actor_loss(logits: Tensor, values: Tensor, bonus: float, rng: np.random.Gene
 class Maddpg(Replay, WithEntropyBonus):
     """Each agent climbs its central critic's action value, by a Gumbel-softmax of its own choice."""
 
+    @inheritable("algorithm")
+    def __init__(
+        self,
+        agents: Agents,
+        logit_penalty: Annotated[
+            float, Field(ge=0, description="weight of the mean square of the listener's logits, at the start")
+        ] = 0.0,
+        centre_symbols: Annotated[
+            bool, Field(description="the speaker's critic leaves out what a symbol is worth to all concepts alike")
+        ] = False,
+    ) -> None:
+        super().__init__(agents)  # The critic is built with the agents, and reads the second option itself.
+        assert isinstance(agents.critic, ActionCritics)
+        self.logit_penalty = logit_penalty
+        self.optimizers[LISTENER].scale_rate(agents.critic.symbols.parameters(), _SYMBOLS_RATIO)
+
     def loss(self, episodes: Episodes, rng: np.random.Generator) -> Tensor:
         """The losses of both critics and both agents, on a replayed batch."""
         agents, target = self.agents, self.target
@@ -41,7 +64,9 @@ class Maddpg(Replay, WithEntropyBonus):
         acted = categorical.chosen(values, agents.tensor(episodes.listener.actions))
         rewards, ended = agents.tensor(episodes.listener.rewards), agents.tensor(episodes.last).float()
         loss = td_loss(Transitions(acted, following, rewards, ended), self.settings.gamma, self.td_lambda)
-        loss = loss + actor_loss(agents.listen_again(episodes)[0][:, 0], values, self.entropy_weights[LISTENER], rng)
+        logits = agents.listen_again(episodes)[0][:, 0]
+        loss = loss + actor_loss(logits, values, self.entropy_weights[LISTENER], rng)
+        loss = loss + self.annealed * self.logit_penalty * (logits * (logits > categorical.NEVER)).square().mean()
         if not self.settings.speaker_learns:
             return loss
         first = [each[episodes.first] for each in state]

@@ -29,7 +29,7 @@ class ActionValues(NamedTuple):
 
 @declare(
     q_learning=True,
-    ranges={"exploration_share": "0.1:0.8", "final_epsilon": "0.03:0.3:log"},
+    ranges={"listener_temperature": "0.3:1", "speaker_temperature": "0.3:1", "optimism": "0:0.85"},
 )
 class QLearning(Replay):
     """Double Q-learning. A subclass writes `transitions`."""
@@ -42,12 +42,22 @@ class QLearning(Replay):
             float, Field(gt=0, le=1, description="share of anneal_episodes over which ε falls from 1")
         ] = 0.5,
         final_epsilon: Annotated[float, Field(ge=0, le=1, description="the final chance of a random action")] = 0.05,
+        listener_temperature: Annotated[
+            float, Field(ge=0, description="of the listener's softmax over its standardised values; 0 takes the best")
+        ] = 0.0,
+        speaker_temperature: Annotated[
+            float, Field(ge=0, description="the same for each of the speaker's slots")
+        ] = 0.0,
+        optimism: Annotated[
+            float, Field(ge=0, lt=1, description="share of the loss that is forgiven where a value is too high")
+        ] = 0.0,
     ) -> None:
-        super().__init__(agents)  # Whoever samples reads the two options, through `Settings.epsilon`.
+        super().__init__(agents)  # Whoever samples reads the options of exploration from the settings.
+        self.optimism = optimism
 
     def loss(self, episodes: Episodes, rng: np.random.Generator) -> Tensor:
         """The temporal-difference loss of a replayed batch."""
-        return td_loss(self.transitions(episodes), self.settings.gamma, self.td_lambda)
+        return td_loss(self.transitions(episodes), self.settings.gamma, self.td_lambda, self.optimism)
 
     def transitions(self, episodes: Episodes) -> Transitions:
         """The team's rows of a batch."""

@@ -18,6 +18,7 @@ from rllib_models.learning.rewards import discounted_sums
 from rllib_models.learning.rollout import columns
 from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.networks.agents import Agents
+from rllib_models.networks.speakers.lstm import READOUT_GAIN, LstmSpeaker
 from rllib_models.storage.state import State, nested, part
 
 _SAVED = {
@@ -40,16 +41,18 @@ class Transitions(NamedTuple):
     ended: Tensor
 
 
-def td_loss(steps: Transitions, gamma: float, td_lambda: float = 0.0) -> Tensor:
+def td_loss(steps: Transitions, gamma: float, td_lambda: float = 0.0, optimism: float = 0.0) -> Tensor:
     """DQN's loss (Mnih et al., 2015): Huber's distance from Q to r + γ·(the next Q), or to r at an end.
 
     With `td_lambda`, that share of the next Q is replaced by the next row's own target (Peng and Williams, 1996).
+    `optimism` is the share of the loss that is forgiven where Q is too high (Matignon et al., 2007).
     """
     targets = (steps.rewards + gamma * (1 - td_lambda) * ((1 - steps.ended) * steps.next_values)).detach()
     if td_lambda:
         sums = discounted_sums(targets.numpy(force=True), steps.ended.numpy(force=True) > 0, gamma * td_lambda)
         targets = torch.as_tensor(sums, device=targets.device)
-    return torch.nn.functional.huber_loss(steps.values, targets)
+    losses = torch.nn.functional.huber_loss(steps.values, targets, reduction="none")
+    return (losses * (1 - optimism * (steps.values > targets))).mean()
 
 
 @declare(
@@ -76,10 +79,17 @@ class Replay(BaseAlgorithm):
         replay_batches: Annotated[int, Field(ge=1, le=1024, description="latest batches that are replayed from")] = 32,
         replay_updates: Annotated[int, Field(ge=1, le=100, description="replayed batches for each new one")] = 2,
         target_period: Annotated[int, Field(ge=1, description="new batches between copies to the target networks")] = 4,
+        readout_ratio: Annotated[
+            float,
+            Field(gt=0, description="rate of the linear layer that reads all of an LSTM's states, over the LSTM's"),
+        ] = READOUT_GAIN,
     ) -> None:
         super().__init__(agents)
         self.replay_batches, self.replay_updates, self.target_period = replay_batches, replay_updates, target_period
         self.td_lambda = td_lambda
+        for module in agents.speaker.modules():
+            if isinstance(module, LstmSpeaker) and module.gain != 1:
+                self.optimizers[SPEAKER].scale_rate(module.message.parameters(), readout_ratio / module.gain)
         # On a GPU, `to` puts a copied LSTM's weights back in the one block that cuDNN wants.
         self.target = copy.deepcopy(agents).requires_grad_(False).to(agents.device)
         self.replay: dict[int, dict[str, Any]] = {}

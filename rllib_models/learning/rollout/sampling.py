@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from statistics import fmean
 
 import numpy as np
 import torch
 
+from commgscan.env import LISTENER, SPEAKER
 from rllib_models.learning.rollout.dialogue import Dialogue, asking, converse, greedy_dialogue, speaking
 from rllib_models.learning.rollout.episodes import Episodes, joined
 from rllib_models.learning.rollout.greedy import play_greedily
@@ -51,15 +51,16 @@ def sample_episodes(
 
 
 def _explored(agents: Agents, scenes: Scenes, request: SampleRequest, rng: np.random.Generator) -> Episodes:
-    if request.epsilon is None:
-        choose = partial(categorical.sample, rng=rng)
-    else:
-        choose = partial(categorical.epsilon_greedy, epsilon=request.epsilon, rng=rng)
-    explores = request.epsilon is not None and agents.settings.speaker_learns
+    def choose(outputs: np.ndarray, agent: str = LISTENER) -> np.ndarray:
+        if request.epsilon is None:
+            return categorical.sample(outputs, rng)
+        temperature = agents.settings.option("algorithm", f"{agent}_temperature")
+        return categorical.epsilon_greedy(outputs, request.epsilon, rng, temperature)
 
     def explore(outputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return choose(outputs.reshape(len(outputs), agents.channel.length, -1), rng=rng)
+        return choose(outputs.reshape(len(outputs), agents.channel.length, -1), SPEAKER)
 
+    explores = request.epsilon is not None and agents.settings.speaker_learns
     speak = speaking(agents, scenes.speaker_inputs, rng, explore if explores else agents.distribution.pick)
     dialogue = converse(agents, scenes, rng, speak, asking(agents, rng, explores=agents.settings.asker_learns))
     if agents.settings.soft_messages:

@@ -30,15 +30,25 @@ class Scenes(NamedTuple):
 
 
 def draw_scenes(
-    agents: Agents, among: np.ndarray, count: int, rng: np.random.Generator, subset: str = "train"
+    agents: Agents,
+    among: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
+    subset: str = "train",
+    referee: Referee | None = None,
 ) -> Scenes:
-    """For concepts drawn in proportion to `among`. `count` is at most one of `batch_sizes`."""
-    return scenes_for(agents, agents.split.draw(among, count, rng), rng, subset)
+    """For concepts drawn in proportion to `among`. `count` is at most one of `batch_sizes`.
+
+    On a `referee` of their own, they outlast other draws.
+    """
+    return scenes_for(agents, agents.split.draw(among, count, rng), rng, subset, referee)
 
 
-def scenes_for(agents: Agents, ids: np.ndarray, rng: np.random.Generator, subset: str = "train") -> Scenes:
+def scenes_for(
+    agents: Agents, ids: np.ndarray, rng: np.random.Generator, subset: str = "train", referee: Referee | None = None
+) -> Scenes:
     """One for each concept, unless the game draws its own. `subset` is "train", or "test" for what the run scores."""
-    settings, referee = agents.settings, agents.settings.referee
+    settings, referee = agents.settings, referee or agents.settings.referee
     with agents.mode(rng):
         concepts = referee.reset(agents.split.rows(ids), rng, settings.subset_name(subset))
         views = NO_VIEWS if agents.sees_words else referee.speaker_view()

@@ -39,7 +39,7 @@ def anticipation(batch: LossBatch) -> Tensor:
 @declare(
     needs=_PERCEIVING | NO_QUESTIONS,
     priors=LINEAR_READER | {"slots that span orthogonal spaces": always},
-    ranges={"weight": "0.3:3:log", "orthogonality": "0.03:1:log"},
+    ranges={"weight": "1:15:log", "orthogonality": "0.03:1:log"},
 )
 def quantisation(batch: LossBatch, ramp: Ramp = 0.25, orthogonality: _Orthogonality = 0.3) -> Tensor:
     """The vectors of a message's symbols must add up to the speaker's percept, and different slots' be orthogonal.

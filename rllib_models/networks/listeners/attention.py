@@ -37,6 +37,9 @@ _SubPolicies = Annotated[
         description="names for the master's choices (push and pull; pickup if it is a task; walk under strict rules)",
     ),
 ]
+_HearsMessage = Annotated[
+    bool, Field(description="a policy that acts gets the message itself, beside what attention finds by it")
+]
 _READS_WALLS = GRID | {
     "objects or pixels, to read walls": lambda each: not (each.world.walled and each.world.observation == "grid")
 }
@@ -66,41 +69,53 @@ class AttentionListener(nn.Module):
         self.scoring, self.init_gain = attention, init_gain
 
 
-class SingleListener(AttentionListener):
+class _PapersListener(AttentionListener):
+    @inheritable("listener")
+    def __init__(self, settings: Settings, policy_hears_message: _HearsMessage = True) -> None:
+        super().__init__(settings)
+        self.signal_size, self.hears_message = channel_of(settings).signal_size, policy_hears_message
+        self.attention = encoder_of(settings, self.signal_size, self.scoring)
+
+    def _acting_head(self, settings: Settings) -> nn.Sequential:
+        size = self.attention.size - (0 if self.hears_message else self.signal_size)
+        return policy_head(size, settings.hidden_size, settings.action_count, self.init_gain)
+
+    def _read(self, view: Tensor, signals: Tensor) -> Tensor:
+        inputs = self.attention.read(view, signals)
+        return inputs if self.hears_message else inputs[: -self.signal_size]
+
+
+class SingleListener(_PapersListener):
     """One policy for all tasks."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        signal_size = channel_of(settings).signal_size
-        self.attention = encoder_of(settings, signal_size, self.scoring)
-        self.head = policy_head(self.attention.size, settings.hidden_size, settings.action_count, self.init_gain)
+        self.head = self._acting_head(settings)
 
     def policies(self) -> list[nn.Module]:
         """The heads that read the message."""
-        return [self.head]
+        return [self.head] if self.hears_message else []
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
         """Logits and values. There is no option to read."""
-        return logits_and_values(self.head(self.attention.read(view, rows_last(signals))))
+        return logits_and_values(self.head(self._read(view, rows_last(signals))))
 
 
 @declare(sub_policies=True, needs=ONE_CLAUSE | {"a sub-policy": lambda settings: settings.sub_policies})
-class HierarchicalListener(AttentionListener):
+class HierarchicalListener(_PapersListener):
     """A master reads the message and picks a sub-policy, or NULL, as the listener's first action of an episode."""
 
     @inheritable("listener")
     def __init__(self, settings: Settings, sub_policies: _SubPolicies = derived_by(_usual_sub_policies)) -> None:
         super().__init__(settings)
-        count, actions = len(sub_policies), settings.action_count
-        signal_size, hidden, gain = channel_of(settings).signal_size, settings.hidden_size, self.init_gain
-        self.attention = encoder_of(settings, signal_size, self.scoring)
-        self.master = policy_head(signal_size, hidden, count + 1, gain)
-        self.heads = nn.ModuleList(policy_head(self.attention.size, hidden, actions, gain) for _ in range(count))
-        self.unused_choices = actions - count - 1
+        count = len(sub_policies)
+        self.master = policy_head(self.signal_size, settings.hidden_size, count + 1, self.init_gain)
+        self.heads = nn.ModuleList(self._acting_head(settings) for _ in range(count))
+        self.unused_choices = settings.action_count - count - 1
 
     def policies(self) -> list[nn.Module]:
         """The heads that read the message."""
-        return [self.master, *self.heads]
+        return [self.master, *self.heads] if self.hears_message else [self.master]
 
     def forward(self, view: Tensor, signals: Tensor, option: Tensor) -> tuple[Tensor, Tensor]:
         """The master's logits and values on rows that are choosing, and the running sub-policy's on the rest."""
@@ -108,7 +123,7 @@ class HierarchicalListener(AttentionListener):
         choosing = option == CHOOSING
         if not (exported := is_exported()) and choosing.all():
             return logits_and_values(self._choose(signals))
-        inputs = self.attention.read(view, signals)
+        inputs = self._read(view, signals)
         outputs = self.heads[0](inputs)
         for index in range(1, len(self.heads)):
             outputs = self.heads[index](inputs).where(option == index + 1, outputs)
@@ -124,7 +139,7 @@ class HierarchicalListener(AttentionListener):
         signals = rows_last(signals)
         chances = self.master(signals)[:-1].softmax(0)
         weights = (chances[:-1] + chances[-1] / len(self.heads))[:, None]
-        inputs = self.attention.read(view, signals)
+        inputs = self._read(view, signals)
         outputs = torch.stack([head(inputs) for head in self.heads])
         logits = (outputs[:, :-1].log_softmax(1) + weights.clamp(min=1e-30).log()).logsumexp(0)
         return logits_and_values(torch.cat([logits, (outputs[:, -1:] * weights).sum(0)]))

@@ -19,7 +19,7 @@ from rllib_models.networks.distributions import distribution_of
 _TOKEN_SIZE = 16
 # The linear layer learns this much faster than the LSTM, whose states so stay nearly additive in the words. An LSTM
 # that learns as fast fits the gaps in the training set, and misnames a withheld concept.
-_READOUT_GAIN = 100.0
+READOUT_GAIN = 100.0
 
 
 def _reads_all(settings: Settings) -> bool:
@@ -55,7 +55,7 @@ class LstmSpeaker(nn.Module):
         self.register_buffer("offsets", values * torch.arange(attributes), persistent=False)
         self.tokens = nn.Embedding(values * attributes, _TOKEN_SIZE)
         self.lstm = nn.LSTM(_TOKEN_SIZE, settings.hidden_size, batch_first=True)
-        self.states_read, self.gain = (attributes, _READOUT_GAIN) if speaker_reads == "all" else (1, 1.0)
+        self.states_read, self.gain = (attributes, READOUT_GAIN) if speaker_reads == "all" else (1, 1.0)
         self.message = nn.Linear(self.states_read * settings.hidden_size, distribution_of(settings).raw_size)
         self.value = nn.Linear(settings.hidden_size, 1)
         with torch.no_grad():
