@@ -23,6 +23,7 @@ from commgscan.language import Rows, read_language
 MAX_DISTINCT_ROWS, MAX_VECTORS = 10_000, 4096
 
 _DISTANCES: dict[str, Any] = {"edit": Levenshtein.distance, "hamming": Hamming.distance}
+_RELATIVE = "relative-edit"
 
 
 def topsim(
@@ -34,8 +35,7 @@ def topsim(
     end: Hashable = None,
 ) -> float:
     """Topographic similarity: Spearman's correlation of concept and message distances, over all pairs of rows."""
-    if message_distance not in _DISTANCES:
-        raise UsageError(f"message_distance must be 'edit' or 'hamming'; got {message_distance!r}.")
+    _require_distance(message_distance)
     meanings, utterances, _ = read_language(concepts, messages, padding, end)
     repeats = Counter(zip(meanings, utterances, strict=True))
     if len(repeats) > MAX_DISTINCT_ROWS:
@@ -59,8 +59,7 @@ def topsim_of_vectors(
     vectors: Any, messages: Iterable, message_distance: str = "edit", *, padding: Hashable = None, end: Hashable = None
 ) -> float:
     """`topsim` for meanings that are arrays of numbers, such as observations, by their Euclidean distances."""
-    if message_distance not in _DISTANCES:
-        raise UsageError(f"message_distance must be 'edit' or 'hamming'; got {message_distance!r}.")
+    _require_distance(message_distance)
     points = array_of(vectors, "vectors")
     if points.dtype.kind not in "biuf" or points.ndim < 2 or len(points) > MAX_VECTORS or not np.isfinite(points).all():
         raise UsageError(f"vectors must be up to {MAX_VECTORS:,} rows of finite numbers; got shape {points.shape}.")
@@ -147,7 +146,16 @@ def slot_information(
     return np.array([[_information(slot, values) for values in attributes] for slot in _positions(utterances)])
 
 
+def _require_distance(kind: str) -> None:
+    if kind not in (*_DISTANCES, _RELATIVE):
+        raise UsageError(f"message_distance must be 'edit' or 'hamming', or EGG's {_RELATIVE!r}; got {kind!r}.")
+
+
 def _distances(rows: Sequence[tuple[int, ...]], kind: str) -> np.ndarray:
+    if kind == _RELATIVE:  # As ranks, which are all that Spearman's correlation reads.
+        lengths = np.array(list(map(len, rows)))
+        shares = _distances(rows, "edit") / np.maximum(1, lengths + lengths[:, None])
+        return np.unique(shares, return_inverse=True)[1].reshape(shares.shape)
     return cdist(rows, rows, scorer=_DISTANCES[kind], dtype=np.int32)
 
 

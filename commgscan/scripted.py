@@ -21,16 +21,17 @@ _ONLY = np.array([0])
 def floor(
     config: WorldConfig, episodes: int, seed: int = 0, subset: str = "train", knows_holdout: bool = True
 ) -> float:
-    """The script's success on training concepts. Sequences also have one on their "test", which is longer.
+    """The script's success on training concepts, or on those of the "test".
 
-    If it `knows_holdout`, it rules out the objects that are never a target in training.
+    If it `knows_holdout`, it rules out in training the objects that are never a target there.
     """
     if not (isinstance(episodes, Integral) and episodes > 0):
         raise UsageError(f"episodes must be a whole number above 0; got {episodes!r}.")
     config = world_of(config)
     rng, split = np.random.default_rng(seed), split_of(config)
-    if subset not in ("train", "test")[: 1 + config.sequences]:
-        raise UsageError(f"subset must be 'train', or for sequences 'test'; got {subset!r}.")
+    if subset not in ("train", "test"):
+        raise UsageError(f"subset must be 'train' or 'test'; got {subset!r}.")
+    knows_holdout &= subset == "train"
     world = World.generate(config, split.rows(split.draw(split.weights(subset), episodes, rng)), rng)
     return sum(tour(world.copy(np.array([row])), knows_holdout) for row in range(episodes)) / episodes
 

@@ -96,7 +96,7 @@ def made_up(monkeypatch):
             campaign = next(later, None)
 
     monkeypatch.setattr("tuning.trials.campaign.run_campaign", run_campaign)
-    monkeypatch.setattr("rllib_models.storage.run_folder.RunFolder.write_whole", lambda *_: None)
+    monkeypatch.setattr("rllib_models.storage.run_folder.RunFolder.write_whole", lambda *_, **__: None)
     for module in ("search.search", "studies.running"):
         monkeypatch.setattr(f"tuning.{module}.started_ray", lambda *_, **__: warnings.catch_warnings())
     return trained

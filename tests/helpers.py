@@ -230,3 +230,16 @@ def made_up_score(run):
 
 def made_up_train_success(run):
     return 1.0
+
+
+def events_in(folder):
+    """What TensorBoard would read from a folder's one file."""
+    from tensorboardX.proto.event_pb2 import Event
+
+    [file] = folder.glob("events.*")
+    data, events = file.read_bytes(), []
+    while data:  # A length, its checksum, an event and its checksum.
+        end = 12 + int.from_bytes(data[:8], "little")
+        events.append(Event.FromString(data[12:end]))
+        data = data[end + 4 :]
+    return events

@@ -21,6 +21,7 @@ from tuning.paper.challenge import challenge_arms
 from tuning.resuming import require_out_to_resume, resumable
 from tuning.search.plan import Plan, with_usual_task
 from tuning.studies.request import read_design, requested_arms, saved_arms
+from tuning.trials.trackers import tracked_training, tracker_of
 
 if TYPE_CHECKING:
     import pandas
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 Folder = str | Path
 Run = Union[Folder, "Agents", "Trainer"]
 
+EXPORT_FORMATS = ("jsonl", "elcc")
+
 
 def train(
     out: Folder | None = None,
@@ -39,9 +42,10 @@ def train(
     resume: bool = False,
     address: str | None = None,
     cpus: int | None = None,
+    tracker: str | None = None,
     **settings: Any,
 ) -> Path:
-    """Train one run, and return its folder."""
+    """Train one run, and return its folder. `tracker` is "mlflow" or "wandb"."""
     given = _output(out, resume)
     checked = None if resume else resolve(settings)
 
@@ -53,7 +57,16 @@ def train(
     checked = checked or training.resumed_settings(cast(Path, given), settings)
     path = given or folders.unused_path(f"{checked.preset}-{checked.method}-seed{checked.seed}")
     warn_of(checked, () if resume else flattened(settings))
-    with resumable("train", path, address), terminal.training_progress(checked.episodes) as (watch, announce):
+    with (
+        tracked_training(tracker_of(tracker, path), checked, path) as send,
+        resumable("train", path, address),
+        terminal.training_progress(checked.episodes) as (show, announce),
+    ):
+
+        def watch(episodes: int, record: dict[str, Any] | None) -> None:
+            show(episodes, record)
+            send(record)
+
         training.train(checked, path, resume, address, watch, cpus, announce)
     return path
 
@@ -85,15 +98,30 @@ def evaluate(
 
 
 def export(
-    run: Run, out: Folder, *, seed: int = 0, episodes: int | None = None, channel_noise: float | None = None
+    run: Run,
+    out: Folder,
+    *,
+    format: str = "jsonl",
+    seed: int = 0,
+    episodes: int | None = None,
+    channel_noise: float | None = None,
 ) -> Path:
-    """Write a new file with a JSON line for each greedy episode, half of them on withheld concepts."""
+    """Write a new file with a JSON line for each greedy episode, half of them on withheld concepts.
+
+    With the `format` "elcc", write a new folder with their messages as a corpus.
+    """
+    if (format := format.strip().lower()) not in EXPORT_FORMATS:
+        raise UsageError(f"The format is {' or '.join(EXPORT_FORMATS)}; got {format!r}.")
     if (path := user_path(out)).exists():
         raise UsageError(f"{path} exists. Remove it, or choose another --out.")
     agents, _ = trained_agents(run, channel_noise)
 
+    from rllib_models.analysis.corpus import write_corpus
     from rllib_models.analysis.transcripts import transcripts
 
+    if format == "elcc":
+        write_corpus(agents, path, episodes, seed)
+        return path
     lines = list(transcripts(agents, episodes, seed))
     with folders.writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -129,6 +157,7 @@ def search(
     address: str | None = None,
     parallel: int | None = None,
     cpus: int | None = None,
+    tracker: str | None = None,
     **settings: Any,
 ) -> Path:
     """Run a search, and return its folder. `options` are those of a settings file's [search] table."""
@@ -143,9 +172,10 @@ def search(
     path = given or folders.unused_path(f"search-{plan.base.preset}-{plan.base.method}")
     for text in plan.warnings():
         warn(text)
+    sender = tracker_of(tracker, path)
     try:
         with resumable("tune", path, address), terminal.search_progress(plan) as watchers:
-            search(plan, path, resume, address, parallel, *watchers, cpus=cpus)
+            search(plan, path, resume, address, parallel, *watchers, cpus=cpus, tracker=sender)
     except (KeyboardInterrupt, TrainingError):
         write_search_files(path)
         raise
@@ -165,12 +195,13 @@ def compare(
     address: str | None = None,
     parallel: int | None = None,
     cpus: int | None = None,
+    tracker: str | None = None,
     **settings: Any,
 ) -> Path:
     """Train whichever runs of a comparison are missing, write its report, and return its folder.
 
     `settings` override the file `config`, and can hold all that it can: `arms`, `sweep`, `search`, `threshold`,
-    `crossplay` and `challenge`. With `tune`, each arm first gets so many trials on the validation split.
+    `crossplay`, `reference` and `challenge`. With `tune`, each arm first gets so many trials on validation.
     """
     given = _output(out)
     names = [name for each in ([methods] if isinstance(methods, str) else methods) for name in each.split(",") if name]
@@ -193,7 +224,8 @@ def compare(
     for name, text in warned:
         warn(f"In arm {name!r}: {text}")
     path = given or folders.unused_path(f"compare-{next(iter(arms.values())).settings.preset}")
-    options = {"announce": terminal.say_runs} | design.model_dump(include={"threshold", "crossplay"})
+    options: dict[str, Any] = {"announce": terminal.say_runs, "tracker": tracker_of(tracker, path)}
+    options |= design.model_dump(include={"threshold", "crossplay", "reference"})
     with resumable("compare", path, address), terminal.runs_progress() as watch:
         run_study(path, COMPARISON, arms, values, address, parallel, watch, cpus, **options)
     report(path)
@@ -207,11 +239,11 @@ def load(folder: Folder, curves: bool = False) -> "pandas.DataFrame":
     return loaded(user_path(folder), curves)
 
 
-def report(folder: Folder, *others: Folder, out: Folder | None = None) -> Path:
+def report(folder: Folder, *others: Folder, out: Folder | None = None, reference: str | None = None) -> Path:
     """Write the report of a run, a search or a comparison, or one of several folders, and return the page's path."""
     from tuning.report_contents import write_report
 
-    return write_report(*(user_path(each) for each in (folder, *others)), out=_output(out))
+    return write_report(*(user_path(each) for each in (folder, *others)), out=_output(out), reference=reference)
 
 
 def _output(out: Folder | None, resume: bool = False) -> Path | None:

@@ -21,7 +21,7 @@ _SCENES = 512  # Of each line but the last, which has as many as an evaluation.
 
 
 class Logbook:
-    """A record falls due every `log_every` episodes, and at the end of a generation or of the budget."""
+    """A record falls due after the first update, every `log_every` episodes, and as a generation or the budget ends."""
 
     def __init__(self, trainer: Trainer) -> None:
         self.trainer = trainer
@@ -37,7 +37,7 @@ class Logbook:
             self.pending.setdefault(name, []).append(value)
         before = now - episodes
         due = now // settings.log_every > before // settings.log_every or before < settings.episodes <= now
-        due |= settings.reset == "generations" and self.trainer.resets.due(self.trainer.updates, now)
+        due |= not before or (settings.reset == "generations" and self.trainer.resets.due(self.trainer.updates, now))
         self.latest |= metrics
         if not due:
             return None

@@ -23,7 +23,9 @@ class RunSettings(Config):
     episodes: int = Field(
         150_000, ge=1, le=MAX_EPISODES, description="episodes to train on; most presets and methods set their own"
     )
-    log_every: int = Field(10_240, ge=1, description="episodes between lines of the metrics file")
+    log_every: int = derived(
+        "episodes between lines of the metrics file (a twentieth of episodes, but at most 40 batches)", ge=1
+    )
     grace_episodes: int = Field(80_000, ge=0, description="episodes before a search may stop a run early")
     workers: int = Field(0, ge=0, le=512, description="rollout workers; with 0 the learner's process samples")
     parallelism: Annotated[Literal["overlap", "gradients", "lockstep"], AnyCase] = derived(
@@ -112,11 +114,13 @@ class LearningSettings(Config):
 
     algorithm: str = Field("reinforce", description="how agents learn")
     algorithm_options: dict[str, Any] = Field({}, description="the algorithm's own keyword arguments")
+    optimizer: str = Field("adam", description="the agents' optimiser: any of torch's by import path, or the built-in")
+    optimizer_options: dict[str, Any] = Field({}, description="the optimiser's own keyword arguments")
     batch_episodes: int = Field(256, ge=1, le=16_384, description="episodes in an update")
-    learning_rate: float = Field(0.0125, gt=0, le=1, description="Adam's rate for the listener")
+    learning_rate: float = Field(0.0125, gt=0, le=1, description="the optimiser's rate for the listener")
     speaker_rate: float = derived(
-        "Adam's rate for the speaker (its own: 0.01; mlp 0.02; relative 0.012; an lstm that reads all states 0.001, "
-        "or 0.0001 in Q-learning)",
+        "its rate for the speaker (the speaker's own: 0.01; mlp 0.02; relative 0.012; an lstm that reads all states "
+        "0.001, or 0.0001 in Q-learning)",
         gt=0,
         le=1,
     )

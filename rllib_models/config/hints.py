@@ -24,7 +24,7 @@ def priors_of(settings: Settings) -> list[str]:
 
 
 def _in_training(settings: Settings) -> list[Part]:
-    idle = {"game", "metrics"} | (set() if settings.trains_discriminator else {"discriminator"})
+    idle = {"game", "optimizer", "metrics"} | (set() if settings.trains_discriminator else {"discriminator"})
     return [part for part in settings.parts() if part.role not in idle]
 
 

@@ -1,5 +1,6 @@
 """The values that a run accepts, but never reads."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -35,6 +36,11 @@ _CONDITIONS: list[tuple[str, Callable[[Settings], Any], str]] = [
     ("temperature", lambda run: run.symbolic, "Only discrete channels use it."),
     ("speaker_rate speaker_entropy speaker_gradient", lambda run: run.speaker_learns, "The speaker does not learn."),
     ("listener_entropy", lambda run: not run.frozen_listener, "The listener is frozen."),
+    (
+        "adam_beta1 adam_beta2",
+        lambda run: "betas" in inspect.signature(run.component("optimizer")).parameters,
+        "This optimizer has no betas.",
+    ),
     ("scored_pairs", lambda run: run.in_population, "There is only one pair."),
     ("sparsity", lambda run: run.modular, "Neither agent is modular, per-action or bilinear."),
     ("lambda2", lambda run: run.value("lambda1") and run.value("coverage_to") == "both", WHY_IDLE),

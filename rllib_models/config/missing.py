@@ -7,11 +7,11 @@ from rllib_models.config.components import TERMS
 from rllib_models.config.settings import Settings, restored
 
 # Built-in components that stand in for those which only training calls.
-_STAND_INS = {"algorithm": "reinforce", "discriminator": "mlp"}
+_STAND_INS = {"algorithm": "reinforce", "optimizer": "adam", "discriminator": "mlp"}
 
 
 def without_missing_plugins(settings: Settings) -> Settings:
-    """Enough to play and to evaluate: any term, algorithm or discriminator that cannot be found is left out."""
+    """Enough to play and to evaluate: whatever only training calls, and that cannot be found, is left out."""
     changes: dict[str, Any] = {}
     for role, stand_in in _STAND_INS.items():
         if _error(settings, role):

@@ -30,6 +30,7 @@ from rllib_models.config.plugins import is_import_path, packed, unpack
 
 PATH_SETTINGS = ("init_from", "frozen_speaker", "frozen_listener", "plugin_folder")
 _LARGE_BATCH = 1024
+_FEWEST_LINES, _MOST_BATCHES_A_LINE = 20, 40
 _RETURN_SPREAD = 3.0  # Returns that differ by more drown the coverage reward, and the speaker settles on one message.
 
 
@@ -140,6 +141,7 @@ class Settings(ResetSettings, LearningSettings, RewardSettings, AgentSettings, R
         by_slot = self.has_slot_for_each_attribute and self.slots == len(self.attributes)
         self._fill(discriminator="slot" if by_slot else "mlp", anneal_episodes=self.episodes, speaker_rate=0.01)
         self._fill(task_reward=float(f"{_RETURN_SPREAD / max(_RETURN_SPREAD, self.game_instance.return_spread):.1g}"))
+        self._fill(log_every=max(1, min(self.episodes // _FEWEST_LINES, _MOST_BATCHES_A_LINE * self.batch_episodes)))
         slow_to_play = self.batch_episodes >= _LARGE_BATCH or self.game_instance.most_episodes is not None
         shares_gradients = self.algorithm_entry.joint_loss and slow_to_play
         may_keep_state = self.own_classes("rewards") or self.own_classes("losses")

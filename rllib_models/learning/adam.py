@@ -15,8 +15,8 @@ _USUAL = {"eps": 1e-8, "weight_decay": 0, "amsgrad": False, "maximize": False}
 class Adam:
     """The same steps and the same saved moments as `torch.optim.Adam`. There may be no weights at all."""
 
-    def __init__(self, weights: Iterable[Tensor], rate: float, betas: tuple[float, float] = (0.9, 0.999)) -> None:
-        self.weights, self.rate = list(weights), rate
+    def __init__(self, weights: Iterable[Tensor], lr: float, betas: tuple[float, float] = (0.9, 0.999)) -> None:
+        self.weights, self.rate = list(weights), lr
         self._options = _USUAL | dict(zip(("beta1", "beta2"), betas, strict=True))
         self._moments: dict[int, tuple[Tensor, ...]] = {}
         self._groups = {1.0: list(range(len(self.weights)))}  # The weights' indices, by their share of the rate.

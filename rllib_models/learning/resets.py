@@ -9,6 +9,7 @@ import torch
 
 from commgscan.env import LISTENER, SPEAKER
 from rllib_models.learning.adam import Adam
+from rllib_models.learning.optimizers import Optimizer
 from rllib_models.learning.rollout.scenes import draw_speaker_inputs
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.building import build_member
@@ -22,7 +23,7 @@ _PAIRS_AT_ONCE = 2**17  # Of those that a new speaker imitates.
 class Resets:
     """Weights change in place, so that optimisers, models and workers keep their hold on them."""
 
-    def __init__(self, agents: Agents, optimizers: Sequence[Adam]) -> None:
+    def __init__(self, agents: Agents, optimizers: Sequence[Optimizer]) -> None:
         self.agents, self.settings, self.optimizers = agents, agents.settings, optimizers
         self.count = 0
 

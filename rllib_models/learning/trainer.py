@@ -11,10 +11,10 @@ import torch
 from commgscan.errors import UsageError
 from rllib_models.config.settings import Settings
 from rllib_models.errors import TrainingError
-from rllib_models.learning.adam import Adam
 from rllib_models.learning.algorithms.base import BaseAlgorithm, algorithm_of
 from rllib_models.learning.curriculum import Curriculum
 from rllib_models.learning.discriminator_trainer import DiscriminatorTrainer
+from rllib_models.learning.optimizers import Optimizer
 from rllib_models.learning.parallelism import PARALLELISMS, LocalUpdate, Pool, SharedGradients, Source
 from rllib_models.learning.resets import Resets
 from rllib_models.learning.rollout.episodes import Episodes
@@ -148,7 +148,7 @@ class Trainer:
         buffer.subjects, buffer.signals = state["buffer.ids"].numpy(), state["buffer.signals"].numpy()
         curriculum.mean, curriculum.progress = state["curriculum.mean"].numpy(), state["curriculum.progress"].numpy()
 
-    def _optimizers(self) -> list[Adam]:
+    def _optimizers(self) -> list[Optimizer]:
         return [*self.algorithm.optimizers.values(), self.discriminator_trainer.optimizer]
 
     def _update(self, concept_weights: np.ndarray, budget: int, run: int = _MAIN_RUN) -> Metrics:

@@ -19,7 +19,7 @@ from rllib_models.config.components.options import arguments_for
 from rllib_models.config.defaults import Defaults, defaults_for
 from rllib_models.config.resolve import resolve_layers
 from rllib_models.config.settings import Settings
-from rllib_models.storage import migrations
+from rllib_models.storage import folders, migrations
 
 BORROWED = "borrowed agent"  # The layer of defaults that holds its holdout.
 SOURCES = ("init_from", "frozen_speaker", "frozen_listener")
@@ -143,7 +143,8 @@ def _source(values: Mapping[str, Any], role: str) -> str:
 
 
 def _digest(folder: str, role: str) -> str:
-    tensors = sorted(load_file(Path(folder, "checkpoint.safetensors")).items())
+    frozen = load_file(apart) if (apart := Path(folder, folders.FROZEN_WEIGHTS)).exists() else {}
+    tensors = sorted((frozen | load_file(Path(folder, "checkpoint.safetensors"))).items())
     prefixes = (f"agents.{role}", "agents.asker") if role == "listener" else (f"agents.{role}",)
     own = (name.encode() + each.tobytes() for name, each in tensors if name.startswith(prefixes))
     return hashlib.sha256(b"".join(own)).hexdigest()[:16]

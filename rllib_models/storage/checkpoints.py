@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import safetensors.torch
 from safetensors import SafetensorError
@@ -13,13 +14,39 @@ from rllib_models.storage import folders, migrations
 from rllib_models.storage.state import State
 
 _SEAL = "commgscan"
+_WORTH_SHARING = 2**20  # Bytes.
 _LENGTH_BYTES = 8  # A safetensors file starts with the length of its JSON header.
 
 
-def write(path: Path, state: State, settings: dict[str, Any]) -> None:
-    """Replace a checkpoint, atomically."""
-    seal = json.dumps({"sha256": _checksum(state, settings), "settings": settings})
-    folders.write_atomically(path, safetensors.torch.save(state, {_SEAL: seal}))
+class Shared(NamedTuple):
+    """The names of tensors that several runs may have alike, and the folder that keeps one copy of them."""
+
+    folder: Path
+    names: Collection[str]
+
+
+def write(path: Path, state: State, settings: dict[str, Any], shared: Shared | None = None) -> None:
+    """Replace a checkpoint, atomically. Any large `shared` part goes into a file of its own beside it."""
+    seal: dict[str, Any] = {"sha256": _checksum(state, settings), "settings": settings}
+    apart = {name: state[name] for name in shared.names if name in state} if shared else {}
+    if shared and sum(each.nbytes for each in apart.values()) >= _WORTH_SHARING:
+        _link(apart, shared.folder, path.with_name(folders.FROZEN_WEIGHTS))
+        state, seal["frozen"] = {name: each for name, each in state.items() if name not in apart}, True
+    folders.write_atomically(path, safetensors.torch.save(state, {_SEAL: json.dumps(seal)}))
+
+
+def _link(state: State, store: Path, path: Path) -> None:
+    """By a hard link, so that a run's folder is still whole when it is moved or copied by itself."""
+    original = store / f"{_checksum(state, {})[:16]}.safetensors"
+    with folders.writing(store):
+        store.mkdir(exist_ok=True)
+        if not original.exists():
+            folders.write_atomically(original, safetensors.torch.save(state))
+        path.unlink(missing_ok=True)
+        try:
+            path.hardlink_to(original)
+        except OSError:  # Some file systems have no links.
+            folders.write_atomically(path, original.read_bytes())
 
 
 def read(path: Path) -> tuple[State, dict[str, Any] | None]:
@@ -34,6 +61,10 @@ def read(path: Path) -> tuple[State, dict[str, Any] | None]:
         if _SEAL not in (header.get("__metadata__") or {}):
             return state, None
         seal = json.loads(header["__metadata__"][_SEAL])
+        if seal.get("frozen"):
+            if not (beside := path.with_name(folders.FROZEN_WEIGHTS)).exists():
+                raise ValueError(f"{beside.name} is missing")
+            state |= safetensors.torch.load(beside.read_bytes())
         if seal["sha256"] != _checksum(state, seal["settings"]):
             raise ValueError("its checksum does not match")
         return state, migrations.settings(seal["settings"])

@@ -18,7 +18,7 @@ def event_log(folder: Path, episodes: int) -> Iterator[Callable[[Mapping[str, An
     """The function that logs a record. TensorBoard drops any earlier events from after so many `episodes`."""
     # `SummaryWriter` writes in a thread, which dies on a full disk and leaves training to wait on its queue for ever.
     with folders.writing(folder):
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         # Resolved, because tensorboardX reads a leading "s3:" or "gs:" as a remote store.
         writer = EventsWriter(str(folder.resolve() / "events"))
 

@@ -21,6 +21,7 @@ from rllib_models.storage import migrations, schemas
 from rllib_models.storage.migrations import FORMAT
 
 MANIFEST, RAY_LOG, _LOCK = "commgscan.json", "ray.log", ".lock"
+FROZEN_WEIGHTS = "frozen.safetensors"  # Beside a checkpoint that leaves them out.
 MAX_TOML_BYTES = 1_000_000
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

@@ -43,13 +43,19 @@ class RunFolder:
         self.evaluation_file = self.path / "evaluation.json"
 
     def write_whole(
-        self, settings: Settings, state: State, records: list, evaluation: Any, trained_by: str | None = None
+        self,
+        settings: Settings,
+        state: State,
+        records: list,
+        evaluation: Any,
+        trained_by: str | None = None,
+        shared: checkpoints.Shared | None = None,
     ) -> None:
         """Write a run that was trained elsewhere. The manifest comes last, so a folder that has one is complete."""
         with folders.writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
         try:
-            self.write_checkpoint(state, settings)
+            checkpoints.write(self.checkpoint_file, state, settings.model_dump(mode="json"), shared)
             folders.write_lines(self.metrics_file, records)
             folders.write_json(self.evaluation_file, evaluation)
             self.write_settings(settings, trained_by)

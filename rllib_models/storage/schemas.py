@@ -105,6 +105,7 @@ class _Study(Schema):
     arms: dict[str, _Arm] = Field(min_length=1)
     threshold: float = 0
     crossplay: bool = False
+    reference: str = ""
 
 
 class _Record(Schema):

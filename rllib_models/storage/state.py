@@ -24,6 +24,12 @@ def load_agents_state(agents: Agents, state: State) -> None:
     agents.kept.load({name: tensor.numpy() for name, tensor in part("kept", state).items()})
 
 
+def never_trained(agents: Agents) -> tuple[str, ...]:
+    """A checkpoint's names for the weights that have no gradient, and for their copies in any target network."""
+    frozen = [name for name, weights in agents.named_parameters(remove_duplicate=False) if not weights.requires_grad]
+    return tuple(f"{owner}.{name}" for owner in ("agents", "target") for name in frozen)
+
+
 def nested(prefix: str, state: Mapping[str, Value]) -> dict[str, Value]:
     """`state` with a prefix on each name."""
     return {f"{prefix}.{name}": tensor for name, tensor in state.items()}

@@ -35,6 +35,16 @@ def test_topsim_equals_spearman_over_all_pairs_with_repeats_and_unequal_lengths(
     assert metrics.topsim(concepts, messages, name) == pytest.approx(spearmanr(apart, unlike).statistic)
 
 
+def test_relative_edit_distance_divides_by_the_two_lengths():
+    rng = np.random.default_rng(0)
+    concepts = rng.integers(2, size=(80, 3)).tolist()
+    messages = [concept[: rng.integers(1, 4)] for concept in concepts]
+    apart = [Hamming.distance(a, b) for a, b in combinations(concepts, 2)]
+    unlike = [Levenshtein.distance(a, b) / (len(a) + len(b)) for a, b in combinations(messages, 2)]
+    relative = metrics.topsim(concepts, messages, "relative-edit")
+    assert relative == pytest.approx(spearmanr(apart, unlike).statistic) != metrics.topsim(concepts, messages)
+
+
 def test_symbols_may_be_text_or_arrays():
     words = [("red", "circle"), ("red", "square"), ("blue", "circle"), ("blue", "square")]
     assert metrics.topsim(words, ["ax", "ay", "bx", "by"]) == 1

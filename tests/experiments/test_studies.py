@@ -51,7 +51,7 @@ def test_a_comparison_grows_without_rerunning_and_counts_its_failures(tmp_path, 
 def test_names_stay_text_in_every_format():
     table = Table("T", ["method", "score"], [["=a_b|<i>&\\", -0.5]])
     assert list(csv.reader(io.StringIO(table.csv())))[1] == ["'=a_b|<i>&\\", "-0.5"]
-    assert r"=a\_b\textbar{}\textless{}i\textgreater{}\&\textbackslash{} & -0.500 \\" in table.latex()
+    assert r"=a\_b\textbar{}\textless{}i\textgreater{}\&\textbackslash{} & $-$0.500 \\" in table.latex()
     assert r"| =a_b\|\<i>&\\ | -0.500 |" in table.markdown()
 
 

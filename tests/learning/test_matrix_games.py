@@ -78,7 +78,9 @@ def test_vdn_learns_the_nearest_sum():
 
 
 def test_qmix_learns_a_monotonic_game_exactly():
-    assert team_values(trained("qmix", 2, mixer_ratio=1, replay_updates=6, **AT_RANDOM)) == pytest.approx(MONOTONIC, abs=0.03)
+    assert team_values(trained("qmix", 2, mixer_ratio=1, replay_updates=6, **AT_RANDOM)) == pytest.approx(
+        MONOTONIC, abs=0.03
+    )
 
 
 @pytest.mark.parametrize("method", ["iql", "vdn"])

@@ -5,8 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import DATA, assert_same_state, contents, trainer_of
-from tensorboardX.proto.event_pb2 import Event
+from helpers import DATA, assert_same_state, contents, events_in, trainer_of
 
 from commgscan.config import ENV_VERSION
 from commgscan.errors import UsageError
@@ -127,11 +126,7 @@ def test_logs_report_a_full_disk(tmp_path, monkeypatch):
 def test_events_hold_each_defined_metric(tmp_path):
     with event_log(tmp_path, 10) as log:
         log({"episodes": 20, "topsim": None, "train_success": 0.5})
-    data, events = next(tmp_path.iterdir()).read_bytes(), []
-    while data:  # A length, its checksum, an event and its checksum.
-        end = 12 + int.from_bytes(data[:8], "little")
-        events.append(Event.FromString(data[12:end]))
-        data = data[end + 4 :]
+    events = events_in(tmp_path)
     assert [event.step for event in events if event.HasField("session_log")] == [11]
     scalars = [(event.step, each.tag, each.simple_value) for event in events for each in event.summary.value]
     assert scalars == [(20, "episodes", 20), (20, "train_success", 0.5)]

@@ -9,6 +9,7 @@ from rllib_models import resolve
 from rllib_models.config.settings import Settings
 from rllib_models.rllib.config import build_algorithm
 from tuning.commands.setting_flags import option_fields
+from tuning.commands.settings_page import renewed
 
 LAYERS = ["config", "runtime", "networks", "storage", "learning", "analysis", "rllib", "runs"]
 TUNING_LAYERS = [
@@ -86,19 +87,11 @@ def test_an_algorithm_is_never_built_on_a_bare_ray():
         build_algorithm(resolve({}))
 
 
-def test_the_settings_page_lists_each_option_under_the_components_that_have_it():
-    sections = (ROOT / "docs" / "settings.md").read_text().split("\n#")
-    for owners, fields in option_fields().items():
-        [section] = (each for each in sections if each.splitlines()[0].lower().strip("# ").replace("`", "") == owners)
-        assert re.findall(r"^\| ([a-z]\w+) \|", section, re.M) == list(fields)
-
-
 def test_the_settings_page_has_every_setting_and_option_as_it_is_today():
     page = (ROOT / "docs" / "settings.md").read_text()
-    fields = [*Settings.model_fields.items(), *(item for each in option_fields().values() for item in each.items())]
-    for name, field in fields:
-        default = field.default if type(field.default) in (int, float) else "[^|]*"
-        assert re.search(rf"\| {name} \| {default} \| {re.escape(field.description)} \|", page), name
+    assert page == renewed(page), "Run make docs."
+    names = [*Settings.model_fields, *(name for fields in option_fields().values() for name in fields)]
+    assert [name for name in names if f"| {name} |" not in page] == []
 
 
 def test_only_the_migrations_name_a_release():

@@ -19,6 +19,8 @@ def configure(parser: ArgumentParser) -> None:
     flags.add_seeds(parser, str(USUAL_SEEDS))
     text = f"the training success to which episodes are counted ({USUAL_THRESHOLD})"
     parser.add_argument("--threshold", type=float, default=SUPPRESS, metavar="P", help=text)
+    text = "the arm that the others' differences are taken from (the first)"
+    parser.add_argument("--reference", default=SUPPRESS, metavar="ARM", help=text)
     text = "report cross-play between each arm's seeds"
     parser.add_argument("--crossplay", action=BooleanOptionalAction, default=SUPPRESS, help=text)
     text = "run each arm on the challenge's tasks, and print it beside the committed rows"
@@ -30,7 +32,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(given: Namespace) -> None:
     """Do what the flags ask."""
     require_out_to_resume(given.out, given.resume)
-    named = ("config", "seeds", "tune", "parts", "threshold", "crossplay", "challenge")
+    named = ("config", "seeds", "tune", "parts", "threshold", "crossplay", "reference", "challenge")
     options = {name: getattr(given, name) for name in named if name in given}
     path = api.compare(given.methods, given.out, **options, **flags.where(given), **setting_flags.flag_values(given))
 

@@ -5,6 +5,8 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
+from tuning.trials.trackers import TRACKERS
+
 MAX_COUNT = 1000
 
 
@@ -15,13 +17,15 @@ def add_output(parser: ArgumentParser, parallel: bool = True) -> None:
     address = os.environ.get("RAY_ADDRESS") or None
     parser.add_argument("--address", default=address, metavar="ADDR", help="a Ray cluster to use (RAY_ADDRESS)")
     parser.add_argument("--cpus", type=positive, metavar="N", help="CPUs for a private Ray (all that it may use)")
+    text = "also send each run to mlflow or wandb"
+    parser.add_argument("--tracker", choices=TRACKERS, type=str.lower, metavar="NAME", help=text)
     if parallel:
         parser.add_argument("--parallel", type=positive, metavar="N", help="most trials at once (as many as fit)")
 
 
 def where(given: Namespace) -> dict[str, Any]:
-    """The flags that say which Ray to use, and how much of it, as arguments for `tuning.api`."""
-    return {name: getattr(given, name) for name in ("address", "cpus", "parallel") if name in given}
+    """The flags that say which Ray to use, how much of it, and which tracker, as arguments for `tuning.api`."""
+    return {name: getattr(given, name) for name in ("address", "cpus", "parallel", "tracker") if name in given}
 
 
 def add_run(parser: ArgumentParser, help: str = "a run's folder", **folder: Any) -> None:

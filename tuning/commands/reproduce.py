@@ -8,6 +8,7 @@ from rllib_models.storage import folders
 from tuning.commands import flags
 from tuning.paper.experiments import PARTS, arms
 from tuning.resuming import require_out_to_resume, resumable
+from tuning.trials.trackers import tracker_of
 
 USAGE = "[--out DIR] [--parts PART...] [--seeds N] [--quick] [...]"
 _QUICK = {"episodes": 1024, "log_every": 512, "curriculum_warmup": 256}
@@ -38,8 +39,18 @@ def run(given: Namespace) -> None:
     if given.resume and not (given.parts or given.seeds):
         wanted = Study(given.out).arms
     path = given.out or folders.unused_path("reproduction")
+    tracker = tracker_of(given.tracker, path)
     with resumable("reproduce", path, given.address), terminal.runs_progress() as watch:
         study = run_study(
-            path, REPRODUCTION, wanted, values, given.address, given.parallel, watch, given.cpus, terminal.say_runs
+            path,
+            REPRODUCTION,
+            wanted,
+            values,
+            given.address,
+            given.parallel,
+            watch,
+            given.cpus,
+            terminal.say_runs,
+            tracker,
         )
     print(f"Wrote {write_results_page(study, given.page or path / 'results.md')}")

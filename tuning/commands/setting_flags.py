@@ -40,6 +40,15 @@ SETTINGS_GROUPS = (
     LearningSettings,
     ResetSettings,
 )
+_SHORT_MEANINGS = {
+    "lambda1": "the reward for messages that reveal the concept",
+    "coverage_to": "who is paid for that: both, speaker, listener or dialogue",
+    "lambda3": "the reward for moving the listener's policy",
+    "length_cost": "what the speaker pays for each symbol before a message's end",
+    "sparsity": "the penalty on each input that modular, per-action and bilinear networks read",
+    "policy_sparsity": "a group-lasso penalty on each slot that a policy reads",
+    "imitation": "the listener's cross-entropy with the game's right actions",
+}
 _USUAL_SETTINGS = ("preset", "method", "seed", "episodes", "workers")
 # These would be taken for the arguments of the same names in `tuning.api`.
 _NO_SETTINGS = {
@@ -54,6 +63,7 @@ _NO_SETTINGS = {
     "config",
     "tune",
     "parts",
+    "tracker",
 }
 
 
@@ -134,8 +144,8 @@ class _FullHelp(Action):
         for action, text in self.texts:
             action.help = text
         group = parser.add_argument_group("Weights of the built-in terms, and who is paid")
-        for name, (field, names) in short_name_fields().items():
-            _add_field(group, name, field, names)
+        for name, field in short_name_fields().items():
+            _add_field(group, name, field)
         parser.conflict_handler = "resolve"  # Two components may have an option of one name.
         for title, fields in option_fields().items():
             group = parser.add_argument_group(f"Options of the {title}")
@@ -148,15 +158,14 @@ class _FullHelp(Action):
         parser.exit()
 
 
-def short_name_fields() -> dict[str, tuple[FieldInfo, tuple[str, ...]]]:
-    """The keys of the standing terms that have names of their own, each with its choices."""
-    fields: dict[str, tuple[FieldInfo, tuple[str, ...]]] = {}
+def short_name_fields() -> dict[str, FieldInfo]:
+    """The keys of the standing terms that have names of their own."""
+    fields = {}
     for name, path in SHORT_NAMES.items():
         kind, term, key = path.split(".")
         if key in STANDING_TERMS[kind][term]:
             default = STANDING_TERMS[kind][term][key]
-            field = FieldInfo(annotation=type(default), default=default, description=path)
-            fields[name] = field, () if key == "weight" else ("both", "speaker", "listener", "dialogue")
+            fields[name] = FieldInfo(annotation=type(default), default=default, description=_SHORT_MEANINGS[name])
     return fields
 
 

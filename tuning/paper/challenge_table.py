@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tuning.paper.challenge import TASKS
 from tuning.reports.run_tables import scored_count
 from tuning.reports.tables import Table
+from tuning.search.scoring import area
 from tuning.studies.design import Arm
 from tuning.studies.study import Scores
 from tuning.trials.estimates import RATE, SCENES, Sample, mean_interval
@@ -62,7 +63,7 @@ def challenge_table(runs: list[Row]) -> Table:
     header = ["task", "entry", "seeds", "zero-shot", "worst seed", "area", "distinct messages", "hints", "priors"]
     note = (
         "Area is the mean training success over the run. Distinct messages is their number as a share of the concepts. "
-        "A failed run counts as 0."
+        "Means over seeds, with Student's 95% intervals. A failed run counts as 0."
     )
     return Table("The challenge", header, rows, note)
 
@@ -71,8 +72,12 @@ def _row(arm: Arm, result: Result) -> Row:
     given, figures = arm.challenge or {}, (0.0, 0.0, 0.0)
     if evaluation := result.get("evaluation"):
         distinct = evaluation.get("distinct_share") or evaluation["distinct_messages"] / scored_count(evaluation)
-        figures = evaluation["zero_shot_success"], fmean(result["curves"]["train_success"]), distinct
+        figures = (
+            evaluation["zero_shot_success"],
+            area(result["curves"], "train_success", arm.settings.log_every) or 0.0,
+            distinct,
+        )
     entry = f"{given['entry']} (validation split)" if arm.settings.validation else given["entry"]
     hints, priors = (_SEPARATOR.join(given[key]) for key in ("hints", "priors"))
-    zero_shot, area, share = (round(each, 5) for each in figures)
-    return Row(entry, arm.settings.preset, result["settings"]["seed"], zero_shot, area, share, hints, priors)
+    zero_shot, mean, share = (round(each, 5) for each in figures)
+    return Row(entry, arm.settings.preset, result["settings"]["seed"], zero_shot, mean, share, hints, priors)

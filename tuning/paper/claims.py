@@ -41,8 +41,11 @@ class Reading(NamedTuple):
     simple: str
     perfect: str
     no_external_reward: str
-    hierarchical: str  # These two have policies that are not given the message, as the paper's are not.
-    single_policy: str
+
+    @property
+    def hierarchy(self) -> tuple[str, str]:
+        """The arms with a master and with none, whose acting policies, like the paper's, are not given the message."""
+        return f"{self.intrinsic}, paper's hierarchy", f"{self.intrinsic}, paper's single policy"
 
     @property
     def correlated(self) -> list[str]:
@@ -50,22 +53,8 @@ class Reading(NamedTuple):
         return [f"visual/{name}" for name in (self.intrinsic, self.simple, f"{self.intrinsic}, single policy")]
 
 
-LITERAL = Reading(
-    "literal",
-    "literal, no intrinsic reward",
-    "literal, perfect speaker",
-    "literal, no external reward",
-    "literal",
-    "literal, single policy",
-)
-OURS = Reading(
-    "intrinsic",
-    "simple",
-    "perfect",
-    "no external reward",
-    "intrinsic, paper's hierarchy",
-    "intrinsic, paper's single policy",
-)
+LITERAL = Reading("literal", "literal, no intrinsic reward", "literal, perfect speaker", "literal, no external reward")
+OURS = Reading("intrinsic", "simple", "perfect", "no external reward")
 
 
 class Claim(NamedTuple):
@@ -120,12 +109,11 @@ def verdicts(study: Study) -> dict[str, list[Claim]]:
 
 def paper_claims(study: Study, reading: Reading = OURS) -> Iterator[Claim]:
     """What the paper says, and then what this project asks of it too, each with its measurement here."""
-    intrinsic, simple, perfect, unrewarded, hierarchical, single_policy = reading
+    (intrinsic, simple, perfect, unrewarded), (hierarchical, single_policy) = reading, reading.hierarchy
 
     def gap(preset: str, other: str, key: str, first: str = intrinsic) -> Estimate | None:
-        return _difference(
-            *(study.values(f"{preset}/{name}", key) for name in (first, other)), estimates.bounds_of(key)
-        )
+        own, others = (study.values(f"{preset}/{name}", key) for name in (first, other))
+        return _difference(own, others, estimates.bounds_of(key))
 
     def beats_simple(preset: str, source: str) -> Iterator[Claim]:
         for key, measure in (("train_success", "training success"), ("topsim", "edit topsim")):

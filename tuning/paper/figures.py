@@ -23,12 +23,13 @@ _CURVES = {
     "figure-3": ("walk", ("intrinsic", "simple", "perfect", "oracle", "no external reward", "mute")),
     "figure-5-left": (
         "visual",
-        (claims.OURS.hierarchical, claims.OURS.single_policy, "intrinsic", "intrinsic, single policy"),
+        (*claims.OURS.hierarchy, "intrinsic", "intrinsic, single policy"),
     ),
     "ablations": ("strict-visual", ("whole", "LSTM speaker", "whole-message discriminator")),
     "baselines-visual": ("visual", TUNED),
     "baselines-strict-visual": ("strict-visual", TUNED),
 }
+_AS_IN_THE_PAPER = {"train_success": curves.SUCCESS, "topsim": "edit topsim"}
 _EPISODES_SEARCHED, _PICTURES_OF_EACH = 200, 2
 
 
@@ -36,12 +37,12 @@ def paper_plots(study: Study) -> Iterator[tuple[str, Figure]]:
     """Those for which the study has runs."""
     for name, (preset, methods) in _CURVES.items():
         if names := comparison.started(study, {method: f"{preset}/{method}" for method in methods}):
-            yield name, curves.learning_curves(study, names)
+            yield name, curves.learning_curves(study, names, _AS_IN_THE_PAPER if name.startswith("figure") else None)
     groups = {
         label: points for label in claims.OURS.correlated if (points := claims.topsim_and_zero_shot(study, label))
     }
     if groups:
-        yield "figure-5-right", plots.scatters({"topsim": groups}, "zero-shot success")
+        yield "figure-5-right", plots.scatters({"edit topsim": groups}, "zero-shot success")
     if names := comparison.started(study, {name: f"{name}/intrinsic" for name in ("walk", "visual", "numeral")}):
         yield "figure-6", curves.learning_curves(study, names, {"discriminator_loss": "discriminator loss, nats"})
     if figure := curves.success_by_clauses(study, {label.split("/")[1]: label for label in PARTS["sequences"]}):

@@ -46,7 +46,7 @@ def write_results_page(study: Study, page: Path) -> Path:
     with folders.writing(page.parent):
         (page.parent / _FIGURES).mkdir(parents=True, exist_ok=True)
         for name, figure in paper_plots(study):
-            folders.write_atomically(page.parent / _FIGURES / f"{name}.svg", svg(figure).encode())
+            folders.write_atomically(page.parent / _FIGURES / f"{name}.svg", svg(figure, for_screen=True).encode())
         folders.write_atomically(page, results_text(study, page.parent).encode())
     return page
 
@@ -108,7 +108,7 @@ def outdated_settings(study: Study, *labels: str) -> list[str]:
     for label in study.arms.keys() & today.keys() & set(labels or today):
         then = completed(study.arms[label].settings)
         names = then.differences(
-            today[label].settings, [*ignored(then), *ignored(today[label].settings), "parallelism"]
+            today[label].settings, [*ignored(then), *ignored(today[label].settings), "parallelism", "log_every"]
         )
         found |= set(map(then.short_name, names))
     return sorted(found)

@@ -1,6 +1,6 @@
 """Tables of arms side by side. `names` maps what a row is called to its arm's label."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from statistics import fmean
 
 import numpy as np
@@ -15,7 +15,9 @@ from tuning.trials.ledger import Result
 
 Names = Mapping[str, str]
 
+_IQM = "IQM is the interquartile mean, with Yuen's 95% interval."
 MOST_TOGETHER = 40  # Arms in one plot, or in one table of each against each.
+_MOST_NAMED = 4
 
 
 def seeds_text(study: Scores, label: str) -> str:
@@ -25,6 +27,23 @@ def seeds_text(study: Scores, label: str) -> str:
     counts = {"failed": failed, "missing": lost, "to run": waiting}
     others = (f"{count} {state}" for state, count in counts.items() if count)
     return ", ".join([str(len(results)), *others])
+
+
+def basis_of(study: Scores, labels: Iterable[str]) -> str:
+    """The seeds and the budget behind some arms' figures, as a sentence."""
+    alike: dict[tuple[int, int], list[str]] = {}
+    for label in filter(study.results, labels):
+        budget = max(study.values(label, "episodes_trained"), default=study.arms[label].settings.episodes)
+        alike.setdefault((len(study.results(label)), budget), []).append(label)
+    texts = {f"{seeds} seed{'s' * (seeds > 1)} of {budget:,} episodes": own for (seeds, budget), own in alike.items()}
+    if len(texts) < 2:
+        return "".join(f"Each arm has {text}." for text in texts)
+    *others, usual = sorted(texts, key=lambda text: len(texts[text]))
+    if sum(len(texts[text]) for text in others) > _MOST_NAMED:
+        seeds, budgets = zip(*alike, strict=True)
+        return f"Arms have {min(seeds)} to {max(seeds)} seeds, of {min(budgets):,} to {max(budgets):,} episodes."
+    named = "; ".join(f"{text} for {' and '.join(f'“{label}”' for label in texts[text])}" for text in others)
+    return f"There are {named}; and {usual} for each other arm."
 
 
 def started(study: Scores, names: Names) -> dict[str, str]:
@@ -59,7 +78,7 @@ def summary_table(study: Scores, names: Names, title: str = "Success and languag
         *measures.columns.values(),
         reliability_title(study) if measures.is_success else "worst seed",
         "shuffled",
-        "Hamming topsim",
+        measures.topsims["topsim_hamming"],
         "full protocol",
     ]
     return Table(title, header + study.own_metrics, rows)
@@ -116,7 +135,7 @@ def seed_table(study: Scores) -> Table:
         for label, arm in study.arms.items()
         for result in study.results(label)
     ]
-    figures = [f"figures.{key}" if key in swept else key for key in keys]
+    figures = [f"figures.{key}" if key in swept else measures.topsims.get(key, key) for key in keys]
     return Table("Every seed", ["method", "seed", "status", *figures, *timed, *swept], rows)
 
 
@@ -157,7 +176,7 @@ def robust_table(study: Scores, names: Names) -> Table:
         for name, label in names.items()
     ]
     if not measures.is_success:
-        return Table("Interquartile means", header, rows, "IQM is the interquartile mean.")
+        return Table("Interquartile means", header, rows, _IQM)
     for row, label in zip(rows, names.values(), strict=True):
         reached = [point for result in study.results(label) if (point := _first_at(study.threshold, result))]
         episodes, seconds = np.median(reached, axis=0) if reached else (None, None)
@@ -168,7 +187,7 @@ def robust_table(study: Scores, names: Names) -> Table:
         ]
     header += [f"reached {study.threshold:g}", "episodes", "seconds"]
     note = (
-        f"IQM is the interquartile mean. Episodes and seconds to {study.threshold:g} training success "
+        f"{_IQM} Episodes and seconds to {study.threshold:g} training success "
         "are medians over the seeds that got there."
     )
     return Table("Interquartile means and speed", header, rows, note)
@@ -182,7 +201,8 @@ def _teaching(study: Scores, names: Names) -> Table:
         rows.append([name, f"{sum(reached)}/{len(reached)}", needed, step])
     note = (
         f"The mean episodes that a listener needs to reach {study.threshold:g} training success with a frozen speaker, "
-        "given only if every seed got there. Each seed's count is that of the first such line in its log."
+        "with Student's 95% interval, if every seed got there. Each seed's count is that of the first such line in "
+        "its log."
     )
     return Table(
         "Ease of teaching", ["method", f"reached {study.threshold:g}", "episodes", "logged every"], rows, note, ",.0f"
@@ -205,5 +225,6 @@ def _head_to_head(study: Scores, names: Names) -> Table:
         ]
         for name in scores
     ]
-    note = f"The chance that a seed of the row's method has higher {measures.title} than a seed of the column's."
+    note = f"The chance that a seed of the row's method has higher {measures.title} than a seed of the column's"
+    note += ", with Newcombe's 95% interval."
     return Table("Head to head", ["method", *scores], rows, note, ".2f")

@@ -1,6 +1,6 @@
 """Plots of arms side by side: against episodes of training, and against the number of clauses."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from statistics import fmean
 from typing import Any
 
@@ -12,18 +12,16 @@ from tuning.trials import estimates
 from tuning.trials.ledger import Result
 from tuning.trials.measures import Measures
 
-MEASURES = {"train_success": "success on training concepts", "topsim": "topsim"}
-_OF_RETURN = {"train_return": "return in training episodes", "topsim": "topsim"}
+SUCCESS = "success on training concepts"
 
-_SCRIPT_IGNORES = {
-    *("observation", "lights_out", "reveal_target", "withheld", "withheld_share", "withheld_seed", "validation"),
-    *ChannelConfig.model_fields,
-}
+UNSEEN_BY_SCRIPTS = {"observation", "lights_out", "reveal_target", *ChannelConfig.model_fields}
+_SCRIPT_IGNORES = UNSEEN_BY_SCRIPTS | {"withheld", "withheld_share", "withheld_seed", "validation"}
 
 
 def curve_titles(measures: Measures) -> dict[str, str]:
     """The logged figures that a run's plot shows, each with its panel's title."""
-    return MEASURES if measures.is_success else _OF_RETURN
+    main = SUCCESS if measures.is_success else "return in training episodes"
+    return {measures.train: main, "topsim_hamming": measures.topsims["topsim_hamming"]}
 
 
 def learning_curves(study: Scores, names: Names, measures: Mapping[str, str] | None = None) -> Any:
@@ -34,12 +32,14 @@ def learning_curves(study: Scores, names: Names, measures: Mapping[str, str] | N
         for key, title in {**measures, **{name: name for name in study.own_metrics}}.items()
     }
     floors = [floor for label in names.values() for floor in study.values(label, "scripted_floor")]
-    # The script's success differs between worlds.
-    worlds = {
-        repr([item for item in study.arms[label].settings.conditions().items() if item[0] not in _SCRIPT_IGNORES])
-        for label in names.values()
-    }
-    return plots.curves(panels, success_levels(fmean(floors)) if floors and len(worlds) == 1 else None)
+    has_levels = floors and share_a_world(study, names, _SCRIPT_IGNORES)
+    return plots.curves(panels, success_levels(fmean(floors)) if has_levels else None)
+
+
+def share_a_world(study: Scores, names: Names, ignored: Collection[str]) -> bool:
+    """Whether arms have the same conditions but for some, so that one script's success stands for them all."""
+    conditions = (study.arms[label].settings.conditions() for label in names.values())
+    return len({repr([item for item in each.items() if item[0] not in ignored]) for each in conditions}) == 1
 
 
 def success_by_clauses(study: Scores, names: Names) -> Any:
@@ -54,7 +54,7 @@ def success_by_clauses(study: Scores, names: Names) -> Any:
 
 def success_levels(floor: float) -> dict[str, dict[str, float]]:
     """The no-message script's success and the solver's, as lines for the success panel."""
-    return {MEASURES["train_success"]: {f"no-message script: {floor:.2f}": floor, "solver: 1": 1.0}}
+    return {SUCCESS: {f"no-message script: {floor:.2f}": floor, "solver: 1": 1.0}}
 
 
 def _band(results: list[Result], key: str) -> plots.Band | None:

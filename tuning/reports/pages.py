@@ -2,23 +2,27 @@
 
 import base64
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
-from matplotlib.figure import Figure
 
 from rllib_models.storage import folders
 from tuning.reports import ownership, plots
+from tuning.reports.latex import figure_float
 from tuning.reports.tables import Table
 
 
-class Plot(NamedTuple):
-    """A figure on a page."""
+@dataclass
+class Plot:
+    """A figure on a page. `basis` gives the seeds and the budget behind it."""
 
     title: str
-    figure: Figure
+    figure: plots.Chart
+    note: str = ""
+    basis: str = ""
 
 
 class Films(NamedTuple):
@@ -40,12 +44,20 @@ templates = jinja2.Environment(
 )
 
 
+def resting_on(basis: str, blocks: Iterable[Block]) -> Iterator[Block]:
+    """The blocks, with these seeds and this budget for each table and plot that states none of its own."""
+    for block in blocks:
+        if isinstance(block, Table | Plot):
+            block.basis = block.basis or basis
+        yield block
+
+
 def write_page(out: Path, name: str, title: str, blocks: Iterable[Block]) -> Path:
     """Write `out`, or NAME.html in that folder. Beside it a folder gets each table and plot as files of its own."""
     blocks, page = list(blocks), out if out.suffix.lower() in (".html", ".htm") else out / f"{name}.html"
     parts = [block for block in blocks if isinstance(block, Table | Plot)]
     stems = zip(ownership.stems_of(part.title for part in parts), parts, strict=True)
-    files = {f"{stem}.{suffix}": contents for stem, part in stems for suffix, contents in _files(part).items()}
+    files = {f"{stem}.{suffix}": contents for stem, part in stems for suffix, contents in _files(part, stem).items()}
     with folders.writing(page.parent):
         earlier = ownership.earlier_files(page)
         (folder := ownership.free_folder(page, files, earlier)).mkdir(parents=True, exist_ok=True)
@@ -66,7 +78,8 @@ def _shown(block: Block) -> dict[str, Any]:
     if isinstance(block, Table):
         return {"title": block.title, "table": block}
     if isinstance(block, Plot):
-        return {"title": block.title, "plot": _data_url("image/svg+xml", plots.svg(block.figure).encode())}
+        picture = _data_url("image/svg+xml", plots.svg(block.figure, for_screen=True).encode())
+        return {"title": block.title, "plot": picture, "note": block.note}
     return {"title": block.title, "films": [(caption, _data_url("image/gif", film)) for caption, film in block.gifs]}
 
 
@@ -74,9 +87,15 @@ def _data_url(kind: str, contents: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(contents).decode()}"
 
 
-def _files(block: Table | Plot) -> dict[str, bytes]:
+def _files(block: Table | Plot, stem: str) -> dict[str, bytes]:
     if isinstance(block, Table):
-        return {"csv": block.csv().encode(errors="replace"), "tex": block.latex().encode()}
+        return {"csv": block.csv().encode(errors="replace"), "tex": block.latex(stem).encode()}
     pdf = io.BytesIO()
     block.figure.savefig(pdf, format="pdf")
-    return {"svg": plots.svg(block.figure).encode(), "pdf": pdf.getvalue()}
+    caption = " ".join(filter(None, [f"{block.title}.", block.note, block.basis]))
+    return {
+        "svg": plots.svg(block.figure).encode(),
+        "pdf": pdf.getvalue(),
+        "csv": block.figure.data.csv().encode(errors="replace"),
+        "tex": figure_float(f"{stem}.pdf", block.figure.fits_column, caption, stem).encode(),
+    }

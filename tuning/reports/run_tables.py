@@ -114,8 +114,8 @@ def _language(evaluation: Evaluation) -> Table:
         "concepts": ("concepts", "things that can be asked"),
         "distinct_messages": ("distinct messages", "as many as concepts, if none is ambiguous"),
         "distinct_share": ("  as a share", f"among {evaluation.get('counted_concepts', 0):,} concepts"),
-        "topsim_hamming": ("topsim, Hamming", "1 if each slot stands for one attribute"),
-        "topsim": ("topsim", "the same with edit distance, as in the paper"),
+        "topsim_hamming": ("Hamming topsim", "1 if each slot stands for one attribute"),
+        "topsim": ("edit topsim", "the same with edit distance, as in the paper"),
         "topsim_perfect": ("  of the perfect speaker", ""),
         "topsim_chance_95": ("  by chance, 95th percentile", ""),
         "posdis": ("posdis", "1 if each position tells of one attribute only"),
@@ -135,6 +135,8 @@ def _language(evaluation: Evaluation) -> Table:
                 "Spearman's; below 0 if common ones are short",
             ),
         }
+    if not evaluation["attributes"]:
+        rows |= {key: (title, "") for key, title in measures_of([evaluation]).topsims.items()}
     header = ["measure", "value", "meaning"]
     known = [[name, evaluation[key], meaning] for key, (name, meaning) in rows.items() if key in evaluation]
     if not evaluation["attributes"]:  # Most measures need them.

@@ -14,7 +14,7 @@ from tuning.trials.estimates import Estimate
 from tuning.trials.failures import shareable
 
 _METRICS = ("score", "validation_success", "train_success", "topsim", "distinct_messages", "collapsed", "episodes")
-_SHORT = {"score": "score", "train_success": "train", "topsim": "topsim", "distinct_messages": "messages"}
+_SHORT = {"score": "score", "train_success": "train", "topsim": "edit topsim", "distinct_messages": "messages"}
 
 
 def trials_table(trials: list[Trial], title: str = "Trials") -> Table:
@@ -33,6 +33,16 @@ def search_tables(path: Path) -> list[Table]:
     if outcome := _outcome(path):
         tables.append(trials_table(outcome["finalists"], "Finalists on fresh seeds"))
     return tables
+
+
+def basis_of(path: Path) -> str:
+    """The seeds and the budget of a search's trials, as a sentence."""
+    options = folders.read_manifest(path, "search")["options"]
+    ended = [trial for trial in _trials(path) if trial["status"] == "finished"]
+    if not ended:
+        return ""
+    seeds, episodes = options["seeds"], max(trial["episodes"] for trial in ended)
+    return f"A trial has {seeds} seed{'s' * (seeds > 1)} of up to {episodes // seeds:,} episodes."
 
 
 def _outcome(path: Path) -> dict[str, Any] | None:
@@ -164,7 +174,9 @@ def write_search_files(path: Path) -> None:
     table = Table("Trials", ["trial", "role", *names, *_METRICS, "status", "error"], rows)
     folders.write_atomically(path / "trials.csv", table.csv().encode())
     if figure := scores_figure(path):
-        figure.savefig(path / "scores.svg")
+        from tuning.reports.plots import svg
+
+        folders.write_atomically(path / "scores.svg", svg(figure, for_screen=True).encode())
 
 
 def _trials(path: Path) -> list[Trial]:

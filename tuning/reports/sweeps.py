@@ -8,8 +8,6 @@ from tuning.studies.design import setting_text, value_text
 from tuning.studies.study import Scores
 from tuning.trials.estimates import Estimate
 
-_OF_LANGUAGE = {"topsim_hamming": "Hamming topsim", "distinct_messages": "distinct messages"}
-
 
 def sweep_lines(study: Scores) -> dict[str, dict[str, dict[Any, str]]]:
     """The labels of arms that have results, as [swept setting][line][value]. Other swept settings make more lines."""
@@ -28,7 +26,8 @@ def sweep_plots(study: Scores) -> Iterator[tuple[str, Any]]:
     measures = study.measures()
     titles = {measures.train: f"{measures.kind} on training concepts"}
     titles |= {measures.main: measures.title} if measures.has_holdout else {}
-    titles |= {measures.shuffled: f"{measures.kind} with messages shuffled"} | _OF_LANGUAGE
+    titles |= {measures.shuffled: f"{measures.kind} with messages shuffled"}
+    titles |= {"topsim_hamming": measures.topsims["topsim_hamming"], "distinct_messages": "distinct messages"}
     for setting, lines in sweep_lines(study).items():
         panels: dict[str, dict[str, dict[Any, Estimate]]] = {}
         for line, labels in list(lines.items())[: comparison.MOST_TOGETHER]:

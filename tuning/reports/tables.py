@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from tuning.reports.latex import latex_text
+from tuning.reports.latex import table_floats
 
 _ROUNDING_ERROR = 1e-12
 
@@ -31,6 +31,7 @@ class Table:
     rows: list[list[Any]]
     note: str = ""
     form: str = "z.3f"  # Of its means and their intervals.
+    basis: str = ""  # The seeds and the budget behind it.
 
     def text_rows(self) -> list[list[str]]:
         """The rows as they are shown."""
@@ -50,11 +51,10 @@ class Table:
         csv.writer(buffer).writerows([map(_inert, row) for row in [header, *rows]])
         return buffer.getvalue()
 
-    def latex(self) -> str:
-        """A `tabular` environment."""
-        header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in [self.header, *self.text_rows()])
-        lines = [rf"\begin{{tabular}}{{{'l' * len(self.header)}}}", r"\hline", header, r"\hline", *rows, r"\hline"]
-        return "\n".join([*lines, r"\end{tabular}", ""])
+    def latex(self, label: str = "table") -> str:
+        """One float with a caption, or several if one could not hold it legibly."""
+        caption = " ".join(filter(None, [f"{self.title}.", self.note, self.basis]))
+        return table_floats(self.header, self.text_rows(), caption, label)
 
     def markdown(self) -> str:
         """The table, and its note below it."""

@@ -61,7 +61,9 @@ def training_progress(episodes: int) -> Iterator[tuple[Callable[[int, Any], None
             progress.update(task, completed=done)
             if record:
                 kind = "return" if record["train_success"] is None else "success"
-                text = f"{kind} {cell_text(record[f'train_{kind}'])}  topsim {cell_text(record['topsim'])}"
+                text = (
+                    f"{kind} {cell_text(record[f'train_{kind}'])}  Hamming topsim {cell_text(record['topsim_hamming'])}"
+                )
                 progress.update(task, description=text)
                 if not console.is_terminal:
                     console.print(f"{done:,}/{episodes:,} episodes  {text}")

@@ -30,10 +30,15 @@ class Exploration:
     """Each trial is written down as it ends, which is all that resuming needs."""
 
     def __init__(
-        self, plan: Plan, path: Path, watch: Callable[[list[Trial]], None], record_run: Callable | None = None
+        self,
+        plan: Plan,
+        path: Path,
+        watch: Callable[[list[Trial]], None],
+        record_run: Callable | None = None,
+        show_run: Callable | None = None,
     ) -> None:
-        """`record_run` is a ledger's `add`, for each run that is trained to its end."""
-        self.record_run = record_run
+        """`record_run` is a ledger's `add`, for each run that is trained to its end; `show_run` its `show`, for any."""
+        self.record_run, self.show_run = record_run, show_run
         self.plan, self.file, self.watch = plan, path / TRIALS_FILE, watch
         ended = [trial for trial in folders.read_lines(self.file) if trial["status"] != "crashed"]
         self.trials: dict[int, Trial] = {trial["number"]: trial for trial in ended}
@@ -89,7 +94,8 @@ class Exploration:
         record = report.records[-1]
         records = self._records.setdefault(job.number, {})
         records.setdefault(report.run, {})[record["episodes"]] = record  # A retried job reports its records again.
-        seeds = [last_record({"curves": curves_of(list(records[run].values()))}) for run in range(report.run + 1)]
+        curves = (curves_of(list(records[run].values())) for run in range(report.run + 1))
+        seeds = [last_record({"curves": each, "settings": {"log_every": settings.log_every}}) for each in curves]
         trial.update(judge(seeds, settings, self.plan.search.score)._asdict())
         whole = (each for each in seeds if each["episodes"] == settings.episodes)
         trial["scores"] = [score_of(each, self.plan.search.score) for each in whole]
@@ -102,7 +108,7 @@ class Exploration:
             self._end(trial, "finished")
         elif (
             record["episodes"] >= settings.grace_episodes
-            and (run_ended or not job.scored)
+            and (run_ended or (not job.scored and record["episodes"] >= settings.log_every))
             and self._lags(trial, report.run, run_ended)
         ):
             self._end(trial, "stopped")
@@ -143,6 +149,10 @@ class Exploration:
         if error:
             trial["objective"] = FAILED
         folders.append_line(self.file, trial)
+        for run, records in self._records.pop(trial["number"], {}).items():
+            if self.show_run:
+                settings = self.plan.runs(trial["point"], "trials")[run]
+                self.show_run(f"trial {trial['number']}", settings, list(records.values()))
         if trial["role"] == "optuna":
             lost = is_lost(trial)  # Optuna must not learn to avoid its point.
             self._optuna.on_trial_complete(self._proposals[trial["number"]], None if lost else trial, error=lost)

@@ -77,11 +77,18 @@ def evaluated_key(kind: str) -> str:
     return name if (name := kind.removeprefix("-")) in EVALUATED else ""
 
 
+def area(curves: dict[str, list], key: str, log_every: int) -> float | None:
+    """The mean of a logged figure. The line after the first update is left out, since it stands for no interval."""
+    figures = curves.get(key, [None])
+    return _mean(figures[len(figures) > 1 and curves["episodes"][0] < log_every :])
+
+
 def last_record(result: dict[str, Any]) -> dict[str, Any]:
     """A run's last line of metrics, from its curves, with the areas under its validation success and return."""
-    curves = result["curves"]
-    areas = {"area": curves["validation_success"], "return_area": curves.get("validation_return", [None])}
-    return {name: curve[-1] for name, curve in curves.items()} | {name: _mean(each) for name, each in areas.items()}
+    curves, log_every = result["curves"], result["settings"]["log_every"]
+    keys = {"area": "validation_success", "return_area": "validation_return"}
+    areas = {name: area(curves, key, log_every) for name, key in keys.items()}
+    return {name: curve[-1] for name, curve in curves.items()} | areas
 
 
 def _mean(figures: list[float | None]) -> float | None:

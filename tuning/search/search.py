@@ -21,6 +21,7 @@ from tuning.search.plan import Plan
 from tuning.trials.jobs import Campaign
 from tuning.trials.ledger import Ledger
 from tuning.trials.stages import run_stages
+from tuning.trials.trackers import Tracker
 
 KIND = "search"
 
@@ -53,6 +54,7 @@ def search(
     watch_trials: Callable[[list[Trial]], None] = lambda trials: None,
     watch_runs: Callable[[str, int, int], None] = lambda stage, done, total: None,
     cpus: int | None = None,
+    tracker: Tracker | None = None,
 ) -> dict[str, Any]:
     """Run or finish a search, and return its outcome."""
     with folders.claimed(path, KIND, resume), ExitStack() as stack:
@@ -60,14 +62,18 @@ def search(
             folders.write_manifest(path, KIND, **plan.saved())
         if not _is_finished(path):
             stack.enter_context(started_ray(path, address, plan.extremes(), new=not resume, learner_cpus=1, cpus=cpus))
-            run_stages(_stages(plan, path, watch_trials, watch_runs), parallel, alike=True)
+            run_stages(_stages(plan, path, watch_trials, watch_runs, tracker), parallel, alike=True)
+        else:
+            Ledger(path, tracker)  # This sends what the tracker lacks.
     return folders.read_json(path / OUTCOME_FILE)
 
 
-def _stages(plan: Plan, path: Path, watch_trials: Callable, watch_runs: Callable) -> Iterator[Campaign | None]:
+def _stages(
+    plan: Plan, path: Path, watch_trials: Callable, watch_runs: Callable, tracker: Tracker | None
+) -> Iterator[Campaign | None]:
     from tuning.search.stages import Stages  # Its model takes a second to import.
 
-    outcome = yield from Stages(plan, path, watch_trials, watch_runs).steps()
+    outcome = yield from Stages(plan, path, watch_trials, watch_runs, tracker).steps()
     _write_best(plan, outcome["winner"]["point"], path / BEST_SETTINGS)
     folders.write_json(path / OUTCOME_FILE, outcome)
 

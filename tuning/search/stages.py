@@ -22,6 +22,7 @@ from tuning.trials.failures import is_lost
 from tuning.trials.jobs import Campaign
 from tuning.trials.ledger import Ledger, Result
 from tuning.trials.measures import measures_of, worst_return
+from tuning.trials.trackers import Tracker
 
 Steps = Generator[Campaign | None, None, Any]
 
@@ -29,9 +30,12 @@ Steps = Generator[Campaign | None, None, Any]
 class Stages:
     """Trials, then each setting alone, then the doubtful values, then the finalists, and last the winner's test."""
 
-    def __init__(self, plan: Plan, path: Path, watch_trials: Callable, watch_runs: Callable) -> None:
+    def __init__(
+        self, plan: Plan, path: Path, watch_trials: Callable, watch_runs: Callable, tracker: Tracker | None = None
+    ) -> None:
         self.plan, self.watch_runs = plan, watch_runs
-        self.exploration, self.ledger = Exploration(plan, path, watch_trials), Ledger(path)
+        self.ledger = Ledger(path, tracker)
+        self.exploration = Exploration(plan, path, watch_trials, show_run=self.ledger.show)
         self.trials: list[Trial] = []
         self.observations: list[Observation] = []
 

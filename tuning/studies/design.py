@@ -1,14 +1,14 @@
 """What a comparison is to train: named arms, crossed with a sweep. A file and `tuning.api` both describe one."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import product
 from typing import Any, NamedTuple, Self
 
 from pydantic import Field, field_validator
 
 from commgscan.config import Config
-from commgscan.errors import UsageError, validated
+from commgscan.errors import UsageError, nearest, validated
 from rllib_models.config.defaults import METHODS
 from rllib_models.config.ignored import why_ignored
 from rllib_models.config.names import TABLES, flattened, root_of
@@ -84,10 +84,11 @@ class _Entry(_Seeded):
 
 
 class Design(_Seeded):
-    """`values` are the settings that all arms share. `threshold` and `crossplay` shape the report only."""
+    """`values` are the settings that all arms share. `threshold`, `crossplay` and `reference` shape the report only."""
 
     threshold: float | None = Field(None, gt=0, le=1)
     crossplay: bool | None = None
+    reference: str | None = None
     challenge: bool = False
     tune: int | None = Field(None, ge=1, le=MAX_RUNS)
     search: dict[str, Any] | None = None
@@ -206,6 +207,12 @@ class Design(_Seeded):
         if name.lower() in METHODS.keys() - {settings.method} and "method" not in own | point:
             raise UsageError(f'Arm {name!r} would train {settings.method}. Give it method = "{name.lower()}".')
         return Arm(settings, seeds, tuple(sorted(values)), name if point else "", tuple(point))
+
+
+def require_arm(reference: str | None, labels: Collection[str]) -> None:
+    """Refuse a reference that is none of the arms."""
+    if reference is not None and reference not in labels:
+        raise UsageError(f"The reference {reference!r} is no arm. {nearest(reference, labels, 'arm')}")
 
 
 def value_text(value: Any) -> str:

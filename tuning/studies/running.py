@@ -14,13 +14,14 @@ from rllib_models.storage.borrowed import resolve
 from rllib_models.storage.run_folder import refuse_code_in_plan, refuse_code_in_values
 from tuning.search.exploration import Exploration, Trial, ranked
 from tuning.search.plan import Plan
-from tuning.studies.design import Arm
+from tuning.studies.design import Arm, require_arm
 from tuning.studies.study import Study
 from tuning.trials.jobs import Campaign
 from tuning.trials.ledger import Ledger, digest
 from tuning.trials.stages import run_stages
+from tuning.trials.trackers import Tracker
 
-_REPORT_OPTIONS = ("threshold", "crossplay")
+_REPORT_OPTIONS = ("threshold", "crossplay", "reference")
 
 
 def run_study(
@@ -33,6 +34,7 @@ def run_study(
     watch: Callable[..., None] = lambda *progress: None,
     cpus: int | None = None,
     announce: Callable[[int, int], None] = lambda missing, total: None,
+    tracker: Tracker | None = None,
     **options: Any,
 ) -> Study:
     """Train whatever is missing of `arms`, after telling `announce` how much that is. `options` are the report's."""
@@ -41,6 +43,7 @@ def run_study(
         merged = _merged(old, arms) if old else dict(arms)
         contents = {name: old.manifest[name] for name in _REPORT_OPTIONS if name in old.manifest} if old else {}
         contents |= {name: value for name, value in options.items() if value is not None}
+        require_arm(contents.get("reference"), merged)
 
         def save() -> None:
             saved = {label: _saved(arm) for label, arm in merged.items()}
@@ -61,7 +64,7 @@ def run_study(
         }
         if not old or merged != old.arms or not contents.items() <= old.manifest.items():
             save()
-        ledger = Ledger(path)
+        ledger = Ledger(path, tracker)
         missing = ledger.missing(runs())
         announce(len(missing), len(runs()))
         if missing := missing + [settings for plan in plans.values() for settings in plan.extremes()]:
@@ -90,8 +93,11 @@ def _tuned(label: str, arm: Arm, plan: Plan, ledger: Ledger, watch: Callable) ->
     def watch_trials(trials: list[Trial]) -> None:
         watch(sum(trial["status"] != "running" for trial in trials), plan.trials, f"trials of {label}")
 
+    def show(trial: str, *run: Any) -> None:
+        ledger.show(f"{label}, {trial}", *run)
+
     folders.write_lines(ledger.file, ledger.results.values())
-    exploration = Exploration(plan, folder, watch_trials, partial(ledger.add, arm=f"{label} (tuning)"))
+    exploration = Exploration(plan, folder, watch_trials, partial(ledger.add, arm=f"{label} (tuning)"), show)
     yield exploration.campaign()
     best: Trial = next(iter(ranked(exploration.trials.values())), {"point": {}, "score": None})
     settings = plan.resolve({"log_every": arm.settings.log_every, "validation": False}, best["point"])

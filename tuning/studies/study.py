@@ -26,6 +26,7 @@ class Scores:
 
     arms: dict[str, Arm]
     threshold = USUAL_THRESHOLD
+    reference: str | None = None  # The arm that others are set against, if one was named.
 
     def results(self, label: str) -> list[Result]:
         """An arm's runs that have ended, well or badly."""
@@ -73,19 +74,24 @@ class Scores:
 
     def values(self, label: str, key: str, *inner: str) -> list[Any]:
         """One metric of the evaluation for each seed, where it is defined."""
-        found = Sample(scenes=_distinct_scenes(self.results(label)))
+        return Sample(self.by_seed(label, key, *inner).values(), _distinct_scenes(self.results(label)))
+
+    def by_seed(self, label: str, key: str, *inner: str) -> dict[int, Any]:
+        """The same, under the seeds."""
+        found: dict[int, Any] = {}
         for result in self.results(label):
+            seed = result["settings"]["seed"]
             if "evaluation" not in result:
                 if key in _ZERO_IF_FAILED:
-                    found.append(0.0)
+                    found[seed] = 0.0
                 elif key in _WORST_IF_FAILED:
-                    found.append(worst_return(self._evaluations(self.arms)))
+                    found[seed] = worst_return(self._evaluations(self.arms))
                 continue
             value = result["evaluation"].get(key)
             for name in inner:
                 value = value and value[name]
             if value is not None:
-                found.append(value)
+                found[seed] = value
         return found
 
 
@@ -104,6 +110,7 @@ class Study(Scores):
         self.path = path
         self.manifest = folders.read_manifest(path, COMPARISON, REPRODUCTION)
         self.threshold = self.manifest.get("threshold", USUAL_THRESHOLD)
+        self.reference = self.manifest.get("reference")
         self.arms = {
             label: Arm(
                 saved_settings(path, arm["settings"]),

@@ -26,6 +26,7 @@ from rllib_models.runs.ray_internals import keep_idle_actors, placed_trials
 from rllib_models.runs.room import Bundle, Wait, bundles_of, total_of
 from rllib_models.runtime.process import environment
 from rllib_models.storage.frozen import frozen_weights
+from rllib_models.storage.state import never_trained
 from tuning.trials.jobs import Campaign, Job, Report
 from tuning.trials.provenance import provenance
 
@@ -104,7 +105,8 @@ def _reports(job: Job) -> Iterator[Report]:
                     yield Report(index, records[-1:], provenance=provenance())
             if job.evaluate:
                 evaluation = evaluate_agents(algorithm.agents, algorithm.episodes)
-                yield Report(index, records, evaluation, algorithm.tensors(), provenance=provenance())
+                tensors, still = algorithm.tensors(), never_trained(algorithm.agents)
+                yield Report(index, records, evaluation, tensors, provenance=provenance(), never_trained=still)
             elif job.whole:
                 yield Report(index, records, provenance=provenance())
         except DivergedError as error:

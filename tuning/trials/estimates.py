@@ -106,6 +106,11 @@ def difference(first: Sequence[float], second: Sequence[float], bounds: Bounds =
     )
 
 
+def paired_difference(first: Sequence[float], second: Sequence[float], bounds: Bounds = ANY) -> Estimate:
+    """The mean of the differences on the same seeds, with Student's interval. `bounds` are those of each."""
+    return mean_interval(np.subtract(first, second).tolist()).within(gap_bounds(bounds))
+
+
 def chance_of_beating(first: Sequence[float], second: Sequence[float]) -> Estimate:
     """How often a seed of the first method scores above one of the second, with Newcombe's (2006) score interval.
 

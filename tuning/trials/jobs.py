@@ -28,6 +28,7 @@ class Report:
     checkpoint: dict[str, Any] | None = None
     diverged: str | None = None
     provenance: dict[str, str | None] | None = None
+    never_trained: tuple[str, ...] = ()  # The checkpoint's names for weights such as a frozen encoder's.
 
 
 class Campaign(Protocol):

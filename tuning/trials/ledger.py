@@ -10,9 +10,12 @@ from typing import Any
 from rllib_models.config.resolve import completed
 from rllib_models.config.settings import Settings, restored
 from rllib_models.storage import folders
+from rllib_models.storage.checkpoints import Shared
 from rllib_models.storage.run_folder import RunFolder
 from tuning.trials.failures import shareable
 from tuning.trials.jobs import Campaign, Job, Report
+from tuning.trials.run_log import RunLog
+from tuning.trials.trackers import Tracker
 
 # `status` is finished, diverged or crashed. A finished run has `curves`, by column, and an `evaluation`, unless it
 # served a search only to score a setting.
@@ -24,8 +27,8 @@ _DIGITS = 5
 class Ledger:
     """Reads and adds to an experiment's results.jsonl."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, tracker: Tracker | None = None) -> None:
+        self.path, self.log = path, RunLog(path, tracker)
         self.file = path / "results.jsonl"
         self.arms: dict[Settings, str] = {}  # What to call each run that is added.
         self.results: dict[Settings, Result] = {
@@ -33,6 +36,14 @@ class Ledger:
             for result in folders.read_lines(self.file)
         }
         self._unclaimed = set(self.results)
+        for settings, result in self.results.items() if tracker else ():
+            if curves := result.get("curves"):
+                records = (dict(zip(curves, row, strict=True)) for row in zip(*curves.values(), strict=True))
+                self.log.send(result.get("arm", ""), _key(settings), settings, records, result.get("evaluation"))
+
+    def show(self, arm: str, settings: Settings, records: list[dict], evaluation: dict | None = None) -> None:
+        """Write a run's curves for TensorBoard, and send them to any tracker."""
+        self.log.add(arm, _key(settings), settings, records, evaluation)
 
     def recognise(self, runs: Collection[Settings]) -> None:
         """Find the results of `runs` that were saved with other options than their components have or lack now."""
@@ -82,11 +93,10 @@ class Ledger:
         if report and status == "finished":
             result["curves"] = _rounded(curves_of(report.records))
         if report and report.evaluation:
-            fingerprint = digest(result["settings"])
-            result["folder"] = f"runs/{settings.preset}-{settings.method}-seed{settings.seed}-{fingerprint}"
+            result["folder"] = f"runs/{settings.preset}-{settings.method}-seed{settings.seed}-{_key(settings)}"
             assert report.checkpoint
-            run = RunFolder(self.path / result["folder"])
-            run.write_whole(settings, report.checkpoint, report.records, report.evaluation)
+            run, shared = RunFolder(self.path / result["folder"]), Shared(self.path / "frozen", report.never_trained)
+            run.write_whole(settings, report.checkpoint, report.records, report.evaluation, shared=shared)
             # These are long, and the run's own folder has them.
             bulky = ("lexicon", "lexicon_by_value", "collisions")
             result["evaluation"] = _rounded({k: v for k, v in report.evaluation.items() if k not in bulky})
@@ -122,12 +132,18 @@ class _Backlog:
         if job.number not in self.ended:  # A process can be lost, and its job retried, just after it has reported.
             self.ledger.add(job.runs[0], status, report, error)
             self.ended.add(job.number)
+            if report and report.records:
+                self.ledger.show(self.ledger.arms.get(job.runs[0], ""), job.runs[0], report.records, report.evaluation)
             self.watch(len(self.ended), self.total)
 
 
 @lru_cache(maxsize=4096)
 def _identity(settings: Settings) -> Settings:
     return completed(settings).model_copy(update={"borrowed": {}})
+
+
+def _key(settings: Settings) -> str:
+    return digest(settings.model_dump(mode="json"))
 
 
 def curves_of(records: list[dict[str, Any]]) -> dict[str, list]:

@@ -9,6 +9,13 @@ class Measures(NamedTuple):
 
     kind: str = "success"
     has_holdout: bool = True
+    has_attributes: bool = True
+
+    @property
+    def topsims(self) -> dict[str, str]:
+        """Each topsim's key and name. With no attributes, meanings are as far apart as the speaker's views."""
+        suffix = "" if self.has_attributes else " of views"
+        return {"topsim_hamming": f"Hamming topsim{suffix}", "topsim": f"edit topsim{suffix}"}
 
     @property
     def is_success(self) -> bool:
@@ -47,7 +54,8 @@ def measures_of(evaluations: Iterable[Mapping[str, Any]]) -> Measures:
     """Those that all of the evaluations have."""
     evaluations = list(evaluations)
     kind = "success" if all(each["train_success"] is not None for each in evaluations) else "return"
-    return Measures(kind, all(each.get(f"zero_shot_{kind}") is not None for each in evaluations))
+    has_holdout = all(each.get(f"zero_shot_{kind}") is not None for each in evaluations)
+    return Measures(kind, has_holdout, not evaluations or any(each.get("attributes", True) for each in evaluations))
 
 
 def worst_return(evaluations: Iterable[Mapping[str, Any]]) -> float:

@@ -59,6 +59,7 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "qmix": "learning.algorithms.qmix:Qmix",
         "maddpg": "learning.algorithms.maddpg:Maddpg",
     },
+    "optimizer": {"adam": "learning.adam:Adam"},
     "rewards": {
         "influence": "learning.terms.intrinsic:influence",
         "coverage": "learning.terms.intrinsic:coverage",
@@ -84,7 +85,7 @@ BUILT_IN: dict[str, dict[str, str]] = {
     "metrics": {},
 }
 # A run has one of each, though an asker only if there are questions,
-ROLES = ("game", "speaker", "listener", "asker", "discriminator", "algorithm")
+ROLES = ("game", "speaker", "listener", "asker", "discriminator", "algorithm", "optimizer")
 TERMS = {"rewards": "reward", "losses": "loss", "metrics": "metric"}  # and any number of these.
 # What trains any component in a role. Its options join that component's own.
 TRAINERS = {

@@ -160,6 +160,9 @@ def _is_inherited(role: str, name: str) -> bool:
 def _options_of(role: str, component: Any) -> dict[str, Option]:
     if not inspect.isclass(component):
         return _own_options(component, skipped=1)
+    if role == "optimizer":  # Its rate and its βs are settings of the run.
+        own = _own_options(component.__init__, skipped=2)
+        return {name: option for name, option in own.items() if name not in ("lr", "betas")}
     options: dict[str, Option] = {}
     passed_on = True  # Until a constructor with no `**keywords`, an argument reaches the next parent's.
     for depth, constructor in enumerate(_constructors(component)):

@@ -16,8 +16,8 @@ from rllib_models.config.components import BUILT_IN, declare
 from rllib_models.config.components.options import arguments_for, derived_by, inheritable, options_of, takes_any_option
 from rllib_models.config.settings import Settings
 from rllib_models.errors import DivergedError
-from rllib_models.learning.adam import Adam
 from rllib_models.learning.asker_training import AskerTraining
+from rllib_models.learning.optimizers import optimizer_of
 from rllib_models.learning.rollout.episodes import Episodes
 from rllib_models.learning.terms.batch import LossBatch
 from rllib_models.networks.agents import Agents
@@ -44,14 +44,15 @@ class BaseAlgorithm:
 
     def __init__(self, agents: Agents) -> None:
         self.agents, self.settings = agents, agents.settings
-        betas = self.settings.adam_beta1, self.settings.adam_beta2
-        self.optimizers = {agent: Adam(agents.parameters_of(agent), 0.0, betas) for agent in (SPEAKER, LISTENER)}
+        self.optimizers = {
+            agent: optimizer_of(self.settings, agents.parameters_of(agent)) for agent in (SPEAKER, LISTENER)
+        }
         self._rates = {SPEAKER: self.settings.speaker_rate}  # The others learn at the listener's.
         if self.settings.asker_learns:
-            self.optimizers[ASKER] = Adam(agents.parameters_of(ASKER), 0.0, betas)
+            self.optimizers[ASKER] = optimizer_of(self.settings, agents.parameters_of(ASKER))
             self._rates[ASKER] = AskerTraining(agents).rate
         if weights := [each for each in agents.terms.parameters() if each.requires_grad]:
-            self.optimizers[_TERMS] = Adam(weights, 0.0, betas)
+            self.optimizers[_TERMS] = optimizer_of(self.settings, weights)
         self.held: set[str] = set()  # The agents that `descend` leaves as they are.
         self.metrics: dict[str, float] = {}  # The latest weighted value of each loss term.
         self._weights = [each for optimizer in self.optimizers.values() for each in optimizer.weights]
