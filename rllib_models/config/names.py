@@ -19,6 +19,7 @@ SHORT_NAMES = {
     "sparsity": "losses.sparsity.weight",
     "policy_sparsity": "losses.policy_sparsity.weight",
     "imitation": "losses.imitation.weight",
+    "barrier": "losses.barrier.weight",
 }
 PLUGIN_SETTINGS = (*ROLES, "speaker_model", "listener_model")
 # The dots in the name of a value within each table.

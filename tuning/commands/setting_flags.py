@@ -48,6 +48,7 @@ _SHORT_MEANINGS = {
     "sparsity": "the penalty on each input that modular, per-action and bilinear networks read",
     "policy_sparsity": "a group-lasso penalty on each slot that a policy reads",
     "imitation": "the listener's cross-entropy with the game's right actions",
+    "barrier": "the pull on actions that the listener has made very unlikely",
 }
 _USUAL_SETTINGS = ("preset", "method", "seed", "episodes", "workers")
 # These would be taken for the arguments of the same names in `tuning.api`.

@@ -17,7 +17,12 @@ STANDING_TERMS: dict[str, dict[str, dict[str, Any]]] = {
         "coverage": {"weight": 1.0, "paid_to": "speaker"},
         "length": {"weight": 0.0, "paid_to": "speaker"},
     },
-    "losses": {"sparsity": {"weight": 0.015}, "policy_sparsity": {"weight": 0.0}, "imitation": {"weight": 0.0}},
+    "losses": {
+        "sparsity": {"weight": 0.015},
+        "policy_sparsity": {"weight": 0.0},
+        "imitation": {"weight": 0.0},
+        "barrier": {"weight": 0.0},
+    },
     "metrics": {},
 }
 KEYS = {"rewards": ("use", "weight", "paid_to"), "losses": ("use", "weight"), "metrics": ("use",)}
