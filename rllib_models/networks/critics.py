@@ -13,7 +13,7 @@ from rllib_models.networks.layers import Conv1x1, policy_head, rows_last
 from rllib_models.networks.listeners.encoders import encoder_of
 
 _MIXING_SIZE = 16
-_SYMBOL_SCALE = 0.1
+_SYMBOL_SCALE = 0.1  # A symbol's value is fitted to a few noisy returns, so it must move slowly.
 _FIRST_SLOPE = 0.1  # Of the mixer's weights on the state, as a share of torch's usual ones.
 
 

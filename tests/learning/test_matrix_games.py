@@ -93,7 +93,7 @@ def test_only_optimists_take_the_risky_best_move(method):
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_maddpg_finds_the_best_move_and_its_value(mirrored):
     # Centred symbols can only be told apart where the best one depends on the concept.
-    trainer = trained("maddpg", 2, mirrored, centre_symbols=mirrored, logit_penalty=0)
+    trainer = trained("maddpg", 2, mirrored, centre_symbols=mirrored)
     speakers, listeners = outputs_of(trainer)
     assert (speakers.argmax(1).tolist(), listeners.argmax()) == ([1, 0] if mirrored else [1, 1], 1)
     values = trainer.agents.critic(torch.ones(1, 1), trainer.agents.concepts[:1], torch.tensor([[0.0, 1]]))

@@ -17,8 +17,6 @@ from rllib_models.networks import categorical
 from rllib_models.networks.agents import Agents
 from rllib_models.networks.critics import ActionCritics
 
-_SYMBOLS_RATIO = 0.2  # A symbol's value is fitted to a few noisy returns, so it must move slowly.
-
 
 def actor_loss(logits: Tensor, values: Tensor, bonus: float, rng: np.random.Generator) -> Tensor:
     """Minus the mean of a Gumbel-softmax action's value and the entropy bonus. Both tensors are [row, ..., action]."""
@@ -45,11 +43,14 @@ class Maddpg(Replay, WithEntropyBonus):
         centre_symbols: Annotated[
             bool, Field(description="the speaker's critic leaves out what a symbol is worth to all concepts alike")
         ] = False,
+        symbols_ratio: Annotated[
+            float, Field(gt=0, description="learning rate of that critic's values of symbols, over the listener's")
+        ] = 1.0,
     ) -> None:
-        super().__init__(agents)  # The critic is built with the agents, and reads the second option itself.
+        super().__init__(agents)  # The critic is built with the agents, and reads centre_symbols itself.
         assert isinstance(agents.critic, ActionCritics)
         self.logit_penalty = logit_penalty
-        self.optimizers[LISTENER].scale_rate(agents.critic.symbols.parameters(), _SYMBOLS_RATIO)
+        self.optimizers[LISTENER].scale_rate(agents.critic.symbols.parameters(), symbols_ratio)
 
     def loss(self, episodes: Episodes, rng: np.random.Generator) -> Tensor:
         """The losses of both critics and both agents, on a replayed batch."""
