@@ -81,7 +81,9 @@ _OF_TERMS = {
 }
 _PATHS = _OF_TERMS | {name: f"{role}_options.{name}" for role, names in _OPTIONS.items() for name in names}
 _OWN_REWARD = {"reward": "rewards.plugin.use", "reward_weight": "rewards.plugin.weight"}
-_OLD_MIXER = {"mixer_hears_message": True}
+# Later options, with the values that behave as format 1's runs did. Today's methods would give others.
+_OLD_Q_LEARNING = {"listener_temperature": 0.0, "speaker_temperature": 0.0, "optimism": 0.0, "readout_ratio": 100.0}
+_OLD_MIXER = {"mixer_hears_message": True, "mixer_ratio": 1.0}
 _REMOVED = (*_OWN_REWARD, "plugin_declarations")
 # The settings of "added" whose defaults followed from others in a release.
 _DERIVED: Values = {"0.2.0": ("speaker_reads", "attention", "speaker_value", "parallelism", "variable_length")}
@@ -125,8 +127,9 @@ def settings(saved: Mapping[str, Any]) -> Values:
         table = table.setdefault(term[0], {}) if term else table
         if name in values and not (term and "use" in table):  # A user's term of that name never read the setting.
             table.setdefault(key, values[name])
-    if values.get("algorithm") == "qmix":
-        new["algorithm_options"] |= _OLD_MIXER
+    new["losses"].setdefault("barrier", {"weight": 0.0})
+    if values.get("algorithm") in ("iql", "vdn", "qmix"):
+        new["algorithm_options"] |= _OLD_Q_LEARNING | (_OLD_MIXER if values["algorithm"] == "qmix" else {})
     adjusted = new["rewards"].pop("plugin", {})
     if "use" in adjusted or values.get("reward"):
         new["rewards"]["plugin"] = {"use": values.get("reward"), "weight": values.get("reward_weight", 1.0)} | adjusted

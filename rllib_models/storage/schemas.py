@@ -81,6 +81,7 @@ class _Tuning(Schema):
     values: dict[str, Any]
     options: _Options
     defaults: _Defaults
+    given_ranges: list[str] = []
     best: dict[str, Any] = {}
     score: float | None = None
 

@@ -21,7 +21,7 @@ from rllib_models.networks.speakers import LstmSpeaker
 from rllib_models.networks.standard import MlpSpeaker
 from tuning import api
 from tuning.paper import challenge_table as report
-from tuning.paper.challenge import BUDGET, TASKS, challenge_arms
+from tuning.paper.challenge import BUDGET, TASKS, TRACKS, challenge_arms
 from tuning.reports.tables import Table
 from tuning.studies.design import Design
 from tuning.studies.request import read_design
@@ -82,7 +82,7 @@ def test_what_is_allowed_is_named_too():
     ids=str,
 )
 def test_an_entry_has_the_same_settings_on_every_task(entry):
-    first, *others = (arm.settings for arm in planned(**entry).values())
+    first, *others = (arm.settings for arm in planned(**entry, part="labelled").values())
     assert len(others) == 3
     idle = [] if first.trains_discriminator else ["discriminator"]
     for settings in others:
@@ -90,8 +90,20 @@ def test_an_entry_has_the_same_settings_on_every_task(entry):
         assert settings.episodes == BUDGET["episodes"]
 
 
+@pytest.mark.parametrize("entry", [{}, {"method": "mappo"}, {"speaker": "answering"}], ids=str)
+def test_the_second_track_hides_the_concept_and_takes_nothing_from_a_presets_own_method(entry):
+    first, *others = (arm.settings for arm in planned(**entry, part="unlabelled").values())
+    assert [each.preset for each in (first, *others)] == list(TRACKS["unlabelled"])
+    for settings in (first, *others):
+        assert not settings.labels and settings.world.speaker_sees != "words"
+        unlike = first.differences(settings, ["preset", *map(first.full_name, first.conditions())])
+        assert [name for name in unlike if not name.startswith("asker_options")] == []
+
+
 @pytest.mark.parametrize(
-    "fixed", [{"slots": 8}, {"episodes": 10}, {"withheld_seed": 1}, {"object_attributes": {"color": 2}}], ids=str
+    "fixed",
+    [{"labels": True}, {"slots": 8}, {"episodes": 10}, {"withheld_seed": 1}, {"object_attributes": {"color": 2}}],
+    ids=str,
 )
 def test_the_world_the_channel_and_the_budget_are_fixed(fixed):
     with pytest.raises(UsageError, match=f"Leave {min(fixed)} out"):
@@ -100,7 +112,7 @@ def test_the_world_the_channel_and_the_budget_are_fixed(fixed):
 
 def test_an_entry_is_left_out_of_a_task_that_it_cannot_run():
     with pytest.warns(UsageWarning, match="strict-sequence is left out"):
-        assert list(planned(method="iql")) == [f"{task}/mine" for task in TASKS[:3]]
+        assert list(planned(method="iql", part="labelled")) == [f"{task}/mine" for task in TASKS[:3]]
     with pytest.raises(UsageError, match=r"Unknown.*'learning_rat'"):
         planned(learning_rat=0.1)
 
@@ -111,19 +123,22 @@ def test_the_table_has_the_files_entries_beside_the_committed_ones(made_up, tmp_
     monkeypatch.setattr("helpers.made_up_train_success", lambda run: 0.5)
     (file := tmp_path / "entry.toml").write_text('seeds = 2\n[arms."<mine>"]\nlambda1 = 1')
     status, output, _ = command("compare", "--challenge", "--config", file, "--out", path := tmp_path / "out")
-    assert (status, len(made_up), "The challenge" in output) == (0, 8, True)
+    assert (status, len(made_up), "The challenge" in output) == (0, 14, True)
     table, runs = report.challenge_tables(Study(path))
     assert [row[:3] for row in table.rows[1:3]] == [
         ["strict-wide", "<mine>", 2],
         ["strict-wide", "theirs (committed)", 1],
     ]
     assert (table.rows[1][3].value, table.rows[1][5].value) == pytest.approx((0.825, 0.5), abs=0.01)
-    assert (table.rows[2][7], table.rows[-1][7]) == ("none", f"{ADDITIVE}; {SLOTS}; {CLAUSES}")
+    assert (table.rows[2][7], next(row[7] for row in table.rows if row[0] == "strict-sequence")) == (
+        "none",
+        f"{ADDITIVE}; {SLOTS}; {CLAUSES}",
+    )
     assert next(csv.reader((path / "report" / "challenge-runs.csv").open())) == runs.header
 
     api.compare(out=path)
     api.compare(["mute"], path, seeds=2)
-    assert [(run.preset, run.method) for run in made_up[8::2]] == [(task, "mute") for task in TASKS]
+    assert [(run.preset, run.method) for run in made_up[14::2]] == [(task, "mute") for task in TASKS]
 
 
 def test_a_method_with_a_channel_of_its_own_cannot_enter():
@@ -137,7 +152,8 @@ def test_the_manual_shows_the_committed_rows_and_their_hints_are_todays():
     assert Table("", table.header[:-2], [row[:-2] for row in table.rows]).markdown() in page
     with pytest.warns(UsageWarning, match="left out"):
         designs = (
-            read_design(ROOT / "results" / "challenge" / f"{name}.toml", [], {}) for name in ("general", "others")
+            read_design(ROOT / "results" / "challenge" / f"{name}.toml", [], {})
+            for name in ("general", "others", "grounded")
         )
         arms = {label: arm for design in designs for label, arm in challenge_arms(design, None, None).items()}
     planned_runs = {

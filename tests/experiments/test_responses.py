@@ -213,7 +213,7 @@ def test_each_arm_gets_its_trials_on_validation_and_then_its_best_on_fresh_test_
     assert {label: set(arm.tuning["best"]) for label, arm in study.arms.items()} == {
         "intrinsic": {"learning_rate", "speaker_rate", "listener_entropy", "speaker_entropy", "lambda1", "lambda3"},
         "simple": {"learning_rate", "listener_entropy", "speaker_entropy"},
-        "iql": {"learning_rate", "speaker_rate", "exploration_share", "final_epsilon"}
+        "iql": {"learning_rate", "speaker_rate", "listener_temperature", "speaker_temperature", "optimism"}
         | {"replay_batches", "target_period", "td_lambda"},
     }
     chosen = study.arms["intrinsic"].tuning["best"]["lambda1"]

@@ -8,6 +8,7 @@ from helpers import DATA, GRID_METHODS, GRID_PRESETS
 from commgscan.errors import UsageError
 from rllib_models import resolve
 from rllib_models.config.defaults import METHODS
+from rllib_models.config.resolve import completed
 from rllib_models.runs.training import resumed_settings
 from rllib_models.storage.run_folder import RunFolder
 from rllib_models.storage.settings_file import SettingsFile, write_settings_file
@@ -59,8 +60,8 @@ def test_a_released_file_trains_what_its_release_trained(tmp_path, monkeypatch):
     copy = edited(OLD_RUN / "settings.toml", tmp_path / "copy.toml")
     # As if the method had since taken up a setting that the release lacked.
     monkeypatch.setitem(METHODS, "intrinsic", {"speaker_model": "lab:Newer"})
-    assert read(copy) == read(OLD_RUN / "settings.toml") == RunFolder(OLD_RUN).settings()
-    assert read(edited(copy, copy, "slots = 2\n")) == RunFolder(OLD_RUN).settings()
+    assert read(copy) == read(OLD_RUN / "settings.toml") == completed(RunFolder(OLD_RUN).settings())
+    assert read(edited(copy, copy, "slots = 2\n")) == read(OLD_RUN / "settings.toml")
     monkeypatch.undo()
     with pytest.raises(UsageError, match="values of method 'intrinsic'"):
         read(edited(copy, copy, 'method = "intrinsic"\n'), method="simple")

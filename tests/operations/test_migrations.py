@@ -205,6 +205,12 @@ def test_a_comparison_grows_with_its_own_settings_and_runs_nothing_again(stored,
     assert [len(Study(path).results(label)) for label in before] == [2] * len(before)
 
 
+def test_a_stored_qmix_run_keeps_its_own_mixer_and_exploration_and_so_does_its_file(stored):
+    [path] = stored("comparison-format-1").glob("runs/*qmix*")
+    for settings in (RunFolder(path).agents()[0].settings, trained_by(path / "settings.toml", 0)):
+        assert (settings.mixer_hears_message, settings.optimism, settings.listener_temperature) == (True, 0, 0)
+
+
 def test_a_tuned_comparison_takes_the_command_that_began_it(stored, made_up):
     values = folders.read_manifest(path := stored(THIRD + "tuned"), "comparison")["values"]
     api.compare(["intrinsic", "vdn"], path, seeds=1, tune=2, **values)

@@ -95,7 +95,7 @@ class Exploration:
         records = self._records.setdefault(job.number, {})
         records.setdefault(report.run, {})[record["episodes"]] = record  # A retried job reports its records again.
         curves = (curves_of(list(records[run].values())) for run in range(report.run + 1))
-        seeds = [last_record({"curves": each, "settings": {"log_every": settings.log_every}}) for each in curves]
+        seeds = [last_record(each, settings.log_every) for each in curves]
         trial.update(judge(seeds, settings, self.plan.search.score)._asdict())
         whole = (each for each in seeds if each["episodes"] == settings.episodes)
         trial["scores"] = [score_of(each, self.plan.search.score) for each in whole]

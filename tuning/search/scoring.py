@@ -83,9 +83,8 @@ def area(curves: dict[str, list], key: str, log_every: int) -> float | None:
     return _mean(figures[len(figures) > 1 and curves["episodes"][0] < log_every :])
 
 
-def last_record(result: dict[str, Any]) -> dict[str, Any]:
+def last_record(curves: dict[str, list], log_every: int) -> dict[str, Any]:
     """A run's last line of metrics, from its curves, with the areas under its validation success and return."""
-    curves, log_every = result["curves"], result["settings"]["log_every"]
     keys = {"area": "validation_success", "return_area": "validation_return"}
     areas = {name: area(curves, key, log_every) for name, key in keys.items()}
     return {name: curve[-1] for name, curve in curves.items()} | areas

@@ -133,8 +133,8 @@ class Stages:
         return [self.ledger.results[run] for run in self.plan.runs(point, stage)]
 
     def _score(self, run: Settings) -> float | None:
-        result = self.ledger.results[run]
-        return score_of(last_record(result), self.plan.search.score) if "curves" in result else None
+        curves = self.ledger.results[run].get("curves")
+        return score_of(last_record(curves, run.log_every), self.plan.search.score) if curves else None
 
     def _why_no_verdict(self, reruns: Sequence[Trial]) -> str | None:
         results = (result for each in reruns for result in self._results(each["point"], "finalists"))

@@ -47,6 +47,11 @@ class Arm(NamedTuple):
         ranges = self.tuning["options"]["ranges"] if self.tuning else {}
         return {self.settings.full_name(name): allowed for name, allowed in ranges.items()}
 
+    @property
+    def given_ranges(self) -> set[str]:
+        """The full names of those that the user gave. The rest are its components' own, which may change."""
+        return set(map(self.settings.full_name, (self.tuning or {}).get("given_ranges", ())))
+
     def runs(self) -> list[Settings]:
         """The settings of each seed."""
         first = self.settings.seed
@@ -171,7 +176,7 @@ class Design(_Seeded):
             )
         except UsageError as error:
             raise UsageError(f"In arm {name!r}: {error}") from None
-        return plan.saved()
+        return plan.saved() | {"given_ranges": [*flattened(shared), *flattened(own)]}
 
     def _seeds(self, entry: _Entry) -> int:
         return entry.seeds or self.seeds or USUAL_SEEDS

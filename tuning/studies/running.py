@@ -143,7 +143,8 @@ def _changes(kept: Arm, arm: Arm) -> list[str]:
     then, now = (each.settings.saved_values(chosen) | _start(each, chosen) for each in (kept, arm))
     for values, each in ((then, kept), (now, arm)):
         options = each.tuning and {name: each.tuning["options"][name] for name in ("score", "seeds")}
-        values |= {"tune": each.trials, "search": options and options | {"ranges": each.ranges}}
+        ranges = {name: each.ranges.get(name) for name in sorted(kept.given_ranges | arm.given_ranges)}
+        values |= {"tune": each.trials, "search": options and options | {"ranges": ranges}}
     return [f"{key} = {then[key]!r}, not {now[key]!r}" for key in then if then[key] != now[key]]
 
 
