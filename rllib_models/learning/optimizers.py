@@ -74,8 +74,10 @@ Optimizer = Adam | TorchOptimizer
 def optimizer_of(settings: Settings, weights: list[Tensor] | list[torch.nn.Parameter]) -> Optimizer:
     """One for some weights. Whoever steps it sets its `rate`."""
     kind, betas = settings.component("optimizer"), (settings.adam_beta1, settings.adam_beta2)
-    if kind is Adam or not weights:
+    if not weights:  # Torch's would refuse.
         return Adam(weights, 0.0, betas)
+    if isinstance(kind, type) and issubclass(kind, Adam):
+        return kind(weights, 0.0, betas)
     if not (isinstance(kind, type) and issubclass(kind, torch.optim.Optimizer)):
         raise UsageError(f"An optimizer is a subclass of torch.optim.Optimizer, and {settings.optimizer} is not.")
     if issubclass(kind, torch.optim.LBFGS | torch.optim.SparseAdam):

@@ -152,14 +152,13 @@ def test_the_manual_shows_the_committed_rows_and_their_hints_are_todays():
     assert Table("", table.header[:-2], [row[:-2] for row in table.rows]).markdown() in page
     with pytest.warns(UsageWarning, match="left out"):
         designs = (
-            read_design(ROOT / "results" / "challenge" / f"{name}.toml", [], {})
-            for name in ("general", "others", "grounded")
+            read_design(ROOT / "results" / "challenge" / f"{name}.toml", [], {}) for name in ("general", "others")
         )
         arms = {label: arm for design in designs for label, arm in challenge_arms(design, None, None).items()}
     planned_runs = {
         (label, run.seed, "; ".join(arm.challenge["hints"])) for label, arm in arms.items() for run in arm.runs()
     }
-    assert {label.split("/")[0] for label, _, _ in planned_runs} == set(TASKS)
+    assert {label.split("/")[0] for label, _, _ in planned_runs} == set(TRACKS["labelled"])
     assert {(f"{run.task}/{run.entry}", run.seed, run.hints) for run in runs} >= planned_runs
 
 

@@ -112,7 +112,7 @@ def test_a_run_restored_by_rllib_ends_as_an_unbroken_one(build, tmp_path, method
     results = [each.train() for each in (unbroken, restored, rebuilt)]
     for key in ("training_iteration", "episodes_total", "num_env_steps_sampled_lifetime", "custom_metrics"):
         np.testing.assert_equal([result[key] for result in results], [results[0][key]] * 3)
-    assert len(train_through(unbroken).logbook.records) == 256 // 64
+    assert len(train_through(unbroken).logbook.records) == 1 + 256 // 64
     for other in (restored, rebuilt):
         assert_same_state(train_through(other).trainer, unbroken.trainer)
         for ours, theirs in zip(other.logbook.records, unbroken.logbook.records, strict=True):

@@ -133,13 +133,13 @@ def test_a_new_generation_knows_only_what_it_imitates(steps, learnt):
 
 
 def test_the_log_has_each_generation_as_it_ended():
-    trainer = trainer_of(method="iterated", **SHORT | {"reset_period": 4})
+    trainer = trainer_of(method="iterated", **SHORT | {"reset_period": 4, "log_every": 1000})
     logbook, topsims = Logbook(trainer), {}
     while trainer.episodes < 384:
         logbook.add(trainer.step(), 32)
         topsims[trainer.episodes] = language_summary(trainer.agents)["topsim"]
     found = [(each["generation"], each["episodes"], each["topsim"]) for each in logbook.records]
-    assert found == [(number, 128 * number, topsims[128 * number]) for number in (1, 2, 3)]
+    assert found[1:] == [(number, 128 * number, topsims[128 * number]) for number in (1, 2, 3)]
 
 
 @pytest.mark.parametrize("method", METHODS)

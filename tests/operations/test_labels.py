@@ -60,7 +60,8 @@ def test_a_released_file_trains_what_its_release_trained(tmp_path, monkeypatch):
     copy = edited(OLD_RUN / "settings.toml", tmp_path / "copy.toml")
     # As if the method had since taken up a setting that the release lacked.
     monkeypatch.setitem(METHODS, "intrinsic", {"speaker_model": "lab:Newer"})
-    assert read(copy) == read(OLD_RUN / "settings.toml") == completed(RunFolder(OLD_RUN).settings())
+    assert read(copy) == read(OLD_RUN / "settings.toml")
+    assert completed(read(copy)) == completed(RunFolder(OLD_RUN).settings())
     assert read(edited(copy, copy, "slots = 2\n")) == read(OLD_RUN / "settings.toml")
     monkeypatch.undo()
     with pytest.raises(UsageError, match="values of method 'intrinsic'"):

@@ -55,7 +55,11 @@ def rerun_of(plan: Plan, finalist: Trial, results: Sequence[Result]) -> dict[str
         return named | {"status": failed[0]["status"], "error": failed[0]["error"], "objective": FAILED}
     settings = plan.runs(finalist["point"], "finalists")[0]
     return (
-        named | {"status": "finished"} | judge(list(map(last_record, results)), settings, plan.search.score)._asdict()
+        named
+        | {"status": "finished"}
+        | judge(
+            [last_record(each["curves"], settings.log_every) for each in results], settings, plan.search.score
+        )._asdict()
     )
 
 
