@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: train test test-all lint install
+.PHONY: train test test-all lint docs install
 
 train: $(READY)
 	$(BIN)/commgscan train $(ARGS)
@@ -17,6 +17,9 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(READY)
+	$(BIN)/python -m tuning.commands.settings_page docs/settings.md
 
 install: $(READY)
 
