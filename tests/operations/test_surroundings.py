@@ -46,7 +46,7 @@ def test_progress_that_nobody_reads_does_not_stop_training():
     os.dup2(unread, 2)
     try:
         with terminal.training_progress(2) as (watch, _):
-            watch(1, {"train_success": 0.5, "topsim": None})
+            watch(1, {"train_success": 0.5, "topsim_hamming": None})
     finally:
         os.dup2(errors, 2)
         os.close(errors)

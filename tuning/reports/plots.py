@@ -115,7 +115,7 @@ def curves(panels: Mapping[str, Mapping[str, Band]], levels: Mapping[str, Mappin
             plot.fill_between(episodes, lows, highs, color=styles[name]["color"], alpha=0.15, linewidth=0)
             plot.dataLim.set(shown)
         _draw_levels(plot.axhline, (levels or {}).get(measure, {}))
-        plot.set(xlabel="episodes", ylabel=measure)
+        plot.set(xlabel="episodes", ylabel=_wrapped(measure, _TICK_LETTERS))
         plot.set_xlim(left=0)
         plot.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(5))
     rows = [
@@ -138,7 +138,7 @@ def strips(arms: Mapping[str, Strip], measure: str, levels: Mapping[str, float],
     gaps = {name: strip.difference for name, strip in arms.items() if strip.difference}
     panels = [{name: strip.mean for name, strip in arms.items()}, *([gaps] if gaps else [])]
     ticks = {name: _wrapped(name, _TICK_LETTERS) for name in arms}
-    row_height = _LINE_INCHES * max(1.6, 0.3 + 0.8 * max(len(tick.splitlines()) for tick in ticks.values()))
+    row_height = _LINE_INCHES * max(1.3, 0.8 * max(len(tick.splitlines()) for tick in ticks.values()))
     figure = Chart((COLUMN_INCHES, sum(0.6 + row_height * len(each) for each in panels)), layout="constrained")
     axes = figure.subplots(len(panels), squeeze=False, height_ratios=list(map(len, panels)))[:, 0]
     for row, strip in enumerate(arms.values()):
@@ -202,7 +202,7 @@ def scatters(panels: Mapping[str, Mapping[str, Sequence[tuple[Any, float]]]], me
             plot.plot([x if numeric else str(x) for x, _ in points], [y for _, y in points], **look)
         if numeric:
             _scale(plot, xs)
-        plot.set(xlabel=label, ylabel=measure)
+        plot.set(xlabel=label, ylabel=_wrapped(measure, _TICK_LETTERS))
     rows = ([label, name, *point] for label, groups in panels.items() for name in groups for point in groups[name])
     return _with_legend(figure).showing(["axis", "group", "at", measure], rows)
 
@@ -213,7 +213,7 @@ def responses(panels: Mapping[str, Response], measure: str, trials: TrialMap | N
     styles = _styles([_ESTIMATE, *(name for panel in panels.values() for name in panel.controls)])
     for plot, (setting, panel) in zip(axes, panels.items(), strict=False):
         _draw_response(plot, panel, styles)
-        plot.set(xlabel=setting, ylabel=measure)
+        plot.set(xlabel=setting, ylabel=_wrapped(measure, _TICK_LETTERS))
         if plot is not axes[0]:
             plot.sharey(axes[0])
     axes[0].autoscale(axis="y")
@@ -281,7 +281,7 @@ def error_bars(panels: Mapping[str, Mapping[str, Mapping[Any, Estimate]]], setti
             shift = min(5, 20 / len(styles)) * (list(styles).index(name) - (len(styles) - 1) / 2)
             for part in bars.get_children():
                 part.set_transform(offset_copy(plot.transData, figure, shift, units="points"))
-        plot.set(xlabel=setting, ylabel=measure)
+        plot.set(xlabel=setting, ylabel=_wrapped(measure, _TICK_LETTERS))
     rows = (
         [measure, name, x, *each]
         for measure, series in panels.items()
