@@ -20,7 +20,10 @@ class RunLog:
     def __init__(self, path: Path, tracker: Tracker | None = None) -> None:
         self.path, self.tracker = path, tracker
         self._sent_file = path / f"sent-to-{tracker.name}.jsonl" if tracker else None
-        self._sent = {line["run"] for line in folders.read_lines(self._sent_file)} if self._sent_file else set()
+        lines = folders.read_lines(self._sent_file) if self._sent_file else []
+        if self._sent_file and self._sent_file.exists():  # Its last line may be unfinished.
+            folders.write_lines(self._sent_file, lines)
+        self._sent = {line["run"] for line in lines}
 
     def add(self, arm: str, key: str, settings: Settings, records: Sequence[Record], evaluation: Record | None) -> None:
         """Write a run's curves for TensorBoard, and `send` it."""
