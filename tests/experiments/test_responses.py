@@ -308,5 +308,6 @@ def test_results_load_as_tables_of_numbers():
 
 def test_tuning_never_changes_who_a_method_pays():
     design = Design.of({"tune": 2, "arms": {"literal": {"method": "literal", "ranges": {"lambda2": "0:6"}}}})
-    plan = Plan(**design.planned()["literal"].tuning, only_ranges=True)
+    saved = design.planned()["literal"].tuning
+    plan = Plan(saved["values"], saved["options"], saved["defaults"], only_ranges=True)
     assert ("lambda2" in plan.ranges, "coverage_to" in plan.ranges) == (True, False)
