@@ -90,10 +90,11 @@ def _of_run(run: RunFolder, agents: Agents, episodes: int) -> Iterator[Block]:
 def _search(path: Path) -> Iterator[Block]:
     manifest = folders.read_manifest(path, "search")
     yield from search_report.outcome_lines(path)
+    basis = search_report.basis_of(path)
     if figure := search_report.scores_figure(path):
-        yield Plot("Scores", figure, "Intervals hold 95%.", search_report.basis_of(path))
+        yield Plot("Scores", figure, "Intervals hold 95%.", basis)
     tables = [*search_report.response_tables(path), *search_report.search_tables(path)]
-    yield from resting_on(search_report.basis_of(path), tables)
+    yield from resting_on(basis, tables)
     yield _settings_table({"value": manifest["values"] | manifest["options"]})
 
 

@@ -31,10 +31,7 @@ def main_result(study: Scores, names: Names, where: str = "") -> Iterator[Block]
         return
     reference = next((name for name in scores if names[name] == study.reference), next(iter(scores)))
     gaps = {name: _difference(own, scores[reference], measures) for name, own in scores.items() if name != reference}
-    means = {
-        name: estimates.mean_interval(study.values(names[name], measures.main), estimates.bounds_of(measures.main))
-        for name in scores
-    }
+    means = {name: mean for name, label in names.items() if (mean := study.mean(label, measures.main))}
     arms = {name: plots.Strip(scores[name], means[name], gaps.get(name)) for name in scores}
     figure = plots.strips(arms, measures.title, _floor_and_ceiling(study, names, measures), reference)
     note = "Each seed at its final checkpoint, and their mean with Student's 95% interval."
