@@ -1,10 +1,12 @@
 """A language as ELCC, the Emergent Language Corpus Collection, stores one: corpus.jsonl beside metadata.json."""
 
-from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from commgscan.dialogue import NO_QUESTION, interleaved
 from commgscan.errors import UsageError
 from rllib_models.analysis.transcripts import transcripts
 from rllib_models.networks.agents import Agents
@@ -38,10 +40,5 @@ def write_corpus(agents: Agents, folder: Path, episodes: int | None = None, seed
 
 def _tokens(record: dict[str, Any], symbols: int) -> list[int]:
     """In a dialogue each question comes before its answer, and is numbered on from the speaker's symbols."""
-    message: Sequence[int] = record["message"]
-    questions = record.get("questions", [None])
-    length, tokens = len(message) // len(questions), []
-    for place, question in enumerate(questions):
-        tokens += [] if question is None else [symbols + question]
-        tokens += message[place * length : (place + 1) * length]
-    return tokens
+    questions = [NO_QUESTION if each is None else symbols + each for each in record.get("questions", [None])]
+    return interleaved(np.array([questions]), [record["message"]])[0]

@@ -83,6 +83,7 @@ _PATHS = _OF_TERMS | {name: f"{role}_options.{name}" for role, names in _OPTIONS
 _OWN_REWARD = {"reward": "rewards.plugin.use", "reward_weight": "rewards.plugin.weight"}
 # Later options, with the values that behave as format 1's runs did. Today's methods would give others.
 _OLD_Q_LEARNING = {"listener_temperature": 0.0, "speaker_temperature": 0.0, "optimism": 0.0, "readout_ratio": 100.0}
+_OLD_MADDPG = {"centre_symbols": False, "symbols_ratio": 1.0, "readout_ratio": 100.0, "logit_penalty": 0.0}
 _OLD_MIXER = {"mixer_hears_message": True, "mixer_ratio": 1.0}
 _REMOVED = (*_OWN_REWARD, "plugin_declarations")
 # The settings of "added" whose defaults followed from others in a release.
@@ -130,6 +131,10 @@ def settings(saved: Mapping[str, Any]) -> Values:
     new["losses"].setdefault("barrier", {"weight": 0.0})
     if values.get("algorithm") in ("iql", "vdn", "qmix"):
         new["algorithm_options"] |= _OLD_Q_LEARNING | (_OLD_MIXER if values["algorithm"] == "qmix" else {})
+    if values.get("algorithm") == "maddpg":
+        new["algorithm_options"] |= _OLD_MADDPG
+    if values.get("method") == "literal":
+        new.setdefault("listener_options", {})["policy_hears_message"] = True
     adjusted = new["rewards"].pop("plugin", {})
     if "use" in adjusted or values.get("reward"):
         new["rewards"]["plugin"] = {"use": values.get("reward"), "weight": values.get("reward_weight", 1.0)} | adjusted

@@ -57,6 +57,11 @@ def test_every_presets_log_has_twenty_lines_whatever_the_budget(preset):
         assert settings.episodes // settings.log_every >= 20
 
 
+def test_a_long_note_leaves_the_seeds_and_the_budget_in_the_caption():
+    caption = Table("Title", ["a"], [[1]], note="word " * 1000, basis="It has 5 seeds.").latex()
+    assert "... It has 5 seeds.}" in caption and caption.count("word") < 200
+
+
 def test_a_curve_begins_after_the_first_update(study):
     episodes = [row["episodes"] for row in rows_of(study / "report" / "learning-curves-on-walk.csv")]
     assert list(dict.fromkeys(filter(None, episodes))) == [str(64 * update) for update in range(1, 21)]

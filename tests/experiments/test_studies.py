@@ -96,7 +96,12 @@ def test_each_baselines_defaults_are_the_best_of_as_many_committed_trials():
     today = arms(PARTS, {})
     for label, arm in planned.items():
         finished = trials.query("arm == @label and status == 'finished'")
-        best = finished.loc[finished.score.idxmax(), list(arm.tuning["options"]["ranges"])].to_dict()
+        if arm.settings.method in ("iql", "vdn", "qmix", "maddpg"):  # A near tie goes to the higher training success.
+            winner = finished[finished.score >= finished.score.max() - 0.005].train_success.idxmax()
+        else:
+            winner = finished.score.idxmax()
+        assert finished.index[finished.chosen].tolist() == [winner]
+        best = finished.loc[winner, list(arm.tuning["options"]["ranges"])].to_dict()
         assert today[label + ", tuned" * ("literal" not in label)].settings.saved_values(best) == best
 
 

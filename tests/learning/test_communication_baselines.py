@@ -91,10 +91,12 @@ def test_the_actor_loss_of_maddpg_matches_a_worked_example():
     assert even.grad.tolist() == pytest.approx([-1 / 6, 1 / 6], abs=0.002)
 
 
-@pytest.mark.parametrize("method", ["gumbel", "literal"])
-def test_the_speakers_symbols_are_trained_through_the_listener_alone(method):
+@pytest.mark.parametrize(
+    "values", [{"method": "gumbel"}, {"method": "literal", "speaker_gradient": "straight-through"}], ids=str
+)
+def test_the_speakers_symbols_are_trained_through_the_listener_alone(values):
     def gradient(listener_weight):
-        trainer = trainer_of(method=method, speaker_entropy=0, value_weight=0)
+        trainer = trainer_of(**values, speaker_entropy=0, value_weight=0)
         episodes = batch_of(trainer)
         episodes.listener.advantages *= listener_weight
         trainer.algorithm.loss(episodes, stream(0, "test")).backward()

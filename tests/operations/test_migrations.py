@@ -61,7 +61,7 @@ def test_every_method_that_was_not_tuned_again_has_the_values_of_0_3_0_on_every_
         if changes is None:
             with pytest.raises(UsageError):
                 resolve({"method": method, "preset": preset})
-        elif method not in ("aligned", "iql", "vdn", "qmix"):
+        elif method not in ("aligned", "literal", "iql", "vdn", "qmix", "maddpg"):
             log_every = {"log_every": saved["usual"]["log_every"]}
             assert resolve({"method": method, "preset": preset} | log_every) == migrated(saved["usual"] | changes), pair
 

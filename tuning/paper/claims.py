@@ -41,11 +41,8 @@ class Reading(NamedTuple):
     simple: str
     perfect: str
     no_external_reward: str
-
-    @property
-    def hierarchy(self) -> tuple[str, str]:
-        """The arms with a master and with none, whose acting policies, like the paper's, are not given the message."""
-        return f"{self.intrinsic}, paper's hierarchy", f"{self.intrinsic}, paper's single policy"
+    # The arms with a master and with none, whose acting policies, like the paper's, are not given the message.
+    hierarchy: tuple[str, str]
 
     @property
     def correlated(self) -> list[str]:
@@ -53,8 +50,20 @@ class Reading(NamedTuple):
         return [f"visual/{name}" for name in (self.intrinsic, self.simple, f"{self.intrinsic}, single policy")]
 
 
-LITERAL = Reading("literal", "literal, no intrinsic reward", "literal, perfect speaker", "literal, no external reward")
-OURS = Reading("intrinsic", "simple", "perfect", "no external reward")
+LITERAL = Reading(
+    "literal",
+    "literal, no intrinsic reward",
+    "literal, perfect speaker",
+    "literal, no external reward",
+    ("literal", "literal, single policy"),
+)
+OURS = Reading(
+    "intrinsic",
+    "simple",
+    "perfect",
+    "no external reward",
+    ("intrinsic, paper's hierarchy", "intrinsic, paper's single policy"),
+)
 
 
 class Claim(NamedTuple):
@@ -109,7 +118,7 @@ def verdicts(study: Study) -> dict[str, list[Claim]]:
 
 def paper_claims(study: Study, reading: Reading = OURS) -> Iterator[Claim]:
     """What the paper says, and then what this project asks of it too, each with its measurement here."""
-    (intrinsic, simple, perfect, unrewarded), (hierarchical, single_policy) = reading, reading.hierarchy
+    intrinsic, simple, perfect, unrewarded, (hierarchical, single_policy) = reading
 
     def gap(preset: str, other: str, key: str, first: str = intrinsic) -> Estimate | None:
         own, others = (study.values(f"{preset}/{name}", key) for name in (first, other))

@@ -13,7 +13,7 @@ from tuning.paper.figures import paper_plots
 from tuning.paper.verdicts import claims_tables, verdict_counts
 from tuning.reports import comparison
 from tuning.reports.pages import templates
-from tuning.reports.plots import svg
+from tuning.reports.plots import for_screen, svg
 from tuning.reports.tables import Table
 from tuning.studies.design import Arm
 from tuning.studies.study import Study
@@ -46,7 +46,7 @@ def write_results_page(study: Study, page: Path) -> Path:
     with folders.writing(page.parent):
         (page.parent / _FIGURES).mkdir(parents=True, exist_ok=True)
         for name, figure in paper_plots(study):
-            folders.write_atomically(page.parent / _FIGURES / f"{name}.svg", svg(figure, for_screen=True).encode())
+            folders.write_atomically(page.parent / _FIGURES / f"{name}.svg", for_screen(svg(figure)).encode())
         folders.write_atomically(page, results_text(study, page.parent).encode())
     return page
 

@@ -33,8 +33,7 @@ def basis_of(study: Scores, labels: Iterable[str]) -> str:
     """The seeds and the budget behind some arms' figures, as a sentence."""
     alike: dict[tuple[int, int], list[str]] = {}
     for label in filter(study.results, labels):
-        budget = max(study.values(label, "episodes_trained"), default=study.arms[label].settings.episodes)
-        alike.setdefault((len(study.results(label)), budget), []).append(label)
+        alike.setdefault((len(study.results(label)), study.budget(label)), []).append(label)
     texts = {f"{seeds} seed{'s' * (seeds > 1)} of {budget:,} episodes": own for (seeds, budget), own in alike.items()}
     if len(texts) < 2:
         return "".join(f"Each arm has {text}." for text in texts)

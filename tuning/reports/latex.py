@@ -72,6 +72,13 @@ def figure_float(file_name: str, fits_column: bool, caption: str, label: str) ->
     return _float("figure", not fits_column, [picture, _caption(caption, f"fig:{label}")])
 
 
+def caption_of(title: str, note: str, basis: str) -> str:
+    """If it is too long the note gives way, and not the seeds and the budget."""
+    title, basis = (textwrap.shorten(each, _CAPTION_LETTERS // 3, placeholder=" ...") for each in (title, basis))
+    note = textwrap.shorten(note, _CAPTION_LETTERS - len(title) - len(basis), placeholder=" ...")
+    return " ".join(filter(None, [f"{title}.", note, basis]))
+
+
 def _float(kind: str, is_wide: bool, lines: list[str]) -> str:
     kind += "*" * is_wide
     return "\n".join([rf"\begin{{{kind}}}[tp]", r"\centering", *lines, rf"\end{{{kind}}}", ""])
@@ -80,8 +87,7 @@ def _float(kind: str, is_wide: bool, lines: list[str]) -> str:
 def _caption(text: str, label: str = "") -> str:
     # A name may be one long word, which TeX would never break.
     words = (
-        r"\allowbreak{}".join(map(latex_text, textwrap.wrap(word, 12, break_on_hyphens=False)))
-        for word in textwrap.shorten(text, _CAPTION_LETTERS, placeholder=" ...").split()
+        r"\allowbreak{}".join(map(latex_text, textwrap.wrap(word, 12, break_on_hyphens=False))) for word in text.split()
     )
     name = re.sub(r"[^a-z0-9:-]", lambda found: f"{ord(found[0]):x}", label.replace("_", "-"))
     return rf"\sloppy\caption{{{' '.join(words)}}}" + (rf"\label{{{name}}}" if label else "")

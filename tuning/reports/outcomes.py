@@ -47,10 +47,7 @@ def unlike_conditions(study: Scores) -> Table | None:
     """The settings of world, channel and budget in which arms differ, other than by one sweep over them all."""
     arms = {label: arm for label, arm in study.arms.items() if study.results(label)}
     conditions: dict[str, dict[str, Any]] = {
-        # A run that RLlib's own algorithm trained stops where its user says, whatever its settings do.
-        label: arm.settings.conditions()
-        | {_BUDGET: max(study.values(label, "episodes_trained"), default=arm.settings.episodes)}
-        for label, arm in arms.items()
+        label: arm.settings.conditions() | {_BUDGET: study.budget(label)} for label, arm in arms.items()
     }
     sweeps = [set(arm.swept) for arm in arms.values()]
     swept = sorted(set.intersection(*sweeps)) if sweeps else []

@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import jinja2
 
 from rllib_models.storage import folders
 from tuning.reports import ownership, plots
-from tuning.reports.latex import figure_float
+from tuning.reports.latex import caption_of, figure_float
 from tuning.reports.tables import Table
 
 
@@ -23,6 +24,11 @@ class Plot:
     figure: plots.Chart
     note: str = ""
     basis: str = ""
+
+    @cached_property
+    def svg(self) -> str:
+        """The figure, drawn once for both the page and its own file."""
+        return plots.svg(self.figure)
 
 
 class Films(NamedTuple):
@@ -78,7 +84,7 @@ def _shown(block: Block) -> dict[str, Any]:
     if isinstance(block, Table):
         return {"title": block.title, "table": block}
     if isinstance(block, Plot):
-        picture = _data_url("image/svg+xml", plots.svg(block.figure, for_screen=True).encode())
+        picture = _data_url("image/svg+xml", plots.for_screen(block.svg).encode())
         return {"title": block.title, "plot": picture, "note": block.note}
     return {"title": block.title, "films": [(caption, _data_url("image/gif", film)) for caption, film in block.gifs]}
 
@@ -92,9 +98,9 @@ def _files(block: Table | Plot, stem: str) -> dict[str, bytes]:
         return {"csv": block.csv().encode(errors="replace"), "tex": block.latex(stem).encode()}
     pdf = io.BytesIO()
     block.figure.savefig(pdf, format="pdf")
-    caption = " ".join(filter(None, [f"{block.title}.", block.note, block.basis]))
+    caption = caption_of(block.title, block.note, block.basis)
     return {
-        "svg": plots.svg(block.figure).encode(),
+        "svg": block.svg.encode(),
         "pdf": pdf.getvalue(),
         "csv": block.figure.data.csv().encode(errors="replace"),
         "tex": figure_float(f"{stem}.pdf", block.figure.fits_column, caption, stem).encode(),

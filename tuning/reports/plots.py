@@ -92,12 +92,16 @@ matplotlib.rcParams.update(
 )
 
 
-def svg(figure: Figure, for_screen: bool = False) -> str:
-    """A figure as SVG text that is the same each time. On a screen, print's size would be small."""
+def svg(figure: Figure) -> str:
+    """A figure as SVG text that is the same each time."""
     text = io.StringIO()
     figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None})
-    zoom = _SCREEN_ZOOM if for_screen else 1
-    return re.sub(r'="([\d.]+)pt"', lambda size: f'="{float(size[1]) * zoom:g}pt"', text.getvalue(), count=2)
+    return text.getvalue()
+
+
+def for_screen(svg_text: str) -> str:
+    """The same picture, enlarged: on a screen, print's size would be small."""
+    return re.sub(r'="([\d.]+)pt"', lambda size: f'="{float(size[1]) * _SCREEN_ZOOM:g}pt"', svg_text, count=2)
 
 
 def curves(panels: Mapping[str, Mapping[str, Band]], levels: Mapping[str, Mapping[str, float]] | None = None) -> Chart:

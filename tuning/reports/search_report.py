@@ -174,9 +174,9 @@ def write_search_files(path: Path) -> None:
     table = Table("Trials", ["trial", "role", *names, *_METRICS, "status", "error"], rows)
     folders.write_atomically(path / "trials.csv", table.csv().encode())
     if figure := scores_figure(path):
-        from tuning.reports.plots import svg
+        from tuning.reports.plots import for_screen, svg
 
-        folders.write_atomically(path / "scores.svg", svg(figure, for_screen=True).encode())
+        folders.write_atomically(path / "scores.svg", for_screen(svg(figure)).encode())
 
 
 def _trials(path: Path) -> list[Trial]:

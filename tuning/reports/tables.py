@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from tuning.reports.latex import table_floats
+from tuning.reports.latex import caption_of, table_floats
 
 _ROUNDING_ERROR = 1e-12
 
@@ -53,8 +53,7 @@ class Table:
 
     def latex(self, label: str = "table") -> str:
         """One float with a caption, or several if one could not hold it legibly."""
-        caption = " ".join(filter(None, [f"{self.title}.", self.note, self.basis]))
-        return table_floats(self.header, self.text_rows(), caption, label)
+        return table_floats(self.header, self.text_rows(), caption_of(self.title, self.note, self.basis), label)
 
     def markdown(self) -> str:
         """The table, and its note below it."""

@@ -64,7 +64,7 @@ def search(
             stack.enter_context(started_ray(path, address, plan.extremes(), new=not resume, learner_cpus=1, cpus=cpus))
             run_stages(_stages(plan, path, watch_trials, watch_runs, tracker), parallel, alike=True)
         else:
-            Ledger(path, tracker)  # This sends what the tracker lacks.
+            Ledger(path, tracker).send_earlier_runs()
     return folders.read_json(path / OUTCOME_FILE)
 
 

@@ -35,6 +35,7 @@ class Stages:
     ) -> None:
         self.plan, self.watch_runs = plan, watch_runs
         self.ledger = Ledger(path, tracker)
+        self.ledger.send_earlier_runs()
         self.exploration = Exploration(plan, path, watch_trials, show_run=self.ledger.show)
         self.trials: list[Trial] = []
         self.observations: list[Observation] = []

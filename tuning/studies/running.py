@@ -65,6 +65,7 @@ def run_study(
         if not old or merged != old.arms or not contents.items() <= old.manifest.items():
             save()
         ledger = Ledger(path, tracker)
+        ledger.send_earlier_runs()
         missing = ledger.missing(runs())
         announce(len(missing), len(runs()))
         if missing := missing + [settings for plan in plans.values() for settings in plan.extremes()]:

@@ -57,6 +57,10 @@ class Scores:
         values = self.values(label, key)
         return mean_interval(values, bounds_of(key)) if values else None
 
+    def budget(self, label: str) -> int:
+        """The episodes of an arm's runs. One that RLlib's own algorithm trained stops where its user says."""
+        return max(self.values(label, "episodes_trained"), default=self.arms[label].settings.episodes)
+
     def caveats(self, labels: Iterable[str]) -> list[str]:
         """A sentence for each arm whose zero-shot success is not that."""
         sentences = []

@@ -36,7 +36,10 @@ class Ledger:
             for result in folders.read_lines(self.file)
         }
         self._unclaimed = set(self.results)
-        for settings, result in self.results.items() if tracker else ():
+
+    def send_earlier_runs(self) -> None:
+        """Give any tracker the finished runs that it lacks."""
+        for settings, result in self.results.items() if self.log.tracker else ():
             if curves := result.get("curves"):
                 records = (dict(zip(curves, row, strict=True)) for row in zip(*curves.values(), strict=True))
                 self.log.send(result.get("arm", ""), _key(settings), settings, records, result.get("evaluation"))
