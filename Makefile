@@ -2,10 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: train test test-all lint docs install
+.PHONY: train test test-all lint docs site install
 
 train: $(READY)
-	$(BIN)/commgscan train $(ARGS)
+	$(BIN)/commgscan train $(or $(ARGS),--preset strict-visual)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not long' $(ARGS)
@@ -20,6 +20,10 @@ lint: $(READY)
 
 docs: $(READY)
 	$(BIN)/python -m tuning.commands.settings_page docs/settings.md
+	$(MAKE) site
+
+site: $(READY)
+	$(BIN)/mkdocs build
 
 install: $(READY)
 

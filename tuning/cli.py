@@ -87,7 +87,7 @@ def _ended(message: str, error: BaseException, status: int) -> int:
 
 
 def _parsed(arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser("commgscan", description="A speaker and a listener invent a language on a grid.")
+    parser = argparse.ArgumentParser("commgscan", description="A speaker and a listener invent a language.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, module in COMMANDS.items():
         command = commands.add_parser(

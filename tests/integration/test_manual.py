@@ -1,4 +1,4 @@
-"""The examples of docs/rllib.md and of the tutorial, run as they stand but for their budgets."""
+"""The examples of docs/rllib.md and docs/own-loss.md, run as they stand but for their budgets."""
 
 import re
 import runpy
@@ -72,7 +72,7 @@ def test_own_tuner_with_asha_and_population_based_training(run):
 
 @pytest.mark.slow
 def test_the_tutorial_ends_with_a_figure(run, lab):
-    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text(), re.S))
+    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "own-loss.md").read_text(), re.S))
     tiny = {
         "episodes": ("30_000", '256, "curriculum": False'),
         "trials": ('"trials": 4', '"trials": 1'),
@@ -83,4 +83,4 @@ def test_the_tutorial_ends_with_a_figure(run, lab):
     names = run(code, **tiny)
     assert names["runs"]["losses.collisions.weight"].notna().tolist() == [False, True]
     assert list(names["curves"]) == ["baseline", "no collisions"]
-    assert (lab / "runs" / "tutorial" / "curves.pdf").read_bytes().startswith(b"%PDF")
+    assert (lab / "runs" / "loss" / "curves.pdf").read_bytes().startswith(b"%PDF")

@@ -15,6 +15,7 @@ from rllib_models.networks.population import playing
 from rllib_models.networks.speakers.perceiving import PerceivingSpeaker, sees_picture
 
 _Orthogonality = Annotated[float, Field(ge=0, description="weight of the squared products of two slots' vectors")]
+_Firmness = Annotated[float, Field(ge=0, description="weight of the variance that drawing the symbols adds")]
 _PERCEIVING = {
     "the perceiving speaker": lambda settings: issubclass(settings.component("speaker"), PerceivingSpeaker),
 }
@@ -39,12 +40,15 @@ def anticipation(batch: LossBatch) -> Tensor:
 @declare(
     needs=_PERCEIVING | NO_QUESTIONS,
     priors=LINEAR_READER | {"slots that span orthogonal spaces": always},
-    ranges={"weight": "1:15:log", "orthogonality": "0.03:1:log"},
+    ranges={"weight": "1:15:log", "orthogonality": "0.02:0.5:log"},
 )
-def quantisation(batch: LossBatch, ramp: Ramp = 0.25, orthogonality: _Orthogonality = 0.3) -> Tensor:
+def quantisation(
+    batch: LossBatch, ramp: Ramp = 0.5, orthogonality: _Orthogonality = 0.1, firmness: _Firmness = 0.6
+) -> Tensor:
     """The vectors of a message's symbols must add up to the speaker's percept, and different slots' be orthogonal.
 
-    The squared error is that of the mean sum, plus a rising share of the variance that drawing the symbols adds.
+    The squared error is that of the mean sum. The variance that drawing the symbols adds, and the slots' overlap, count
+    only gradually: from the start, they would fix a wrong division of the values among the slots.
     """
     agents, chances = batch.agents, categorical.softmax(batch.message_logits)
     speaker = playing(agents.speaker)
@@ -55,4 +59,5 @@ def quantisation(batch: LossBatch, ramp: Ramp = 0.25, orthogonality: _Orthogonal
     variance = (chances * vectors.square().sum(2)).sum((1, 2)) - by_slot.square().sum((1, 2))
     contrasts = vectors - (chances.detach().mean(0)[..., None] * vectors).sum(1, keepdim=True)
     overlaps = torch.einsum("svd,twd->stvw", contrasts, contrasts).square().sum((2, 3))
-    return error + progress(batch, ramp) * variance.mean() + orthogonality * (overlaps.sum() - overlaps.trace())
+    overlap = overlaps.sum() - overlaps.trace()
+    return error + progress(batch, ramp) * (firmness * variance.mean() + orthogonality * overlap)
