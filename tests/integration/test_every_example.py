@@ -49,7 +49,7 @@ def small_budget(arguments):
 
 def test_the_readmes_game_learns_a_language_that_generalises(lab):
     (lab / "lab_quiz.py").write_text(next(each.text for each in blocks_of("README.md") if "class Quiz" in each.text))
-    evaluation = api.evaluate(Trainer.build(resolve({"game": "lab_quiz:Quiz", "episodes": 40_000})).train())
+    evaluation = api.evaluate(Trainer.build(resolve({"game": "lab_quiz:Quiz"})).train())
     assert evaluation["zero_shot_success"] > 0.9 > 0.4 > evaluation["shuffled_success"]
 
 

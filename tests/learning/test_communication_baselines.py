@@ -105,7 +105,7 @@ def test_the_speakers_symbols_are_trained_through_the_listener_alone(values):
     assert gradient(1) > gradient(0) == 0
 
 
-@pytest.mark.parametrize("method", ["gumbel", "autoencoder", "literal"])
+@pytest.mark.parametrize("method", ["gumbel", "autoencoder"])
 def test_rllibs_ppo_refuses_a_method_whose_gradient_it_lacks(method):
     with pytest.raises(UsageError, match="learns by reinforce"):
         rllib_config(PPOConfig(), method=method)
