@@ -40,10 +40,10 @@ def anticipation(batch: LossBatch) -> Tensor:
 @declare(
     needs=_PERCEIVING | NO_QUESTIONS,
     priors=LINEAR_READER | {"slots that span orthogonal spaces": always},
-    ranges={"weight": "1:15:log", "orthogonality": "0.02:0.5:log"},
+    ranges={"weight": "1:15:log", "orthogonality": "0.05:2:log"},
 )
 def quantisation(
-    batch: LossBatch, ramp: Ramp = 0.5, orthogonality: _Orthogonality = 0.1, firmness: _Firmness = 0.6
+    batch: LossBatch, ramp: Ramp = 1.0, orthogonality: _Orthogonality = 0.5, firmness: _Firmness = 0.6
 ) -> Tensor:
     """The vectors of a message's symbols must add up to the speaker's percept, and different slots' be orthogonal.
 
