@@ -152,14 +152,27 @@ def test_the_manual_shows_the_committed_rows_and_their_hints_are_todays():
     assert Table("", table.header[:-2], [row[:-2] for row in table.rows]).markdown() in page
     with pytest.warns(UsageWarning, match="left out"):
         designs = (
-            read_design(ROOT / "results" / "challenge" / f"{name}.toml", [], {}) for name in ("general", "others")
+            read_design(ROOT / "results" / "challenge" / f"{name}.toml", [], {})
+            for name in ("general", "others", "unlabelled")
         )
         arms = {label: arm for design in designs for label, arm in challenge_arms(design, None, None).items()}
     planned_runs = {
         (label, run.seed, "; ".join(arm.challenge["hints"])) for label, arm in arms.items() for run in arm.runs()
     }
-    assert {label.split("/")[0] for label, _, _ in planned_runs} == set(TRACKS["labelled"])
+    assert {label.split("/")[0] for label, _, _ in planned_runs} == set(TASKS)
     assert {(f"{run.task}/{run.entry}", run.seed, run.hints) for run in runs} >= planned_runs
+
+
+def test_the_second_tracks_entries_have_the_best_of_their_committed_trials():
+    folder = ROOT / "results" / "challenge"
+    trials, tuned = pd.read_csv(folder / "tuning.csv"), read_design(folder / "tuning.toml", [], {}).planned()
+    assert trials.arm.value_counts().to_dict() == dict.fromkeys(tuned, 16)
+    entries = read_design(folder / "unlabelled.toml", [], {}).parts["unlabelled"]
+    assert entries.keys() - tuned.keys() == {"grounded", "mute"}
+    for name in entries.keys() & tuned.keys():
+        finished = trials.query("arm == @name and status == 'finished'")
+        best = finished.loc[finished.score.idxmax(), list(tuned[name].tuning["options"]["ranges"])].to_dict()
+        assert best.items() <= entries[name].items()
 
 
 def test_the_manual_shows_the_committed_ablation_with_every_planned_run():
