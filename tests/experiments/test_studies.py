@@ -73,6 +73,12 @@ def test_the_readme_repeats_the_committed_results_of_ten_seeds():
         assert f"scores {scores.mean(1).min():.2f} to {scores.mean(1).max():.2f}" in readme
 
 
+def test_the_readmes_other_intervals_are_the_manuals():
+    manual = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in ("results", "game-results", "challenge"))
+    figures = re.findall(r"\d\.\d{3} \[\d\.\d{3}, \d\.\d{3}\]", (ROOT / "README.md").read_text())
+    assert len(figures) > 40 and [each for each in figures if each not in manual] == []
+
+
 def test_the_committed_results_are_all_that_reproduce_asks_for_with_todays_defaults():
     study = Study(ROOT / "results")
     assert {label: len(study.results(label)) for label in study.arms} == {

@@ -17,7 +17,7 @@ PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs"
 # These have tests of their own, in test_manual.py and test_comparisons.py.
 TESTED_ELSEWHERE = {"rllib.md": "", "own-loss.md": "", "studies.md": r"\.toml\b"}
 FEW = {"episodes": 64, "log_every": 64}
-ONE_TRIAL = ["--trials", 1, "--finalists", 1, "--finalist-seeds", 1, "--response-seeds", 0, "--test-seeds", 1]
+FEW_TRIALS = ["--trials", 4, "--finalists", 1, "--finalist-seeds", 1, "--response-seeds", 0, "--test-seeds", 1]
 
 
 class Block(NamedTuple):
@@ -44,7 +44,7 @@ def small_budget(arguments):
     if arguments[0] == "compare":
         trials = ["--tune", 1] if "--tune" in arguments else []
         return ["--seeds", 1, *trials, *(() if "--challenge" in arguments else ("--episodes", 64))]
-    return {"train": ["--episodes", 64], "tune": ["--episodes", 64, *ONE_TRIAL]}.get(arguments[0], [])
+    return {"train": ["--episodes", 64], "tune": ["--episodes", 64, *FEW_TRIALS]}.get(arguments[0], [])
 
 
 def test_the_readmes_game_learns_a_language_that_generalises(lab):
