@@ -72,6 +72,5 @@ markdown_extensions:
   - pymdownx.superfences
   - toc:
       permalink: true
-      toc_depth: 3
       # The anchors that a forge gives the same files.
       slugify: !!python/object/apply:pymdownx.slugs.slugify { kwds: { case: lower } }

@@ -1,7 +1,6 @@
-"""What the commands do, as functions. `settings` are those of docs/settings.md; a mistake raises UsageError.
+"""What the commands do, as functions. A mistake raises `UsageError`."""
 
-Slow imports wait until the settings have been checked.
-"""
+# Slow imports wait until the settings have been checked.
 
 import os
 from collections.abc import Mapping, Sequence
