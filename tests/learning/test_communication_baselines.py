@@ -111,6 +111,11 @@ def test_rllibs_ppo_refuses_a_method_whose_gradient_it_lacks(method):
         rllib_config(PPOConfig(), method=method)
 
 
+def test_rllibs_ppo_refuses_the_straight_through_reading_of_the_paper():
+    with pytest.raises(UsageError, match="PPO does not use 'speaker_gradient'"):
+        rllib_config(PPOConfig(), method="literal", speaker_gradient="straight-through")
+
+
 def test_influence_pays_the_listener_nothing():
     episodes = batch_of(trainer_of(method="influence", task_reward=0))
     assert not episodes.listener.rewards.any()
