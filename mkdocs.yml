@@ -28,7 +28,7 @@ nav:
       - Clusters and faults: docs/cluster.md
   - Results:
       - The grid and the paper: docs/results.md
-      - Other games and dialogues: docs/game-results.md
+      - Other games, dialogues and worlds: docs/game-results.md
       - The challenge: docs/challenge.md
       - Performance: docs/performance.md
       - What was tuned: docs/tuning.md

@@ -7,7 +7,8 @@ import shlex
 import shutil
 
 import pytest
-from helpers import DATA, FIRST_AGENTS, ROOT, contents, numbers_in
+from helpers import DATA, FIRST_AGENTS, contents, numbers_in
+from manual import blocks_of, code_of
 
 from commgscan.errors import UsageError
 from rllib_models.storage import folders
@@ -17,9 +18,8 @@ from tuning.studies.gathering import Gathering
 from tuning.studies.request import read_design
 from tuning.studies.study import Study
 
-MANUAL = (ROOT / "docs" / "studies.md").read_text()
-FILES = dict(re.findall(r"```toml\n# (\S+)\n(.*?)```", MANUAL, re.S))
-COMMANDS = re.findall(r"```sh\ncommgscan (compare --config .*?)\n```", MANUAL)
+FILES = {block.file_name: block.text for block in blocks_of("studies.md") if block.file_name}
+COMMANDS = [line.removeprefix("commgscan ") for line in code_of("studies.md", "sh") if "--config" in line]
 TINY = {"episodes": 64, "hidden_size": 16, "curriculum_warmup": 0}
 ODD_NAME = "../λ₃ = 0 <b>&_%/x"
 
@@ -32,14 +32,13 @@ def arms_of(text, folder, **given):
 @pytest.mark.slow
 @pytest.mark.long
 def test_the_manuals_studies_each_take_one_file_and_one_command(ray_running, lab, command):
-    [speaker] = re.findall(r"```python\n(import torch.*?)```", (ROOT / "docs" / "extending.md").read_text(), re.S)
+    [speaker] = (code for code in code_of("extending.md", "python") if "class Speaker" in code)
     (lab / "my_lab.py").write_text(speaker)
     shutil.copytree(DATA / "run-format-1", lab / "runs" / "first")
     # The runs of each, and what its outcome names: a leader, the ends of a sweep, one score, or a threshold.
     expected = {
         "ablation": (2, "highest"),
         "noise": (6, r"channel_noise \D*0 \D*0\.2\b"),
-        "scale": (4, r"withheld_share \D*0\.5 \D*0\.99\b"),
         "plug-in": (2, "highest"),
         "seeds": (2, "zero-shot"),
         "teaching": (1, r"0\.95 training"),

@@ -5,30 +5,18 @@ import runpy
 import shlex
 import shutil
 import subprocess
-from typing import NamedTuple
 
 import pytest
 from helpers import ROOT, finished
+from manual import PAGES, blocks_of
 
 from rllib_models import Trainer, resolve, save_run
 from tuning import api
 
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 # These have tests of their own, in test_manual.py and test_comparisons.py.
 TESTED_ELSEWHERE = {"rllib.md": "", "own-loss.md": "", "studies.md": r"\.toml\b"}
 FEW = {"episodes": 64, "log_every": 64}
 FEW_TRIALS = ["--trials", 4, "--finalists", 1, "--finalist-seeds", 1, "--response-seeds", 0, "--test-seeds", 1]
-
-
-class Block(NamedTuple):
-    is_marked: bool
-    language: str
-    text: str
-
-
-def blocks_of(page):
-    found = re.findall(r"(<!-- .* -->\n)?```(sh|python|toml)\n((?s:.*?))```", PAGES[page].read_text())
-    return [Block(bool(mark), language, text) for mark, language, text in found]
 
 
 def to_run(page):
@@ -79,9 +67,10 @@ def test_a_pages_examples_run_in_turn(page, ray_running, lab, command, monkeypat
         else:
             assert program == "source"
 
-    for _, language, text in to_run(page):
-        if named := re.match(r"# (\S+\.(?:py|toml))\n", text):
-            (lab / named[1]).write_text(text)
+    for block in to_run(page):
+        _, language, text = block
+        if block.file_name:
+            (lab / block.file_name).write_text(text)
         elif language == "toml":
             (lab / "example.toml").write_text(text)
             run_line("commgscan", "tune" if "[search]" in text else "train", "--config", "example.toml")

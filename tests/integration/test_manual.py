@@ -1,15 +1,13 @@
 """The examples of docs/rllib.md and docs/own-loss.md, run as they stand but for their budgets."""
 
-import re
 import runpy
 
 import pytest
-from helpers import ROOT
+from manual import code_of
 
 from rllib_models.storage import folders
 
-MANUAL = (ROOT / "docs" / "rllib.md").read_text()
-OWN_CONFIG, EVALUATION, EXPORT, OWN_MODEL, OWN_TUNER, NEW_STACK = re.findall(r"```python\n(.*?)```", MANUAL, re.S)
+OWN_CONFIG, EVALUATION, EXPORT, OWN_MODEL, OWN_TUNER, NEW_STACK = code_of("rllib.md", "python")
 
 
 @pytest.fixture
@@ -72,7 +70,7 @@ def test_own_tuner_with_asha_and_population_based_training(run):
 
 @pytest.mark.slow
 def test_the_tutorial_ends_with_a_figure(run, lab):
-    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "own-loss.md").read_text(), re.S))
+    code = "\n".join(code_of("own-loss.md", "python"))
     tiny = {
         "episodes": ("30_000", '256, "curriculum": False'),
         "trials": ('"trials": 4', '"trials": 1'),
