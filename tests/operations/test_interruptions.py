@@ -37,7 +37,7 @@ def assert_stops(process, command, folder):
 def test_a_run_that_is_killed_then_interrupted_resumes_to_the_same_weights(tmp_path, command):
     broken, unbroken = RunFolder(tmp_path / "broken"), RunFolder(tmp_path / "unbroken")
     with launched("train", *RUN, "--out", broken.path, program=EAGER) as process:
-        wait_until(lambda: len(broken.records()) >= 2)
+        wait_until(lambda: any(line["episodes"] > 2000 for line in broken.records()))
         process.send_signal(signal.SIGSTOP)
         status, _, errors = command("train", "--out", broken.path, "--resume")
         assert (status, "in use" in errors) == (2, True)

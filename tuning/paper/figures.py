@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from commgscan.world import render
+from rllib_models.learning.rollout.scenes import scenes_for
 from rllib_models.networks.agents import Agents
 from rllib_models.runtime.streams import stream
 from rllib_models.storage import folders
@@ -64,8 +65,8 @@ def _attention(study: Study) -> Figure | None:
 def _first_views(agents: Agents) -> Iterator[dict[str, Any]]:
     """Of the first successes and failures on withheld concepts."""
     rng = stream(0, "figure 7")
-    concepts = rng.choice(np.flatnonzero(agents.split.test), _EPISODES_SEARCHED)
-    episodes = [record_episode(agents, concept, rng) for concept in concepts]
+    concepts = rng.choice(np.flatnonzero(agents.split.test), (_EPISODES_SEARCHED, 1))
+    episodes = [record_episode(agents, scenes_for(agents, one, rng, "test"), rng) for one in concepts]
     for solved, outcome in ((True, "solved"), (False, "failed")):
         for episode in islice((each for each in episodes if each.solved == solved), _PICTURES_OF_EACH):
             title = f"{episode.instruction}\n{outcome}"
