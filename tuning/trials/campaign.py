@@ -46,6 +46,10 @@ class _Stages:
 
     def __init__(self, current: Campaign, later: Iterator[Campaign] | None) -> None:
         self.current, self.later = current, later
+        self.returned: list[Job] = []  # Those that were given to a process which had already gone.
+
+    def next_job(self) -> Job | None:
+        return self.returned.pop() if self.returned else self.current.next_job()
 
 
 def run_campaign(
@@ -138,8 +142,8 @@ class _JobSource(_Hook, Searcher):
         if any(amount > total.get(name, 0) for name, amount in total_of(self.unfinished.values()).items()):
             return None
         stages = self.stages
-        while not (job := stages.current.next_job()):
-            if stages.later and self.unfinished:
+        while not (job := stages.next_job()):
+            if self.unfinished:
                 return None
             if not (following := next(stages.later or iter(()), None)):
                 return Searcher.FINISHED
@@ -178,8 +182,9 @@ class _Supervisor(_Hook, FIFOScheduler):
         return self.CONTINUE
 
     def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
-        # Tune also calls this for a trial that it is about to retry, which it has stopped first.
-        if trial.status != trial.ERROR:
+        if trial.status == trial.PENDING:  # Its reused actor is dead, and Tune retries only a trial that has started.
+            self.stages.returned.append(trial.config["job"])
+        elif trial.status != trial.ERROR:  # One that Tune is about to retry has been stopped first.
             self.stages.current.crashed(trial.config["job"], _last_error(trial))
 
 
