@@ -25,12 +25,14 @@ from tuning.paper.experiments import PARTS, arms
 from tuning.studies.running import run_study
 from tuning.studies.study import REPRODUCTION, Study
 
-SECOND, THIRD = "release-0.2.0/", "release-0.3.0/"
+SECOND, THIRD, FOURTH = "release-0.2.0/", "release-0.3.0/", "release-0.4.0/"
 RUNS = ["run-format-1", *(SECOND + name for name in ("population", "sequence", "by-path"))]
-RUNS += [THIRD + name for name in ("own-reward", "general")]
-FINISHED_SEARCHES = ["search-format-1", SECOND + "finished-search", THIRD + "search"]
-COMPARISONS = ["comparison-format-1", SECOND + "sweep", THIRD + "tuned"]
-CHECKPOINTS = [f"{release}rllib/{name}" for release in (SECOND, THIRD) for name in ("own", "ppo-old", "ppo-new")]
+RUNS += [THIRD + name for name in ("own-reward", "general")] + [FOURTH + name for name in ("grid", "dialogue")]
+FINISHED_SEARCHES = ["search-format-1", SECOND + "finished-search", THIRD + "search", FOURTH + "search"]
+COMPARISONS = ["comparison-format-1", SECOND + "sweep", THIRD + "tuned", FOURTH + "tuned"]
+CHECKPOINTS = [
+    f"{release}rllib/{name}" for release in (SECOND, THIRD, FOURTH) for name in ("own", "ppo-old", "ppo-new")
+]
 
 
 @pytest.fixture
@@ -66,7 +68,7 @@ def test_every_method_that_was_not_tuned_again_has_the_values_of_0_3_0_on_every_
             assert resolve({"method": method, "preset": preset} | log_every) == migrated(saved["usual"] | changes), pair
 
 
-@pytest.mark.parametrize("name", [*RUNS, *FINISHED_SEARCHES, SECOND + "search", *COMPARISONS])
+@pytest.mark.parametrize("name", [*RUNS, *FINISHED_SEARCHES, SECOND + "search", *COMPARISONS, FOURTH + "reproduction"])
 def test_reading_a_folder_changes_nothing_in_it(stored, tmp_path, name):
     before = contents(path := stored(name))
     assert api.report(path, out=tmp_path / "report").exists()
@@ -211,8 +213,9 @@ def test_a_stored_qmix_run_keeps_its_own_mixer_and_exploration_and_so_does_its_f
         assert (settings.mixer_hears_message, settings.optimism, settings.listener_temperature) == (True, 0, 0)
 
 
-def test_a_tuned_comparison_takes_the_command_that_began_it(stored, made_up):
-    values = folders.read_manifest(path := stored(THIRD + "tuned"), "comparison")["values"]
+@pytest.mark.parametrize("release", [THIRD, FOURTH])
+def test_a_tuned_comparison_takes_the_command_that_began_it(stored, made_up, release):
+    values = folders.read_manifest(path := stored(release + "tuned"), "comparison")["values"]
     api.compare(["intrinsic", "vdn"], path, seeds=1, tune=2, **values)
     assert made_up == []
 
@@ -226,6 +229,17 @@ def test_a_reproduction_takes_todays_arms_and_keeps_its_own_on_the_page(stored, 
     page = (path / "results.md").read_text()
     assert "| coverage only † | 1 |" in page
     assert re.findall(r"^\| (.*?/.*?) \| 1 \|", page, re.M) == [label for label in before if label not in today] != []
+
+
+def test_a_reproduction_with_checkpoints_writes_its_page_with_attention_on_withheld_concepts(stored, made_up, command):
+    path = stored(FOURTH + "reproduction")
+    assert command("reproduce", "--out", path, "--resume")[0] == 0
+    assert made_up == []
+    assert "(figures/figure-7.svg)" in (path / "results.md").read_text()
+    targets = [
+        view["scene"]["objects"][view["scene"]["target"]] for view in folders.read_lines(path / "attention.jsonl")
+    ]
+    assert {(each["color"], each["shape"]) for each in targets} == {("red", "square")}
 
 
 @pytest.mark.parametrize("name", ["release-0.1.0/rllib/own", *CHECKPOINTS])
