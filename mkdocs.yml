@@ -22,7 +22,7 @@ nav:
       - Dialogue: docs/dialogue.md
       - Evaluation and reports: docs/evaluation.md
       - Studies: docs/studies.md
-      - The search: docs/search.md
+      - Searching for settings: docs/search.md
       - Extending: docs/extending.md
       - Building on RLlib: docs/rllib.md
       - Clusters and faults: docs/cluster.md

@@ -74,6 +74,7 @@ COLUMN_INCHES, _PANEL_HEIGHT = 3.3, 2.0
 _LETTER_INCHES, _LINE_INCHES, _CELL_INCHES = 0.062, 0.16, 0.36
 _MOST_IN_A_COLUMN = 3  # Panels.
 _TICK_LETTERS, _LEGEND_LETTERS = 22, 44
+_AXIS_LETTERS = 30
 _SCREEN_ZOOM = 1.4
 _INTERVAL = ("value", "low", "high")
 
@@ -176,7 +177,7 @@ def strips(arms: Mapping[str, Strip], measure: str, levels: Mapping[str, float],
     axes[0].set_xlabel(measure)
     if gaps:
         axes[1].axvline(0, color="#999999", linewidth=0.8, zorder=0)
-        axes[1].set_xlabel(_wrapped(f"difference from {reference}", 30))
+        axes[1].set_xlabel(_wrapped(f"difference from {reference}", _AXIS_LETTERS))
     data: list[list] = [
         [name, "seed", seed, value, None, None] for name, strip in arms.items() for seed, value in strip.seeds.items()
     ]
@@ -217,7 +218,7 @@ def responses(panels: Mapping[str, Response], measure: str, trials: TrialMap | N
     styles = _styles([_ESTIMATE, *(name for panel in panels.values() for name in panel.controls)])
     for plot, (setting, panel) in zip(axes, panels.items(), strict=False):
         _draw_response(plot, panel, styles)
-        plot.set(xlabel=setting, ylabel=_wrapped(measure, _TICK_LETTERS))
+        plot.set(xlabel=_wrapped(setting, _AXIS_LETTERS), ylabel=_wrapped(measure, _TICK_LETTERS))
         if plot is not axes[0]:
             plot.sharey(axes[0])
     axes[0].autoscale(axis="y")
@@ -285,7 +286,7 @@ def error_bars(panels: Mapping[str, Mapping[str, Mapping[Any, Estimate]]], setti
             shift = min(5, 20 / len(styles)) * (list(styles).index(name) - (len(styles) - 1) / 2)
             for part in bars.get_children():
                 part.set_transform(offset_copy(plot.transData, figure, shift, units="points"))
-        plot.set(xlabel=setting, ylabel=_wrapped(measure, _TICK_LETTERS))
+        plot.set(xlabel=_wrapped(setting, _AXIS_LETTERS), ylabel=_wrapped(measure, _TICK_LETTERS))
     rows = (
         [measure, name, x, *each]
         for measure, series in panels.items()
