@@ -78,7 +78,10 @@ def results_text(study: Study, folder: Path) -> str:
         overrides=study.manifest["values"],
         runs=len(results),
         failed=sum("evaluation" not in result for result in results),
-        shared_scenes=any("scene_seed" not in result["evaluation"] for result in results if "evaluation" in result),
+        shared_scenes=sum(
+            bool(study.values(label, "episodes_trained")) and not study.values(label, "scene_seed")
+            for label in study.arms
+        ),
         budgets=_budgets(study).markdown(),
         claims=[table.markdown() for table in claims_tables(judged)],
         table_1=table_1(study, _TABLE_1_ROWS).markdown(),
