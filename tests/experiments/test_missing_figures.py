@@ -133,4 +133,7 @@ def test_seeds_that_shared_their_scenes_get_the_interval_of_those_scenes():
     intervals = [estimates.mean_interval(estimates.Sample([rate] * 5, 2048), estimates.RATE) for rate in rates]
     assert np.mean([low <= 0.99 <= high for _, low, high in intervals]) >= 0.93
     study = Study(DATA.parents[1] / "results")
+    assert study.values("strict-visual/intrinsic", "zero_shot_success").scenes == 5 * 2048
+    for result in study.results("strict-visual/intrinsic"):
+        del result["evaluation"]["scene_seed"]
     assert study.values("strict-visual/intrinsic", "zero_shot_success").scenes == 2048

@@ -69,6 +69,7 @@ def test_own_tuner_with_asha_and_population_based_training(run):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_tutorial_ends_with_a_figure(run, lab):
     code = "\n".join(code_of("own-loss.md", "python"))
     tiny = {
