@@ -86,6 +86,7 @@ def test_a_sweep_of_a_losss_weight_changes_the_weights_and_reports_the_metric(ra
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_notebooks_components_work_in_a_comparison_with_a_worker_and_in_a_search(tmp_path):
     finished(program=["-c", NOTEBOOK], cwd=tmp_path)
     for name in ("compared", "searched"):
